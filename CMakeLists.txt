@@ -1,0 +1,81 @@
+cmake_minimum_required(VERSION 3.24)
+project(fastlogit LANGUAGES CXX)
+
+option(FASTLOGIT_PYTHON "Build the extension modules" ${SKBUILD})
+option(FASTLOGIT_PROGRAMS "Build the C++ harness and tests" ON)
+option(FASTLOGIT_WERROR "Treat warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+# Hidden symbols keep one level's copy of an inline function out of another level's module.
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+
+find_package(Threads REQUIRED)
+find_package(Eigen3 REQUIRED NO_MODULE PATH_SUFFIXES cmeel.prefix/share/eigen3/cmake)
+
+# The core is built once for each level, and cpp/runtime/cpu.hpp checks for the same features.
+set(levels baseline)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT CMAKE_OSX_ARCHITECTURES MATCHES "arm64")
+  list(APPEND levels avx2 avx512)
+  add_compile_definitions(FASTLOGIT_X86_LEVELS)
+endif()
+set(FASTLOGIT_LEVELS "${levels}" CACHE STRING "Instruction sets to build")
+set(flags_avx2 -mavx2 -mfma -mbmi2)
+set(flags_avx512 ${flags_avx2} -mavx512f -mavx512vl -mavx512dq -mavx512bw)
+
+add_compile_options(-Wall -Wextra -fno-math-errno -ffp-contract=fast
+                    $<$<BOOL:${FASTLOGIT_WERROR}>:-Werror>)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # False alarms from GCC's own AVX-512 headers, and notes on vectors that never cross a library.
+  add_compile_options(-Wno-maybe-uninitialized -Wno-uninitialized -Wno-free-nonheap-object -Wno-psabi)
+endif()
+
+if(FASTLOGIT_PYTHON)
+  find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+  find_package(pybind11 CONFIG REQUIRED)
+  pybind11_add_module(_cpu NO_EXTRAS cpp/bindings/cpu.cpp)
+  target_include_directories(_cpu PRIVATE cpp)
+  install(TARGETS _cpu DESTINATION fastlogit)
+endif()
+
+file(GLOB core_sources CONFIGURE_DEPENDS cpp/runtime/*.cpp cpp/kernels/*.cpp cpp/matrix/*.cpp
+     cpp/objective/*.cpp cpp/solvers/*.cpp)
+file(GLOB binding_sources CONFIGURE_DEPENDS cpp/bindings/*_bindings.cpp cpp/bindings/module.cpp)
+# A unity build compiles Eigen's templates once for each folder, not once for each file.
+foreach(source IN LISTS core_sources binding_sources)
+  cmake_path(GET source PARENT_PATH folder)
+  cmake_path(GET folder FILENAME group)
+  set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+endforeach()
+
+enable_testing()
+foreach(level IN LISTS FASTLOGIT_LEVELS)
+  add_library(fastlogit_${level} STATIC ${core_sources})
+  set_target_properties(fastlogit_${level} PROPERTIES UNITY_BUILD_MODE GROUP)
+  target_include_directories(fastlogit_${level} PUBLIC cpp)
+  target_compile_options(fastlogit_${level} PUBLIC ${flags_${level}})
+  target_link_libraries(fastlogit_${level} PUBLIC Eigen3::Eigen Threads::Threads)
+
+  if(FASTLOGIT_PYTHON)
+    pybind11_add_module(_core_${level} NO_EXTRAS OPT_SIZE ${binding_sources})
+    set_target_properties(_core_${level} PROPERTIES UNITY_BUILD_MODE GROUP)
+    target_compile_definitions(_core_${level} PRIVATE FASTLOGIT_MODULE=_core_${level})
+    target_link_libraries(_core_${level} PRIVATE fastlogit_${level})
+    # The standard library's templates are exported whatever the preset says.
+    target_link_options(_core_${level} PRIVATE $<$<PLATFORM_ID:Linux>:LINKER:-Bsymbolic>)
+    install(TARGETS _core_${level} DESTINATION fastlogit)
+  endif()
+
+  if(FASTLOGIT_PROGRAMS)
+    add_executable(harness_${level} bench/harness.cpp)
+    add_executable(core_test_${level} tests/cpp/core_test.cpp)
+    target_link_libraries(harness_${level} PRIVATE fastlogit_${level})
+    target_link_libraries(core_test_${level} PRIVATE fastlogit_${level})
+  endif()
+endforeach()

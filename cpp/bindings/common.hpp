@@ -1,0 +1,84 @@
+// Every argument is checked here, so that no call from Python can read out of bounds.
+#pragma once
+
+#include <pybind11/numpy.h>
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include <optional>
+
+#include "objective/row_loss.hpp"
+
+namespace fastlogit::bindings {
+
+namespace py = pybind11;
+
+constexpr int kPlain =
+    py::array::c_style | py::array::forcecast | py::detail::npy_api::NPY_ARRAY_ALIGNED_;
+using Doubles = py::array_t<double, kPlain>;
+using MaybeDoubles = std::optional<Doubles>;
+
+// Keeps products of outputs and sizes far from overflow.
+inline constexpr Index kMostOutputs = 1 << 16;
+
+inline void require(bool condition, const char* message) {
+  if (!condition) throw std::invalid_argument(message);
+}
+
+inline const double* checked(const Doubles& array, Index size, const char* name) {
+  if (array.size() != size) {
+    throw std::invalid_argument(std::string(name) + " has " + std::to_string(array.size()) +
+                                " entries, expected " + std::to_string(size));
+  }
+  return array.data();
+}
+
+inline const double* checked(const MaybeDoubles& array, Index size, const char* name) {
+  return array ? checked(*array, size, name) : nullptr;
+}
+
+template <class Values>
+Doubles to_array(const Values& values) {
+  return Doubles(py::ssize_t(values.size()), values.data());
+}
+
+// Row-major, so it is the transpose.
+inline Doubles to_transposed(const Table& table) {
+  return Doubles({table.cols(), table.rows()}, table.data());
+}
+
+// Runs work(team) without the GIL, and lets Ctrl-C stop it.
+template <class Work>
+auto released(int threads, Work work) {
+  require(threads >= 1, "threads must be at least 1");
+  py::gil_scoped_release release;
+  Team team(threads, [] {
+    py::gil_scoped_acquire acquire;
+    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+  });
+  return work(team);
+}
+
+struct MatrixHandle {
+  std::shared_ptr<const Matrix> view;
+  py::object arrays;  // keeps the memory alive
+};
+
+// The data of a fit, from which each call makes a loss of its own.
+struct Problem {
+  Shape shape;
+  Index outputs;
+  Scaling scaling;
+  Rows rows;  // without a matrix for a stream
+  py::object arrays, pass;
+
+  Index size() const { return outputs * (shape.columns + 1); }
+  std::unique_ptr<Loss> make_loss(Team& team) const;
+};
+
+void bind_matrix(py::module_& module);
+void bind_problem(py::module_& module);
+void bind_solve(py::module_& module);
+void bind_online(py::module_& module);
+
+}  // namespace fastlogit::bindings

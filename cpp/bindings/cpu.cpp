@@ -1,0 +1,7 @@
+// Built for the baseline, so that it loads on any processor.
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include "runtime/cpu.hpp"
+
+PYBIND11_MODULE(_cpu, module) { module.def("instruction_sets", fastlogit::instruction_sets); }

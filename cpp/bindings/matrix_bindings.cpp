@@ -1,0 +1,125 @@
+#include "bindings/common.hpp"
+#include "objective/predict.hpp"
+
+namespace fastlogit::bindings {
+namespace {
+
+template <class T>
+bool holds(const py::array& array) {
+  return py::isinstance<py::array_t<T>>(array) &&
+         (array.flags() & py::detail::npy_api::NPY_ARRAY_ALIGNED_);
+}
+
+template <class Use>
+auto with_float_type(const py::array& array, Use use) {
+  if (holds<float>(array)) return use(float{});
+  require(holds<double>(array), "values must be aligned float32 or float64");
+  return use(double{});
+}
+
+MatrixHandle dense(const py::array& x, const MaybeDoubles& shift) {
+  require(x.ndim() == 2, "X must have two dimensions");
+  const Index rows = x.shape(0), columns = x.shape(1), item = x.itemsize();
+  const bool rows_adjacent = rows <= 1 || x.strides(0) == item;
+  const bool columns_adjacent = columns <= 1 || x.strides(1) == item;
+  require(rows_adjacent || columns_adjacent || x.size() == 0,
+          "X must be row-major or column-major");
+  const bool row_major = columns_adjacent && !(rows_adjacent && rows > columns);
+  const double* const origin = checked(shift, columns, "shift");
+  return {with_float_type(x,
+                          [&]<class T>(T) {
+                            return view_dense(
+                                static_cast<const T*>(x.data()), rows, columns,
+                                x.strides(row_major ? 0 : 1) / item, row_major,
+                                std::vector<double>(origin, origin + (origin ? columns : 0)));
+                          }),
+          x};
+}
+
+template <class T>
+std::span<const T> span_of(const py::array& array) {
+  require(holds<T>(array) && array.ndim() == 1 && (array.flags() & py::array::c_style),
+          "sparse arrays must be contiguous, with int32 or int64 indices of one type");
+  return {static_cast<const T*>(array.data()), std::size_t(array.size())};
+}
+
+std::optional<MatrixHandle> sparse(const py::array& values, const py::array& indices,
+                                   const py::array& starts, Index rows, Index columns,
+                                   bool by_row) {
+  const auto view = [&]<class T, class I>(T, I) -> std::shared_ptr<const Matrix> {
+    const SparseArrays<T, I> arrays{
+        span_of<T>(values), span_of<I>(indices), span_of<I>(starts), rows, columns, by_row};
+    const IndexOrder order = released(1, [&](Team&) { return check_structure(arrays); });
+    const bool usable = order == IndexOrder::sorted || (by_row && order == IndexOrder::unsorted);
+    return usable ? view_sparse(arrays) : nullptr;
+  };
+  const auto matrix = with_float_type(values, [&](auto value) {
+    return indices.itemsize() == 4 ? view(value, std::int32_t{}) : view(value, std::int64_t{});
+  });
+  if (!matrix) return std::nullopt;
+  return MatrixHandle{matrix, py::make_tuple(values, indices, starts)};
+}
+
+// The total weight, and a table with rows of means, variances, lowest and highest values.
+using MomentsTuple = std::pair<double, Doubles>;
+
+MomentsTuple to_tuple(const Moments& found) {
+  Doubles table({Index(4), std::ssize(found.mean)});
+  double* out = table.mutable_data();
+  for (const auto* row : {&found.mean, &found.variance, &found.lowest, &found.highest}) {
+    out = std::ranges::copy(*row, out).out;
+  }
+  return {found.weight, table};
+}
+
+Moments from_tuple(const MomentsTuple& tuple, Index columns) {
+  Moments found(columns);
+  found.weight = tuple.first;
+  const double* in = checked(tuple.second, 4 * columns, "moments");
+  for (auto* row : {&found.mean, &found.variance, &found.lowest, &found.highest}) {
+    std::copy_n(std::exchange(in, in + columns), columns, row->begin());
+  }
+  return found;
+}
+
+MomentsTuple merge_moments(const MomentsTuple& a, const MomentsTuple& b) {
+  Moments merged = from_tuple(a, a.second.size() / 4);
+  merged.merge(from_tuple(b, a.second.size() / 4));
+  return to_tuple(merged);
+}
+
+MomentsTuple moments(const MatrixHandle& x, const MaybeDoubles& weights, int threads) {
+  const Shape shape = x.view->shape;
+  const double* const by_row = checked(weights, shape.rows, "weights");
+  return to_tuple(released(threads, [&](Team& team) { return x.view->moments(by_row, team); }));
+}
+
+py::tuple predictions(const MatrixHandle& x, const Doubles& coefficients, const Doubles& intercepts,
+                      const MaybeDoubles& offsets, int kind_number, int threads) {
+  const Shape shape = x.view->shape;
+  const Index outputs = intercepts.size();
+  require(outputs >= 1 && kind_number >= 0 && kind_number <= 2,
+          "no intercepts, or an unknown kind");
+  const auto kind = Prediction(kind_number);
+  const LinearModel model{outputs, checked(coefficients, outputs * shape.columns, "coef_"),
+                          intercepts.data()};
+  const double* const added = checked(offsets, outputs * shape.rows, "offset");
+  Doubles out({shape.rows, prediction_width(outputs, kind)});
+  double* const data = out.mutable_data();
+  const bool finite = released(
+      threads, [&](Team& team) { return predict(*x.view, model, added, kind, data, team); });
+  return py::make_tuple(out, finite);
+}
+
+}  // namespace
+
+void bind_matrix(py::module_& module) {
+  py::class_<MatrixHandle>(module, "Matrix", py::module_local())
+      .def("moments", moments)
+      .def("predict", predictions);
+  module.def("dense", dense);
+  module.def("sparse", sparse);
+  module.def("merge_moments", merge_moments);
+}
+
+}  // namespace fastlogit::bindings

@@ -1,0 +1,13 @@
+#include "bindings/common.hpp"
+#include "kernels/simd.hpp"
+#include "solvers/cost_model.hpp"
+
+PYBIND11_MODULE(FASTLOGIT_MODULE, module) {
+  using namespace fastlogit;
+  module.attr("instruction_set") = simd::kName;
+  module.attr("largest_hessian") = kLargestHessian;
+  bindings::bind_matrix(module);
+  bindings::bind_problem(module);
+  bindings::bind_solve(module);
+  bindings::bind_online(module);
+}

@@ -1,0 +1,39 @@
+// Products of a few double vectors with lines of the caller's memory. A line is a row of a
+// row-major matrix or a column of a column-major one, so these two serve both orders. They widen
+// float32 as they load and pack nothing, which a general matrix product cannot do.
+#pragma once
+
+#include "runtime/index.hpp"
+
+namespace fastlogit {
+
+template <class T>
+struct Lines {
+  T* data;
+  Index count, length, stride;
+  T* operator[](Index line) const { return data + line * stride; }
+};
+
+struct Reading {
+  bool squared = false;  // use the squares of the entries
+  Index ahead = 0;       // bytes from each entry to one worth prefetching
+};
+
+// out[k][t] += sum over i of factors[k][i] * lines[i][t]
+template <class T>
+void add_combinations(Lines<const double> factors, Lines<const T> lines, Lines<double> out,
+                      Reading reading = {});
+
+// out[k][i] += sum over t of vectors[k][t] * lines[i][t]
+template <class T>
+void add_dots(Lines<const double> vectors, Lines<const T> lines, Lines<double> out,
+              Reading reading = {});
+
+// out[a][b] += sum over i of left[i][a] * right[i][b], for b in `columns` and at least all a <= b.
+template <class T>
+void add_upper_product(Lines<const T> left, Lines<const T> right, Range columns, Lines<T> out);
+
+// A whole number of register tiles for any T and instruction set.
+inline constexpr Index kProductStrip = 192;
+
+}  // namespace fastlogit

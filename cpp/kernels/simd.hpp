@@ -1,0 +1,173 @@
+// Vectors of the widest size that the build targets, on GCC and Clang vector types.
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+#include <type_traits>
+#include <utility>
+
+#ifdef __AVX2__
+#include <immintrin.h>
+#endif
+
+#include "runtime/index.hpp"
+
+#define FASTLOGIT_INLINE [[gnu::always_inline]] inline
+#define FASTLOGIT_UNROLL _Pragma("GCC unroll 16")
+
+namespace fastlogit::simd {
+
+#if defined(__AVX512F__)
+inline constexpr int kBytes = 64, kRegisters = 32;
+inline constexpr const char* kName = "avx512";
+#elif defined(__AVX2__)
+inline constexpr int kBytes = 32, kRegisters = 16;
+inline constexpr const char* kName = "avx2";
+#elif defined(__aarch64__)
+inline constexpr int kBytes = 16, kRegisters = 32;
+inline constexpr const char* kName = "baseline";
+#else
+inline constexpr int kBytes = 16, kRegisters = 16;
+inline constexpr const char* kName = "baseline";
+#endif
+
+template <class T, int Bytes>
+struct VectorOf {
+  typedef T type __attribute__((vector_size(Bytes)));
+};
+template <class T>
+using Vec = typename VectorOf<T, kBytes>::type;
+using Doubles = Vec<double>;
+using Bits = Vec<std::uint64_t>;
+
+template <class T>
+inline constexpr int kLanes = kBytes / sizeof(T);
+inline constexpr int kWidth = kLanes<double>;
+
+template <class T>
+FASTLOGIT_INLINE Vec<T> broadcast(T value) {
+  return value - Vec<T>{};
+}
+
+// Loads one vector of T, widening float to double if need be.
+template <class T = double, class Stored>
+FASTLOGIT_INLINE Vec<T> load(const Stored* from) {
+#if defined(__AVX512F__)  // GCC would convert in two halves
+  if constexpr (sizeof(Stored) < sizeof(T))
+    return _mm512_maskz_cvtps_pd(255, _mm256_loadu_ps(from));
+#elif defined(__AVX2__)
+  if constexpr (sizeof(Stored) < sizeof(T)) return _mm256_cvtps_pd(_mm_loadu_ps(from));
+#endif
+  typename VectorOf<Stored, kLanes<T> * sizeof(Stored)>::type stored;
+  std::memcpy(&stored, from, sizeof stored);
+  return __builtin_convertvector(stored, Vec<T>);
+}
+
+// Loads `count` values, at most one vector, and zeros. It reads nothing past them.
+template <class T = double, class Stored>
+FASTLOGIT_INLINE Vec<T> load(const Stored* from, Index count) {
+#if defined(__AVX512F__)
+  const unsigned mask = (1u << count) - 1;
+  if constexpr (sizeof(T) == 4) {
+    return _mm512_maskz_loadu_ps(__mmask16(mask), from);
+  } else if constexpr (sizeof(Stored) == 4) {
+    return _mm512_maskz_cvtps_pd(255, _mm256_maskz_loadu_ps(__mmask8(mask), from));
+  } else {
+    return _mm512_maskz_loadu_pd(__mmask8(mask), from);
+  }
+#elif defined(__AVX2__)
+  const auto words = __m256i(Vec<int>{0, 1, 2, 3, 4, 5, 6, 7} < int(count * sizeof(Stored) / 4));
+  if constexpr (sizeof(T) == 4) {
+    return _mm256_maskload_ps(from, words);
+  } else if constexpr (sizeof(Stored) == 4) {
+    return _mm256_cvtps_pd(_mm_maskload_ps(from, _mm256_castsi256_si128(words)));
+  } else {
+    return _mm256_maskload_pd(from, words);
+  }
+#else
+  Vec<T> vector{};
+  for (int lane = 0; lane < kLanes<T>; ++lane) vector[lane] = lane < count ? T(from[lane]) : T(0);
+  return vector;
+#endif
+}
+
+template <class T>
+FASTLOGIT_INLINE void store(T* to, Vec<T> vector) {
+  std::memcpy(to, &vector, sizeof vector);
+}
+
+template <class T>
+FASTLOGIT_INLINE void store(T* to, Vec<T> vector, Index count) {
+  if (count == kLanes<T>) return store(to, vector);
+#ifdef __AVX512F__
+  _mm512_mask_storeu_epi32(to, __mmask16((1u << (count * sizeof(T) / 4)) - 1), __m512i(vector));
+#else
+  for (int lane = 0; lane < kLanes<T>; ++lane) {
+    if (lane < count) to[lane] = vector[lane];
+  }
+#endif
+}
+
+// Calls body(first, count) on each vector of [0, size); the full ones compile without masks.
+template <class Body>
+FASTLOGIT_INLINE void for_vectors(Index size, Body&& body) {
+  Index at = 0;
+  for (; at + kWidth <= size; at += kWidth) body(at, std::integral_constant<Index, kWidth>{});
+  if (at < size) body(at, size - at);
+}
+
+template <class T = double, class Stored>
+FASTLOGIT_INLINE Vec<T> load(const Stored* from, std::integral_constant<Index, kWidth>) {
+  return load<T>(from);
+}
+
+// Both return `b` where either is NaN.
+FASTLOGIT_INLINE Doubles max(Doubles a, Doubles b) { return a > b ? a : b; }
+FASTLOGIT_INLINE Doubles min(Doubles a, Doubles b) { return a < b ? a : b; }
+FASTLOGIT_INLINE Doubles negative_abs(Doubles x) { return Doubles(Bits(x) | (1ull << 63)); }
+
+// The sums of neighbouring lanes: those of `a`, then those of `b`.
+FASTLOGIT_INLINE Doubles pair_sums(Doubles a, Doubles b) {
+  return [&]<std::size_t... Lane>(std::index_sequence<Lane...>) {
+#ifdef __clang__
+    return __builtin_shufflevector(a, b, (2 * Lane)...) +
+           __builtin_shufflevector(a, b, (2 * Lane + 1)...);
+#else
+    return __builtin_shuffle(a, b, Bits{2 * Lane...}) +
+           __builtin_shuffle(a, b, Bits{(2 * Lane + 1)...});
+#endif
+  }(std::make_index_sequence<kWidth>{});
+}
+
+// Lane i of the result is the sum of vectors[i]. Count is a power of two, at most kWidth.
+template <int Count, int Span = kWidth>
+FASTLOGIT_INLINE Doubles lane_sums(const Doubles* vectors) {
+  if constexpr (Span == 1) {
+    return vectors[0];
+  } else if constexpr (Count < Span) {
+    const Doubles half = lane_sums<Count, Span / 2>(vectors);
+    return pair_sums(half, half);
+  } else {
+    return pair_sums(lane_sums<Count / 2, Span / 2>(vectors),
+                     lane_sums<Count / 2, Span / 2>(vectors + Count / 2));
+  }
+}
+
+FASTLOGIT_INLINE double sum(Doubles vector) { return lane_sums<1>(&vector)[0]; }
+
+// Asks for the line `bytes` past `address`, which need not exist.
+FASTLOGIT_INLINE void prefetch(const void* address, Index bytes) {
+  const std::uintptr_t target = reinterpret_cast<std::uintptr_t>(address) + std::uintptr_t(bytes);
+  __builtin_prefetch(reinterpret_cast<const void*>(target), 0, 2);
+}
+
+// Calls body(integral_constant<int, count>) for a run-time count in 1 ... Most.
+template <int Most, class Body>
+FASTLOGIT_INLINE void with_constant(Index count, Body&& body) {
+  if constexpr (Most > 1) {
+    if (count < Most) return with_constant<Most - 1>(count, body);
+  }
+  body(std::integral_constant<int, Most>{});
+}
+
+}  // namespace fastlogit::simd

@@ -1,0 +1,46 @@
+#include "matrix/matrix.hpp"
+
+#include <numeric>
+
+namespace fastlogit {
+
+Indices all_indices(Index count) {
+  Indices indices(count);
+  std::iota(indices.begin(), indices.end(), 0);
+  return indices;
+}
+
+Moments Matrix::moments(const double* weights, Team& team) const {
+  if (shape.rows == 0) return Moments(shape.columns);
+  const Index heaviest = weights ? std::max_element(weights, weights + shape.rows) - weights : 0;
+  std::vector<double> origin(shape.columns);
+  gather({&heaviest, 1}, all_indices(shape.columns), {origin.data(), 1, shape.columns, 0});
+
+  // Each part has four numbers per column to set up and merge.
+  const double work_per_part = 1e5 + (shape.sparse() ? 16.0 : 128.0) * double(shape.columns);
+  const Index parts =
+      count_parts(double(shape.stored), work_per_part, std::min<Index>(shape.rows, 64));
+  std::vector<Moments> sums(parts);
+  team.run(parts, [&](Index part) {
+    const Range rows = piece(shape.rows, parts, part);
+    Moments& mine = sums[part] = Moments(shape.columns);
+    mine.weight =
+        weights ? std::reduce(weights + rows.begin, weights + rows.end) : double(rows.size());
+    add_deviations(rows, weights, origin.data(), mine, team);
+    mine.finish(origin);
+  });
+  for (Index part = 1; part < parts; ++part) sums[0].merge(sums[part]);
+  return std::move(sums[0]);
+}
+
+void Matrix::gather(Selection rows, Selection columns, Lines<double> out) const {
+  const Compressed entries = compress(rows, columns, true);
+  for (Index i = 0; i < std::ssize(rows); ++i) {
+    std::fill_n(out[i], columns.size(), 0.0);
+    for (Index at = entries.starts[i]; at < entries.starts[i + 1]; ++at) {
+      out[i][entries.indices[at]] = entries.values[at];
+    }
+  }
+}
+
+}  // namespace fastlogit

@@ -1,0 +1,105 @@
+// A view of the caller's X. The objective reads it a block of rows at a time.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "kernels/link.hpp"
+#include "kernels/products.hpp"
+#include "matrix/moments.hpp"
+#include "runtime/buffer.hpp"
+#include "runtime/team.hpp"
+
+namespace fastlogit {
+
+using Indices = std::vector<Index>;
+using Selection = std::span<const Index>;  // of rows or columns, without repeats
+
+Indices all_indices(Index count);
+
+// Non-zeros by row or by column, in memory of our own.
+struct Compressed {
+  std::vector<std::int64_t> starts;
+  std::vector<std::int32_t> indices;
+  std::vector<double> values;
+};
+
+// Where a matrix wants the coefficient of (output, column), and puts its gradient.
+struct Layout {
+  Index output_stride, column_stride, size;
+  Index operator()(Index output, Index column) const {
+    return output * output_stride + column * column_stride;
+  }
+};
+
+enum class Storage { row_major, column_major, sparse };
+
+struct Shape {
+  Index rows, columns, stored;
+  Storage storage;
+  bool sparse() const { return storage == Storage::sparse; }
+  double density() const { return double(stored) / std::max(double(rows) * double(columns), 1.0); }
+};
+
+class Matrix {
+ public:
+  explicit Matrix(Shape shape) : shape(shape) {}
+  virtual ~Matrix() = default;
+
+  const Shape shape;
+
+  virtual Layout layout(Index outputs) const = 0;
+  // Few enough rows that the gradient finds in the cache what the scores have read.
+  virtual Index block_rows(Index outputs) const = 0;
+
+  // Both take the rows from `first` on. With `squared`, they use the squares of X's entries.
+  virtual void add_scores(Index first, const double* coefficients, ScoreBlock scores, bool squared,
+                          Buffer<double>& scratch) const = 0;
+  virtual void add_gradient(Index first, ScoreBlock residuals, double* gradient, bool squared,
+                            Buffer<double>& scratch) const = 0;
+
+  Moments moments(const double* weights, Team& team) const;
+
+  // Writes a row's non-zeros and returns their number, while `upcoming` is fetched. Not for CSC.
+  virtual Index read_row(Index row, Index upcoming, Index* columns, double* values) const = 0;
+
+  // Copies of part of the matrix, numbered by position in the selections.
+  virtual void gather(Selection rows, Selection columns, Lines<double> out) const;
+  virtual Compressed compress(Selection rows, Selection columns, bool by_row) const = 0;
+  virtual std::shared_ptr<const Matrix> copy_columns(Selection columns, Team& team) const = 0;
+
+ protected:
+  // Adds the weighted deviations from `origin` and their squares to `sums`, and widens its range.
+  virtual void add_deviations(Range rows, const double* weights, const double* origin,
+                              Moments& sums, Team& team) const = 0;
+};
+
+// `stride` is the distance between rows if row-major, else between columns. `shift` is empty, or
+// is subtracted from each row as it is read.
+template <class T>
+std::shared_ptr<const Matrix> view_dense(const T* data, Index rows, Index columns, Index stride,
+                                         bool row_major, std::vector<double> shift = {});
+
+template <class T, class I>
+struct SparseArrays {
+  std::span<const T> values;
+  std::span<const I> indices, starts;
+  Index rows, columns;
+  bool by_row;
+};
+
+enum class IndexOrder { sorted, unsorted, duplicated };
+
+// Throws std::invalid_argument if the structure is corrupt.
+template <class T, class I>
+IndexOrder check_structure(const SparseArrays<T, I>& arrays);
+
+// The arrays must have passed check_structure without duplicates, and be sorted if by column.
+template <class T, class I>
+std::shared_ptr<const Matrix> view_sparse(const SparseArrays<T, I>& arrays);
+
+std::shared_ptr<const Matrix> own_sparse_rows(Compressed rows, Index columns);
+
+}  // namespace fastlogit

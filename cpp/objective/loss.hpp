@@ -1,0 +1,57 @@
+// What solvers see of the data: sums over rows.
+//
+// They work on standardised coefficients, theta. Each output has one for every column and then one
+// for the intercept. A position in theta is a coordinate.
+#pragma once
+
+#include <vector>
+
+#include "kernels/algebra.hpp"
+#include "matrix/matrix.hpp"
+
+namespace fastlogit {
+
+// Column j is read as (x - centre[j]) * scale[j], which never exceeds reach[j] in size. The last
+// entries describe the intercept's column of ones. A scale of zero leaves a column out.
+struct Scaling {
+  Vector centre, scale, reach;
+};
+
+struct CurvatureRequest {
+  std::vector<Indices> blocks;  // each of rising coordinates; none asks for the diagonal
+  double rows = kInfinity;      // about how many rows to sample for each block
+  bool precise = true;          // float64 rather than float32 products
+  bool operator==(const CurvatureRequest&) const = default;
+};
+
+// The Hessian on each block. The diagonal is one table of two columns: each coordinate's entry,
+// and its entry in the row of its own output's intercept.
+using Curvature = std::vector<Table>;
+
+class RowLoss;
+
+class Loss {
+ public:
+  Loss(Shape shape, Index outputs, Scaling scaling, Team& team)
+      : shape(shape), outputs(outputs), scaling(std::move(scaling)), team(team) {}
+  virtual ~Loss() = default;
+
+  const Shape shape;
+  const Index outputs;
+  const Scaling scaling;
+  Team& team;
+  double passes = 0;  // over X so far
+
+  Index width() const { return shape.columns + 1; }
+  Index size() const { return outputs * width(); }
+
+  virtual double evaluate(const Vector& theta, Vector& gradient) = 0;
+  // At the last point evaluated.
+  virtual Curvature curvature(const CurvatureRequest& request) = 0;
+  // Announces the request that will follow the next evaluation, so that one pass can serve both.
+  virtual void expect(const CurvatureRequest&) {}
+  // Null unless the rows, and so the columns, are at hand.
+  virtual RowLoss* in_memory() { return nullptr; }
+};
+
+}  // namespace fastlogit

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "matrix/matrix.hpp"
+
+namespace fastlogit {
+
+enum class Prediction { scores, probabilities, log_probabilities };
+
+struct LinearModel {
+  Index outputs;
+  const double* coefficients;  // a row for each output
+  const double* intercepts;
+};
+
+inline Index prediction_width(Index outputs, Prediction kind) {
+  return kind == Prediction::scores ? outputs : std::max<Index>(outputs, 2);
+}
+
+// Writes a row of `out` for each row of x, and returns whether every score was finite. Offsets are
+// optional, and laid out as in Rows.
+bool predict(const Matrix& x, LinearModel model, const double* offsets, Prediction kind,
+             double* out, Team& team);
+
+}  // namespace fastlogit

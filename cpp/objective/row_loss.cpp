@@ -1,0 +1,228 @@
+#include "objective/row_loss.hpp"
+
+#include "objective/hessian.hpp"
+
+namespace fastlogit {
+namespace {
+
+using Array = Eigen::ArrayXd;
+
+// Without entries beyond this many standard deviations, no row dominates a column, and sampling by
+// curvature alone does as well.
+constexpr double kTameReach = 10;
+// Thinning keeps runs of rows long enough to stream from memory.
+constexpr Index kThinRun = 256;
+
+Eigen::Map<Array> output(ScoreBlock scores, Index k) {
+  return {scores.data + k * scores.stride, scores.rows};
+}
+
+}  // namespace
+
+RowLoss::RowLoss(Rows rows, Index outputs, Scaling scaling, Team& team)
+    : Loss(rows.x->shape, outputs, std::move(scaling), team),
+      rows_(std::move(rows)),
+      layout_(x().layout(outputs)),
+      block_rows_(x().block_rows(outputs)),
+      packed_(outputs * shape.rows) {
+  coefficients_.zeros(layout_.size);
+  thin(1);
+}
+
+bool RowLoss::thin(Index every) {
+  const Index run = round_up(kThinRun, block_rows_);
+  // A few long blocks would be no fair sample of sorted rows.
+  if (every > 1 && shape.rows < 8 * every * run) return false;
+  blocks_.clear();
+  Index weighted = 0, kept = 0;
+  for (Index first = 0; first < shape.rows; first += block_rows_) {
+    const Range block{first, std::min(first + block_rows_, shape.rows)};
+    const double* weights = rows_.weights;
+    if (weights && std::all_of(weights + block.begin, weights + block.end, std::logical_not{})) {
+      continue;
+    }
+    if (every == 1 || weighted / run % every == 0) blocks_.push_back(block), kept += block.size();
+    weighted += block.size();
+  }
+  boost_ = kept ? double(weighted) / double(kept) : 1;
+  share_ = double(kept) / double(std::max<Index>(shape.rows, 1));
+  if (norm_state_ == Norms::known) norm_state_ = Norms::unasked;
+
+  // A part must repay a hand-over between threads, and clearing and adding its own gradient.
+  const double products = double(shape.stored) * (shape.sparse() ? 4 : 1) * double(outputs + 3);
+  const double work = share_ * (products + double(shape.rows * outputs) * 48);
+  const double overhead = 4e5 + double(layout_.size) * (shape.sparse() ? 64 : 256);
+  parts_.resize(count_parts(work, overhead, std::min<Index>(std::ssize(blocks_), 64)));
+  return true;
+}
+
+template <class Body>
+void RowLoss::sweep(int products, Body body) {
+  const Index stride = round_up(std::min(block_rows_, shape.rows), 8);
+  const Index block_work = block_rows_ * outputs * (1 + shape.stored / (shape.rows + 1));
+  team.run(std::ssize(parts_), [&](Index number) {
+    Part& mine = parts_[number];
+    for (int i = 0; i < products; ++i) mine.products[i].zeros(layout_.size);
+    mine.totals.zeros(round_up(outputs, 8));
+    mine.loss = 0;
+    double* const scores = mine.scores.reserve(outputs * stride);
+    const Range blocks = piece(std::ssize(blocks_), std::ssize(parts_), number);
+    for (Index at = blocks.begin, allowance = 0; at < blocks.end; ++at) {
+      if ((allowance -= block_work) < 0) team.checkpoint(), allowance = 1 << 20;
+      body(blocks_[at], ScoreBlock{scores, blocks_[at].size(), outputs, stride}, mine);
+    }
+  });
+  passes += share_;
+}
+
+void RowLoss::add_products(Range block, ScoreBlock residuals, Part& mine) const {
+  for (Index k = 0; k < outputs; ++k) mine.totals[k] += output(residuals, k).sum();
+  x().add_gradient(block.begin, residuals, mine.products[0].data(), false, mine.scratch);
+}
+
+// Adds up the parts' products with raw columns, and turns them into those with standardised ones.
+void RowLoss::collect(int product, const Vector& centre, const Vector& scale, double* out) const {
+  Vector totals = Vector::Zero(outputs);
+  for (const Part& one : parts_) totals += Vector::Map(one.totals.data(), outputs);
+  const Index pieces = count_parts(double(layout_.size * std::ssize(parts_)), 32768);
+  team.run(pieces, [&](Index number) {
+    const Range columns = piece(shape.columns, pieces, number);
+    double* const sum = parts_[0].products[product].data();
+    const Index runs = layout_.column_stride == 1 ? outputs : 1;
+    const Index length = columns.size() * layout_.column_stride;
+    for (Index run = 0; run < runs; ++run) {
+      const Index first = layout_(run, columns.begin);
+      for (std::size_t i = 1; i < parts_.size(); ++i) {
+        Vector::Map(sum + first, length) +=
+            Vector::Map(parts_[i].products[product].data() + first, length);
+      }
+    }
+    for (Index k = 0; k < outputs; ++k) {
+      const auto raw = Vector::Map(sum + layout_(k, columns.begin), columns.size(),
+                                   Eigen::InnerStride<>(layout_.column_stride));
+      Vector::Map(out + k * width() + columns.begin, columns.size()) =
+          boost_ * part(scale, columns).cwiseProduct(raw - part(centre, columns) * totals[k]);
+    }
+  });
+  for (Index k = 0; k < outputs; ++k) {
+    out[k * width() + shape.columns] = boost_ * scale[shape.columns] * totals[k];
+  }
+}
+
+// Lays out the coefficients of the raw columns for the matrix, and returns the intercepts.
+Vector RowLoss::set_coefficients(const Vector& theta) {
+  const Index p = shape.columns, pieces = count_parts(double(size()), 16384);
+  Table centred(outputs, pieces);
+  team.run(pieces, [&](Index number) {
+    const Range columns = piece(p, pieces, number);
+    for (Index k = 0; k < outputs; ++k) {
+      const auto own = theta.segment(k * width() + columns.begin, columns.size());
+      const auto raw = own.cwiseProduct(part(scaling.scale, columns));
+      Vector::Map(coefficients_.data() + layout_(k, columns.begin), columns.size(),
+                  Eigen::InnerStride<>(layout_.column_stride)) = raw;
+      centred(k, number) = raw.dot(part(scaling.centre, columns));
+    }
+  });
+  Vector intercepts = -centred.rowwise().sum();
+  for (Index k = 0; k < outputs; ++k) intercepts[k] += theta[k * width() + p] * scaling.scale[p];
+  return intercepts;
+}
+
+double RowLoss::evaluate(const Vector& theta, Vector& gradient) {
+  const Vector intercepts = set_coefficients(theta);
+  const bool with_norms = norm_state_ == Norms::wanted;
+  sweep(1, [&](Range block, ScoreBlock scores, Part& mine) {
+    for (Index k = 0; k < outputs; ++k) {
+      output(scores, k) = intercepts[k];
+      if (!rows_.offsets) continue;
+      output(scores, k) += Array::Map(rows_.offsets + k * shape.rows + block.begin, scores.rows);
+    }
+    x().add_scores(block.begin, coefficients_.data(), scores, false, mine.scratch);
+    mine.loss += loss_and_residuals(scores, rows_.targets + block.begin,
+                                    rows_.weights ? rows_.weights + block.begin : nullptr,
+                                    {&packed_[block.begin], scores.rows, outputs, shape.rows});
+    add_products(block, scores, mine);
+    if (with_norms) measure_norms(block, mine);
+  });
+  if (with_norms) norm_state_ = Norms::known;
+
+  gradient.resize(size());
+  collect(0, scaling.centre, scaling.scale, gradient.data());
+  double loss = 0;
+  for (const Part& one : parts_) loss += one.loss;
+  return boost_ * loss;
+}
+
+void RowLoss::expect(const CurvatureRequest& request) {
+  const bool sampled = !request.blocks.empty() && request.rows < share_ * double(shape.rows);
+  if (!sampled || norm_state_ != Norms::unasked) return;
+  if (scaling.reach.maxCoeff() <= kTameReach) return void(norm_state_ = Norms::alike);
+  norm_state_ = Norms::wanted;
+  norms_.reserve(shape.rows);
+  norm_squares_ = scaling.scale.cwiseAbs2();
+  norm_constant_ = 1 + norm_squares_.dot(scaling.centre.cwiseAbs2());
+  if (!scaling.centre.isZero(0)) norm_linear_ = -2 * norm_squares_.cwiseProduct(scaling.centre);
+}
+
+void RowLoss::measure_norms(Range block, Part& mine) {
+  const ScoreBlock norms{mine.scores.data(), block.size(), 1, block.size()};
+  output(norms, 0) = norm_constant_;
+  x().add_scores(block.begin, norm_squares_.data(), norms, true, mine.scratch);
+  if (norm_linear_.size())
+    x().add_scores(block.begin, norm_linear_.data(), norms, false, mine.scratch);
+  Eigen::ArrayXf::Map(&norms_[block.begin], block.size()) =
+      output(norms, 0).max(1.0).min(1e30).cast<float>();
+}
+
+Table RowLoss::diagonal() {
+  sweep(2, [&](Range block, ScoreBlock curvatures, Part& mine) {
+    for (Index k = 0; k < outputs; ++k) {
+      auto curvature = output(curvatures, k);
+      for (Index i = 0; i < block.size(); ++i) curvature[i] = variance(k, block.begin + i);
+      if (rows_.weights) curvature *= Array::Map(rows_.weights + block.begin, block.size());
+    }
+    add_products(block, curvatures, mine);
+    x().add_gradient(block.begin, curvatures, mine.products[1].data(), true, mine.scratch);
+  });
+  Table out(size(), 2);
+  // With u = s (x - c), the sum of h u^2 is s^2 (sum h x^2 - c^2 sum h) - 2 c s sum h u.
+  collect(0, scaling.centre, scaling.scale, out.col(1).data());
+  collect(1, scaling.centre.cwiseAbs2(), scaling.scale.cwiseAbs2(), out.col(0).data());
+  const Vector twice = 2 * scaling.centre.cwiseProduct(scaling.scale);
+  for (Index k = 0; k < outputs; ++k) {
+    auto own = out.middleRows(k * width(), width());
+    own.col(0) -= twice.cwiseProduct(own.col(1));
+  }
+  return out;
+}
+
+Curvature RowLoss::curvature(const CurvatureRequest& request) {
+  Curvature out(std::max<std::size_t>(request.blocks.size(), 1));
+  if (request.blocks.empty()) {
+    out[0] = diagonal();
+    return out;
+  }
+  expect(request);
+  if (norm_state_ == Norms::wanted) {
+    sweep(0, [&](Range block, ScoreBlock, Part& mine) { measure_norms(block, mine); });
+    norm_state_ = Norms::known;
+  }
+  const float* norms = norm_state_ == Norms::known ? norms_.data() : nullptr;
+  team.run(std::ssize(out), [&](Index b) {
+    out[b] = hessian(*this, request.blocks[b], request.rows, request.precise, norms);
+  });
+  passes +=
+      std::min(share_, request.rows * double(out.size()) / double(std::max<Index>(shape.rows, 1)));
+  return out;
+}
+
+std::unique_ptr<RowLoss> RowLoss::on_columns(Selection columns) const {
+  Indices kept(columns.begin(), columns.end());
+  kept.push_back(shape.columns);
+  Rows rows = rows_;
+  rows.x = x().copy_columns(columns, team);
+  Scaling narrow{scaling.centre(kept), scaling.scale(kept), scaling.reach(kept)};
+  return std::make_unique<RowLoss>(std::move(rows), outputs, std::move(narrow), team);
+}
+
+}  // namespace fastlogit

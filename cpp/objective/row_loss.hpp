@@ -1,0 +1,73 @@
+// The binomial and multinomial log loss of rows in memory.
+#pragma once
+
+#include <memory>
+
+#include "objective/loss.hpp"
+
+namespace fastlogit {
+
+struct Rows {
+  std::shared_ptr<const Matrix> x;
+  const double* targets = nullptr;  // shares in [0, 1] for one output, else class numbers
+  const double* weights = nullptr;  // optional
+  const double* offsets = nullptr;  // optional; all rows of one output, then of the next
+};
+
+class RowLoss final : public Loss {
+ public:
+  RowLoss(Rows rows, Index outputs, Scaling scaling, Team& team);
+
+  double evaluate(const Vector& theta, Vector& gradient) override;
+  Curvature curvature(const CurvatureRequest& request) override;
+  void expect(const CurvatureRequest& request) override;
+  RowLoss* in_memory() override { return this; }
+
+  // From now on, estimates the loss from about one row in `every`, if the layout allows it, and
+  // says whether it does. 1 restores the exact loss.
+  bool thin(Index every);
+  // The loss as a function of these columns and the intercept, on a copy of them.
+  std::unique_ptr<RowLoss> on_columns(Selection columns) const;
+
+  const Matrix& x() const { return *rows_.x; }
+  // The rows that the loss reads. The rest have no weight.
+  std::span<const Range> blocks() const { return blocks_; }
+  double weight(Index row) const { return boost_ * (rows_.weights ? rows_.weights[row] : 1); }
+  // For the rows that it reads, at the last point evaluated.
+  double probability(Index output, Index row) const { return unpack_probability(at(output, row)); }
+  double variance(Index output, Index row) const { return unpack_variance(at(output, row)); }
+
+ private:
+  // One piece of a pass. Pieces are fixed by the problem and added in order.
+  struct alignas(64) Part {
+    Buffer<double> scores, scratch, totals, products[2];
+    double loss = 0;
+  };
+
+  double at(Index output, Index row) const { return packed_[output * shape.rows + row]; }
+
+  template <class Body>
+  void sweep(int products, Body body);
+  void add_products(Range block, ScoreBlock residuals, Part& mine) const;
+  void collect(int product, const Vector& centre, const Vector& scale, double* out) const;
+  Vector set_coefficients(const Vector& theta);
+  void measure_norms(Range block, Part& mine);
+  Table diagonal();
+
+  Rows rows_;
+  Layout layout_;
+  Index block_rows_;
+  std::vector<Range> blocks_;
+  double boost_ = 1;  // makes up for thinning
+  double share_ = 1;  // of X that the blocks cover
+  std::vector<Part> parts_;
+  Buffer<double> coefficients_, packed_;
+
+  // Squared norms of the standardised rows, which guide the Hessian's sample.
+  enum class Norms { unasked, wanted, known, alike } norm_state_ = Norms::unasked;
+  Buffer<float> norms_;
+  Vector norm_squares_, norm_linear_;
+  double norm_constant_ = 0;
+};
+
+}  // namespace fastlogit

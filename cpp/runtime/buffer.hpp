@@ -1,0 +1,42 @@
+#pragma once
+
+#include <algorithm>
+#include <memory>
+#include <new>
+
+#include "runtime/index.hpp"
+
+namespace fastlogit {
+
+// Uninitialised memory, aligned to a cache line: a vector load that straddles two costs double.
+template <class T>
+class Buffer {
+ public:
+  Buffer() = default;
+  explicit Buffer(Index size) { reserve(size); }
+
+  // The contents are lost when it grows.
+  T* reserve(Index size) {
+    if (size > capacity_) {
+      data_.reset(static_cast<T*>(::operator new(std::size_t(size) * sizeof(T), kAlignment)));
+      capacity_ = size;
+    }
+    return data();
+  }
+  T* zeros(Index size) {
+    std::fill_n(reserve(size), size, T(0));
+    return data();
+  }
+  T* data() const { return data_.get(); }
+  T& operator[](Index at) const { return data()[at]; }
+
+ private:
+  static constexpr std::align_val_t kAlignment{64};
+  struct Free {
+    void operator()(T* data) const { ::operator delete(data, kAlignment); }
+  };
+  std::unique_ptr<T, Free> data_;
+  Index capacity_ = 0;
+};
+
+}  // namespace fastlogit

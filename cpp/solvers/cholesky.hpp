@@ -1,0 +1,25 @@
+#pragma once
+
+#include "kernels/algebra.hpp"
+
+namespace fastlogit {
+
+// A pivot below this share of its diagonal entry has too few digits in a float32 Hessian.
+inline constexpr double kSmallPivot = 3e-5;
+
+class Cholesky {
+ public:
+  // Factors `matrix` with `diagonal` in place of its own, raised by the least ridge that makes it
+  // positive definite. Returns the smallest pivot as a share of its diagonal entry.
+  double factor(const Table& matrix, const Vector& diagonal, Team& team);
+
+  void solve(Eigen::Ref<Vector> vector) const;
+  // v' inverse v
+  double inverse_norm(Vector vector) const;
+
+ private:
+  bool factor_in_place(Team& team);
+  Table lower_;
+};
+
+}  // namespace fastlogit

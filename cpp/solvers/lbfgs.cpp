@@ -1,0 +1,146 @@
+// L-BFGS (Liu and Nocedal 1989), with the preconditioner as its initial inverse Hessian.
+#include "kernels/products.hpp"
+#include "solvers/preconditioned.hpp"
+
+namespace fastlogit {
+namespace {
+
+// The two-loop recursion runs on inner products (Chen, Wang and Zhou 2014), so that it reads the
+// history in four sweeps rather than in four for each pair. T is the type that stores the history.
+template <class T>
+class Lbfgs final : public Preconditioned {
+ public:
+  Lbfgs(const Objective& objective, HessianSchedule::Rows rows, Index memory)
+      : Preconditioned(objective, rows),
+        size_(objective.loss.size()),
+        stride_(round_up(size_, 16)),
+        memory_(memory),
+        steps_(memory * stride_),
+        changes_(memory * stride_),
+        products_(memory, memory) {}
+
+  void begin(const Point& point) override {
+    Preconditioned::begin(point);
+    forget();
+  }
+
+  void after_step(const Point& from, const Point& to, double length) override {
+    Preconditioned::after_step(from, to, length);
+    assign(change_, to.gradient - from.gradient, team_);
+    const auto step = to.theta - from.theta;
+    const double curvature =
+        team_.sum(size_, [&](Range range) { return part(step, range).dot(part(change_, range)); });
+    if (!(curvature > 1e-290)) return;
+
+    // Each pair is scaled to s'y = 1.
+    const Index slot = stored_++ % memory_;
+    const double unit = 1 / std::sqrt(curvature);
+    team_.slices(size_, [&](Range range) {
+      const auto line = [&](Buffer<T>& lines) {
+        return Eigen::VectorX<T>::Map(&lines[slot * stride_ + range.begin], range.size());
+      };
+      part(change_, range) *= unit;
+      line(steps_) = (unit * part(step, range)).template cast<T>();
+      line(changes_) = part(change_, range).template cast<T>();
+    });
+    fresh_pair_ = true;
+  }
+
+  bool recover() override {
+    if (stored_ == 0) return Preconditioned::recover();
+    forget();
+    return true;
+  }
+
+ private:
+  Index count() const { return std::min(stored_, memory_); }
+  Index slot(Index age) const { return (stored_ - 1 - age) % memory_; }
+
+  void forget() {
+    stored_ = 0;
+    fresh_pair_ = false;
+    gain_ = 1;
+  }
+
+  void find_direction(const Point& point, bool renewed, Vector& direction) override {
+    if (renewed) forget();
+    if (stored_ == 0) return Preconditioned::find_direction(point, renewed, direction);
+
+    const bool fresh = std::exchange(fresh_pair_, false);
+    const Table dots = project(steps_, point.gradient, fresh ? &change_ : nullptr);
+    if (fresh) {
+      products_.col(slot(0)).head(count()) = dots.col(1);
+      gain_ = 1 / preconditioner_.inverse_norm(change_);
+    }
+
+    Vector alpha = Vector::Zero(count());
+    for (Index age = 0; age < count(); ++age) {
+      double value = dots(slot(age), 0);
+      for (Index newer = 0; newer < age; ++newer)
+        value -= products_(slot(age), slot(newer)) * alpha[slot(newer)];
+      alpha[slot(age)] = value;
+    }
+    combine(changes_, gain_ * alpha, -gain_, point.gradient, direction);
+    preconditioner_.apply(direction);
+
+    Vector beta = -alpha - project(changes_, direction, nullptr).col(0);
+    for (Index age = count() - 1; age >= 0; --age) {
+      for (Index older = age + 1; older < count(); ++older) {
+        beta[slot(age)] -= products_(slot(older), slot(age)) * beta[slot(older)];
+      }
+    }
+    combine(steps_, beta, 1, direction, direction);
+  }
+
+  // The inner products of each line with one vector or two.
+  Table project(const Buffer<T>& lines, const Vector& first, const Vector* second) const {
+    const Index parts = count_parts(double(size_), kSlice), vectors = second ? 2 : 1;
+    Table sums = Table::Zero(round_up(count() * vectors, 8), parts);
+    team_.run(parts, [&](Index number) {
+      const Range mine = piece(size_, parts, number);
+      for (Index at = mine.begin; at < mine.end; at += kRun) {
+        const Index length = std::min(kRun, mine.end - at);
+        for (Index v = 0; v < vectors; ++v) {
+          add_dots<T>({(v ? second : &first)->data() + at, 1, length, 0},
+                      {&lines[at], count(), length, stride_},
+                      {&sums(v * count(), number), 1, count(), 0});
+        }
+      }
+    });
+    return sums.rowwise().sum().head(count() * vectors).reshaped(count(), vectors);
+  }
+
+  // out = factor * vector + the lines, weighted
+  void combine(const Buffer<T>& lines, const Vector& weights, double factor, const Vector& vector,
+               Vector& out) const {
+    out.resize(size_);
+    team_.slices(size_, [&](Range range) {
+      part(out, range) = factor * part(vector, range);
+      add_combinations<T>({weights.data(), 1, count(), 0},
+                          {&lines[range.begin], count(), range.size(), stride_},
+                          {&out[range.begin], 1, range.size(), 0});
+    });
+  }
+
+  static constexpr double kSlice = 8192;
+  static constexpr Index kRun = 4096;  // of every line, and still in the cache for a second vector
+
+  Index size_, stride_, memory_, stored_ = 0;
+  Buffer<T> steps_, changes_;
+  Table products_;  // (i, j) is step i times gradient change j, for i no newer than j
+  Vector change_;
+  bool fresh_pair_ = false;
+  double gain_ = 1;
+};
+
+}  // namespace
+
+std::unique_ptr<Method> make_lbfgs(const Objective& objective, bool thorough) {
+  const auto rows = thorough ? HessianSchedule::Rows::all : HessianSchedule::Rows::sampled;
+  // A long history costs as much to read as X does. It is then kept short and in float32, whose
+  // errors only a dense preconditioner could amplify.
+  if (objective.loss.size() > 20000) return std::make_unique<Lbfgs<float>>(objective, rows, 8);
+  return std::make_unique<Lbfgs<double>>(objective, rows, 24);
+}
+
+}  // namespace fastlogit

@@ -1,0 +1,47 @@
+// A solver is one way to choose directions. The loop around it is in descent.hpp.
+#pragma once
+
+#include <memory>
+
+#include "objective/objective.hpp"
+
+namespace fastlogit {
+
+struct Proposal {
+  Vector direction;
+  double slope = 0;     // the objective's change along it, to first order
+  double decrease = 0;  // what the method's model of the objective expects of it
+  double gap = 0;       // an estimate of the distance to the minimum, erring on the high side
+  bool newton = false;  // the model is good enough for a last step that nothing checks
+};
+
+class Method {
+ public:
+  virtual ~Method() = default;
+
+  // The penalty is new. The point may not be evaluated yet.
+  virtual void begin(const Point& point) = 0;
+  // `enough` is the gap that will end the fit.
+  virtual void propose(const Point& point, double enough, Proposal& out) = 0;
+  virtual void before_step(const Point& point, const Proposal& proposal) = 0;
+  virtual void after_step(const Point& from, const Point& to, double length) = 0;
+  // Whether the last gap can be trusted. If not, the next proposal uses a better model.
+  virtual bool confirm(const Point& point) = 0;
+  // After a failed line search: whether the next proposal will differ.
+  virtual bool recover() = 0;
+};
+
+// `thorough` says that exact Hessians are cheap.
+std::unique_ptr<Method> make_lbfgs(const Objective& objective, bool thorough);
+std::unique_ptr<Method> make_newton(const Objective& objective);
+std::unique_ptr<Method> make_gradient_descent(const Objective& objective);
+std::unique_ptr<Method> make_proximal_newton(const Objective& objective, bool thorough);
+
+// Where rows are saturated the curvature vanishes, and a Newton step would be astronomical. With
+// this as its least curvature, a coordinate moves no score by more than 10, or than ten times what
+// it adds to that score now.
+inline double curvature_floor(double slope, double theta, double reach) {
+  return slope * reach / (10 + 10 * std::abs(theta) * reach);
+}
+
+}  // namespace fastlogit

@@ -1,0 +1,239 @@
+#include "solvers/preconditioner.hpp"
+
+#include "solvers/cost_model.hpp"
+
+namespace fastlogit {
+
+Preconditioner::Preconditioner(const Objective& objective, HessianSchedule::Rows rows)
+    : objective_(objective), loss_(objective.loss), schedule_(loss_, rows) {
+  // Passes over a stream are dear, whatever the arithmetic in them.
+  const double nearly_free = (loss_.in_memory() ? 1.5 : 10) * iteration_cost(loss_);
+  const bool full =
+      rows == HessianSchedule::Rows::all_at_every_step || cost(Level::full) <= nearly_free;
+  const bool blocks = loss_.outputs > 1 && cost(Level::class_blocks) <= nearly_free;
+  set_level(full ? Level::full : blocks ? Level::class_blocks : Level::diagonal);
+}
+
+double Preconditioner::cost(Level level) const {
+  const Index count = level == Level::full ? 1 : loss_.outputs, width = loss_.size() / count;
+  const bool fits =
+      double(count) * std::pow(double(width), 2) <= std::pow(double(kLargestHessian), 2);
+  return fits ? schedule_.cost(count, width) : kInfinity;
+}
+
+Preconditioner::Level Preconditioner::next_level() const {
+  const bool blocks = level_ == Level::diagonal && loss_.outputs > 1 &&
+                      cost(Level::full) > 3 * cost(Level::class_blocks);
+  return blocks ? Level::class_blocks : Level::full;
+}
+
+void Preconditioner::set_level(Level level) {
+  level_ = level;
+  new_level_ = true;
+  decreases_.clear();
+  std::vector<Indices> blocks(level == Level::diagonal ? 0
+                              : level == Level::full   ? 1
+                                                       : loss_.outputs);
+  for (Index b = 0; b < std::ssize(blocks); ++b) {
+    blocks[b].resize(loss_.size() / std::ssize(blocks));
+    std::iota(blocks[b].begin(), blocks[b].end(), b * loss_.width());
+  }
+  schedule_.choose(std::move(blocks));
+}
+
+void Preconditioner::begin(const Point& point) {
+  factored_ = false;
+  decreases_.clear();
+  if (point.gradient.size() == 0) {
+    set_level(level_);  // the loss itself may have changed
+    schedule_.announce();
+  }
+  // Strong convexity bounds the gap by the sum of g^2 / (2 l2). The intercept is left out, as every
+  // level solves for it nearly exactly.
+  bound_weights_ = 0.5 * objective_.penalty.l2.cwiseMax(1e-100).cwiseInverse();
+  for (Index k = 1; k <= loss_.outputs; ++k) bound_weights_[k * loss_.width() - 1] = 0;
+}
+
+bool Preconditioner::update(const Point& point) {
+  bool rebuilt = false;
+  do {
+    if (schedule_.due()) {
+      factors_.clear();
+      curvature_ = schedule_.build(point);
+      rebuilt = true;
+      factored_ = false;
+    }
+    // A floor holds only for the point that it was made for.
+    if (!factored_ || floored_) factor(point);
+  } while (schedule_.due());
+  return std::exchange(new_level_, false) || (rebuilt && level_ == Level::full);
+}
+
+Vector Preconditioner::raise_diagonal(const Point& point, Index first, const Vector& diagonal) {
+  Vector raised = diagonal + objective_.penalty.l2.segment(first, diagonal.size());
+  for (Index a = 0, column = 0; a < raised.size();
+       ++a, column = column + 1 < loss_.width() ? column + 1 : 0) {
+    const double floor = curvature_floor(std::abs(point.gradient[first + a]),
+                                         point.theta[first + a], loss_.scaling.reach[column]);
+    if (floor > raised[a]) raised[a] = floor, floored_ = true;
+    if (!(raised[a] > 1e-290)) raised[a] = 1;  // a column left out, or one with nothing to gain
+  }
+  return raised;
+}
+
+void Preconditioner::factor(const Point& point) {
+  factored_ = true;
+  floored_ = false;
+  if (level_ == Level::diagonal) return factor_diagonal(point);
+
+  const Index count = std::ssize(curvature_), width = loss_.width();
+  std::vector<Vector> diagonals;
+  for (Index b = 0; b < count; ++b) {
+    diagonals.push_back(raise_diagonal(point, b * width, curvature_[b].diagonal()));
+  }
+  factors_.resize(count);
+  Vector pivots(count);
+  if (level_ == Level::full && loss_.outputs > 1) {
+    // Moving all classes alike changes no probability. No step goes that way, so that direction
+    // may be given curvature, which keeps the matrix well conditioned.
+    Table matrix = curvature_[0];
+    const Vector added =
+        diagonals[0].reshaped(width, loss_.outputs).rowwise().minCoeff() / double(loss_.outputs);
+    for (Index k = 0; k < loss_.outputs; ++k) {
+      diagonals[0].segment(k * width, width) += added;
+      for (Index l = 0; l < k; ++l)
+        matrix.block(k * width, l * width, width, width).diagonal() += added;
+    }
+    pivots[0] = factors_[0].factor(matrix, diagonals[0], loss_.team);
+  } else {
+    loss_.team.run(count, [&](Index b) {
+      pivots[b] = factors_[b].factor(curvature_[b], diagonals[b], loss_.team);
+    });
+  }
+  if (pivots.minCoeff() < kSmallPivot) schedule_.raise_precision();
+}
+
+// The diagonal in coordinates centred on the curvature-weighted means, which uncouples the
+// intercept from the columns.
+void Preconditioner::factor_diagonal(const Point& point) {
+  const Index width = loss_.width(), p = width - 1;
+  Vector own = curvature_[0].col(0);
+  means_ = curvature_[0].col(1);
+  for (Index first = 0; first < own.size(); first += width) {
+    const double total = own[first + p] + objective_.penalty.l2[first + p];
+    auto means = means_.segment(first, p);
+    auto columns = own.segment(first, p);
+    const double inverse = total > 1e-290 ? 1 / total : 0;
+    columns = (columns - means.cwiseAbs2() * inverse).cwiseMax(1e-10 * columns);
+    means *= inverse;
+    means_[first + p] = 0;
+  }
+  // With more columns than rows, most directions have only the penalty's curvature, and the whole
+  // diagonal would overrate them (Hsia, Chiang and Lin 2018).
+  const double trust = loss_.shape.columns > loss_.shape.rows ? 0.3 : 1;
+  inverse_ = raise_diagonal(point, 0, trust * own).cwiseInverse();
+}
+
+void Preconditioner::centre_classes(Vector& vector) const {
+  if (loss_.outputs == 1) return;
+  const Index pieces = count_parts(double(vector.size()), 16384);
+  loss_.team.run(pieces, [&](Index number) {
+    const Range columns = piece(loss_.width(), pieces, number);
+    auto own = Table::Map(vector.data(), loss_.width(), loss_.outputs)
+                   .middleRows(columns.begin, columns.size());
+    const Vector mean = own.rowwise().sum() / double(loss_.outputs);
+    own.colwise() -= mean;
+  });
+}
+
+void Preconditioner::apply(Vector& vector) const {
+  const Index width = loss_.width();
+  if (level_ == Level::diagonal) {
+    for (Index first = 0; first < vector.size(); first += width) {
+      const double intercept = vector[first + width - 1];
+      vector[first + width - 1] -= loss_.team.sum(width, [&](Range range) {
+        range = {first + range.begin, first + range.end};
+        auto own = part(vector, range);
+        own = (own - intercept * part(means_, range)).cwiseProduct(part(inverse_, range));
+        return own.dot(part(means_, range));
+      });
+    }
+  } else {
+    const Index count = std::ssize(factors_), size = vector.size() / count;
+    const auto solve = [&](Index b) { factors_[b].solve(vector.segment(b * size, size)); };
+    if (size > 128) {
+      loss_.team.run(count, solve);
+    } else {
+      for (Index b = 0; b < count; ++b) solve(b);
+    }
+  }
+  centre_classes(vector);
+}
+
+double Preconditioner::inverse_norm(const Vector& vector) const {
+  const Index width = loss_.width();
+  double norm = 0;
+  if (level_ == Level::diagonal) {
+    for (Index first = 0; first < vector.size(); first += width) {
+      norm += loss_.team.sum(width, [&](Range range) {
+        range = {first + range.begin, first + range.end};
+        const auto centred = part(vector, range) - vector[first + width - 1] * part(means_, range);
+        return centred.cwiseAbs2().dot(part(inverse_, range));
+      });
+    }
+    return norm;
+  }
+  const Index count = std::ssize(factors_), size = vector.size() / count;
+  for (Index b = 0; b < count; ++b)
+    norm += factors_[b].inverse_norm(vector.segment(b * size, size));
+  return norm;
+}
+
+void Preconditioner::assess(const Point& point, Proposal& proposal) {
+  proposal.slope = dot(point.gradient, proposal.direction, loss_.team);
+  proposal.gap = proposal.decrease = std::abs(proposal.slope) / 2;
+  proposal.newton = certified_ = level_ == Level::full;
+  if (certified_) return;
+  // The lower levels overlook flat directions. Their estimate is raised to cover those, but no
+  // further than to a hundredth of the strict bound.
+  const double cautious = proposal.decrease * (level_ == Level::diagonal ? 1e6 : 30);
+  const double bound = loss_.team.sum(point.gradient.size(), [&](Range range) {
+    return part(point.gradient, range).cwiseAbs2().dot(part(bound_weights_, range));
+  });
+  certified_ = bound / 100 <= cautious;
+  proposal.gap = std::max(proposal.decrease, std::min(cautious, bound / 100));
+}
+
+void Preconditioner::before_step(const Point& point, const Proposal& proposal, double enough) {
+  decreases_.push_back(proposal.decrease);
+  const auto steps = double(decreases_.size());
+  if (level_ != Level::full && steps >= 4) {
+    // Judged by the later half of the steps so far.
+    const std::size_t back = std::max<std::size_t>(3, decreases_.size() / 2);
+    const double rate =
+        std::log(decreases_.end()[-1 - Index(back)] / proposal.decrease) / double(back);
+    const double to_go =
+        std::log(proposal.gap / std::max(enough, 1e-20 * point.value)) / std::max(rate, 1e-3);
+    const double price = cost(next_level()) / iteration_cost(loss_);
+    if (steps >= price / 3 && to_go > 10 + 3 * price) set_level(next_level());
+  }
+  schedule_.before_step(point, proposal.decrease);
+}
+
+bool Preconditioner::confirm(const Point& point) {
+  if (certified_ && level_ != Level::full) return true;
+  const double spent = double(decreases_.size() + 4) * iteration_cost(loss_);
+  if (level_ == Level::diagonal && cost(next_level()) <= spent) {
+    set_level(next_level());
+    return false;
+  }
+  return !schedule_.renew_if_moved(point);
+}
+
+bool Preconditioner::recover() {
+  if (level_ == Level::full || !std::isfinite(cost(next_level()))) return schedule_.improve();
+  set_level(next_level());
+  return true;
+}
+
+}  // namespace fastlogit

@@ -1,0 +1,53 @@
+#pragma once
+
+#include "solvers/cholesky.hpp"
+#include "solvers/hessian_schedule.hpp"
+#include "solvers/method.hpp"
+
+namespace fastlogit {
+
+// An approximate inverse Hessian of a smooth objective. It starts as good as is nearly free, and
+// moves up a level when slow progress has shown that the next one will repay its cost.
+class Preconditioner {
+ public:
+  enum class Level { diagonal, class_blocks, full };
+
+  Preconditioner(const Objective& objective, HessianSchedule::Rows rows);
+
+  Level level() const { return level_; }
+  void begin(const Point& point);
+  // Brings it up to date. Returns whether it now knows more than earlier steps can tell.
+  bool update(const Point& point);
+
+  void apply(Vector& vector) const;
+  double inverse_norm(const Vector& vector) const;
+
+  // Completes a proposal whose direction is set.
+  void assess(const Point& point, Proposal& proposal);
+  void before_step(const Point& point, const Proposal& proposal, double enough);
+  void after_step(double length) { schedule_.after_step(length); }
+  bool confirm(const Point& point);
+  bool recover();
+
+ private:
+  void set_level(Level level);
+  Level next_level() const;
+  double cost(Level level) const;
+  void factor(const Point& point);
+  void factor_diagonal(const Point& point);
+  Vector raise_diagonal(const Point& point, Index first, const Vector& diagonal);
+  void centre_classes(Vector& vector) const;
+
+  const Objective& objective_;
+  Loss& loss_;
+  HessianSchedule schedule_;
+  Level level_ = Level::diagonal;
+  bool new_level_ = true, factored_ = false, floored_ = false, certified_ = false;
+  std::vector<double> decreases_;  // at this level, under this penalty
+  Curvature curvature_;
+  std::vector<Cholesky> factors_;
+  Vector inverse_, means_;  // the diagonal level: curvatures and means of the centred columns
+  Vector bound_weights_;
+};
+
+}  // namespace fastlogit

@@ -1,0 +1,177 @@
+// Proximal Newton (Yuan, Ho and Lin 2012): each direction minimises a quadratic model plus the L1
+// term on a working set, by coordinate descent.
+#include <optional>
+
+#include "solvers/cholesky.hpp"
+#include "solvers/coordinate_descent.hpp"
+#include "solvers/cost_model.hpp"
+#include "solvers/hessian_schedule.hpp"
+#include "solvers/method.hpp"
+#include "solvers/working_set.hpp"
+
+namespace fastlogit {
+namespace {
+
+class ProximalNewton final : public Method {
+ public:
+  ProximalNewton(const Objective& objective, bool thorough)
+      : objective_(objective),
+        loss_(objective.loss),
+        schedule_(loss_, thorough ? HessianSchedule::Rows::all : HessianSchedule::Rows::sampled),
+        // A change of working set costs a Hessian, and on a stream a pass as well.
+        takes_everything_(loss_.size() <= (loss_.in_memory() ? 128 : 1024)) {
+    if (!takes_everything_) return;
+    for (Index at = 0; at < loss_.size(); ++at) {
+      if (loss_.scaling.scale[at % loss_.width()] != 0) working_.push_back(at);
+    }
+  }
+
+  void begin(const Point& point) override {
+    if (point.gradient.size() > 0) return;
+    pairs_.clear();
+    if (!takes_everything_) working_.clear();
+    if (working_.empty()) return;
+    schedule_.choose({working_});
+    schedule_.announce();
+  }
+
+  void propose(const Point& point, double enough, Proposal& out) override {
+    const bool complete = takes_everything_ || choose_working_set(point);
+    out.direction.setZero(loss_.size());
+    out.slope = out.decrease = out.gap = 0;
+    if (working_.empty()) return;
+    update_model(point);
+
+    Subproblem problem{
+        point.theta(working_), point.gradient(working_), {}, objective_.penalty.on(working_)};
+    problem.extra = problem.penalty.l2;
+    for (Index a = 0; a < problem.start.size(); ++a) {
+      const double slope = problem.penalty.violation(a, problem.start[a], problem.gradient[a]);
+      const double floor = curvature_floor(slope, problem.start[a],
+                                           loss_.scaling.reach[working_[a] % loss_.width()]);
+      problem.extra[a] = std::max(problem.extra[a], floor - model_->diagonal[a]);
+      if (!(problem.extra[a] + model_->diagonal[a] > 1e-290)) problem.extra[a] = 1;
+    }
+
+    // Sweeps of a Gram matrix are cheap beside a pass, and sweeps of columns are not.
+    const double share = !complete ? 0.1 : kind_ == Kind::columns ? 0.03 : 1e-3;
+    Vector x;
+    out.decrease =
+        coordinate_descent(*model_, problem, {share, complete ? 4 * enough : 0}, loss_.team, x);
+    out.direction(working_) = x - problem.start;
+    out.slope =
+        problem.gradient.dot(x - problem.start) + problem.penalty.l1_change(problem.start, x);
+    // Only the Gram model's faces are solved exactly, and the secant model overlooks flat
+    // directions.
+    const double caution = kind_ == Kind::gram ? 1 : kind_ == Kind::columns ? 4 : 1e4;
+    out.gap = complete ? caution * out.decrease : kInfinity;
+    out.newton = true;
+  }
+
+  void before_step(const Point& point, const Proposal& proposal) override {
+    informative_ = proposal.decrease > 1e-20 * point.value;
+    if (kind_ != Kind::columns) schedule_.before_step(point, proposal.decrease);
+  }
+
+  void after_step(const Point& from, const Point& to, double length) override {
+    if (kind_ == Kind::columns) return;
+    schedule_.after_step(length);
+    if (!informative_ || (kind_ == Kind::gram && schedule_.due())) return;
+    Vector step = to.theta - from.theta;
+    Vector change = to.gradient - from.gradient - objective_.penalty.l2.cwiseProduct(step);
+    if (kind_ == Kind::gram) return gram().learn(step(working_), change(working_));
+    if (step.dot(change) > 0) pairs_.push_back({std::move(step), std::move(change)});
+    if (pairs_.size() > 10) pairs_.pop_front();
+  }
+
+  bool confirm(const Point& point) override {
+    if (working_.empty() || kind_ == Kind::columns) return true;
+    if (kind_ == Kind::gram && gram().smallest_pivot < kSmallPivot && schedule_.raise_precision())
+      return false;
+    return !schedule_.renew_if_moved(point);
+  }
+
+  bool recover() override {
+    if (kind_ == Kind::columns) return false;
+    const bool had_pairs = !std::exchange(pairs_, {}).empty();
+    return schedule_.improve() || had_pairs;
+  }
+
+ private:
+  enum class Kind { gram, columns, secant };
+
+  GramModel& gram() { return static_cast<GramModel&>(*model_); }
+
+  Kind kind_for(Index size) {
+    if (!loss_.in_memory()) return size <= 2048 ? Kind::gram : Kind::secant;
+    // A Gram matrix pays when its columns are shorter than the data's, and much shorter if it is
+    // large.
+    const double length = loss_.shape.density() * double(loss_.shape.rows);
+    const bool pays = size <= 128 || (size <= 1536 && length >= double(size) / 2) ||
+                      (size <= kLargestHessian && length >= 32 * double(size));
+    return pays ? Kind::gram : Kind::columns;
+  }
+
+  // Returns whether it holds every coordinate that violates the KKT conditions.
+  bool choose_working_set(const Point& point) {
+    KktCheck check(objective_, point, 0.2);
+    if (kind_ == Kind::gram && !schedule_.due() &&
+        std::ranges::includes(working_, check.working_set(check.violators()))) {
+      return true;
+    }
+    // The set can double. It starts larger where a pass is dear beside a sweep.
+    const Index extra = std::max(check.free(), loss_.shape.sparse() ? Index(1024) : Index(128));
+    working_ = check.working_set(extra);
+    const Kind before = std::exchange(kind_, kind_for(std::ssize(working_)));
+    if (kind_ == Kind::gram) schedule_.choose({working_});
+    if (kind_ == Kind::secant && before != kind_) schedule_.choose({});
+    return check.violators() <= extra;
+  }
+
+  void update_model(const Point& point) {
+    if (kind_ == Kind::columns) {
+      if (!columns_) columns_.emplace(*loss_.in_memory());
+      model_.reset();
+      model_ = column_model(*loss_.in_memory(), *columns_, working_);
+    } else if (kind_ == Kind::secant) {
+      if (schedule_.due()) diagonal_ = schedule_.build(point)[0].col(0).cwiseMax(0);
+      model_ = secant_model(diagonal_, pairs_, working_);
+    } else if (schedule_.due()) {
+      model_.reset();
+      Table hessian = std::move(schedule_.build(point)[0]);
+      anchor_intercepts(hessian);
+      model_ = std::make_unique<GramModel>(std::move(hessian));
+    }
+  }
+
+  // Moving all intercepts alike changes nothing. Curvature that way keeps the faces regular.
+  void anchor_intercepts(Table& hessian) const {
+    Indices intercepts;
+    for (Index a = 0; a < std::ssize(working_); ++a) {
+      if (working_[a] % loss_.width() == loss_.shape.columns) intercepts.push_back(a);
+    }
+    if (loss_.outputs == 1 || std::ssize(intercepts) < loss_.outputs) return;
+    const double added = hessian.diagonal()(intercepts).minCoeff() / double(loss_.outputs);
+    hessian(intercepts, intercepts).array() += added;
+  }
+
+  const Objective& objective_;
+  Loss& loss_;
+  HessianSchedule schedule_;
+  const bool takes_everything_;
+  Indices working_;
+  Kind kind_ = Kind::gram;
+  std::unique_ptr<Quadratic> model_;
+  std::optional<ColumnStore> columns_;
+  Vector diagonal_;
+  std::deque<SecantPair> pairs_;
+  bool informative_ = true;  // the step is long enough to measure curvature
+};
+
+}  // namespace
+
+std::unique_ptr<Method> make_proximal_newton(const Objective& objective, bool thorough) {
+  return std::make_unique<ProximalNewton>(objective, thorough);
+}
+
+}  // namespace fastlogit

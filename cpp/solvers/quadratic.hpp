@@ -1,0 +1,65 @@
+// Models of the loss's curvature H on a working set, for coordinate descent to move in.
+#pragma once
+
+#include "objective/column_store.hpp"
+
+namespace fastlogit {
+
+// The coordinates that are off their kinks and bounds, where the problem is a plain quadratic:
+// maximise pull'step - step'(H + extra)step / 2, with lowest <= step <= highest.
+struct Face {
+  Indices members;
+  Vector pull, extra, lowest, highest;
+};
+
+// Tracks H d as coordinates of d move.
+class Quadratic {
+ public:
+  virtual ~Quadratic() = default;
+
+  Vector diagonal;
+
+  virtual void clear() = 0;
+  virtual void move(Index at, double amount) = 0;
+  virtual double slope(Index at) const = 0;
+
+  // In sweeps over a face of this size.
+  virtual double face_cost(Index) const { return 8; }
+  // By conjugate gradients, until an iteration gains less than `enough`. It may change d.
+  virtual Vector face_step(const Face& face, double enough, Team& team);
+};
+
+// Holds H itself, so that a sweep does not depend on the number of rows.
+class GramModel final : public Quadratic {
+ public:
+  explicit GramModel(Table hessian);
+
+  void clear() override { slopes_.setZero(hessian_.rows()); }
+  void move(Index at, double amount) override { slopes_ += amount * hessian_.col(at); }
+  double slope(Index at) const override { return slopes_[at]; }
+  double face_cost(Index size) const override;
+  Vector face_step(const Face& face, double enough, Team& team) override;
+
+  // The BFGS update for a step and the change in the gradient over it.
+  void learn(const Vector& step, const Vector& change);
+  double smallest_pivot = 1;  // of the last face
+
+ private:
+  Table hessian_;
+  Vector slopes_;
+};
+
+// Reads the data's own columns, at the loss's last point (Yuan, Ho and Lin 2012).
+std::unique_ptr<Quadratic> column_model(const RowLoss& loss, ColumnStore& columns,
+                                        Selection working);
+
+struct SecantPair {
+  Vector step, change;
+};
+
+// The diagonal plus BFGS updates (Scheinberg and Tang 2016), for streams too wide for a Gram
+// matrix.
+std::unique_ptr<Quadratic> secant_model(const Vector& diagonal, const std::deque<SecantPair>& pairs,
+                                        const Indices& working);
+
+}  // namespace fastlogit

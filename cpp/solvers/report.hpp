@@ -1,0 +1,43 @@
+// What every solver takes and returns.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "kernels/algebra.hpp"
+
+namespace fastlogit {
+
+// Only `cd` takes a penalty that is not smooth. `automatic` is `newton` or `lbfgs`.
+enum class Algorithm { automatic, lbfgs, newton, cd, gd };
+
+struct Options {
+  Algorithm algorithm = Algorithm::automatic;
+  double tolerance = 1e-8;  // on the relative gap in the objective
+  Index max_iterations = 1000;
+  double separated_below = 0;  // an objective this low proves that there is no minimum
+  Index thinning = 1;          // start from a rough fit to one row in this many
+  std::function<void(Index iteration, double objective, double gap)> progress = {};
+};
+
+enum class Stop {
+  converged,  // the estimated gap is within the tolerance
+  rounding,   // rounding errors hide any further progress
+  separated,  // the classes are perfectly separated
+  max_iterations,
+  stalled,  // no step lowers the objective, though the gap is not small
+};
+
+struct Report {
+  Vector theta;
+  Algorithm algorithm = Algorithm::automatic;
+  Stop stop = Stop::max_iterations;
+  Index iterations = 0;
+  double passes = 0, loss = 0, objective = 0;
+  double gap = kInfinity;  // estimated, and relative to the objective
+  // Some scores kept moving when the objective no longer did, as they do under quasi-separation.
+  bool runaway = false;
+  std::vector<double> history;  // the objective at the start and after each iteration
+};
+
+}  // namespace fastlogit
