@@ -1,0 +1,148 @@
+"""The design matrix X: its view in the core, its column statistics and its predictions."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from . import _conversion, _core
+from ._types import Array, Floats, Integers
+
+SCORES, PROBABILITIES, LOG_PROBABILITIES = range(3)
+
+# Squares of larger entries, summed, would overflow.
+LARGEST_ENTRY = 1e100
+# Beside an entry this many times their size, the others vanish in rounding.
+_LARGEST_RATIO = 1e15
+
+
+class Moments(NamedTuple):
+    """Weighted statistics of each column."""
+
+    weight: float
+    table: Floats  # rows of means, variances, lowest and highest values
+
+
+class Design:
+    """X in any form that users hold it. Arrays and CSR or CSC matrices of floats are not copied."""
+
+    def __init__(self, X: Any, *, allow_empty: bool = False) -> None:
+        self.labels: list[Any] | None = None
+        self.sparse = False
+        if type(X) is np.ndarray and _conversion.readable(X):
+            self.single = X.itemsize == 4
+        else:
+            self.labels = _conversion.column_labels(X)
+            X = _conversion.from_frame(X)
+            self.sparse = _conversion.is_sparse(X)
+            if self.sparse:
+                X, self.view = _conversion.sparse_values(X)
+                self.single = X.dtype == np.float32
+            else:
+                X, self.single = _conversion.dense_values(X)
+        if not self.sparse:
+            self.view = _core.dense(X, None)
+        self.values: Any = X
+        self.rows: int = X.shape[0]
+        self.columns: int = X.shape[1]
+        self.stored: int = X.nnz if self.sparse else X.size
+        if not allow_empty and not (self.rows and self.columns):
+            what = "feature(s)" if self.rows else "sample(s)"
+            raise ValueError(
+                f"X is empty: 0 {what} (shape={X.shape}) while a minimum of 1 is required."
+            )
+
+    def column(self, position: int) -> Array:
+        picked = self.values[:, [position]]
+        return np.ravel(picked.toarray() if self.sparse else picked)
+
+    def moments(self, weights: Floats | None, threads: int) -> Moments:
+        """The statistics, from the pass that also refuses entries that cannot be fitted."""
+        moments = Moments(*self.view.moments(weights, threads))
+        if not np.abs(moments.table).max() < 1e12:
+            self._check_extremes(moments)
+        return moments
+
+    def _check_extremes(self, moments: Moments) -> None:
+        mean, variance, lowest, highest = moments.table
+        size = np.maximum(highest, -lowest)
+        for position in np.flatnonzero(~np.isfinite(mean + variance) | (size > 1e12)):
+            same_sign = lowest[position] > 0 or highest[position] < 0
+            smallest = min(abs(lowest[position]), abs(highest[position])) * same_sign
+            if np.isfinite(variance[position]) and size[position] < min(
+                smallest * _LARGEST_RATIO, LARGEST_ENTRY
+            ):
+                continue
+            entries = np.abs(self.column(int(position)), dtype=float)
+            name = column_name(self.labels, position)
+            _refuse_non_finite(entries, name)
+            largest = entries.max()
+            if largest > min(
+                LARGEST_ENTRY, _LARGEST_RATIO * float(np.median(entries[entries > 0]))
+            ):
+                raise ValueError(
+                    f"Column {name!r} of X has an entry of size {largest:.3g} (row {entries.argmax()}). "
+                    f"The limit is {LARGEST_ENTRY:g}, and {_LARGEST_RATIO:g} times the column's "
+                    "median size. Rescale the column, or remove placeholder values."
+                )
+
+    def blocks(self, rows: Integers | None = None) -> Iterator[tuple[slice, Any]]:
+        """All rows or the given ones, a few megabytes at a time, with their place among them."""
+        count = self.rows if rows is None else len(rows)
+        # Picking any rows of a CSC matrix reads all of it.
+        values = self.values.tocsr() if self.sparse and rows is None else self.values
+        whole = self.sparse and values.format == "csc"
+        width = self.columns if rows is None else self.stored // max(self.rows, 1)
+        step = max(count if whole else (1 << 18) // (width + 1), 16)
+        for first in range(0, count, step):
+            place = slice(first, min(first + step, count))
+            yield place, values[place if rows is None else rows[place]]
+
+    def predict(
+        self, coef: Floats, intercept: Floats, offsets: Floats | None, kind: int, threads: int
+    ) -> Floats:
+        out, finite = self.view.predict(coef, intercept, offsets, kind, threads)
+        if not finite:
+            mean = self.view.moments(None, threads)[1][0]
+            for position in np.flatnonzero(~np.isfinite(mean)):
+                _refuse_non_finite(self.column(int(position)), column_name(self.labels, position))
+            raise ValueError(
+                "The scores overflow: X or the coefficients are too large, or not finite."
+            )
+        return out
+
+    def narrowed(self, kept: Integers | None, shift: Floats | None) -> _core.Matrix:
+        """A view of the kept columns less `shift`, which only sparse data needs a copy for."""
+        if kept is None and shift is None:
+            return self.view
+        values = self.values if kept is None else self.values[:, kept]
+        if not self.sparse:
+            return _core.dense(Design(values).values, shift)
+        if shift is not None:
+            # A shifted column has no zeros in any row that counts.
+            values = values.tocsr()
+            shifted = (values.data - shift[values.indices], values.indices, values.indptr)
+            values = type(values)(shifted, values.shape)
+        return Design(values).view
+
+
+def column_name(labels: list[Any] | None, position: Any) -> Any:
+    return int(position) if labels is None else labels[position]
+
+
+def feature_names(labels: list[Any] | None) -> Array | None:
+    """The value of `feature_names_in_`: the labels, if they are all text."""
+    if labels is None or not all(isinstance(label, str) for label in labels):
+        return None
+    return np.array(labels, dtype=object)
+
+
+def _refuse_non_finite(entries: Array, name: object) -> None:
+    for fault, bad in (("NaN", np.isnan(entries)), ("infinity", np.isinf(entries))):
+        if bad.any():
+            raise ValueError(
+                f"Input X contains {fault}. The first is in column {name!r}, row {bad.argmax()}. "
+                "Drop those rows or fill them in, for example with SimpleImputer."
+            )

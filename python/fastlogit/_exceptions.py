@@ -1,0 +1,44 @@
+"""Our warnings, and how errors and warnings reach the user."""
+
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib import import_module
+from types import FrameType, ModuleType
+
+
+class SeparationWarning(UserWarning):
+    """Some columns predict the outcome perfectly, so the likelihood has no maximum."""
+
+    __module__ = "fastlogit"
+
+
+class CollinearityWarning(UserWarning):
+    """Some columns are combinations of earlier ones, and were dropped."""
+
+    __module__ = "fastlogit"
+
+
+def warn(message: str, category: type[Warning] = UserWarning) -> None:
+    """Warn at the first line outside this package."""
+    frame: FrameType | None = sys._getframe()
+    level = 1
+    while frame and frame.f_globals.get("__name__", "").startswith("fastlogit."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
+
+
+def listed(names: Sequence[object], most: int = 10) -> str:
+    shown = ", ".join(map(repr, names[:most]))
+    return shown if len(names) <= most else f"{shown} and {len(names) - most} more"
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    try:
+        return import_module(module)
+    except ImportError as missing:
+        package = module.partition(".")[0]
+        raise ImportError(
+            f"This needs {package}. Run `pip install {package}`, or "
+            f'`pip install ".[{extra}]"` in your clone of fastlogit.'
+        ) from missing

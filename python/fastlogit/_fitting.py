@@ -1,0 +1,287 @@
+"""Turns data and settings into jobs for the core, and its answers into models."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from . import _core
+from ._design import column_name
+from ._exceptions import SeparationWarning, listed, warn
+from ._progress import progress
+from ._report import FitReport, combine, warn_unconverged
+from ._scaling import Scaling
+from ._settings import Settings, coefficient_bounds, penalty_factors
+from ._training import InMemory, Target, Training
+from ._types import Floats
+
+# The intercept of a class without weight: low enough that its probability is exactly 0.
+ABSENT = -1000.0
+_MOST_COEFFICIENTS = 1 << 31
+
+
+@dataclass(slots=True)
+class Solution:
+    """A model for each C."""
+
+    coef: Floats  # (Cs, outputs, columns)
+    intercept: Floats
+    reports: list[FitReport]
+    separating: list[object]  # the columns to blame, where they are known
+
+
+def check_size(models: int, data: Training) -> None:
+    if models * data.outputs * data.columns > _MOST_COEFFICIENTS:
+        raise ValueError(
+            f"{models} model(s) of {data.outputs} x {data.columns} coefficients are past the limit "
+            f"of {_MOST_COEFFICIENTS} coefficients."
+        )
+
+
+def check_weighted_classes(data: Training) -> None:
+    if np.count_nonzero(data.totals) < 2:
+        raise ValueError(
+            f"All weights are zero for class {listed(data.classes[data.totals == 0].tolist())}, "
+            "but at least 2 classes need a non-zero weight."
+        )
+
+
+class Plan:
+    """The fits of one data set and L1 share at rising values of C, each warm-started."""
+
+    def __init__(
+        self,
+        data: Training,
+        settings: Settings,
+        Cs: Sequence[float],
+        l1_ratio: float,
+        start: tuple[Floats, Floats] | None = None,
+    ) -> None:
+        check_size(len(Cs), data)
+        self.data, self.settings, self.Cs = data, settings, Cs
+        self.live = data.totals.nonzero()[0]
+        self.targets = self._targets()
+        factors = penalty_factors(settings.penalty_factor, data.labels, data.columns)
+        bounds = coefficient_bounds(settings.bounds, data.labels, data.outputs, data.columns)
+        l1_ratio = l1_ratio if Cs[0] < math.inf else 0.0
+        self.algorithm = settings.algorithm(smooth=l1_ratio == 0 and bounds is None)
+        self.l1 = l1_ratio * factors
+        self.scaling = Scaling(
+            data.moments,
+            settings,
+            (1 - l1_ratio) * factors,
+            self.l1,
+            1 / Cs[-1],
+            bounds,
+            data.sparse,
+            data.labels,
+        )
+        if unit := settings.intercept_scaling:
+            self.scaling.penalty[:, -1] = (1 - l1_ratio) / unit**2, l1_ratio / unit
+        self.problems = [data.problem(self.scaling, target) for target in self.targets]
+        self.jobs = [
+            self._job(problem, target, start)
+            for problem, target in zip(self.problems, self.targets, strict=True)
+        ]
+
+    def _targets(self) -> list[Target]:
+        if len(self.live) < 2:
+            return []
+        if self.data.outputs == 1:
+            return [Target(self.live[1:], self.live[:1])]
+        if self.settings.one_vs_rest:
+            return [Target(one, one) for one in self.live[:, None]]
+        return [Target(self.live, self.live)]
+
+    def _job(
+        self, problem: _core.Problem, target: Target, start: tuple[Floats, Floats] | None
+    ) -> _core.Job:
+        settings, scaling = self.settings, self.scaling
+        if start is None:
+            theta = self.null_model(target)
+        else:
+            theta = scaling.standardise(start[0][target.rows], start[1][target.rows])
+            if len(theta) > 1 and self.algorithm != "cd":
+                theta -= theta.mean(axis=0)
+        bounds = None
+        if scaling.bounds is not None:
+            bounds = scaling.standard_bounds(target.rows)
+            theta = theta.clip(*bounds)
+        return _core.Job(
+            problem,
+            scaling.penalty,
+            bounds,
+            [1 / C for C in self.Cs],
+            theta,
+            self.algorithm,
+            settings.tol**2,
+            settings.max_iter,
+            self._separated_below(),
+            self._thinning(target) if start is None else 1,
+        )
+
+    def null_model(self, target: Target) -> Floats:
+        theta = np.zeros((len(target.classes), self.scaling.table.shape[1]))
+        if not self.scaling.has_intercept or self.settings.max_iter == 0:
+            return theta
+        totals = self.data.totals
+        if len(theta) == 1:
+            own = totals[target.classes[0]]
+            theta[0, -1] = math.log(own / max(totals.sum() - own, 1e-16 * own))
+        else:
+            theta[:, -1] = np.log(totals[target.classes])
+        if self.data.mean_offsets is not None:
+            theta[:, -1] -= self.data.mean_offsets[target.rows]
+        if len(theta) > 1:
+            theta -= theta.mean(axis=0)
+        return theta
+
+    def _separated_below(self) -> float:
+        if not self.scaling.free.any() and self.scaling.bounds is None:
+            return 0.0
+        # A loss under log 2 leaves no row misclassified. That proves separation only if nothing
+        # else helps or hinders; otherwise the objective must vanish.
+        alone = (
+            self.Cs[0] == math.inf
+            and self.scaling.bounds is None
+            and self.data.mean_offsets is None
+        )
+        return self.data.lightest * (0.5 if alone else 1e-12 if self.scaling.free.any() else 1e-200)
+
+    def _thinning(self, target: Target) -> int:
+        """A first, rough fit needs about 12 rows of the rarest class for each column."""
+        if self.data.stored < 1 << 20:
+            return 1
+        own = self.data.counts[target.classes]
+        rarest = min(own.min(), self.data.counts.sum() - own.max())
+        every = int(
+            min(rarest // (12 * self.scaling.table.shape[1] + 200), 32, self.data.rows // 4096)
+        )
+        return every if every >= 4 else 1
+
+    def finish(
+        self, answers: Sequence[tuple[Floats, list[_core._Report]]], diagnose: bool
+    ) -> Solution:
+        data, count = self.data, len(self.Cs)
+        coef = np.zeros((count, data.outputs, data.columns))
+        intercept = np.full((count, data.outputs), ABSENT)
+        if not self.targets:  # a fold with one class
+            intercept[:, self.live if data.outputs > 1 else 0] = -ABSENT * (
+                1 if data.outputs > 1 or self.live[0] else -1
+            )
+            return Solution(
+                coef,
+                intercept,
+                [FitReport("none", "converged", 0, 0, 0, 0, 0, np.zeros(1))] * count,
+                [],
+            )
+
+        separating: list[object] = []
+        reports: list[list[FitReport]] = [[] for _ in self.Cs]
+        for target, problem, (thetas, raw) in zip(
+            self.targets, self.problems, answers, strict=True
+        ):
+            thetas = thetas.reshape(count, len(target.classes), -1)
+            own_coef, own_intercept = self.scaling.restore(thetas, target.rows)
+            if len(target.classes) > 1:
+                self._centre_classes(own_coef, own_intercept)
+            coef[:, target.rows], intercept[:, target.rows] = own_coef, own_intercept
+            for point, C in enumerate(self.Cs):
+                solver, stop, n_iter, passes, loss, value, gap, runaway, history = raw[point]
+                if (
+                    runaway
+                    and stop != "separated"
+                    and (self.scaling.free.any() or self.scaling.bounds is not None)
+                ):
+                    found = self._diagnose(problem, target, thetas[point], C) if diagnose else []
+                    stop = stop if found is None else "separated"
+                    separating += [name for name in found or [] if name not in separating]
+                unit = C if math.inf > C else 1
+                reports[point].append(
+                    FitReport(solver, stop, n_iter, passes, loss, unit * value, gap, unit * history)
+                )
+        return Solution(coef, intercept, [combine(own) for own in reports], separating)
+
+    def _centre_classes(self, coef: Floats, intercept: Floats) -> None:
+        """Adding one number to every class changes nothing, unless an L1 term or a bound sees it."""
+        intercept -= intercept.mean(axis=1, keepdims=True)
+        loose = np.asarray(self.l1 == 0)
+        if self.scaling.bounds is not None:
+            loose = loose & np.isinf(self.scaling.bounds).all(axis=(0, 1))
+        if self.algorithm == "cd" and loose.any():
+            coef -= loose * coef.mean(axis=1, keepdims=True)
+
+    def _diagnose(
+        self, problem: _core.Problem, target: Target, theta: Floats, C: float
+    ) -> list[object] | None:
+        """The columns that separate the classes, [] if that cannot be checked, or None."""
+        from ._separation import LARGEST_DIAGNOSIS, find_separation
+
+        data, scaling = self.data, self.scaling
+        if math.inf > C and not scaling.free.any():
+            return None
+        if (
+            not isinstance(data, InMemory)
+            or scaling.bounds is not None
+            or theta.size > LARGEST_DIAGNOSIS
+        ):
+            return []
+        targets = target.values(data.codes, len(data.classes))
+        found = find_separation(
+            data.design,
+            targets,
+            data.weights,
+            scaling,
+            problem,
+            theta,
+            False,
+            self.settings.threads,
+        )
+        return (
+            None
+            if found is None
+            else [column_name(data.labels, position) for position in found.columns]
+        )
+
+
+def solve(plans: Sequence[Plan], diagnose: bool = True) -> list[Solution]:
+    settings, data = plans[0].settings, plans[0].data
+    jobs = [job for plan in plans for job in plan.jobs]
+    # Threads take whole jobs where one job could not keep them busy.
+    serial_work = data.stored < 1 << 21 or (data.sparse and plans[0].algorithm == "cd")
+    spread = serial_work and isinstance(data, InMemory)
+    if settings.verbose:
+        Cs = plans[0].Cs
+        with progress(settings.verbose, len(jobs) * len(Cs)) as observe:
+
+            def report(job: int, point: int, iteration: int, value: float, gap: float) -> None:
+                observe(
+                    job * len(Cs) + point,
+                    iteration,
+                    value * (Cs[point] if Cs[point] < math.inf else 1),
+                    gap,
+                )
+
+            answers = _core.solve(jobs, settings.threads, spread, report)
+    else:
+        answers = _core.solve(jobs, settings.threads, spread, None)
+    remaining = iter(answers)
+    return [plan.finish([next(remaining) for _ in plan.jobs], diagnose) for plan in plans]
+
+
+def warn_about(solutions: Sequence[Solution]) -> None:
+    reports = [report for solution in solutions for report in solution.reports]
+    warn_unconverged(reports)
+    if separated := sum(report.stop_reason == "separated" for report in reports):
+        names = [name for solution in solutions for name in solution.separating]
+        by = f" by column {listed(names)}" if names else ""
+        share = f" in {separated} of {len(reports)} fits" if len(reports) > 1 else ""
+        warn(
+            f"The classes are perfectly separated{by}{share}, in all rows or in some, so no optimum "
+            "exists. The coefficients are finite, but the size of those that separate is arbitrary. "
+            "Use a penalty, such as C=1, or Logit(y, X).fit(method='firth').",
+            SeparationWarning,
+        )

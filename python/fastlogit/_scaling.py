@@ -1,0 +1,149 @@
+"""Between the user's coefficients and the standardised ones that the core solves for."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ._design import Moments, column_name
+from ._settings import Settings
+from ._types import Flags, Floats, Integers
+
+# Squares of a smaller spread would underflow.
+_SMALLEST_SPREAD = 1e-100
+# Past this many standard deviations, a mean is subtracted from each entry as it is read.
+# Correcting the sums afterwards, which is faster, would lose over three digits.
+_SHIFT_FROM = 1e3
+
+
+class Scaling:
+    """Centres and scales the columns, and transforms the penalty so that the optimum is the same.
+
+    `l2` and `l1` weigh each column's terms in the penalty, and `strength` is the weakest multiplier
+    that they will get. Its own vectors cover the `kept` columns, and then the intercept.
+    """
+
+    def __init__(
+        self,
+        moments: Moments,
+        settings: Settings,
+        l2: Floats | float,
+        l1: Floats | float,
+        strength: float,
+        bounds: Floats | None,
+        sparse: bool,
+        labels: list[object] | None,
+    ) -> None:
+        mean, variance, lowest, highest = moments.table
+        self.columns = len(mean)
+        self.bounds = bounds
+        constant = lowest == highest
+        spread = np.sqrt(variance)
+        unpenalised: Flags = np.zeros(self.columns, bool) | (strength * (l2 + l1) == 0)
+        self.free = (
+            unpenalised if bounds is None else unpenalised & np.isinf(bounds).all(axis=(0, 1))
+        )
+
+        # A free constant column is an intercept by another name.
+        self.anchor: int | None = None
+        if (
+            not settings.fit_intercept
+            and (found := np.flatnonzero(constant & self.free & (lowest != 0))).size
+        ):
+            self.anchor = int(found[0])
+        self.has_intercept = settings.fit_intercept or self.anchor is not None
+        self.free_intercept = self.has_intercept and (
+            settings.intercept_scaling is None or strength == 0
+        )
+        if self.free_intercept:
+            # Other columns keep their zeros, and the digits of entries that an outlier dwarfs.
+            centre = mean * (np.abs(mean) > spread)
+            idle = constant
+        elif self.has_intercept and settings.standardize:
+            centre, idle = mean, constant
+        else:
+            centre, idle = np.zeros(self.columns), constant & (lowest == 0)
+        self.idle_values = np.where(idle, lowest, 0)
+        self.anchor_value = 1.0 if self.anchor is None else lowest[self.anchor]
+
+        size = np.hypot(spread, mean - centre)
+        if size.min(initial=1, where=~idle) < _SMALLEST_SPREAD:
+            lost = (size < _SMALLEST_SPREAD) & ~idle & (unpenalised | settings.standardize)
+            if lost.any():
+                raise ValueError(
+                    f"Column {column_name(labels, lost.argmax())!r} of X varies by less than "
+                    f"{_SMALLEST_SPREAD:g}, which is too little to fit. Rescale it."
+                )
+        if settings.standardize:
+            unit = np.where(constant, 1, spread)
+            l2, l1 = l2 * unit**2, l1 * unit
+        # Where the penalty outweighs the data, it sets the scale. Curvature is about weight / 8.
+        per_weight = strength / moments.weight
+        size = np.hypot(size, np.sqrt(8 * per_weight * l2) + per_weight * l1)
+        scale = ~idle / np.maximum(size, _SMALLEST_SPREAD)
+
+        self.kept: Integers | None = None
+        kept: Integers | slice = slice(None)
+        if sparse and 16 * np.count_nonzero(idle) > self.columns > np.count_nonzero(idle):
+            self.kept = kept = np.flatnonzero(~idle)
+        self._kept = kept
+        self.scale, self.centre = scale[kept], centre[kept]
+        self.table = np.zeros((3, len(self.scale) + 1))
+        self.table[:, :-1] = (
+            self.centre,
+            self.scale,
+            (np.maximum(highest - centre, centre - lowest) * scale)[kept],
+        )
+        self.table[1:, -1] = self.has_intercept
+        self.penalty = np.zeros((2, len(self.scale) + 1))
+        self.penalty[:, :-1] = (l2 * scale * scale)[kept], (l1 * scale)[kept]
+
+        self.shift: Floats | None = None
+        far = np.abs(centre) * ~idle > _SHIFT_FROM * spread
+        if far.any():
+            far = (far & ((lowest > 0) | (highest < 0)) if sparse else far)[kept]
+            self.shift = self.centre * far
+            self.table[0, :-1] -= self.shift
+
+    def restore(self, theta: Floats, rows: Integers | slice = slice(None)) -> tuple[Floats, Floats]:
+        """Coefficients and intercepts in the user's units. `rows` are theta's outputs in `bounds`."""
+        coef = theta[..., :-1] * self.scale
+        intercept = theta[..., -1] - coef @ self.centre
+        if self.kept is not None:
+            narrow, coef = coef, np.zeros((*coef.shape[:-1], self.columns))
+            coef[..., self.kept] = narrow
+        if self.bounds is not None:
+            lower, upper = self.bounds[:, rows]
+            for limit, side in zip(
+                self.standard_bounds(rows)[..., :-1], (lower, upper), strict=True
+            ):
+                # Scaling and unscaling a bound may not give it back to the last bit.
+                coef[..., self._kept] = np.where(
+                    theta[..., :-1] == limit, side[:, self._kept], coef[..., self._kept]
+                )
+            coef = coef.clip(lower, upper)
+            intercept -= coef @ self.idle_values
+        if self.anchor is not None:
+            coef[..., self.anchor] = intercept / self.anchor_value
+            intercept = np.zeros_like(intercept)
+        return coef, intercept
+
+    def standardise(self, coef: Floats, intercept: Floats) -> Floats:
+        """The inverse of `restore`."""
+        theta = np.zeros((len(coef), len(self.scale) + 1))
+        narrow = coef[:, self._kept] * (self.scale > 0)
+        np.divide(narrow, self.scale, out=theta[:, :-1], where=self.scale > 0)
+        if self.has_intercept:
+            theta[:, -1] = intercept + narrow @ self.centre + coef @ self.idle_values
+        return theta
+
+    def standard_bounds(self, rows: Integers | slice) -> Floats:
+        assert self.bounds is not None
+        bounds = self.bounds[:, rows][..., self._kept]
+        limits = np.full((*bounds.shape[:2], len(self.scale) + 1), np.inf)
+        limits[0] = -np.inf
+        np.divide(bounds, self.scale, out=limits[..., :-1], where=self.scale > 0)
+        return limits
+
+    def free_coordinates(self) -> Flags:
+        """Those of one output that nothing holds back."""
+        return np.append(self.free[self._kept] & (self.scale > 0), self.free_intercept)

@@ -1,0 +1,193 @@
+"""The parameters of a fit, checked."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from ._design import column_name
+from ._exceptions import listed, warn
+from ._labels import numbers
+from ._runtime import count_threads
+from ._types import Floats
+
+_OWN_SOLVERS = ("auto", "lbfgs", "newton", "cd", "gd")
+_SOLVERS = (*_OWN_SOLVERS, "liblinear", "newton-cg", "newton-cholesky", "sag", "saga")
+
+
+def number(
+    name: str, value: Any, low: float, high: float = math.inf, *, above: bool = False
+) -> float:
+    if not ((type(value) is float or isinstance(value, Real)) and low <= value <= high) or (
+        above and value == low
+    ):
+        interval = f"{'(' if above else '['}{low:g}, {high:g}]"
+        raise ValueError(f"The {name!r} parameter must be a number in {interval}, got {value!r}.")
+    return float(value)
+
+
+def whole_number(name: str, value: Any, low: int) -> int:
+    if not ((type(value) is int or isinstance(value, Integral)) and value >= low):
+        raise ValueError(
+            f"The {name!r} parameter must be an integer of at least {low}, got {value!r}."
+        )
+    return min(int(value), 1 << 62)
+
+
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"The {name!r} parameter must be True or False, got {value!r}.")
+    return bool(value)
+
+
+def choice(name: str, value: Any, options: tuple[str | None, ...]) -> Any:
+    if not ((value is None or isinstance(value, str)) and value in options):
+        raise ValueError(f"The {name!r} parameter must be one of {listed(options)}, got {value!r}.")
+    return value
+
+
+def inverse_strength(name: str, value: Any) -> float:
+    C = number(name, value, 0, above=True)
+    if not (1e-100 <= C <= 1e100 or math.inf == C):
+        raise ValueError(
+            f"The {name!r} parameter must be between 1e-100 and 1e100, or inf, got {C!r}."
+        )
+    return C
+
+
+def l1_shares(penalty: Any, ratios: Any, name: str) -> list[float]:
+    """The L1 shares that `penalty` and the given ratios (a list, or None) ask for together."""
+    # "deprecated" is scikit-learn's name for "not given", and turns up in copied parameters.
+    choice("penalty", penalty, ("auto", None, "l1", "l2", "elasticnet", "deprecated"))
+    shares = [0.0] if ratios is None else [number(name, ratio, 0, 1) for ratio in ratios]
+    if not shares or (penalty == "elasticnet" and ratios is None):
+        raise ValueError(
+            f"{name} must be specified, between 0 and 1, when the penalty is elasticnet."
+        )
+    if penalty not in (None, "l1", "l2"):
+        return shares
+    fixed = float(penalty == "l1")
+    if any(share not in (0, fixed) for share in shares):
+        warn(f"{name} parameter is only used when penalty is 'elasticnet'. Got (penalty={penalty})")
+    return [fixed]
+
+
+@dataclass(slots=True)
+class Settings:
+    """All that a fit needs beside the data and the penalty's strength and L1 share."""
+
+    solver: str = "auto"
+    tol: float = 1e-4
+    max_iter: int = 1000
+    fit_intercept: bool = True
+    intercept_scaling: float | None = None  # set if the intercept is penalised
+    standardize: bool = False
+    one_vs_rest: bool = False
+    penalty_factor: Any = None
+    bounds: Any = None
+    threads: int = 1
+    verbose: int = 0
+
+    @classmethod
+    def of(cls, given: Any) -> Settings:
+        """From an estimator, or anything with its parameters."""
+        solver = choice("solver", given.solver, _SOLVERS)
+        multi_class = choice("multi_class", given.multi_class, ("auto", "multinomial", "ovr"))
+        liblinear = solver == "liblinear"
+        if liblinear and multi_class == "multinomial":
+            raise ValueError(
+                "solver='liblinear' selects a one-vs-rest model, so multi_class cannot be 'multinomial'."
+            )
+        fit_intercept = flag("fit_intercept", given.fit_intercept)
+        scaling = number("intercept_scaling", given.intercept_scaling, 1e-50, 1e50)
+        return cls(
+            solver if solver in _OWN_SOLVERS else "auto",
+            number("tol", given.tol, 0, 1e100),
+            whole_number("max_iter", given.max_iter, 0),
+            fit_intercept,
+            scaling if liblinear and fit_intercept else None,
+            flag("standardize", given.standardize),
+            liblinear or multi_class == "ovr",
+            given.penalty_factor,
+            given.bounds,
+            count_threads(given.n_jobs),
+            whole_number("verbose", given.verbose, 0),
+        )
+
+    def algorithm(self, smooth: bool) -> str:
+        if smooth or self.solver == "cd":
+            return self.solver
+        if self.solver != "auto":
+            raise ValueError(
+                f"solver={self.solver!r} cannot handle an L1 penalty or bounds. Use solver='auto' or 'cd'."
+            )
+        return "cd"
+
+
+def _position(key: Any, labels: list[Any] | None, columns: int, name: str) -> int:
+    if labels is not None and key in labels:
+        return labels.index(key)
+    if isinstance(key, Integral) and 0 <= int(key) < columns:
+        return int(key)
+    raise ValueError(f"{name} names {key!r}, which is not a column of X.")
+
+
+def _by_name(given: Any) -> Mapping[Any, Any] | None:
+    """A dict, or a pandas series whose index is text."""
+    if isinstance(given, Mapping):
+        return given
+    named = hasattr(given, "to_dict") and all(isinstance(key, str) for key in given.keys())  # noqa: SIM118
+    return given.to_dict() if named else None
+
+
+def penalty_factors(given: Any, labels: list[Any] | None, columns: int) -> Floats | float:
+    if given is None:
+        return 1.0
+    if (named := _by_name(given)) is not None:
+        given = [1.0] * columns
+        for key, value in named.items():
+            given[_position(key, labels, columns, "penalty_factor")] = value
+    factors = numbers(given, "penalty_factor")
+    if factors.shape != (columns,):
+        raise ValueError(f"penalty_factor has shape {factors.shape}, but X has {columns} columns.")
+    if factors.min() < 0:
+        raise ValueError(
+            f"penalty_factor is negative for column {column_name(labels, factors.argmin())!r}."
+        )
+    return factors
+
+
+def coefficient_bounds(
+    given: Any, labels: list[Any] | None, outputs: int, columns: int
+) -> Floats | None:
+    """Lower and upper bounds, each shaped like `coef_`, or None if none is finite."""
+    if given is None:
+        return None
+    limits = np.full((2, outputs, columns), np.inf)
+    limits[0] = -np.inf
+    if isinstance(given, Mapping):
+        entries = [(_position(key, labels, columns, "bounds"), pair) for key, pair in given.items()]
+    else:
+        entries = [(slice(None), (given.lb, given.ub) if hasattr(given, "lb") else given)]  # type: ignore[list-item]
+    try:
+        for where, pair in entries:
+            for side, values, default in zip(limits, pair, (-np.inf, np.inf), strict=True):
+                values = np.array(values, dtype=object)
+                side[:, where] = np.where(np.equal(values, None), default, values)  # type: ignore[call-overload]
+    except (TypeError, ValueError):
+        raise ValueError(
+            f"bounds must be (lower, upper), each None, a number or one number for each of the "
+            f"{columns} columns; or a dict from column to (lower, upper)."
+        ) from None
+    impossible = ~(limits[0] <= limits[1]) | (limits[0] == np.inf) | (limits[1] == -np.inf)
+    if impossible.any():
+        name = column_name(labels, impossible.any(axis=0).argmax())
+        raise ValueError(
+            f"The bounds of column {name!r} leave no value: lower must be at most upper, and neither NaN."
+        )
+    return limits if np.isfinite(limits).any() else None

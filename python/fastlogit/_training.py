@@ -1,0 +1,115 @@
+"""Training data, as the code that plans a fit sees it."""
+
+from __future__ import annotations
+
+import copy
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from . import _core
+from ._design import Design, Moments
+from ._labels import check_class_count, class_weights, encode, label_array, row_offsets, row_weights
+from ._scaling import Scaling
+from ._types import Array, Floats, Integers
+
+# The multinomial keeps a probability for each row and class: 32 GB at this limit.
+_MOST_PROBABILITIES = 1 << 32
+
+
+@dataclass(slots=True)
+class Target:
+    """What one solve predicts: one class against the rest, or several classes together."""
+
+    classes: Integers  # one for each output
+    rows: Integers  # of `coef_`, and of the offsets
+
+    def values(self, codes: Integers, class_count: int) -> Floats:
+        if len(self.classes) == 1:
+            return (codes == self.classes[0]).astype(float)
+        lookup = np.zeros(class_count)  # classes that are left out have no weight
+        lookup[self.classes] = np.arange(len(self.classes))
+        return lookup[codes]
+
+
+class Training:
+    """A summary of the rows, wherever they are. Weights are sample weights times class weights."""
+
+    rows: int
+    columns: int
+    stored: int
+    sparse: bool
+    single: bool  # X was float32
+    labels: list[Any] | None
+    moments: Moments  # under the sample weights alone, as a StandardScaler would take them
+    classes: Array
+    totals: Floats  # of each class's weights
+    counts: Integers  # of each class's rows that have weight
+    lightest: float  # positive weight
+    mean_offsets: Floats | None
+
+    @property
+    def outputs(self) -> int:
+        return len(self.classes) if len(self.classes) > 2 else 1
+
+    def problem(self, scaling: Scaling, target: Target) -> _core.Problem:
+        raise NotImplementedError
+
+
+class InMemory(Training):
+    def __init__(
+        self, X: Any, y: Any, sample_weight: Any, offset: Any, class_weight: Any, threads: int
+    ) -> None:
+        self.design = design = Design(X)
+        self.rows, self.columns, self.stored = design.rows, design.columns, design.stored
+        self.sparse, self.single, self.labels = design.sparse, design.single, design.labels
+        self.y = label_array(y, self.rows)
+        self.classes, self.codes = encode(self.y)
+        self.sample_weights = row_weights(sample_weight, self.rows)
+        self.moments = design.moments(self.sample_weights, threads)
+        check_class_count(self.classes, self.rows)
+        if self.rows * self.outputs > _MOST_PROBABILITIES:
+            raise ValueError(
+                f"{self.rows} rows times {self.outputs} classes is past the limit of "
+                f"{_MOST_PROBABILITIES} for a fit in memory. Use fit_chunks."
+            )
+        self.offsets = row_offsets(offset, self.rows, self.outputs)
+        self.mean_offsets = None if self.offsets is None else self.offsets.mean(axis=1)
+        self._weigh(self.sample_weights)
+        if (by_class := class_weights(class_weight, self.classes, self.totals)) is not None:
+            by_row = by_class[self.codes]
+            self._weigh(by_row if self.weights is None else by_row * self.weights)
+
+    def _weigh(self, weights: Floats | None) -> None:
+        self.weights = weights
+        count = len(self.classes)
+        if weights is None:
+            self.counts = np.bincount(self.codes, minlength=count)
+            self.totals, self.lightest = self.counts.astype(float), 1.0
+        else:
+            positive = weights > 0
+            self.counts = np.bincount(self.codes[positive], minlength=count)
+            self.totals = np.bincount(self.codes, weights, count).astype(float)
+            self.lightest = float(weights.min(initial=np.inf, where=positive))
+
+    def fold(self, rows: Integers, own_moments: bool, threads: int) -> InMemory:
+        """The same data, with no weight outside these rows."""
+        fold = copy.copy(self)
+        times = np.bincount(rows, minlength=self.rows).astype(float)
+        fold._weigh(times if self.weights is None else times * self.weights)
+        if own_moments:
+            fold.moments = self.design.moments(
+                times if self.sample_weights is None else times * self.sample_weights, threads
+            )
+        return fold
+
+    def problem(self, scaling: Scaling, target: Target) -> _core.Problem:
+        return _core.in_memory(
+            self.design.narrowed(scaling.kept, scaling.shift),
+            target.values(self.codes, len(self.classes)),
+            self.weights,
+            None if self.offsets is None else self.offsets[target.rows],
+            len(target.classes),
+            scaling.table,
+        )
