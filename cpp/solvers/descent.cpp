@@ -6,7 +6,7 @@ namespace fastlogit {
 namespace {
 
 // All relative to the objective.
-constexpr double kPolished = 1e-16;  // the last step then takes it to about 1e-20
+constexpr double kPolished = 1e-19;  // coefficients then have about ten digits
 constexpr double kSmall = 1e-8;      // a step that gains less should hardly move the scores
 constexpr double kFlat = 1e-18;      // no outlier within the accepted range hides a gain this deep
 constexpr double kNoise = 1e-14;     // from here on, rounding may prevent further progress
@@ -56,7 +56,6 @@ void descend(const Objective& objective, Method& method, const Options& options,
     }
     const bool settled = far ? decrease <= kFlat : gap <= target;
     if (settled || decrease <= kNothing || ++idle > (far ? 50 : 10)) {
-      idle = 0;
       if (!method.confirm(point)) continue;
       report.stop = gap <= options.tolerance ? Stop::converged : Stop::rounding;
       break;

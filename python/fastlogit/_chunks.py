@@ -1,4 +1,5 @@
 from collections.abc import Callable, Iterable
+from itertools import count
 from typing import Any, TypeVar
 
 from ._stream import Chunk
@@ -18,8 +19,9 @@ class ChunkedRows:
         self.source, self.threads = source, threads
 
     def reduce(self, measure: Callable[[Chunk], T | None], merge: Callable[[T, T], T]) -> T | None:
-        total = None
-        for number, chunk in enumerate(self.source()):
+        total, numbers = None, count()
+        for chunk in self.source():  # enumerate would hold on to the last chunk
+            number = next(numbers)
             if not isinstance(chunk, tuple | list) or not 2 <= len(chunk) <= 4:
                 raise ValueError(f"Chunk {number} is not a tuple (X, y) or (X, y, sample_weight).")
             try:

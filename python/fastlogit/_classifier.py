@@ -69,12 +69,12 @@ class LinearClassifier(Stored, ClassifierMixin, BaseEstimator):
             else np.asarray(coef)
         )
 
-    def _matching_design(self, X: Any, columns: int, allow_empty: bool = False) -> Design:
+    def _matching_design(self, X: Any, columns: int) -> Design:
         if type(X) is not np.ndarray or hasattr(self, "feature_names_in_"):
             names = column_labels(X)
             if names is None or names != list(getattr(self, "feature_names_in_", [])):
                 validate_data(self, X, reset=False, skip_check_array=True, ensure_2d=False)
-        design = Design(X, allow_empty=allow_empty)
+        design = Design(X)
         if design.columns != columns:
             raise ValueError(
                 f"X has {design.columns} features, but {type(self).__name__} is expecting {columns} features as input."

@@ -54,7 +54,7 @@ class LogisticRegressionCV(LinearClassifier):
     l1_ratios : array, default=None
         The shares of L1 to try. By default only 0, or what `penalty` says.
     cv : int, splitter or list of (train, test), default=None
-        The folds; by default five, stratified.
+        The folds; by default five, stratified, or fewer if no class has five rows.
     scoring : str or callable, default="neg_log_loss"
         Any scikit-learn scorer. None means the default. After a fit with an offset, a callable
         gets the rows' linear scores in place of X, and a model that passes them through.
@@ -143,7 +143,10 @@ class LogisticRegressionCV(LinearClassifier):
         data = InMemory(X, y, sample_weight, offset, self.class_weight, settings.threads)
         check_weighted_classes(data)
         split_params, score_params = self._route("fit", data.sample_weights, params)
-        splitter = check_cv(self.cv, data.codes, classifier=True)
+        default_folds = int(np.bincount(data.codes).max().clip(2, 5))
+        splitter = check_cv(
+            default_folds if self.cv is None else self.cv, data.codes, classifier=True
+        )
         check_size(
             splitter.get_n_splits(X, data.codes, **split_params) * len(ratios) * len(Cs), data
         )
@@ -296,7 +299,6 @@ class LogisticRegressionCV(LinearClassifier):
         self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None, **params: Any
     ) -> float:
         """The value of `scoring` on these rows: by default the negative log loss, not accuracy."""
-        self._dense_coef()
         _, score_params = self._route("score", row_weights(sample_weight, len(y)), params)
         scorer = get_scorer(self._scoring)
         if self._scoring == "neg_log_loss":

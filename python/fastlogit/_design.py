@@ -16,6 +16,8 @@ SCORES, PROBABILITIES, LOG_PROBABILITIES = range(3)
 LARGEST_ENTRY = 1e100
 # Beside an entry this many times their size, the others vanish in rounding.
 _LARGEST_RATIO = 1e15
+# Their statistics take about 150 bytes each.
+_MOST_COLUMNS = 1 << 27
 
 
 class Moments(NamedTuple):
@@ -28,7 +30,7 @@ class Moments(NamedTuple):
 class Design:
     """X in any form that users hold it. Arrays and CSR or CSC matrices of floats are not copied."""
 
-    def __init__(self, X: Any, *, allow_empty: bool = False) -> None:
+    def __init__(self, X: Any) -> None:
         self.labels: list[Any] | None = None
         self.sparse = False
         if type(X) is np.ndarray and _conversion.readable(X):
@@ -48,7 +50,7 @@ class Design:
         self.rows: int = X.shape[0]
         self.columns: int = X.shape[1]
         self.stored: int = X.nnz if self.sparse else X.size
-        if not allow_empty and not (self.rows and self.columns):
+        if not (self.rows and self.columns):
             what = "feature(s)" if self.rows else "sample(s)"
             raise ValueError(
                 f"X is empty: 0 {what} (shape={X.shape}) while a minimum of 1 is required."
@@ -60,6 +62,8 @@ class Design:
 
     def moments(self, weights: Floats | None, threads: int) -> Moments:
         """The statistics, from the pass that also refuses entries that cannot be fitted."""
+        if self.columns > _MOST_COLUMNS:
+            raise ValueError(f"X has {self.columns} columns, and the limit is {_MOST_COLUMNS}.")
         moments = Moments(*self.view.moments(weights, threads))
         if not np.abs(moments.table).max() < 1e12:
             self._check_extremes(moments)
@@ -79,23 +83,24 @@ class Design:
             name = column_name(self.labels, position)
             _refuse_non_finite(entries, name)
             largest = entries.max()
-            if largest > min(
-                LARGEST_ENTRY, _LARGEST_RATIO * float(np.median(entries[entries > 0]))
-            ):
+            if largest > min(LARGEST_ENTRY, _LARGEST_RATIO * typical_size(entries)):
                 raise ValueError(
                     f"Column {name!r} of X has an entry of size {largest:.3g} (row {entries.argmax()}). "
                     f"The limit is {LARGEST_ENTRY:g}, and {_LARGEST_RATIO:g} times the column's "
                     "median size. Rescale the column, or remove placeholder values."
                 )
 
-    def blocks(self, rows: Integers | None = None) -> Iterator[tuple[slice, Any]]:
-        """All rows or the given ones, a few megabytes at a time, with their place among them."""
+    def blocks(self, rows: Integers | None = None, spread: int = 1) -> Iterator[tuple[slice, Any]]:
+        """All rows or the given ones, a few megabytes at a time, with their place among them.
+
+        `spread` is how many times a block's size the caller will need.
+        """
         count = self.rows if rows is None else len(rows)
         # Picking any rows of a CSC matrix reads all of it.
         values = self.values.tocsr() if self.sparse and rows is None else self.values
         whole = self.sparse and values.format == "csc"
         width = self.columns if rows is None else self.stored // max(self.rows, 1)
-        step = max(count if whole else (1 << 18) // (width + 1), 16)
+        step = max(count if whole else (1 << 18) // (width * spread + 1), 16)
         for first in range(0, count, step):
             place = slice(first, min(first + step, count))
             yield place, values[place if rows is None else rows[place]]
@@ -126,6 +131,11 @@ class Design:
             shifted = (values.data - shift[values.indices], values.indices, values.indptr)
             values = type(values)(shifted, values.shape)
         return Design(values).view
+
+
+def typical_size(column: Array) -> float:
+    """The median size of the entries that are not zero."""
+    return float(np.median(np.abs(column[column != 0]))) if column.any() else 0.0
 
 
 def column_name(labels: list[Any] | None, position: Any) -> Any:

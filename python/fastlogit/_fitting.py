@@ -104,8 +104,9 @@ class Plan:
             theta = self.null_model(target)
         else:
             theta = scaling.standardise(start[0][target.rows], start[1][target.rows])
-            if len(theta) > 1 and self.algorithm != "cd":
-                theta -= theta.mean(axis=0)
+            if len(theta) > 1:
+                loose = slice(-1, None) if self.algorithm == "cd" else slice(None)
+                theta[:, loose] -= theta[:, loose].mean(axis=0)
         bounds = None
         if scaling.bounds is not None:
             bounds = scaling.standard_bounds(target.rows)
@@ -162,9 +163,7 @@ class Plan:
         )
         return every if every >= 4 else 1
 
-    def finish(
-        self, answers: Sequence[tuple[Floats, list[_core._Report]]], diagnose: bool
-    ) -> Solution:
+    def finish(self, answers: Sequence[tuple[Floats, list[_core._Report]]]) -> Solution:
         data, count = self.data, len(self.Cs)
         coef = np.zeros((count, data.outputs, data.columns))
         intercept = np.full((count, data.outputs), ABSENT)
@@ -196,7 +195,7 @@ class Plan:
                     and stop != "separated"
                     and (self.scaling.free.any() or self.scaling.bounds is not None)
                 ):
-                    found = self._diagnose(problem, target, thetas[point], C) if diagnose else []
+                    found = self._diagnose(problem, target, thetas[point], C)
                     stop = stop if found is None else "separated"
                     separating += [name for name in found or [] if name not in separating]
                 unit = C if math.inf > C else 1
@@ -229,7 +228,7 @@ class Plan:
             or theta.size > LARGEST_DIAGNOSIS
         ):
             return []
-        targets = target.values(data.codes, len(data.classes))
+        targets = data.targets(target)
         found = find_separation(
             data.design,
             targets,
@@ -247,7 +246,7 @@ class Plan:
         )
 
 
-def solve(plans: Sequence[Plan], diagnose: bool = True) -> list[Solution]:
+def solve(plans: Sequence[Plan]) -> list[Solution]:
     settings, data = plans[0].settings, plans[0].data
     jobs = [job for plan in plans for job in plan.jobs]
     # Threads take whole jobs where one job could not keep them busy.
@@ -269,7 +268,7 @@ def solve(plans: Sequence[Plan], diagnose: bool = True) -> list[Solution]:
     else:
         answers = _core.solve(jobs, settings.threads, spread, None)
     remaining = iter(answers)
-    return [plan.finish([next(remaining) for _ in plan.jobs], diagnose) for plan in plans]
+    return [plan.finish([next(remaining) for _ in plan.jobs]) for plan in plans]
 
 
 def warn_about(solutions: Sequence[Solution]) -> None:

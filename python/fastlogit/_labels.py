@@ -22,7 +22,7 @@ def check_length(name: str, found: int, rows: int) -> None:
 def label_array(y: Any, rows: int) -> Array:
     if y is None:
         raise ValueError("Fitting requires y to be passed, but the target y is None.")
-    if np.ma.is_masked(y):
+    if np.ma.isMaskedArray(y) and np.ma.is_masked(y):
         raise ValueError("Input y contains masked labels. Drop those rows.")
     labels = np.asarray(y)
     if labels.dtype.kind == "U" and isinstance(y, list | tuple):

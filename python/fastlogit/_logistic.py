@@ -23,7 +23,7 @@ def model_attributes(
     data: Training, settings: Settings, coef: Floats, intercept: Floats
 ) -> dict[str, Any]:
     """The fitted attributes that prediction needs."""
-    if data.single and settings.bounds is None and settings.intercept_scaling is None:
+    if data.single and settings.bounds is None and not settings.one_vs_rest:
         # As in scikit-learn, float32 data gives a float32 model, but only if rounding is harmless.
         sizes = np.abs(coef) @ np.abs(data.moments.table[2:]).max(axis=0) + np.abs(intercept)
         if sizes.max() * np.finfo(np.float32).eps < 1e-4 and np.abs(coef).max() < 1e30:
@@ -229,7 +229,8 @@ class LogisticRegression(LinearClassifier):
         intercept = np.zeros(len(coef)) + getattr(self, "intercept_", 0.0) * self.fit_intercept
         # On other units or after separation, the old model may be far worse than none.
         mean, variance = data.moments.table[:2]
-        typical = np.abs(coef @ mean + intercept) + np.sqrt(coef**2 @ variance)
+        at_mean = coef @ mean + intercept
+        typical = np.abs(at_mean - at_mean.mean() * (len(coef) > 1)) + np.sqrt(coef**2 @ variance)
         return (coef, intercept) if typical.max() < 500 else None
 
     def summary(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> Summary:

@@ -62,7 +62,7 @@ class Scaling:
             centre, idle = mean, constant
         else:
             centre, idle = np.zeros(self.columns), constant & (lowest == 0)
-        self.idle_values = np.where(idle, lowest, 0)
+        self.idle, self.idle_values = idle, np.where(idle, lowest, 0)
         self.anchor_value = 1.0 if self.anchor is None else lowest[self.anchor]
 
         size = np.hypot(spread, mean - centre)

@@ -13,13 +13,15 @@ import scipy.optimize
 import scipy.sparse as sp
 
 from . import _core
-from ._design import SCORES, Design
+from ._design import SCORES, Design, typical_size
 from ._scaling import Scaling
 from ._types import Floats, Integers
 
 LARGEST_DIAGNOSIS = 1000  # coefficients
 _FLAT = 1e-9  # curvature, as a share of the total weight
 _ZERO = 1e-7  # a change in a score, along a direction of unit length
+_RAISED = 1e-3  # a margin that the programme has lifted off zero
+_MOST_PRUNED = 64  # columns, past which a shorter list is not worth more programmes
 _LARGEST_TABLE = 1 << 26
 _BATCH = 1000  # constraints added to the programme at a time
 
@@ -50,7 +52,7 @@ def _margins(
     return (scores[own][:, None] - scores)[~own]
 
 
-def _sparsest_direction(margins: Floats, costly: Floats, order: Integers) -> Floats:
+def _cheapest_direction(margins: Floats, costly: Floats, order: Integers) -> Floats:
     """Raises as many margins as it can to 1, none below 0, at the least L1 norm of `costly @ z`."""
     size, terms = margins.shape[1], len(costly)
     chosen = order[:_BATCH]
@@ -78,6 +80,35 @@ def _sparsest_direction(margins: Floats, costly: Floats, order: Integers) -> Flo
         chosen = np.concatenate(
             [chosen, np.flatnonzero(short)[np.argsort(reached[short])[:_BATCH]]]
         )
+
+
+def _sparse_direction(margins: Floats, basis: Floats, columns: Integers, order: Integers) -> Floats:
+    """A direction that separates all the rows that can be, by few columns.
+
+    The rows of `basis` are coefficients, of these `columns`, and -1 marks an intercept.
+    """
+    costly, columns = basis[columns >= 0], columns[columns >= 0]
+    best = _cheapest_direction(margins, costly, order)
+    most = np.count_nonzero(margins @ best > _RAISED)
+    sizes = np.bincount(columns, np.abs(costly @ best))
+    ranked = np.argsort(-sizes)[: np.count_nonzero(sizes > _ZERO)]
+    # An L1 norm takes a little help from any column. Bisect for how many of the largest suffice.
+    too_few, enough = 0, len(ranked)
+    while most and enough - too_few > 1 and len(ranked) <= _MOST_PRUNED:
+        count = (too_few + enough) // 2
+        within = scipy.linalg.null_space(
+            np.vstack([costly[~np.isin(columns, ranked[:count])], 0 * best]), _ZERO
+        )
+        trial = (
+            within @ _cheapest_direction(margins @ within, costly @ within, order)
+            if within.size
+            else 0 * best
+        )
+        if np.count_nonzero(margins @ trial > _RAISED) >= most:
+            best, enough = trial, count
+        else:
+            too_few = count
+    return best
 
 
 def find_separation(
@@ -116,20 +147,27 @@ def find_separation(
         return None
     margins = margins[moved]
     margins[np.abs(margins) < _ZERO / 100] = 0
-    is_column = coordinates % theta.shape[1] < theta.shape[1] - 1
+    own = coordinates % theta.shape[1]
     # The rows nearest the fitted boundary are the likeliest to bind.
-    best = _sparsest_direction(margins, basis[is_column], np.argsort(margins_of(theta)[moved]))
-    separated = margins @ best > 1e-3
+    order = np.argsort(margins_of(theta)[moved])
+    best = _sparse_direction(margins, basis, np.where(own < theta.shape[1] - 1, own, -1), order)
+    separated = margins @ best > _RAISED
     if not separated.any():
         return unnamed if complete else None
 
-    sizes = np.abs((flat @ best).reshape(theta.shape)[:, :-1]).max(axis=0)
-    columns = np.flatnonzero(sizes > 1e-6 * sizes.max())
+    direction = (flat @ best).reshape(theta.shape)
+    direction *= np.abs(direction) > _ZERO * np.abs(direction).max()
+    sizes = np.abs(direction[:, :-1]).max(axis=0) * scaling.scale
+    sizes, columns = sizes[sizes > 0], np.flatnonzero(sizes)
+    columns = columns if scaling.kept is None else scaling.kept[columns]
+    # Beside an extreme entry, a column's other entries pass for zeros. They must agree too.
+    typical = max(
+        (size * typical_size(design.column(j)) for size, j in zip(sizes, columns, strict=True)),
+        default=1,
+    )
+    if not complete and typical < _RAISED and margins_of(direction).min() < -_RAISED * typical:
+        return None
     if not (complete or separated.all()):
         rest = margins[~separated]
         flat = flat @ scipy.linalg.null_space(rest.T @ rest, 1e-12)
-    return Separation(
-        columns if scaling.kept is None else scaling.kept[columns],
-        flat,
-        complete or bool(moved.all() and separated.all()),
-    )
+    return Separation(columns, flat, complete or bool(moved.all() and separated.all()))

@@ -61,13 +61,11 @@ class InMemory(Training):
     def __init__(
         self, X: Any, y: Any, sample_weight: Any, offset: Any, class_weight: Any, threads: int
     ) -> None:
-        self.design = design = Design(X)
-        self.rows, self.columns, self.stored = design.rows, design.columns, design.stored
-        self.sparse, self.single, self.labels = design.sparse, design.single, design.labels
+        self._read(X)
         self.y = label_array(y, self.rows)
         self.classes, self.codes = encode(self.y)
         self.sample_weights = row_weights(sample_weight, self.rows)
-        self.moments = design.moments(self.sample_weights, threads)
+        self.moments = self.design.moments(self.sample_weights, threads)
         check_class_count(self.classes, self.rows)
         if self.rows * self.outputs > _MOST_PROBABILITIES:
             raise ValueError(
@@ -80,6 +78,11 @@ class InMemory(Training):
         if (by_class := class_weights(class_weight, self.classes, self.totals)) is not None:
             by_row = by_class[self.codes]
             self._weigh(by_row if self.weights is None else by_row * self.weights)
+
+    def _read(self, X: Any) -> None:
+        self.design = design = Design(X)
+        self.rows, self.columns, self.stored = design.rows, design.columns, design.stored
+        self.sparse, self.single, self.labels = design.sparse, design.single, design.labels
 
     def _weigh(self, weights: Floats | None) -> None:
         self.weights = weights
@@ -104,10 +107,13 @@ class InMemory(Training):
             )
         return fold
 
+    def targets(self, target: Target) -> Floats:
+        return target.values(self.codes, len(self.classes))
+
     def problem(self, scaling: Scaling, target: Target) -> _core.Problem:
         return _core.in_memory(
             self.design.narrowed(scaling.kept, scaling.shift),
-            target.values(self.codes, len(self.classes)),
+            self.targets(target),
             self.weights,
             None if self.offsets is None else self.offsets[target.rows],
             len(target.classes),

@@ -1,0 +1,166 @@
+// Times the core without Python: each kernel beside a bare read of the same memory, then each
+// solver. There is one program for each instruction set.
+//
+//   harness_avx2 [rows [columns [most threads]]]
+#include <sys/mman.h>
+#include <chrono>
+#include <cstdio>
+#include <cstdlib>
+
+#include "kernels/simd.hpp"
+#include "objective/predict.hpp"
+#include "runtime/random.hpp"
+#include "solvers/solver.hpp"
+
+using namespace fastlogit;
+
+namespace {
+
+template <class Work>
+double best_seconds(int runs, Work work) {
+  double best = kInfinity;
+  for (int run = 0; run < runs; ++run) {
+    const auto start = std::chrono::steady_clock::now();
+    work();
+    best = std::min(
+        best, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+  }
+  return best;
+}
+
+// Columns of unit variance, each correlated 0.7 with the one before, and labels from a model.
+template <class T>
+struct Data {
+  Index n, p;
+  bool row_major;
+  Buffer<T> values;
+  Vector targets, classes;
+  Scaling scaling;
+
+  Data(Index n, Index p, bool row_major)
+      : n(n),
+        p(p),
+        row_major(row_major),
+        values(n * p),
+        targets(n),
+        classes(n),
+        scaling{Vector::Zero(p + 1), Vector::Ones(p + 1), Vector::Constant(p + 1, 5)} {
+#ifdef MADV_HUGEPAGE  // as NumPy asks for its arrays
+    madvise(reinterpret_cast<void*>(std::uintptr_t(values.data()) / 4096 * 4096), n * p * sizeof(T),
+            MADV_HUGEPAGE);
+#endif
+    std::uint64_t draw = 0;
+    for (Index i = 0; i < n; ++i) {
+      double x = 0, score = 0;
+      for (Index j = 0; j < p; ++j) {
+        x = 0.7 * x + 2.47 * (random_unit(draw++) - 0.5);
+        values[row_major ? i * p + j : j * n + i] = T(x);
+        score += x * std::sin(double(j + 1)) * 3 / std::sqrt(p);
+      }
+      const double chance = 1 / (1 + std::exp(-score));
+      targets[i] = random_unit(draw++) < chance;
+      classes[i] = std::floor(2 * chance + 3 * random_unit(draw++));
+    }
+  }
+
+  std::shared_ptr<const Matrix> view() const {
+    return view_dense(values.data(), n, p, row_major ? p : n, row_major);
+  }
+};
+
+// Several streams at once, which is the fastest way that a core reads memory.
+double bare_read(const double* data, Index size, Team& team) {
+  constexpr int kStreams = 4;
+  return team.sum(size, [=](Range range) {
+    simd::Doubles sums[kStreams] = {};
+    const Index length = range.size() / kStreams;
+    for (Index at = 0; at + simd::kWidth <= length; at += simd::kWidth) {
+      for (int s = 0; s < kStreams; ++s)
+        sums[s] += simd::load(data + range.begin + s * length + at);
+    }
+    return simd::sum(sums[0] + sums[1] + sums[2] + sums[3]);
+  });
+}
+
+template <class T>
+void time_kernels(const Data<T>& data, Team& team) {
+  const double bytes = double(data.n * data.p) * sizeof(T);
+  volatile double sink = 0;
+  const double read = best_seconds(7, [&] {
+    sink = bare_read(reinterpret_cast<const double*>(data.values.data()), Index(bytes / 8), team);
+  });
+  const auto show = [&](const char* name, double seconds) {
+    std::printf("  %-24s %9.2f ms %7.1f GB/s %6.2f x read\n", name, seconds * 1e3,
+                bytes / seconds / 1e9, seconds / read);
+  };
+  show("bare read", read);
+
+  const auto x = data.view();
+  show("column statistics", best_seconds(5, [&] { x->moments(nullptr, team); }));
+  for (const Index outputs : {1, 5}) {
+    RowLoss loss({x, (outputs == 1 ? data.targets : data.classes).data()}, outputs, data.scaling,
+                 team);
+    const Vector theta = Vector::LinSpaced(loss.size(), -0.1, 0.1);
+    Vector gradient;
+    show(outputs == 1 ? "loss and gradient" : "the same, 5 classes",
+         best_seconds(7, [&] { loss.evaluate(theta, gradient); }));
+    if (outputs > 1) continue;
+    show("exact float32 Hessian",
+         best_seconds(2, [&] { loss.curvature({{all_indices(loss.size())}, kInfinity, false}); }));
+    Table out(2, data.n);
+    show("probabilities", best_seconds(5, [&] {
+           predict(*x, {1, theta.data(), &theta[data.p]}, nullptr, Prediction::probabilities,
+                   out.data(), team);
+         }));
+  }
+}
+
+void time_solvers(const Data<double>& data, Team& team) {
+  const std::pair<const char*, Algorithm> solvers[] = {{"lbfgs", Algorithm::lbfgs},
+                                                       {"newton", Algorithm::newton},
+                                                       {"cd, with L1", Algorithm::cd},
+                                                       {"gd", Algorithm::gd}};
+  for (const auto& [name, algorithm] : solvers) {
+    const Vector ones = Vector::Ones(data.p + 1);
+    const Penalty penalty = algorithm == Algorithm::cd
+                                ? Penalty{0 * ones, 100 * ones, -kInfinity * ones, kInfinity * ones}
+                                : Penalty{ones, {}, {}, {}};
+    Report report;
+    const double seconds = best_seconds(1, [&, chosen = algorithm] {
+      RowLoss loss({data.view(), data.targets.data()}, 1, data.scaling, team);
+      report = Solver(loss, {chosen, 1e-8, 1000, 0, 16}, 0 * ones).solve(penalty);
+    });
+    std::printf("  %-24s %9.2f ms %7.1f passes, objective %.10g, gap %.0e\n", name, seconds * 1e3,
+                report.passes, report.objective, report.gap);
+  }
+}
+
+template <class T>
+void run(Index n, Index p, bool row_major, int most_threads) {
+  const Data<T> data(n, p, row_major);
+  for (int threads = 1; threads <= most_threads; threads *= 2) {
+    std::printf("%s, %td x %td float%zu, %s-major, %d thread(s)\n", simd::kName, n, p,
+                8 * sizeof(T), row_major ? "row" : "column", threads);
+    Team team(threads);
+    time_kernels(data, team);
+    if constexpr (sizeof(T) == 8) {
+      if (row_major) time_solvers(data, team);
+    }
+  }
+}
+
+}  // namespace
+
+int main(int count, char** arguments) {
+  const auto argument = [&](int at, long fallback) {
+    return at < count ? std::atol(arguments[at]) : fallback;
+  };
+  const Index n = argument(1, 1000000), p = argument(2, 100);
+  const int threads = int(argument(3, std::max(std::thread::hardware_concurrency(), 1u)));
+  if (n < 2 || p < 1 || threads < 1)
+    return std::fputs("usage: harness [rows [columns [most threads]]]\n", stderr), 2;
+  for (const bool row_major : {true, false}) {
+    run<double>(n, p, row_major, threads);
+    run<float>(n, p, row_major, threads);
+  }
+}

@@ -1,0 +1,212 @@
+"""The maximum of the likelihood, and the curvature there."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.linalg
+
+from .._design import PROBABILITIES
+from .._fitting import Plan, solve
+from .._report import FitReport
+from .._separation import Separation, find_separation
+from .._settings import Settings
+from .._types import Flags, Floats
+from ._observations import Observations, row_products
+
+# A column is redundant if less than this share of its variance is its own: a millionth of its
+# spread. Any less, and the Hessian would leave the standard errors under four digits.
+_REDUNDANT = 1e-12
+_SUSPECT = 1e-7
+
+
+class Fit:
+    """An unpenalised solve. `params` has a row for each outcome but the reference."""
+
+    def __init__(
+        self,
+        data: Observations,
+        maxiter: int,
+        start: Floats | None = None,
+        fixed: Floats | None = None,
+        tol: float = 1e-6,
+    ) -> None:
+        """`fixed`, shaped like `params`, holds coefficients at its values that are not NaN."""
+        self.data = data
+        bounds = None
+        if fixed is not None:
+            held = self._with_reference(fixed)
+            held[: data.outputs - data.equations, np.isnan(fixed).all(axis=0)] = np.nan
+            bounds = np.where(np.isnan(held), -np.inf, held), np.where(np.isnan(held), np.inf, held)
+        settings = Settings(
+            tol=tol, max_iter=maxiter, fit_intercept=False, bounds=bounds, threads=data.threads
+        )
+        warm = None if start is None else (self._with_reference(start), np.zeros(data.outputs))
+        self.plan = Plan(data, settings, [np.inf], 0.0, warm)
+        (solution,) = solve([self.plan])
+        coef = solution.coef[0]
+        self.params: Floats = coef if data.outputs == 1 else coef[1:] - coef[0]
+        self.report: FitReport = solution.reports[0]
+
+    def _with_reference(self, params: Floats) -> Floats:
+        return (
+            params.copy()
+            if self.data.outputs == 1
+            else np.vstack([np.zeros(params.shape[1]), params])
+        )
+
+    def theta(self, params: Floats) -> Floats:
+        return self.plan.scaling.standardise(
+            self._with_reference(params), np.zeros(self.data.outputs)
+        )
+
+    def coordinates(self) -> Flags:
+        """Those that the parameters are made of, in the shape of theta."""
+        free = np.tile(self.plan.scaling.free_coordinates(), (self.data.outputs, 1))
+        free[0] &= self.data.outputs == 1
+        return free
+
+    def curvature(self, params: Floats) -> tuple[float, Floats]:
+        """The loss, and its exact float64 Hessian on the coordinates."""
+        block = np.flatnonzero(self.coordinates()).tolist()
+        if not block:
+            raise ValueError("Every column of X is zero, so there is nothing to estimate.")
+        loss, _, (hessian,) = self.plan.problems[0].sums(
+            self.theta(params), ([block], np.inf, True), self.data.threads
+        )
+        return loss, hessian
+
+    def in_units(self, directions: Floats) -> Floats:
+        """Columns over the coordinates, as columns over the flattened parameters."""
+        free = self.coordinates()
+        thetas = np.zeros((directions.shape[1], *free.shape))
+        thetas[:, free] = directions.T
+        coef = self.plan.scaling.restore(thetas)[0][:, -self.data.equations :]
+        return coef.reshape(len(coef), self.params.size).T
+
+
+def inverse_factor(hessian: Floats) -> Floats | None:
+    """F with F F' the inverse, or None if the matrix is singular."""
+    lower, failed = scipy.linalg.lapack.dpotrf(hessian, lower=True, clean=True)
+    return None if failed else scipy.linalg.lapack.dtrtri(lower, lower=True)[0].T
+
+
+def probabilities(data: Observations, params: Floats, kind: int = PROBABILITIES) -> Floats:
+    coef = params if data.outputs == 1 else np.vstack([np.zeros(data.columns), params])
+    return data.design.predict(coef, np.zeros(data.outputs), data.offsets, kind, data.threads)
+
+
+def leverages(data: Observations, params: Floats, factor: Floats) -> Floats:
+    """The hat matrix's diagonal for two outcomes, for one repeat of each row."""
+    lengths = np.concatenate(
+        [(rows[:, 0] ** 2).sum(axis=1) for _, rows in row_products(data.design, factor)]
+    )
+    return lengths * probabilities(data, params).prod(axis=1) * data.emphasis
+
+
+def redundant_columns(fit: Fit) -> Flags:
+    """Those that the constant and the columns before them span."""
+    scaling = fit.plan.scaling
+    free = scaling.free_coordinates()
+    size = np.count_nonzero(free)
+    # The first class's own block at zero is a multiple of the Gram matrix.
+    problem = fit.data.without_offsets().problem(scaling, fit.plan.targets[0])
+    request = [np.flatnonzero(free).tolist()], np.inf, True
+    (gram,) = problem.sums(np.zeros((fit.data.outputs, len(free))), request, fit.data.threads)[2]
+    order = np.roll(np.arange(size), 1 if free[-1] else 0)
+    gram = gram[np.ix_(order, order)]
+    lower, own = np.zeros((size, size)), np.zeros(size, bool)
+    for at in range(size):
+        rest = gram[at:, at] - lower[at:, :at] @ lower[at, :at]
+        if rest[0] > _REDUNDANT * gram[at, at]:
+            lower[at:, at], own[order[at]] = rest / np.sqrt(rest[0]), True
+    positions = np.arange(scaling.columns) if scaling.kept is None else scaling.kept
+    redundant = idle_columns(fit)
+    redundant[positions[free[:-1]]] = ~own[: np.count_nonzero(free[:-1])]
+    return redundant
+
+
+def idle_columns(fit: Fit) -> Flags:
+    """Columns of zeros, and constants after the first."""
+    idle = fit.plan.scaling.idle.copy()
+    if fit.plan.scaling.anchor is not None:
+        idle[fit.plan.scaling.anchor] = False
+    return idle
+
+
+@dataclass
+class Estimate:
+    data: Observations  # without the dropped columns
+    params: Floats
+    factor: Floats  # F, with F F' the covariance under the model
+    bread: Floats  # the same for the inverse of the information, which differs in a Firth fit
+    undetermined: Floats  # directions in the parameters that separation leaves open
+    loss: float
+    report: FitReport
+    dropped: Flags
+    separation: Separation | None = None
+
+
+def full_rank_fit(
+    data: Observations, maxiter: int, start: Floats | None
+) -> tuple[Fit, Flags, float, Floats]:
+    """The fit without redundant columns, which columns those are, and the loss and Hessian."""
+    fit = Fit(data, maxiter, start)
+    loss, hessian = fit.curvature(fit.params)
+    factor = inverse_factor(hessian)
+    # Only a Hessian that is nearly singular calls for a search.
+    if factor is not None and (np.diag(hessian) * np.diag(factor) ** 2).max() < 1 / _SUSPECT:
+        return fit, idle_columns(fit), loss, hessian
+    dropped = redundant_columns(fit)
+    if (dropped != idle_columns(fit)).any():
+        fit = Fit(data.without(dropped), maxiter)
+        loss, hessian = fit.curvature(fit.params)
+    return fit, dropped, loss, hessian
+
+
+def maximise(data: Observations, maxiter: int, start: Floats | None) -> Estimate:
+    fit, dropped, loss, hessian = full_rank_fit(data, maxiter, start)
+    separation, flat = None, np.zeros((len(hessian), 0))
+    if fit.report.stop_reason == "separated":
+        complete = loss <= 0.5 * data.lightest and data.offsets is None
+        separation = find_separation(
+            data.design,
+            data.shares,
+            data.weights,
+            fit.plan.scaling,
+            fit.plan.problems[0],
+            fit.theta(fit.params),
+            complete,
+            data.threads,
+        )
+    if separation is not None:
+        flat = separation.directions[fit.coordinates().ravel()]
+        flat = flat * (np.abs(flat) > 1e-7)
+
+    # The other directions keep the curvature that they have in the limit.
+    basis = scipy.linalg.null_space(flat.T) if flat.size else None
+    kept = hessian if basis is None else basis.T @ hessian @ basis
+    factor = inverse_factor(kept) if kept.size else kept
+    if factor is None:
+        raise ValueError(
+            "The information matrix is singular where the solver stopped "
+            f"({fit.report.stop_reason}). Raise maxiter, or look for extreme values in X."
+        )
+    factor, undetermined = (
+        fit.in_units(factor if basis is None else basis @ factor),
+        fit.in_units(flat),
+    )
+    if (anchor := fit.plan.scaling.anchor) is not None:
+        own = undetermined[anchor :: data.columns]
+        own *= np.abs(own * fit.plan.scaling.anchor_value) > 1e-7
+    return Estimate(
+        fit.data, fit.params, factor, factor, undetermined, loss, fit.report, dropped, separation
+    )
+
+
+def null_loss(data: Observations) -> float:
+    """With only a constant, and the offsets."""
+    if data.offsets is not None:
+        return Fit(data.constant_only(), 1000).report.loss
+    return float(-data.totals @ np.log(data.totals / data.totals.sum()))

@@ -1,0 +1,19 @@
+"""One-line pictures of a fitted model. Each takes an optional `ax`, and returns the axes."""
+
+from .._exceptions import import_extra
+
+import_extra("matplotlib", "plot")
+
+from ._coefficients import coefficients, path  # noqa: E402
+from ._predictions import decision_surface, sigmoid_fit, thresholds  # noqa: E402
+from ._search import convergence, cv_curve  # noqa: E402
+
+__all__ = [
+    "coefficients",
+    "convergence",
+    "cv_curve",
+    "decision_surface",
+    "path",
+    "sigmoid_fit",
+    "thresholds",
+]

@@ -1,0 +1,128 @@
+from typing import Any
+
+import numpy as np
+from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
+
+from .._settings import whole_number
+from ..inference._results import Results
+from ._models import default_names, feature_names
+from ._search import chosen, modern
+from ._style import GREY, axes, colour, dashes, legend, marker, text
+
+
+def _largest(values: Any, top: int) -> Any:
+    """The columns with the largest entries, in rising order of value or, for several rows, size."""
+    sizes = np.abs(values).max(axis=0)
+    chosen = np.argsort(-sizes, kind="stable")[: whole_number("top", top, 1)]
+    return chosen[np.argsort(values[0, chosen] if len(values) == 1 else sizes[chosen])]
+
+
+def coefficients(model: Any, *, top: int = 20, alpha: float = 0.05, ax: Any = None) -> Any:
+    """The `top` largest coefficients, sorted, with a bar for each class.
+
+    A `Logit` or `MNLogit` result gets odds ratios with intervals at level `1 - alpha`, for the
+    columns that have them, without the constant.
+    """
+    inference = isinstance(model, Results)
+    if inference:
+        table = model._table(alpha).reshape(*model._params.shape, 6)
+        usable = np.flatnonzero(np.isfinite(table[..., 1]).all(axis=0) & ~model._constant)
+        table, names = table[:, usable], [model._names[at] for at in usable]
+        values, classes = table[..., 0], model._levels[1:]
+    else:
+        values = np.asarray(
+            model.coef_.toarray() if hasattr(model.coef_, "toarray") else model.coef_
+        )
+        names, classes = feature_names(model), model.classes_.tolist()[-len(values) :]
+    chosen = _largest(values, top)
+
+    ax = axes(ax, float(np.clip(1.2 + len(chosen) * (0.18 + 0.07 * len(values)), 2.2, 16)))
+    thickness, handles = 0.8 / len(values), []
+    for k, own in enumerate(values[:, chosen]):
+        places = np.arange(len(chosen)) + 0.4 - (k + 0.5) * thickness
+        if inference:
+            ratios = np.exp(table[k, chosen][:, [0, 4, 5]].clip(-300, 300)).T
+            ax.hlines(places, ratios[1], ratios[2], color=colour(k))
+            handles += ax.plot(ratios[0], places, marker(k), color=colour(k))
+        else:
+            colours = colour(k) if len(values) > 1 else [colour(int(value > 0)) for value in own]
+            handles.append(ax.barh(places, own, thickness, color=colours))
+    ax.axvline(int(inference), color=GREY, linewidth=1)
+    ax.set_yticks(range(len(chosen)), [text(names[at]) for at in chosen])
+    ax.set_ylim(-0.6, len(chosen) - 0.4)
+    subject = f" for {text(classes[0])}" if len(values) == 1 else ""
+    if inference:
+        ax.set(xscale="log", xlabel=f"odds ratio{subject}, with {100 * (1 - alpha):g}% interval")
+        low, high = ax.get_xlim()
+        if high < 300 * low:
+            ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high > 5 * low else "all"))
+        ax.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
+        ax.xaxis.set_minor_formatter(NullFormatter())
+    else:
+        ax.set_xlabel(f"coefficient{subject}")
+    if len(chosen) < len(names):
+        ax.set_title(f"the {len(chosen)} largest of {len(names)}", fontsize="medium")
+    if len(values) > 1:
+        legend(ax, handles, [text(name, 30) for name in classes], outside=True)
+    return ax
+
+
+def _cv_path(model: Any) -> tuple[Any, Any]:
+    """The folds' mean coefficients at the chosen l1_ratio, of shape (Cs, classes, features)."""
+    paths = modern(model, model.coefs_paths_)
+    return paths[:, chosen(model)[1]].mean(axis=0)[..., : model.n_features_in_], model.Cs_
+
+
+def path(
+    model: Any, *, label: Any = None, C: float | None = None, top: int = 8, ax: Any = None
+) -> Any:
+    """Coefficients against C, with the `top` largest named.
+
+    `model` is a `LogisticPath`, where `C` marks a value, or a `LogisticRegressionCV`, whose folds
+    are averaged and whose choice is marked. With several classes, `label` picks one.
+    """
+    if hasattr(model, "coefs_paths_"):
+        (coefs, Cs), names, classes = _cv_path(model), feature_names(model), model.classes_.tolist()
+        C = float(np.ravel(model.C_)[0]) if C is None else C
+    elif hasattr(model, "coefs"):
+        coefs, Cs, classes = model.coefs, model.Cs, model.classes.tolist()
+        names = (
+            default_names(coefs.shape[2])
+            if model.feature_names is None
+            else list(model.feature_names)
+        )
+    else:
+        raise ValueError("Pass the result of logistic_path, or a fitted LogisticRegressionCV.")
+    classes = classes[-coefs.shape[1] :]
+    if label is not None:
+        if label not in classes:
+            raise ValueError(f"label must be one of {classes}, got {label!r}.")
+        coefs, classes = coefs[:, [classes.index(label)]], [label]
+    order = np.argsort(Cs)
+    lines = coefs[order].reshape(len(Cs), -1)
+    ranked = np.argsort(-np.abs(lines).max(axis=0), kind="stable")[
+        : np.count_nonzero(lines.any(axis=0))
+    ]
+
+    ax = axes(ax)
+    if len(ranked) > top:
+        ax.plot(Cs[order], lines[:, ranked[top : top + 500]], color="#BBBBBB", linewidth=0.6)
+    handles, labels = [], []
+    for rank, line in enumerate(ranked[:top]):
+        k, column = divmod(line, len(names))
+        handles += ax.plot(
+            Cs[order], lines[:, line], color=colour(rank % 7), linestyle=dashes(rank // 7)
+        )
+        labels.append(
+            text(names[column], 30) + (f" ({text(classes[k], 16)})" if len(classes) > 1 else "")
+        )
+    if C is not None:
+        handles.append(ax.axvline(C, color=GREY, linestyle=":"))
+        labels.append(f"C = {C:.3g}")
+    ax.set(
+        xscale="log",
+        xlabel="C",
+        ylabel="coefficient" + (f" for {text(classes[0])}" if len(classes) == 1 else ""),
+    )
+    legend(ax, handles, labels, outside=True)
+    return ax

@@ -1,0 +1,118 @@
+"""One view of estimators and inference results, for the plots."""
+
+from typing import Any
+
+import numpy as np
+
+from .._conversion import column_labels
+from .._design import Design
+from .._labels import label_array, positions_in
+from .._types import Floats, Integers
+from ..inference._results import Results
+
+
+def default_names(count: int) -> list[str]:
+    return [f"x{position}" for position in range(count)]
+
+
+def feature_names(model: Any) -> list[str]:
+    return list(getattr(model, "feature_names_in_", default_names(model.n_features_in_)))
+
+
+class Features:
+    """A model and the few columns of X that vary, so that it can be asked about a grid of them."""
+
+    def __init__(self, model: Any, X: Any, count: int) -> None:
+        self.model, self.inference = model, isinstance(model, Results)
+        if X is None:
+            X = training_rows(model)[0]
+        X = X.to_frame() if hasattr(X, "to_frame") else X
+        if self.inference and model._encoding is not None:
+            from ..inference._encoding import as_frame, predictors
+
+            X = as_frame(X)
+            X = X[predictors(model._encoding, X)]
+        self.labels = column_labels(X)
+        design = Design(np.reshape(X, (-1, 1)) if self.labels is None and np.ndim(X) == 1 else X)
+        self.first_row = np.ravel(
+            design.values[[0]].toarray() if design.sparse else design.values[0]
+        )
+        self.varying = list(range(design.columns))
+        if design.columns > count:
+            lowest, highest = design.view.moments(None, 1)[1][2:]
+            self.varying = np.flatnonzero(lowest != highest).tolist()
+        if len(self.varying) != count:
+            raise ValueError(
+                f"This plot needs a model of {count} feature(s), and X has {len(self.varying)}."
+            )
+        self.columns = [design.column(position).astype(float) for position in self.varying]
+        known = model._names if self.inference else feature_names(model)
+        # A result's constant may have been left out of X.
+        self.needs_constant = (
+            self.inference and model._encoding is None and len(known) == design.columns + 1
+        )
+        self.names = [
+            (self.labels or known[self.needs_constant :])[position] for position in self.varying
+        ]
+
+    def rows_at(self, *columns: Floats) -> Any:
+        rows = np.tile(self.first_row.astype(float), (len(columns[0]), 1))
+        rows[:, self.varying] = np.column_stack(columns)
+        if self.needs_constant:
+            return np.insert(
+                rows,
+                self.model._names.index("const") if "const" in self.model._names else 0,
+                1,
+                axis=1,
+            )
+        if self.inference and self.model._encoding is not None:
+            return dict(zip(self.labels or [], rows.T, strict=True))
+        if not self.inference and hasattr(self.model, "feature_names_in_"):
+            import pandas as pd
+
+            return pd.DataFrame(rows, columns=self.labels or self.model.feature_names_in_)
+        return rows
+
+
+def training_rows(model: Any) -> tuple[Any, Floats]:
+    if not isinstance(model, Results):
+        raise ValueError("An estimator keeps no rows, so pass X and y.")
+    data = model._rows()[0]
+    assert model.model is not None
+    return data.design.values if model._encoding is None else model.model.source[
+        model.model.complete
+    ], data.shares
+
+
+def class_names(model: Any) -> list[Any]:
+    return model._levels if isinstance(model, Results) else list(model.classes_.tolist())
+
+
+def outcomes(model: Any, y: Any, rows: int) -> Floats | Integers:
+    """Each row's class number, or its share of events."""
+    if y is None:
+        return training_rows(model)[1]
+    labels, classes = label_array(y, rows), np.array(class_names(model), dtype=object)
+    if classes.tolist() == [0, 1] and labels.dtype.kind == "f":
+        return labels
+    return positions_in(classes, labels)
+
+
+def probabilities(model: Any, X: Any, offset: Any = None) -> Floats:
+    options = {} if offset is None else {"offset": offset}
+    if not isinstance(model, Results):
+        return np.asarray(model.predict_proba(X, **options))
+    found = np.asarray(model.predict(X, **options))
+    return found if found.ndim == 2 else np.column_stack([1 - found, found])
+
+
+def no_offset(model: Any) -> int | None:
+    """A curve is drawn for an offset of zero."""
+    return 0 if getattr(model, "_needs_offset", False) else None
+
+
+def check_binary(model: Any) -> None:
+    if len(class_names(model)) != 2:
+        raise ValueError(
+            f"This plot needs two classes, and the model has {len(class_names(model))}."
+        )

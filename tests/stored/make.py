@@ -1,0 +1,67 @@
+"""Stores one model of each kind with its predictions: `python tests/stored/make.py`.
+
+Run it only when the format number rises. Files of earlier formats stay, and must keep loading.
+"""
+
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import fastlogit
+from fastlogit._storage import FORMAT
+
+
+def table(rows):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.standard_normal((rows, 2)), columns=["a", "b"])
+    noisy = data["a"] + rng.logistic(size=rows)
+    return data.assign(
+        g=np.array(list("uvw"))[np.arange(rows) % 3],
+        two=np.where(noisy > 0, "yes", "no"),
+        three=np.digitize(noisy, [-1, 1]),
+    )
+
+
+def models(rows=200):
+    data = table(rows)
+    X, two, three = data[["a", "b"]], data["two"], data["three"]
+    return {
+        "binary": fastlogit.LogisticRegression().fit(X, two),
+        "multinomial": fastlogit.LogisticRegression(l1_ratio=1, C=0.1).fit(X, three).sparsify(),
+        "one-vs-rest": fastlogit.LogisticRegression(solver="liblinear").fit(X, three),
+        "cv": fastlogit.LogisticRegressionCV(Cs=3).fit(X, two),
+        "online": fastlogit.OnlineLogisticRegression(random_state=0).fit(X, two),
+        "path": fastlogit.logistic_path(X, two, Cs=3),
+        "logit": fastlogit.Logit(two, X).fit(cov_type="HC1"),
+        "formula": fastlogit.logit("two ~ center(a) + C(g) + np.exp(b)", data).fit(),
+        "mnlogit": fastlogit.mnlogit("three ~ a + g", data).fit(),
+    }
+
+
+def outputs(name, model, new):
+    """Numbers that depend on all that the model holds."""
+    if name == "path":
+        return [model.Cs, model.coefs, model.intercepts, model.deviances]
+    if name in ("logit", "formula", "mnlogit"):
+        return [
+            np.asarray(model.predict(new)),
+            np.asarray(model.bse),
+            model.get_prediction(new).se,
+            model.aic,
+        ]
+    found = [model.predict_proba(new[["a", "b"]])]
+    if name == "online":
+        return [*found, model.partial_fit(new[["a", "b"]], new["two"]).coef_]
+    return [*found, model.fit_report_.history]
+
+
+if __name__ == "__main__":
+    new = table(6)
+    stored = {name: pickle.dumps(model, protocol=4) for name, model in models().items()}
+    expected = {name: outputs(name, pickle.loads(blob), new) for name, blob in stored.items()}
+    content = {"models": stored, "new": new.to_dict("list"), "expected": expected}
+    Path(__file__).with_name(f"format-{FORMAT}.pickle").write_bytes(
+        pickle.dumps(content, protocol=4)
+    )

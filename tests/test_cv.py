@@ -1,0 +1,172 @@
+import numpy as np
+import pytest
+import scipy.sparse as sp
+import sklearn
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.metrics import f1_score, get_scorer, log_loss, make_scorer
+from sklearn.model_selection import GroupKFold, KFold, LeaveOneOut, StratifiedKFold
+
+from fastlogit import LogisticRegression, LogisticRegressionCV
+from reference import assert_same_model, make_data
+
+CS = [1.0, 0.01, 30.0, 0.1]
+
+
+@pytest.mark.parametrize(
+    ("scoring", "classes"),
+    [
+        ("neg_log_loss", 2),
+        ("neg_log_loss", 3),
+        ("accuracy", 2),
+        ("accuracy", 3),
+        ("neg_brier_score", 2),
+        ("roc_auc", 2),
+        ("roc_auc_ovr", 3),
+        ("f1_macro", 3),
+        (make_scorer(f1_score), 2),
+    ],
+)
+@pytest.mark.parametrize("options", [{}, {"standardize": True}, {"solver": "liblinear"}])
+@pytest.mark.parametrize("layout", [np.asarray, sp.csc_array])
+def test_each_score_is_that_of_a_separate_fit(scoring, classes, options, layout):
+    X, y = make_data(150, 4, classes, density=0.7)
+    X = X * [1, 10, 0.1, 1] + [0, 0, 0, 50]
+    weights = np.random.default_rng(0).uniform(0.5, 2, 150)
+    search = LogisticRegressionCV(Cs=CS, l1_ratios=[0, 0.6], cv=3, scoring=scoring, **options).fit(
+        layout(X), y, weights
+    )
+    for fold, (train, test) in enumerate(StratifiedKFold(3).split(X, y)):
+        for (ratio, point), score in np.ndenumerate(search.scores_[fold]):
+            model = LogisticRegression(C=CS[point], l1_ratio=[0, 0.6][ratio], **options).fit(
+                X[train], y[train], weights[train]
+            )
+            assert score == pytest.approx(
+                get_scorer(scoring)(model, X[test], y[test], sample_weight=weights[test]), abs=1e-8
+            )
+            assert_allclose(search.coefs_paths_[fold, ratio, point, :, :-1], model.coef_, atol=1e-7)
+    assert_same_model(
+        search,
+        LogisticRegression(C=search.C_, l1_ratio=search.l1_ratio_, **options).fit(X, y, weights),
+    )
+
+
+def test_large_folds_are_weights():
+    X, y = make_data(90_000, 25)
+    search = LogisticRegressionCV(Cs=[1e-4, 1], cv=KFold(3)).fit(X, y)
+    model = LogisticRegression(C=1).fit(X[30_000:], y[30_000:])
+    assert search.scores_[0, 0, 1] == pytest.approx(
+        -log_loss(y[:30_000], model.predict_proba(X[:30_000])), rel=1e-5
+    )
+
+
+def test_rare_events_do_not_choose_the_null_model():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((2000, 5))
+    search = LogisticRegressionCV().fit(X, rng.logistic(size=2000) + X[:, 0] > 3.6)
+    assert search.C_ > 0.01
+    assert search.coef_[0, 0] > 0.5
+
+
+def test_a_fold_without_events_has_no_say():
+    X, y = make_data(300)
+    y[:100] = 0
+    with pytest.warns(UserWarning, match="undefined on validation fold 0.*other 2 folds"):
+        search = LogisticRegressionCV(cv=KFold(3), scoring="roc_auc").fit(X, y)
+    assert np.isnan(search.scores_[0]).all()
+    assert search.Cs_[search.scores_[1:, 0].mean(axis=0).argmax()] == search.C_
+    with pytest.raises(ValueError, match="every validation fold"):
+        LogisticRegressionCV(cv=LeaveOneOut(), scoring="roc_auc", Cs=2).fit(X[95:110], y[95:110])
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_training_folds_that_lack_a_class(classes):
+    X, y = make_data(90, 3, classes)
+    order = np.argsort(y)
+    cut = np.count_nonzero(y == 0)
+    folds = [(np.arange(cut, 90), np.arange(cut)), (np.arange(0, 90, 2), np.arange(1, 90, 2))]
+    search = LogisticRegressionCV(cv=folds, Cs=CS).fit(X[order], y[order])
+    assert np.isfinite(search.scores_).all()
+    assert_same_model(search, LogisticRegression(C=search.C_).fit(X, y))
+
+
+def test_without_refit_the_best_of_each_fold_is_averaged():
+    X, y = make_data(classes=3)
+    search = LogisticRegressionCV(Cs=CS, l1_ratios=[0.1, 0.9], refit=False, cv=3).fit(X, y)
+    best = [np.unravel_index(scores.argmax(), scores.shape) for scores in search.scores_]
+    assert_allclose(
+        search.coef_,
+        np.mean([search.coefs_paths_[fold][at] for fold, at in enumerate(best)], axis=0)[:, :-1],
+    )
+    assert pytest.approx(np.mean([CS[point] for _, point in best])) == search.C_
+
+
+def test_ties_go_to_the_first():
+    search = LogisticRegressionCV(Cs=CS, l1_ratios=[0.5, 0], scoring=lambda model, X, y: 1.0).fit(
+        *make_data()
+    )
+    assert (search.C_, search.l1_ratio_) == (1.0, 0.5)
+    assert_array_equal(search.Cs_, CS)
+
+
+def test_one_standard_error():
+    Cs = np.random.default_rng(0).permutation(np.logspace(-3, 2, 16))
+    search = LogisticRegressionCV(Cs=Cs, selection="1se").fit(*make_data())
+    scores = search.scores_[:, 0]
+    best = scores.mean(axis=0).argmax()
+    floor = scores[:, best].mean() - scores[:, best].std(ddof=1) / np.sqrt(5)
+    assert search.C_ == Cs[scores.mean(axis=0) >= floor].min() < Cs[best]
+
+
+def test_legacy_attributes():
+    X, y = make_data(classes=3)
+    new = LogisticRegressionCV(Cs=CS, l1_ratios=[0, 1], cv=3).fit(X, y)
+    old = LogisticRegressionCV(Cs=CS, l1_ratios=[0, 1], cv=3, use_legacy_attributes=True).fit(X, y)
+    assert new.coefs_paths_.shape == (3, 2, 4, 3, 6)
+    assert_array_equal(old.C_, [new.C_] * 3)
+    assert_array_equal(old.scores_[2], new.scores_.swapaxes(1, 2))
+    assert_array_equal(old.coefs_paths_[1], new.coefs_paths_[..., 1, :].swapaxes(1, 2))
+    assert LogisticRegressionCV(use_legacy_attributes=True).fit(X, y > 0).scores_[True].shape == (
+        5,
+        10,
+    )
+
+
+def test_groups_are_routed():
+    X, y = make_data()
+    groups = np.arange(200) % 7
+    with pytest.raises(ValueError, match="enable_metadata_routing"):
+        LogisticRegressionCV(cv=GroupKFold(3)).fit(X, y, groups=groups)
+    with sklearn.config_context(enable_metadata_routing=True):
+        routed = LogisticRegressionCV(cv=GroupKFold(3)).fit(X, y, groups=groups)
+    listed = LogisticRegressionCV(cv=list(GroupKFold(3).split(X, y, groups))).fit(X, y)
+    assert_array_equal(routed.scores_, listed.scores_)
+
+
+@pytest.mark.parametrize("scoring", ["neg_log_loss", "roc_auc", get_scorer("roc_auc")])
+def test_offsets_reach_the_scores(scoring):
+    X, y = make_data()
+    train, test = np.arange(120), np.arange(120, 200)
+    search = LogisticRegressionCV(Cs=[1.0], cv=[(train, test)], scoring=scoring).fit(
+        X[:, 1:], y, offset=X[:, 0]
+    )
+    model = LogisticRegression(bounds={0: (1, 1)}).fit(X[train], y[train])
+    assert search.scores_.item() == pytest.approx(get_scorer(scoring)(model, X[test], y[test]))
+    assert search.score(X[:, 1:], y, offset=X[:, 0]) == pytest.approx(
+        get_scorer(scoring)(model.fit(X, y), X, y)
+    )
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"cv": [([0, 999], [1])]}, "row numbers"),
+        ({"cv": []}, "no folds"),
+        ({"scoring": "best"}, "best"),
+        ({"selection": "2se"}, "selection"),
+        ({"l1_ratios": 0.5}, "l1_ratios"),
+        ({"penalty": None}, "nothing to choose"),
+    ],
+)
+def test_bad_parameters(options, message):
+    with pytest.raises(ValueError, match=message):
+        LogisticRegressionCV(**options).fit(*make_data())

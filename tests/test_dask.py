@@ -1,0 +1,135 @@
+import os
+import signal
+
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse as sp
+from distributed import Client, LocalCluster
+from numpy.testing import assert_allclose, assert_array_equal
+
+from fastlogit import LogisticRegression
+from reference import assert_same_model, make_data
+
+X, y = make_data(1000, 6, 3)
+FRAME = pd.DataFrame(X, columns=list("abcdef")).assign(label=np.array(["u", "v", "w"])[y])
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"l1_ratio": 1, "class_weight": "balanced"}, {"multi_class": "ovr", "standardize": True}],
+)
+def test_arrays_chunked_differently(options):
+    weights = np.arange(1000) % 4
+    model = LogisticRegression(**options).fit(
+        da.from_array(X, (90, 4)), da.from_array(y, 333), weights
+    )
+    assert_same_model(model, LogisticRegression(**options).fit(X, y, weights))
+
+
+def test_sparse_blocks_unknown_sizes_and_offsets():
+    rows, events = da.from_array(X, (200, 6)), y > 0
+    assert_same_model(
+        LogisticRegression().fit(rows.map_blocks(sp.csr_matrix), y), LogisticRegression().fit(X, y)
+    )
+    kept = X[:, 0] > 0
+    lazy = rows[rows[:, 0] > 0]
+    model = LogisticRegression().fit(lazy, events[kept], offset=lazy[:, 1])
+    expected = LogisticRegression().fit(X[kept], events[kept], offset=X[kept, 1])
+    assert_allclose(
+        model.decision_function(lazy, offset=lazy[:, 1]).compute(),
+        expected.decision_function(X[kept], offset=X[kept, 1]),
+        atol=1e-7,
+    )
+
+
+def test_frames():
+    lazy = dd.from_pandas(FRAME, npartitions=5)
+    lazy = lazy.map_partitions(
+        lambda part: part[part.index >= 250]
+    )  # which leaves a partition empty
+    features, labels = FRAME[250:].drop(columns="label"), FRAME[250:]["label"]
+    model = LogisticRegression().fit(lazy[list("abcdef")], dd.from_pandas(labels, npartitions=2))
+    expected = LogisticRegression().fit(features, labels)
+    assert_same_model(model, expected)
+    assert_array_equal(model.feature_names_in_, list("abcdef"))
+    assert_array_equal(model.predict(lazy[list("abcdef")]).compute(), expected.predict(features))
+
+
+@pytest.mark.parametrize("labels", [y, y > 0])
+@pytest.mark.parametrize(
+    "method", ["predict", "predict_proba", "predict_log_proba", "decision_function"]
+)
+def test_predictions_are_lazy(labels, method):
+    model = LogisticRegression().fit(X, labels)
+    lazy, expected = getattr(model, method)(da.from_array(X, (300, 2))), getattr(model, method)(X)
+    model.fit(X[:50], labels[:50])
+    assert isinstance(lazy, da.Array)
+    assert lazy.shape == expected.shape
+    assert_allclose(lazy.compute(), expected)
+
+
+def test_lengths_must_match():
+    with pytest.raises(ValueError, match="inconsistent numbers"):
+        LogisticRegression().fit(da.from_array(X, 300), da.from_array(y[1:], 300))
+
+
+@pytest.fixture(scope="module")
+def client():
+    with (
+        LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            processes=True,
+            host="127.0.0.1",
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+        ) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        yield client
+
+
+@pytest.fixture
+def on_cluster(client):
+    import dask
+
+    with dask.config.set(scheduler=client):
+        yield client
+
+
+def test_cluster(on_cluster):
+    rows = on_cluster.persist(da.from_array(X, (100, 6)))
+    model = LogisticRegression(l1_ratio=0.5).fit(rows, y)
+    assert_same_model(model, LogisticRegression(l1_ratio=0.5).fit(X, y))
+    assert_allclose(model.predict_proba(rows).compute(), model.predict_proba(X))
+
+
+def test_an_error_in_a_partition_reaches_the_user(on_cluster):
+    def broken(block):
+        raise OSError("partition unreadable")
+
+    with pytest.raises(OSError, match="partition unreadable"):
+        LogisticRegression().fit(da.from_array(X, (500, 6)).map_blocks(broken, meta=X[:0]), y)
+    with pytest.raises(ValueError, match="NaN"):
+        LogisticRegression().fit(da.from_array(np.where(X > 3, np.nan, X), (500, 6)), y)
+
+
+def test_a_worker_is_killed_during_the_fit(on_cluster, tmp_path):
+    def fatal_on_third_read(block, block_id=None):
+        if block_id == (4, 0):
+            with open(tmp_path / "reads", "a") as log:
+                print(os.getpid(), file=log)
+            if len((tmp_path / "reads").read_text().split()) == 3:
+                os.kill(os.getpid(), signal.SIGKILL)
+        return block
+
+    model = LogisticRegression().fit(
+        da.from_array(X, (100, 6)).map_blocks(fatal_on_third_read, meta=X[:0]), y
+    )
+    readers = (tmp_path / "reads").read_text().split()
+    assert len(readers) > 3
+    assert readers[2] not in readers[3:]
+    assert_same_model(model, LogisticRegression().fit(X, y))

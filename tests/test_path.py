@@ -1,0 +1,73 @@
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from numpy.testing import assert_allclose, assert_array_equal
+
+from fastlogit import LogisticRegression, logistic_path
+from reference import kkt_violation, make_data, objective
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"l1_ratio": 0.4},
+        {"standardize": True},
+        {"fit_intercept": False},
+        {"multi_class": "ovr"},
+        {"solver": "liblinear"},
+        {"bounds": (0, None)},
+        {"class_weight": "balanced"},
+    ],
+)
+def test_the_grid_starts_where_the_first_coefficient_enters(classes, options):
+    X, y = make_data(classes=classes)
+    X = X * [1, 2, 3, 4, 5] + 1
+    path = logistic_path(X, y, Cs=20, **options)
+    assert path.n_nonzero[0] == 0
+    assert path.Cs[-1] == pytest.approx(1e4 * path.Cs[0])
+    assert (
+        LogisticRegression(C=path.Cs[0] * 1.001, **{"l1_ratio": 1, **options}).fit(X, y).coef_.any()
+    )
+
+
+def test_free_columns_are_in_from_the_start():
+    X, y = make_data()
+    path = logistic_path(X, y, Cs=2, C_ratio=1.001, penalty_factor=[0, 1, 1, 2, 1])
+    assert_array_equal(path.n_nonzero, [1, 2])
+
+
+@pytest.mark.parametrize(
+    ("shape", "density"), [((300, 12), 1), ((80, 3000), 1), ((20_000, 60), 1), ((600, 2000), 0.01)]
+)
+@pytest.mark.parametrize("l1_ratio", [0, 0.5, 1])
+def test_each_point_is_as_accurate_as_a_single_fit(shape, density, l1_ratio):
+    X, y = make_data(*shape, density=density)
+    given = X if density == 1 else sp.csr_array(X)
+    path = logistic_path(given, y, Cs=40, l1_ratio=l1_ratio)
+    for point in range(0, 40, 3):
+        C, model = path.Cs[point], (path.coefs[point], path.intercepts[point])
+        best = LogisticRegression(C=C, l1_ratio=l1_ratio, tol=1e-9).fit(given, y)
+        assert kkt_violation(X, y, best.coef_, best.intercept_, C, l1_ratio) < 1e-8
+        assert (
+            objective(X, y, *model, C, l1_ratio)
+            / objective(X, y, best.coef_, best.intercept_, C, l1_ratio)
+            - 1
+            < 1e-7
+        )
+        assert path.deviances[point] == pytest.approx(2 * objective(X, y, *model, np.inf), rel=1e-6)
+    assert_array_equal(path.n_nonzero, (path.coefs != 0).sum(axis=(1, 2)))
+
+
+def test_given_values_keep_their_order():
+    X, y = make_data()
+    path = logistic_path(X, y, Cs=[1, np.inf, 0.01, 0.1], penalty="l2")
+    for C, coef in zip([1, np.inf, 0.01, 0.1], path.coefs, strict=True):
+        assert_allclose(coef, LogisticRegression(C=C).fit(X, y).coef_, atol=1e-8)
+
+
+@pytest.mark.parametrize("Cs", [0, 10**9, [], [1, -1], 0.5, "many"])
+def test_bad_grids(Cs):
+    with pytest.raises(ValueError, match="Cs"):
+        logistic_path(*make_data(), Cs=Cs)

@@ -1,0 +1,128 @@
+"""At home among scikit-learn's tools."""
+
+import numpy as np
+import onnxruntime
+import pandas as pd
+import pytest
+import skl2onnx
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import linear_model
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.feature_selection import RFE, SelectFromModel
+from sklearn.inspection import permutation_importance
+from sklearn.model_selection import GridSearchCV, TunedThresholdClassifierCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import (
+    check_dataframe_column_names_consistency,
+    parametrize_with_checks,
+)
+
+from fastlogit import LogisticRegression, LogisticRegressionCV, OnlineLogisticRegression
+from reference import make_data
+
+X, y = make_data(300, 6)
+ESTIMATORS = [
+    LogisticRegression(),
+    LogisticRegression(l1_ratio=0.5, standardize=True),
+    LogisticRegressionCV(),
+    OnlineLogisticRegression(),
+]
+
+
+def excused(estimator):
+    """As for SGDClassifier: one long step is not several short ones."""
+    checks = (
+        "check_sample_weight_equivalence_on_dense_data",
+        "check_sample_weight_equivalence_on_sparse_data",
+    )
+    return dict.fromkeys(
+        checks if isinstance(estimator, OnlineLogisticRegression) else (), "stochastic"
+    )
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@parametrize_with_checks(ESTIMATORS, expected_failed_checks=excused)
+def test_estimator_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS)
+def test_column_names(estimator):
+    check_dataframe_column_names_consistency(type(estimator).__name__, estimator)
+
+
+@pytest.mark.parametrize("name", ["LogisticRegression", "LogisticRegressionCV"])
+def test_every_parameter_is_accepted(name):
+    assert (
+        getattr(linear_model, name)().get_params().keys() <= globals()[name]().get_params().keys()
+    )
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda model: make_pipeline(StandardScaler(), model),
+        lambda model: GridSearchCV(model, {"C": [0.01, 1]}, scoring="neg_log_loss", n_jobs=2),
+        CalibratedClassifierCV,
+        lambda model: RFE(model, n_features_to_select=3),
+        TunedThresholdClassifierCV,
+    ],
+)
+def test_meta_estimators_agree_with_the_stock_class(wrap):
+    ours, stock = (
+        wrap(model).fit(X, y)
+        for model in (
+            LogisticRegression(),
+            linear_model.LogisticRegression(solver="newton-cholesky", tol=1e-12),
+        )
+    )
+    assert_allclose(ours.predict_proba(X), stock.predict_proba(X), atol=1e-6)
+    assert_array_equal(ours.predict(X), stock.predict(X))
+
+
+@pytest.mark.parametrize("options", [{"penalty": "l1"}, {"l1_ratio": 1}])
+def test_select_from_model_keeps_the_non_zeros(options):
+    selector = SelectFromModel(LogisticRegression(C=0.05, **options)).fit(X, y)
+    assert 0 < selector.get_support().sum() < 6
+    assert_array_equal(selector.get_support(), selector.estimator_.coef_[0] != 0)
+
+
+def test_permutation_importance():
+    model = LogisticRegression().fit(X, y)
+    found = permutation_importance(model, X, y, random_state=0).importances_mean
+    assert found.argmax() == np.abs(model.coef_).argmax()
+
+
+@pytest.mark.parametrize(
+    ("model", "classes"),
+    [
+        (LogisticRegression(), 2),
+        (LogisticRegression(), 3),
+        (LogisticRegression(multi_class="ovr"), 3),
+        (LogisticRegressionCV(solver="liblinear"), 2),
+        (OnlineLogisticRegression(), 3),
+    ],
+)
+@pytest.mark.parametrize("names", [np.arange(3) + 4, np.array(["a", "b", "c"])])
+def test_export_to_onnx(model, classes, names):
+    X, y = make_data(100, 4, classes)
+    stock = model.fit(X, names[y]).to_sklearn()
+    assert type(stock).__module__.startswith("sklearn.")
+    assert_allclose(stock.predict_proba(X), model.predict_proba(X))
+    assert_array_equal(stock.predict(X), model.predict(X))
+
+    single = X.astype(np.float32)
+    graph = skl2onnx.to_onnx(stock, single[:1], options={id(stock): {"zipmap": False}})
+    labels, chances = onnxruntime.InferenceSession(graph.SerializeToString()).run(
+        None, {"X": single}
+    )
+    assert_allclose(chances, model.predict_proba(X), atol=1e-5)
+    assert_array_equal(labels, model.predict(X))
+
+
+def test_export_keeps_names():
+    frame = pd.DataFrame(X, columns=list("abcdef"))
+    assert_array_equal(
+        LogisticRegression().fit(frame, y).to_sklearn().feature_names_in_, frame.columns
+    )
