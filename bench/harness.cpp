@@ -2,13 +2,13 @@
 // solver. There is one program for each instruction set.
 //
 //   harness_avx2 [rows [columns [most threads]]]
-#include <sys/mman.h>
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
 
 #include "kernels/simd.hpp"
 #include "objective/predict.hpp"
+#include "objective/row_loss.hpp"
 #include "runtime/random.hpp"
 #include "solvers/solver.hpp"
 
@@ -45,10 +45,6 @@ struct Data {
         targets(n),
         classes(n),
         scaling{Vector::Zero(p + 1), Vector::Ones(p + 1), Vector::Constant(p + 1, 5)} {
-#ifdef MADV_HUGEPAGE  // as NumPy asks for its arrays
-    madvise(reinterpret_cast<void*>(std::uintptr_t(values.data()) / 4096 * 4096), n * p * sizeof(T),
-            MADV_HUGEPAGE);
-#endif
     std::uint64_t draw = 0;
     for (Index i = 0; i < n; ++i) {
       double x = 0, score = 0;
@@ -128,7 +124,8 @@ void time_solvers(const Data<double>& data, Team& team) {
     Report report;
     const double seconds = best_seconds(1, [&, chosen = algorithm] {
       RowLoss loss({data.view(), data.targets.data()}, 1, data.scaling, team);
-      report = Solver(loss, {chosen, 1e-8, 1000, 0, 16}, 0 * ones).solve(penalty);
+      solve(loss, {chosen, 1e-8, 1000, 0, 16}, 0 * ones,
+            {penalty, std::array{1.0}, [&](Report found) { report = found; }});
     });
     std::printf("  %-24s %9.2f ms %7.1f passes, objective %.10g, gap %.0e\n", name, seconds * 1e3,
                 report.passes, report.objective, report.gap);

@@ -1,4 +1,5 @@
 import weakref
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -13,9 +14,7 @@ from reference import assert_same_model, make_data, objective
 
 def chunks_of(cuts, *arrays):
     edges = [0, *cuts, arrays[0].shape[0]]
-    return lambda: (
-        tuple(array[a:b] for array in arrays) for a, b in zip(edges, edges[1:], strict=False)
-    )
+    return lambda: (tuple(array[a:b] for array in arrays) for a, b in pairwise(edges))
 
 
 @pytest.mark.parametrize(

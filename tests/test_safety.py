@@ -39,7 +39,8 @@ def test_ctrl_c_ends_an_endless_fit(run_python, model):
         try:
             model.fit(X, y)
         except KeyboardInterrupt:
-            print("interrupted", hasattr(model, "coef_"), LogisticRegression().fit(X, y).fit_report_.converged)
+            print("interrupted", hasattr(model, "coef_"))
+            print(LogisticRegression().fit(X, y).fit_report_.converged)
     """)
     assert printed.split() == ["interrupted", "False", "True"]
 
@@ -111,7 +112,7 @@ def test_running_out_of_memory(run_python, model):
 
 
 def test_work_past_the_limits_is_refused():
-    with pytest.raises(ValueError, match="5000 classes in 5000 rows. Is it an id"):
+    with pytest.raises(ValueError, match=r"5000 classes in 5000 rows\. Is it an id"):
         LogisticRegression().fit(np.ones((5000, 2)), np.arange(5000))
     with pytest.raises(ValueError, match="Use fit_chunks"):
         LogisticRegression().fit(np.ones((10**6, 1)), np.arange(10**6) % 5000)

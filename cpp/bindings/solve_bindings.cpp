@@ -77,14 +77,13 @@ py::list solve(const std::vector<py::object>& handles, int threads, bool spread,
         };
       }
       const auto loss = job.problem->make_loss(team);
-      Solver solver(*loss, std::move(options), job.start);
-      for (const double strength : job.strengths) {
-        Report report = solver.solve(job.penalty.times(strength));
+      const auto keep = [&](Report report) {
         Vector::Map(destinations[number] + reports[number].size() * loss->size(), loss->size()) =
             report.theta;
         report.theta = Vector();
         reports[number].push_back(std::move(report));
-      }
+      };
+      fastlogit::solve(*loss, std::move(options), job.start, {job.penalty, job.strengths, keep});
     };
     if (spread && !progress) return team.run(std::ssize(jobs), run);
     for (Index number = 0; number < std::ssize(jobs); ++number) run(number);

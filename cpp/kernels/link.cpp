@@ -43,21 +43,46 @@ struct Softmax {
   }
 };
 
+// The sum of weight * log1p(x), x <= 1. Without weights it multiplies, and takes one logarithm for
+// many rows.
+template <bool Weighted>
+class LogSum {
+ public:
+  FASTLOGIT_INLINE void add(Doubles x, Doubles weight) {
+    if (Weighted) return void(total_ += weight * log1p_nonnegative(x));
+    product_ += weight * x * (1.0 + product_);  // less 1, so that tiny terms keep their digits
+    if (++terms_ % kMostTerms == 0) total_ += log1p_nonnegative(std::exchange(product_, Doubles{}));
+  }
+  FASTLOGIT_INLINE double total() const { return sum(total_ + log1p_nonnegative(product_)); }
+
+ private:
+  static constexpr unsigned kMostTerms = 512;  // each at most doubles the product
+  Doubles total_{}, product_{};
+  unsigned terms_ = 0;
+};
+
+template <bool Weighted>
 double binomial_loss(ScoreBlock scores, const double* targets, const double* weights,
                      double* packed) {
-  Doubles total{};
+  // The exponentials come first: two short loops overlap their iterations, and one long one cannot.
+  for_vectors(scores.rows, [&](Index at, auto count) {
+    store(packed + at, exp_nonpositive(negative_abs(load(scores.data + at, count))), count);
+  });
+  Doubles linear{};
+  LogSum<Weighted> logs;
   for_vectors(scores.rows, [&](Index at, auto count) {
     const Doubles z = load(scores.data + at, count), y = load(targets + at, count);
-    const Doubles weight = load_weights(weights, at, count);
-    const Sigmoid sigmoid(z);
+    const Doubles weight = load_weights(Weighted ? weights : nullptr, at, count);
+    const Doubles odds = load(packed + at, count), small = odds / (1.0 + odds);
     const auto positive = z > 0.0;
     const Doubles unlikely_share = positive ? 1.0 - y : y;
-    const Doubles error = unlikely_share - sigmoid.small;
-    total += weight * (log1p_nonnegative(sigmoid.odds) - unlikely_share * negative_abs(z));
+    const Doubles error = unlikely_share - small;
+    logs.add(odds, weight);
+    linear -= weight * unlikely_share * negative_abs(z);
     store(scores.data + at, weight * (positive ? error : -error), count);
-    store(packed + at, positive ? -sigmoid.small : sigmoid.small, count);
+    store(packed + at, positive ? -small : small, count);
   });
-  return sum(total);
+  return logs.total() + sum(linear);
 }
 
 double multinomial_loss(ScoreBlock scores, const double* targets, const double* weights,
@@ -112,8 +137,9 @@ void multinomial_probabilities(ScoreBlock scores, bool logarithm) {
 
 [[gnu::flatten]] double loss_and_residuals(ScoreBlock scores, const double* targets,
                                            const double* weights, ScoreBlock packed) {
-  return scores.outputs == 1 ? binomial_loss(scores, targets, weights, packed.data)
-                             : multinomial_loss(scores, targets, weights, packed);
+  if (scores.outputs > 1) return multinomial_loss(scores, targets, weights, packed);
+  return weights ? binomial_loss<true>(scores, targets, weights, packed.data)
+                 : binomial_loss<false>(scores, targets, weights, packed.data);
 }
 
 [[gnu::flatten]] void to_probabilities(ScoreBlock scores, bool logarithm) {

@@ -103,46 +103,53 @@ void combinations(Lines<const double> factors, Lines<const Stored> lines, Lines<
   }
 }
 
+// Takes the lines first, first + spread, first + 2 spread and so on.
 template <int Rows, int Count, bool Squared, class Stored>
 void dot_tile(Lines<const double> vectors, Lines<const Stored> lines, Lines<double> out, Index row,
-              Index first, Index ahead) {
+              Index first, Index spread, Index ahead) {
   Doubles sums[Rows][Count] = {};
-  for_vectors(lines.length, [&](Index at, auto count) __attribute__((always_inline)) {
+  const Lines<const Stored> chosen{lines[first], Count, lines.length, spread * lines.stride};
+  const auto add = [&](Index at, auto count) __attribute__((always_inline)) {
     Doubles factors[Rows];
     FASTLOGIT_UNROLL
     for (int r = 0; r < Rows; ++r) factors[r] = load(vectors[row + r] + at, count);
     FASTLOGIT_UNROLL
     for (int i = 0; i < Count; ++i) {
-      prefetch(lines[first + i] + at, ahead);
-      Doubles loaded = load(lines[first + i] + at, count);
+      if (Rows > 1) prefetch(chosen[i] + at, ahead);  // one output leaves the hardware time enough
+      Doubles loaded = load(chosen[i] + at, count);
       if (Squared) loaded *= loaded;
       FASTLOGIT_UNROLL
       for (int r = 0; r < Rows; ++r) sums[r][i] += factors[r] * loaded;
     }
-  });
+  };
+  for_vectors(lines.length, add);
   constexpr int group = std::min(Count, kWidth);
   FASTLOGIT_UNROLL
   for (int r = 0; r < Rows; ++r) {
     FASTLOGIT_UNROLL
     for (int i = 0; i < Count; i += group) {
-      double* to = out[row + r] + first + i;
-      const Doubles before = group == kWidth ? load(to) : load(to, Index(group));
-      store(to, before + lane_sums<group>(sums[r] + i), group);
+      const Doubles totals = lane_sums<group>(sums[r] + i);
+      FASTLOGIT_UNROLL
+      for (int lane = 0; lane < group; ++lane)
+        out[row + r][first + (i + lane) * spread] += totals[lane];
     }
   }
 }
 
 template <int MostRows, int Count, bool Squared, class Stored>
 void dots(Lines<const double> vectors, Lines<const Stored> lines, Lines<double> out, Index ahead) {
-  for (Index first = 0; first < lines.count;) {
-    const bool whole = first + Count <= lines.count;
+  // Each line of a tile goes on where the last tile's ended. Memory serves a few long streams twice
+  // as fast as it does neighbouring short ones.
+  const Index spread = lines.count / Count;
+  for (Index first = 0; first < lines.count; ++first) {
+    if (first == spread && (first *= Count) == lines.count) break;
     for (Index row = 0; row < vectors.count; row += MostRows) {
       with_constant<MostRows>(vectors.count - row, [&](auto rows) {
-        whole ? dot_tile<rows(), Count, Squared>(vectors, lines, out, row, first, ahead)
-              : dot_tile<rows(), 1, Squared>(vectors, lines, out, row, first, ahead);
+        first < spread
+            ? dot_tile<rows(), Count, Squared>(vectors, lines, out, row, first, spread, ahead)
+            : dot_tile<rows(), 1, Squared>(vectors, lines, out, row, first, 1, ahead);
       });
     }
-    first += whole ? Count : 1;
   }
 }
 

@@ -6,9 +6,19 @@ namespace {
 
 using namespace simd;
 
+constexpr Index kAhead = 512;  // bytes along a row: about one memory latency
+
 struct DeviationSums {
   Doubles first{}, second{};
   Doubles lowest = broadcast(kInfinity), highest = broadcast(-kInfinity);
+
+  FASTLOGIT_INLINE void add(Doubles x, Doubles origin) {
+    const Doubles deviation = x - origin;
+    first += deviation;
+    second += deviation * deviation;
+    lowest = min(x, lowest);
+    highest = max(x, highest);
+  }
 
   FASTLOGIT_INLINE void add(Doubles x, Doubles origin, Doubles weight) {
     const Doubles deviation = x - origin, weighted = weight * deviation;
@@ -23,14 +33,13 @@ template <class T>
 class Dense final : public Matrix {
  public:
   Dense(const T* data, Index rows, Index columns, Index stride, bool row_major,
-        std::vector<double> shift, Buffer<T> owned = {})
+        std::vector<double> shift)
       : Matrix({rows, columns, rows * columns,
                 row_major ? Storage::row_major : Storage::column_major}),
         data_(data),
         stride_(stride),
         row_major_(row_major),
-        shift_(std::move(shift)),
-        owned_(std::move(owned)) {}
+        shift_(std::move(shift)) {}
 
   Layout layout(Index outputs) const override {
     const Index stride = round_up(shape.columns, kWidth);
@@ -38,11 +47,17 @@ class Dense final : public Matrix {
   }
 
   Index block_rows(Index outputs) const override {
-    // Column-major blocks need long runs of each column to stream from memory. Row-major ones are
-    // small, so that the next one is fetched while this one is in use.
-    if (!row_major_) return outputs > 16 ? 256 : 1024;
-    return std::clamp<Index>(round_up(2048 / (shape.columns + 1), 8), outputs == 1 ? 8 : 32, 256);
+    // Both orders need long runs to stream from memory: of each column, or of an eighth of the
+    // rows. A block of columns must still fit the last cache, and a block of rows the second.
+    if (!row_major_) {
+      const Index fitting = Index(2 << 20) / (Index(sizeof(T)) * (shape.columns + 64 * outputs));
+      return std::clamp<Index>(round_up(fitting, 64), 192, 1024);
+    }
+    const Index fitting = Index(192 << 10) / (Index(sizeof(T)) * (shape.columns + 4 * outputs));
+    return std::clamp<Index>(round_up(fitting, 8), outputs == 1 ? 8 : 32, 1024);
   }
+
+  Index shortest_run() const override { return !row_major_ ? 64 : shape.columns < 64 ? 32 : 8; }
 
   void add_scores(Index first, const double* coefficients, ScoreBlock scores, bool squared,
                   Buffer<double>& scratch) const override {
@@ -53,7 +68,7 @@ class Dense final : public Matrix {
       return add_combinations(in, transposed(first, scores.rows, scratch), out, {squared});
     }
     with_block(first, scores.rows, scratch, [&](auto lines) {
-      row_major_ ? add_dots(in, lines, out, {squared, ahead(scores.rows)})
+      row_major_ ? add_dots(in, lines, out, {squared, kAhead})
                  : add_combinations(in, lines, out, {squared, 8 * stride_ * Index(sizeof(T))});
     });
   }
@@ -64,7 +79,7 @@ class Dense final : public Matrix {
                                  residuals.stride};
     const Lines<double> out{gradient, residuals.outputs, shape.columns, layout(1).size};
     with_block(first, residuals.rows, scratch, [&](auto lines) {
-      row_major_ ? add_combinations(in, lines, out, {squared, 2 * ahead(residuals.rows)})
+      row_major_ ? add_combinations(in, lines, out, {squared, kAhead})
                  : add_dots(in, lines, out, {squared, 0});
     });
   }
@@ -89,7 +104,10 @@ class Dense final : public Matrix {
     if (!row_major_) {
       for (Index a = 0; a < width; ++a) {
         const T* column = data_ + columns[a] * stride_;
-        for (Index i = 0; i < count; ++i) out[i][a] = column[rows[i]];
+        for (Index i = 0; i < count; ++i) {
+          if (i % 4 == 0) prefetch(column + rows[i], 4 * stride_ * Index(sizeof(T)));
+          out[i][a] = column[rows[i]];
+        }
       }
     } else if (width == shape.columns && std::is_sorted(columns.begin(), columns.end())) {
       for (Index i = 0; i < count; ++i) {
@@ -130,77 +148,81 @@ class Dense final : public Matrix {
     });
   }
 
-  std::shared_ptr<const Matrix> copy_columns(Selection columns, Team& team) const override {
-    const Index width = std::ssize(columns), stride = round_up(width, kWidth);
-    const Indices rows = all_indices(shape.rows);
-    Buffer<double> copy(shape.rows * stride);
-    double* const data = copy.data();
-    constexpr Index batch = 64;
-    team.run(ceil_div(shape.rows, batch), [&](Index part) {
-      team.checkpoint();
-      const Index first = part * batch, count = std::min(batch, shape.rows - first);
-      gather({rows.data() + first, std::size_t(count)}, columns,
-             {data + first * stride, count, width, stride});
-    });
-    return std::make_shared<Dense<double>>(data, shape.rows, width, stride, true,
-                                           std::vector<double>{}, std::move(copy));
+  const double* whole_column(Index column) const override {
+    if constexpr (std::is_same_v<T, double>) {
+      if (!row_major_ && (shift_.empty() || shift_[column] == 0)) return data_ + column * stride_;
+    }
+    return nullptr;
   }
 
  private:
   void add_deviations(Range rows, const double* weights, const double* origin, Moments& sums,
                       Team& team) const override {
-    const Index block = row_major_ ? std::max<Index>(block_rows(1), 16) : 4096;
-    const std::vector<double> ones(weights ? 0 : std::min(block, rows.size()), 1.0);
+    const Index block = row_major_ ? block_rows(1) : 4096;
     Buffer<double> scratch;
     for (Index first = rows.begin; first < rows.end; first += block) {
-      if (!row_major_ || (first - rows.begin) / block % 64 == 0) team.checkpoint();
-      const Index count = std::min(block, rows.end - first);
-      const double* weight = weights ? weights + first : ones.data();
-      with_block(first, count, scratch, [&](auto lines) {
-        row_major_ ? add_row_deviations(lines, weight, origin, sums)
-                   : add_column_deviations(lines, weight, origin, sums);
+      team.checkpoint();
+      const double* own = weights ? weights + first : nullptr;
+      with_block(first, std::min(block, rows.end - first), scratch, [&](auto lines) {
+        row_major_ ? add_row_deviations(lines, own, origin, sums)
+                   : add_column_deviations(lines, own, origin, sums);
       });
     }
   }
 
   template <class Stored>
-  void add_row_deviations(Lines<const Stored> rows, const double* weights, const double* origin,
-                          Moments& sums) const {
-    const Index next_block = ahead(rows.count);
-    for_vectors(rows.length, [&](Index j, auto count) {
-      DeviationSums mine{load(&sums.mean[j], count), load(&sums.variance[j], count),
-                         load(&sums.lowest[j], count), load(&sums.highest[j], count)};
-      const Doubles from = load(origin + j, count);
-      for (Index i = 0; i < rows.count; ++i) {
-        // The next block is fetched in the order of its addresses, which memory serves fastest.
-        prefetch(rows.data, next_block + (j * rows.count + i * kWidth) * Index(sizeof(T)));
-        mine.add(load(rows[i] + j, count), from, broadcast(weights[i]));
-      }
-      store(&sums.mean[j], mine.first, count);
-      store(&sums.variance[j], mine.second, count);
-      store(&sums.lowest[j], mine.lowest, count);
-      store(&sums.highest[j], mine.highest, count);
-    });
+  static void add_row_deviations(Lines<const Stored> rows, const double* weights,
+                                 const double* origin, Moments& sums) {
+    // Eight rows at a time, from eight long streams, as in add_dots.
+    const Index spread = ceil_div(rows.count, 8);
+    double *const first = sums.mean.data(), *const second = sums.variance.data();
+    double *const lowest = sums.lowest.data(), *const highest = sums.highest.data();
+    for (Index row = 0; row < spread; ++row) {
+      for_vectors(rows.length, [&](Index j, auto count) __attribute__((always_inline)) {
+        DeviationSums mine{load(first + j, count), load(second + j, count), load(lowest + j, count),
+                           load(highest + j, count)};
+        const Doubles from = load(origin + j, count);
+        if (weights) {
+          for (Index i = row; i < rows.count; i += spread)
+            mine.add(load(rows[i] + j, count), from, broadcast(weights[i]));
+        } else {
+          for (Index i = row; i < rows.count; i += spread) mine.add(load(rows[i] + j, count), from);
+        }
+        store(first + j, mine.first, count);
+        store(second + j, mine.second, count);
+        store(lowest + j, mine.lowest, count);
+        store(highest + j, mine.highest, count);
+      });
+    }
   }
 
   template <class Stored>
   static void add_column_deviations(Lines<const Stored> columns, const double* weights,
                                     const double* origin, Moments& sums) {
+    static constexpr double kOnes[8] = {1, 1, 1, 1, 1, 1, 1, 1};
     for (Index j = 0; j < columns.count; ++j) {
-      DeviationSums mine;
-      for_vectors(columns.length, [&](Index i, auto count) {
-        mine.add(load(columns[j] + i, count), broadcast(origin[j]), load(weights + i, count));
+      const Stored* const column = columns[j];
+      const Doubles from = broadcast(origin[j]);
+      DeviationSums halves[2];  // two chains, and two streams
+      const Index half = weights ? 0 : columns.length / (2 * kWidth) * kWidth;
+      for (Index i = 0; i < half; i += kWidth) {
+        halves[0].add(load(column + i), from);
+        halves[1].add(load(column + half + i), from);
+      }
+      for_vectors(columns.length - 2 * half, [&](Index i, auto count) {
+        halves[0].add(load(column + 2 * half + i, count), from,
+                      load(weights ? weights + i : kOnes, count));
       });
-      sums.mean[j] += sum(mine.first);
-      sums.variance[j] += sum(mine.second);
+      sums.mean[j] += sum(halves[0].first + halves[1].first);
+      sums.variance[j] += sum(halves[0].second + halves[1].second);
+      const Doubles lowest = min(halves[0].lowest, halves[1].lowest),
+                    highest = max(halves[0].highest, halves[1].highest);
       for (int lane = 0; lane < kWidth; ++lane) {
-        sums.lowest[j] = std::min(sums.lowest[j], double(mine.lowest[lane]));
-        sums.highest[j] = std::max(sums.highest[j], double(mine.highest[lane]));
+        sums.lowest[j] = std::min(sums.lowest[j], double(lowest[lane]));
+        sums.highest[j] = std::max(sums.highest[j], double(highest[lane]));
       }
     }
   }
-
-  Index ahead(Index rows) const { return rows * stride_ * Index(sizeof(T)); }
 
   // Calls use(lines) on a block of rows: in place, or on a shifted copy.
   template <class Use>
@@ -235,7 +257,6 @@ class Dense final : public Matrix {
   Index stride_;
   bool row_major_;
   std::vector<double> shift_;
-  Buffer<T> owned_;
 };
 
 }  // namespace

@@ -17,7 +17,7 @@ Moments Matrix::moments(const double* weights, Team& team) const {
   gather({&heaviest, 1}, all_indices(shape.columns), {origin.data(), 1, shape.columns, 0});
 
   // Each part has four numbers per column to set up and merge.
-  const double work_per_part = 1e5 + (shape.sparse() ? 16.0 : 128.0) * double(shape.columns);
+  const double work_per_part = 1e5 + (shape.sparse() ? 6.0 : 128.0) * double(shape.columns);
   const Index parts =
       count_parts(double(shape.stored), work_per_part, std::min<Index>(shape.rows, 64));
   std::vector<Moments> sums(parts);
@@ -31,6 +31,26 @@ Moments Matrix::moments(const double* weights, Team& team) const {
   });
   for (Index part = 1; part < parts; ++part) sums[0].merge(sums[part]);
   return std::move(sums[0]);
+}
+
+void Matrix::copy_columns(Selection columns, Lines<double> out, Team& team) const {
+  constexpr Index kTile = 16;
+  const Index width = std::ssize(columns), tiles = ceil_div(shape.rows, kTile);
+  const Index parts = count_parts(double(shape.rows * width), 8192, tiles);
+  team.run(parts, [&](Index number) {
+    const Buffer<double> buffer(kTile * width);
+    const Range mine = piece(tiles, parts, number);
+    for (Index first = mine.begin * kTile; first < mine.end * kTile; first += kTile) {
+      team.checkpoint();
+      const Lines<double> tile{buffer.data(), std::min(kTile, shape.rows - first), width, width};
+      std::array<Index, kTile> rows;
+      std::iota(rows.begin(), rows.end(), first);
+      gather(std::span(rows).first(tile.count), columns, tile);
+      for (Index a = 0; a < width; ++a) {
+        for (Index i = 0; i < tile.count; ++i) out[a][first + i] = tile[i][a];
+      }
+    }
+  });
 }
 
 void Matrix::gather(Selection rows, Selection columns, Lines<double> out) const {

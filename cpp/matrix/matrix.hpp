@@ -53,6 +53,8 @@ class Matrix {
   virtual Layout layout(Index outputs) const = 0;
   // Few enough rows that the gradient finds in the cache what the scores have read.
   virtual Index block_rows(Index outputs) const = 0;
+  // The fewest rows that make a block worth reading. No more than block_rows.
+  virtual Index shortest_run() const = 0;
 
   // Both take the rows from `first` on. With `squared`, they use the squares of X's entries.
   virtual void add_scores(Index first, const double* coefficients, ScoreBlock scores, bool squared,
@@ -68,7 +70,10 @@ class Matrix {
   // Copies of part of the matrix, numbered by position in the selections.
   virtual void gather(Selection rows, Selection columns, Lines<double> out) const;
   virtual Compressed compress(Selection rows, Selection columns, bool by_row) const = 0;
-  virtual std::shared_ptr<const Matrix> copy_columns(Selection columns, Team& team) const = 0;
+  // Each line of `out` gets a whole column.
+  void copy_columns(Selection columns, Lines<double> out, Team& team) const;
+  // The column in place, if it is a plain run of doubles.
+  virtual const double* whole_column(Index) const { return nullptr; }
 
  protected:
   // Adds the weighted deviations from `origin` and their squares to `sums`, and widens its range.

@@ -25,6 +25,8 @@ class Sparse final : public Matrix {
     return std::max<Index>(1024, round_up(ceil_div(shape.rows, blocks), 8));
   }
 
+  Index shortest_run() const override { return arrays_.by_row ? 16 : block_rows(1); }
+
   void add_scores(Index first, const double* coefficients, ScoreBlock scores, bool squared,
                   Buffer<double>& scratch) const override {
     const Index width = table_width(scores.outputs);
@@ -88,20 +90,16 @@ class Sparse final : public Matrix {
     });
   }
 
-  std::shared_ptr<const Matrix> copy_columns(Selection columns, Team&) const override {
-    return own_sparse_rows(compress(all_indices(shape.rows), columns, true), std::ssize(columns));
-  }
-
  private:
   void add_deviations(Range rows, const double* weights, const double* origin, Moments& sums,
                       Team& team) const override {
-    struct Column {  // together, so that an entry touches one cache line
+    struct alignas(64) Column {  // together, so that an entry touches one cache line
       double origin, first = 0, second = 0, weight = 0;
       double lowest = kInfinity, highest = -kInfinity;
       Index count = 0;
     };
-    std::vector<Column> columns(shape.columns);
-    for (Index j = 0; j < shape.columns; ++j) columns[j].origin = origin[j];
+    const Buffer<Column> columns(shape.columns);
+    for (Index j = 0; j < shape.columns; ++j) columns[j] = {origin[j]};
     for_lines(rows, false, [&](Index line, auto entries) {
       if (line % 4096 == 0) team.checkpoint();
       for (Index at = 0; at < entries.count; ++at) {

@@ -6,7 +6,7 @@
 
 namespace fastlogit {
 
-// Standardised copies of the columns that coordinate descent has asked for.
+// The columns that coordinate descent has asked for, centred but not scaled: in place, or copies.
 class ColumnStore {
  public:
   struct Column {
@@ -21,10 +21,13 @@ class ColumnStore {
   const Column& operator[](Index column) const { return columns_[column]; }
 
  private:
+  void store_full(Index column, double* values);
+  void store_sparse();
+
   const RowLoss& loss_;
   std::vector<Column> columns_;
-  std::deque<Compressed> sparse_;
-  std::deque<Vector> full_;
+  Compressed sparse_;
+  std::deque<Buffer<double>> full_;
 };
 
 }  // namespace fastlogit

@@ -41,6 +41,7 @@ class Loss {
   const Scaling scaling;
   Team& team;
   double passes = 0;  // over X so far
+  double share = 1;   // of the rows, that an evaluation reads
 
   Index width() const { return shape.columns + 1; }
   Index size() const { return outputs * width(); }

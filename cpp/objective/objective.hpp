@@ -35,7 +35,7 @@ struct Objective {
     if (!penalty.smooth()) out = out.cwiseMax(penalty.lower).cwiseMin(penalty.upper);
   }
 
- private:
+  // Completes a point whose loss and gradient are the loss's own.
   void add_penalty(Point& point) const {
     point.value = point.loss + loss.team.sum(point.theta.size(), [&](Range range) {
       const auto theta = part(point.theta, range);

@@ -1,6 +1,7 @@
 #include "objective/row_loss.hpp"
 
 #include "objective/hessian.hpp"
+#include "runtime/random.hpp"
 
 namespace fastlogit {
 namespace {
@@ -10,8 +11,6 @@ using Array = Eigen::ArrayXd;
 // Without entries beyond this many standard deviations, no row dominates a column, and sampling by
 // curvature alone does as well.
 constexpr double kTameReach = 10;
-// Thinning keeps runs of rows long enough to stream from memory.
-constexpr Index kThinRun = 256;
 
 Eigen::Map<Array> output(ScoreBlock scores, Index k) {
   return {scores.data + k * scores.stride, scores.rows};
@@ -30,27 +29,28 @@ RowLoss::RowLoss(Rows rows, Index outputs, Scaling scaling, Team& team)
 }
 
 bool RowLoss::thin(Index every) {
-  const Index run = round_up(kThinRun, block_rows_);
-  // A few long blocks would be no fair sample of sorted rows.
-  if (every > 1 && shape.rows < 8 * every * run) return false;
+  // Neighbouring rows are often alike, so a sample takes the shortest runs that are cheap to read.
+  const Index run = every == 1 ? block_rows_ : x().shortest_run();
+  if (every > 1 && shape.rows < 32 * every * run) return false;
   blocks_.clear();
   Index weighted = 0, kept = 0;
-  for (Index first = 0; first < shape.rows; first += block_rows_) {
-    const Range block{first, std::min(first + block_rows_, shape.rows)};
+  for (Index first = 0, seen = 0, chosen = 0; first < shape.rows; first += run) {
+    const Range block{first, std::min(first + run, shape.rows)};
     const double* weights = rows_.weights;
-    if (weights && std::all_of(weights + block.begin, weights + block.end, std::logical_not{})) {
+    if (weights && std::all_of(weights + block.begin, weights + block.end, std::logical_not{}))
       continue;
-    }
-    if (every == 1 || weighted / run % every == 0) blocks_.push_back(block), kept += block.size();
     weighted += block.size();
+    if (seen == 0) chosen = Index(random_unit(first) * double(every));
+    if (seen == chosen) blocks_.push_back(block), kept += block.size();
+    if (++seen == every) seen = 0;
   }
   boost_ = kept ? double(weighted) / double(kept) : 1;
-  share_ = double(kept) / double(std::max<Index>(shape.rows, 1));
+  share = double(kept) / double(std::max<Index>(shape.rows, 1));
   if (norm_state_ == Norms::known) norm_state_ = Norms::unasked;
 
   // A part must repay a hand-over between threads, and clearing and adding its own gradient.
   const double products = double(shape.stored) * (shape.sparse() ? 4 : 1) * double(outputs + 3);
-  const double work = share_ * (products + double(shape.rows * outputs) * 48);
+  const double work = share * (products + double(shape.rows * outputs) * 48);
   const double overhead = 4e5 + double(layout_.size) * (shape.sparse() ? 64 : 256);
   parts_.resize(count_parts(work, overhead, std::min<Index>(std::ssize(blocks_), 64)));
   return true;
@@ -72,7 +72,7 @@ void RowLoss::sweep(int products, Body body) {
       body(blocks_[at], ScoreBlock{scores, blocks_[at].size(), outputs, stride}, mine);
     }
   });
-  passes += share_;
+  passes += share;
 }
 
 void RowLoss::add_products(Range block, ScoreBlock residuals, Part& mine) const {
@@ -154,7 +154,7 @@ double RowLoss::evaluate(const Vector& theta, Vector& gradient) {
 }
 
 void RowLoss::expect(const CurvatureRequest& request) {
-  const bool sampled = !request.blocks.empty() && request.rows < share_ * double(shape.rows);
+  const bool sampled = !request.blocks.empty() && request.rows < share * double(shape.rows);
   if (!sampled || norm_state_ != Norms::unasked) return;
   if (scaling.reach.maxCoeff() <= kTameReach) return void(norm_state_ = Norms::alike);
   norm_state_ = Norms::wanted;
@@ -212,15 +212,42 @@ Curvature RowLoss::curvature(const CurvatureRequest& request) {
     out[b] = hessian(*this, request.blocks[b], request.rows, request.precise, norms);
   });
   passes +=
-      std::min(share_, request.rows * double(out.size()) / double(std::max<Index>(shape.rows, 1)));
+      std::min(share, request.rows * double(out.size()) / double(std::max<Index>(shape.rows, 1)));
   return out;
 }
 
-std::unique_ptr<RowLoss> RowLoss::on_columns(Selection columns) const {
+Table RowLoss::residuals() const {
+  Table out = Table::Zero(shape.rows, outputs);
+  for (Index k = 0; k < outputs; ++k) {
+    for (const Range block : blocks_) {
+      for (Index row = block.begin; row < block.end; ++row) {
+        const double own = outputs == 1 ? rows_.targets[row] : rows_.targets[row] == double(k);
+        out(row, k) = weight(row) * (at(k, row) + (std::signbit(at(k, row)) - own));
+      }
+    }
+  }
+  return out;
+}
+
+Table RowLoss::gradients(const Table& residuals) {
+  RowLoss wide(rows_, residuals.cols(), scaling, team);
+  wide.sweep(1, [&](Range block, ScoreBlock own, Part& mine) {
+    for (Index k = 0; k < own.outputs; ++k)
+      output(own, k) = residuals.col(k).segment(block.begin, own.rows);
+    wide.add_products(block, own, mine);
+  });
+  passes += wide.passes;
+  Table out(width(), residuals.cols());
+  wide.collect(0, scaling.centre, scaling.scale, out.data());
+  return out;
+}
+
+std::unique_ptr<RowLoss> RowLoss::on_columns(Selection columns,
+                                             std::shared_ptr<const Matrix> copy) const {
   Indices kept(columns.begin(), columns.end());
   kept.push_back(shape.columns);
   Rows rows = rows_;
-  rows.x = x().copy_columns(columns, team);
+  rows.x = std::move(copy);
   Scaling narrow{scaling.centre(kept), scaling.scale(kept), scaling.reach(kept)};
   return std::make_unique<RowLoss>(std::move(rows), outputs, std::move(narrow), team);
 }

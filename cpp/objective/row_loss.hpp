@@ -26,8 +26,13 @@ class RowLoss final : public Loss {
   // From now on, estimates the loss from about one row in `every`, if the layout allows it, and
   // says whether it does. 1 restores the exact loss.
   bool thin(Index every);
-  // The loss as a function of these columns and the intercept, on a copy of them.
-  std::unique_ptr<RowLoss> on_columns(Selection columns) const;
+  // The loss as a function of these columns and the intercept, given a copy of them.
+  std::unique_ptr<RowLoss> on_columns(Selection columns, std::shared_ptr<const Matrix> copy) const;
+
+  // The loss's derivative by each score at the last point evaluated, a column for each output.
+  Table residuals() const;
+  // The gradient that follows from each column of residuals, all from one pass.
+  Table gradients(const Table& residuals);
 
   const Matrix& x() const { return *rows_.x; }
   // The rows that the loss reads. The rest have no weight.
@@ -59,7 +64,6 @@ class RowLoss final : public Loss {
   Index block_rows_;
   std::vector<Range> blocks_;
   double boost_ = 1;  // makes up for thinning
-  double share_ = 1;  // of X that the blocks cover
   std::vector<Part> parts_;
   Buffer<double> coefficients_, packed_;
 

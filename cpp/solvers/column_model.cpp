@@ -38,6 +38,7 @@ class ColumnModel : public Quadratic {
     for (const Index coordinate : working) {
       outputs_.push_back(coordinate / loss.width());
       columns_.push_back(store[coordinate % loss.width()]);
+      scales_.push_back(loss.scaling.scale[coordinate % loss.width()]);
     }
     diagonal.resize(std::ssize(working));
     const Index parts = count_parts(double(working.size()), 256);
@@ -52,11 +53,17 @@ class ColumnModel : public Quadratic {
                 ? SparseLine<double, std::int32_t, true>{column.values, column.rows, column.count}
                       .dot(curvatures.data())
                 : full(column).cwiseAbs2().dot(curvatures.head(column.count));
+        diagonal[a] *= scales_[a] * scales_[a];
       }
     });
   }
 
+  double cost(Index at) const override {
+    return 30 + double(columns_[at].count) * (columns_[at].rows ? 1 : 0.2);
+  }
+
   Table curvatures_;
+  std::vector<double> scales_;
   Indices outputs_;
   std::vector<Column> columns_;
 };
@@ -69,6 +76,7 @@ class BinomialColumns final : public ColumnModel {
   void clear() override { residuals_.setZero(curvatures_.rows()); }
 
   void move(Index at, double amount) override {
+    amount *= scales_[at];
     double* __restrict const residuals = residuals_.data();
     const double* const curvatures = curvatures_.data();
     for_entries(columns_[at],
@@ -77,12 +85,60 @@ class BinomialColumns final : public ColumnModel {
 
   double slope(Index at) const override {
     const Column& column = columns_[at];
-    if (!column.rows) return full(column).dot(residuals_.head(column.count));
-    return SparseLine<double, std::int32_t>{column.values, column.rows, column.count}.dot(
-        residuals_.data());
+    if (!column.rows) return scales_[at] * full(column).dot(residuals_.head(column.count));
+    return scales_[at] *
+           SparseLine<double, std::int32_t>{column.values, column.rows, column.count}.dot(
+               residuals_.data());
   }
 
  private:
+  // Full columns are packed in float32 bands of rows, which threads share and read once a product.
+  Product product_on(const Indices& members, Team& team) override {
+    constexpr Index kBand = 64, kMostPacked = 1 << 24;
+    const Index n = curvatures_.rows(), size = std::ssize(members), bands = ceil_div(n, kBand);
+    const bool all_full = std::ranges::none_of(members, [&](Index a) { return columns_[a].rows; });
+    if (!all_full || n * size > kMostPacked) return Quadratic::product_on(members, team);
+
+    const double unit = curvatures_.maxCoeff() + 1e-290;
+    const Vector roots = (curvatures_.col(0) / unit).cwiseSqrt();
+    float* const packed = packed_.reserve(bands * size * kBand);
+    const auto band = [=](Index b) {
+      return Lines<const float>{packed + b * size * kBand, size, std::min(kBand, n - b * kBand),
+                                kBand};
+    };
+    const Index parts = count_parts(double(n * size), 1e5, bands);
+    team.run(parts, [&](Index number) {
+      const Range mine = piece(bands, parts, number);
+      for (Index a = 0; a < size; ++a) {
+        for (Index b = mine.begin; b < mine.end; ++b) {
+          const Range rows{b * kBand, b * kBand + band(b).length};
+          const auto column = full(columns_[members[a]]);
+          Eigen::VectorXf::Map(packed + (b * size + a) * kBand, rows.size()) =
+              (scales_[members[a]] * part(column, rows).cwiseProduct(part(roots, rows)))
+                  .cast<float>();
+        }
+      }
+    });
+    return [=, &team](const Vector& vector) -> Vector {
+      Table sums = Table::Zero(size, parts);
+      team.run(parts, [&](Index number) {
+        const Range mine = piece(bands, parts, number);
+        for (Index b = mine.begin; b < mine.end; ++b) {
+          double scores[kBand] = {};
+          add_combinations({vector.data(), 1, size, 0}, band(b), {scores, 1, band(b).length, 0},
+                           {false, 2048});
+          add_dots({scores, 1, band(b).length, 0}, band(b), {&sums(0, number), 1, size, 0});
+        }
+      });
+      return unit * sums.rowwise().sum();
+    };
+  }
+
+  double face_cost(Index size) const override {
+    return columns_.front().rows ? Quadratic::face_cost(size) : 2;
+  }
+
+  Buffer<float> packed_;
   Vector residuals_;  // their change, to first order
 };
 
@@ -103,6 +159,7 @@ class MultinomialColumns final : public ColumnModel {
   }
 
   void move(Index at, double amount) override {
+    amount *= scales_[at];
     double* __restrict const own = moves_.col(outputs_[at]).data();
     double* __restrict const mean = mean_moves_.data();
     const double* const probabilities = probabilities_.col(outputs_[at]).data();
@@ -116,10 +173,10 @@ class MultinomialColumns final : public ColumnModel {
     const Column& column = columns_[at];
     const auto residuals =
         weighted_.col(outputs_[at]).cwiseProduct(moves_.col(outputs_[at]) - mean_moves_);
-    if (!column.rows) return full(column).dot(residuals.head(column.count));
+    if (!column.rows) return scales_[at] * full(column).dot(residuals.head(column.count));
     double sum = 0;
     for_entries(column, [&](Index row, double x) { sum += x * residuals[row]; });
-    return sum;
+    return scales_[at] * sum;
   }
 
  private:

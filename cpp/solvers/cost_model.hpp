@@ -12,7 +12,7 @@ inline constexpr Index kLargestHessian = 8192;
 inline double pass_cost(const Loss& loss) {
   const auto outputs = double(loss.outputs);
   const double entry = loss.shape.sparse() ? 1.2 + 0.4 * outputs : 0.3 + 0.09 * outputs;
-  return double(loss.shape.stored) * entry + double(loss.shape.rows) * outputs * 3 +
+  return loss.share * (double(loss.shape.stored) * entry + double(loss.shape.rows) * outputs * 3) +
          double(loss.size()) * 3 + 1000;
 }
 

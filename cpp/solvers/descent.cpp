@@ -34,7 +34,7 @@ void descend(const Objective& objective, Method& method, const Options& options,
 
   Point next;
   Proposal proposal;
-  double lowest_decrease = kInfinity, length = 0;
+  double lowest_decrease = kInfinity, last_gap = 0, length = 0;
   bool far = false;
   for (int idle = 0;;) {
     if (point.value <= options.separated_below) {
@@ -45,7 +45,7 @@ void descend(const Objective& objective, Method& method, const Options& options,
     method.propose(point, target * point.value, proposal);
     const double gap = report.gap = proposal.gap / point.value;
     const double decrease = proposal.decrease / point.value;
-    far = gap <= std::max(options.tolerance, kSmall) &&
+    far = !options.rough && gap <= 30 * std::max(options.tolerance, kSmall) &&
           moves_far(objective.loss, point.theta, proposal.direction);
     report.runaway = decrease <= kSmall && (far || report.runaway);
     const bool acceptable = gap <= options.tolerance && !far;
@@ -54,10 +54,15 @@ void descend(const Objective& objective, Method& method, const Options& options,
       idle = 0;
       lowest_decrease = decrease;
     }
-    const bool settled = far ? decrease <= kFlat : gap <= target;
+    // The last step, which needs no pass, is expected to gain as much as the one before it did.
+    const bool foreseen = proposal.trust == Trust::if_tested && length == 1 && !polish &&
+                          gap <= 30 * target && 3 * gap * gap <= target * last_gap &&
+                          std::isfinite(last_gap);
+    if (foreseen) report.gap = std::min(gap, 3 * gap * gap / last_gap);
+    const bool settled = far ? decrease <= kFlat : gap <= target || foreseen;
     if (settled || decrease <= kNothing || ++idle > (far ? 50 : 10)) {
-      if (!method.confirm(point)) continue;
-      report.stop = gap <= options.tolerance ? Stop::converged : Stop::rounding;
+      if (!options.rough && !method.confirm(point)) continue;
+      report.stop = report.gap <= options.tolerance ? Stop::converged : Stop::rounding;
       break;
     }
     if (report.iterations >= options.max_iterations) {
@@ -65,6 +70,7 @@ void descend(const Objective& objective, Method& method, const Options& options,
       break;
     }
 
+    last_gap = gap;
     method.before_step(point, proposal);
     length = line_search(objective, point, proposal, next);
     if (length == 0) {
@@ -85,8 +91,10 @@ void descend(const Objective& objective, Method& method, const Options& options,
   report.theta = point.theta;
   report.loss = point.loss;
   report.objective = point.value;
-  if (report.stop != Stop::converged || !proposal.newton || far || length != 1) return;
-  // The model has just been right about a full step, so the one in hand gains digits for no pass.
+  const bool trusted =
+      proposal.trust == Trust::always || (proposal.trust == Trust::if_tested && length >= 1);
+  if (report.stop != Stop::converged || !trusted || far) return;
+  // The step in hand gains digits for no pass.
   objective.step(point.theta, proposal.direction, 1, report.theta);
   const Vector step = report.theta - point.theta;
   report.objective -= proposal.decrease;

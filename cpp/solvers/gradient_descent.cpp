@@ -11,12 +11,13 @@ class GradientDescent final : public Preconditioned {
 
   void propose(const Point& point, double enough, Proposal& out) override {
     Preconditioned::propose(point, enough, out);
+    out.length = 1;
+    out.trust = Trust::never;
     if (rate_ == 0) rate_ = 1 / point.value;
     // The driver also reads the direction, for scores that are still far from settled.
-    if (out.gap <= enough) return void(out.newton = false);
+    if (out.gap <= enough) return;
     out.direction = -rate_ * point.gradient;
     out.slope = dot(point.gradient, out.direction, team_);
-    out.newton = false;
   }
 
   // The rate grows until the line search cuts it back.

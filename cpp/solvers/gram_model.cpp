@@ -47,7 +47,7 @@ Vector GramModel::face_step(const Face& face, double, Team& team) {
     remaining(held).setZero();
     corrections.push_back(column / std::sqrt(column[blocking]));
   }
-  return step.cwiseMax(face.lowest).cwiseMin(face.highest);
+  return step;
 }
 
 void GramModel::learn(const Vector& step, const Vector& change) {

@@ -14,16 +14,19 @@ void HessianSchedule::choose(std::vector<Indices> blocks) {
 // Hessian lasts, it pays to spend most of a pass on it.
 double HessianSchedule::sample_rows(Index count, Index width) const {
   if (rows_ != Rows::sampled || count == 0) return kInfinity;
-  const double budget = (near_ ? 0.6 : 0.15) * pass_cost(loss_) / double(count);
-  const double least = (count > 1 ? 3 : 8) * double(width) + 200;
+  const double budget = (near_ ? 0.5 : 0.15) * pass_cost(loss_) / double(count);
+  // Blocks leave out the coupling of classes anyway, so they need less. Fewer rows than these
+  // underrate enough directions to cost more passes than they save.
+  const double per_coordinate = count > 1 ? (near_ ? 3 : 2) : (near_ ? 10 : 8);
+  const double least = per_coordinate * double(width) + 200;
   const double rows =
       enlargement_ * std::max(least, budget / hessian_row_cost(loss_, double(width)));
-  return rows < 0.7 * double(loss_.shape.rows) ? std::ceil(rows) : kInfinity;
+  return rows < 0.7 * loss_.share * double(loss_.shape.rows) ? std::ceil(rows) : kInfinity;
 }
 
 double HessianSchedule::cost(Index count, Index width) const {
   if (count == 0) return 1.3 * pass_cost(loss_);
-  const auto all = double(loss_.shape.rows);
+  const double all = loss_.share * double(loss_.shape.rows);
   const double rows = std::min(sample_rows(count, width), all);
   return double(count) *
          (rows * hessian_row_cost(loss_, double(width)) + 4 * all + factor_cost(double(width)));
@@ -37,13 +40,15 @@ void HessianSchedule::announce() {
   loss_.expect(request_);
 }
 
-Curvature HessianSchedule::build(const Point& point) {
+Curvature HessianSchedule::build(const Point& point, bool first_only) {
   request_.rows = sample_rows(count(), width());
   built_at_ = point.theta;
-  last_drift_ = std::exchange(drift_, 0);
+  drift_ = 0;
   steps_ = 0;
   due_ = false;
-  return loss_.curvature(request_);
+  if (!first_only) return loss_.curvature(request_);
+  drift_ = 1;  // it is due as soon as it is worth the price
+  return loss_.curvature({{request_.blocks[0]}, request_.rows, request_.precise});
 }
 
 void HessianSchedule::before_step(const Point& point, double decrease) {
@@ -52,28 +57,35 @@ void HessianSchedule::before_step(const Point& point, double decrease) {
   const double step = 2.6 * std::sqrt(decrease / point.value);
   drift_ += step;
   near_ = step < 0.5;
+  const bool fast = steps_ > 0 && decrease < 0.03 * last_decrease_;
+  last_decrease_ = decrease;
   if (steps_++ == 0) first_decrease_ = decrease;
 
   const double price = cost(count(), width()) / iteration_cost(loss_);
   if (rows_ == Rows::all_at_every_step) {
     due_ = drift_ > 1e-3 || steps_ > 2;
-  } else if (drift_ > 0.15 * std::sqrt(1 + price) && steps_ >= price / 4) {
-    due_ = true;
+  } else if (count() == 0) {
+    // The diagonal is only a rough guide, so it is renewed less and less often.
+    due_ = drift_ > 0.5 && steps_ >= patience_ * 2;
+    if (due_) patience_ *= 1.5;
+  } else if (drift_ > 0.15 * (1 + price * 0.3) && steps_ >= price * 0.4) {
+    // The dearer a Hessian, the further it may drift. One that still works well is kept.
+    due_ = !fast;
   } else if (steps_ >= patience_ * (4 + 2 * price) &&
              decrease > first_decrease_ * std::pow(0.3, steps_ - 1)) {
     // Slow progress has cost more than a better Hessian would.
     due_ = true;
     patience_ *= 2;
-    if (sampled()) enlargement_ *= 2;
+    if (sampled() && drift_ < 0.1) enlargement_ *= 2;
   }
   announce();
 }
 
 void HessianSchedule::after_step(double length) {
-  if (length > 0.25) return;
+  if (length > 0.25 || count() != 1) return;
   // From a fresh Hessian, a step this much too long means that the sample missed rows that matter.
   if (sampled() && steps_ == 1) enlargement_ *= 4;
-  if (count() == 1) due_ = true;
+  due_ = true;
 }
 
 double HessianSchedule::movement(const Point& point) const {

@@ -20,9 +20,8 @@ class HessianSchedule {
   bool due() const { return due_; }
   // Tells the loss what the next evaluation should bring along.
   void announce();
-  Curvature build(const Point& point);
-  // How far the scores moved, in the root mean square, between the last two builds.
-  double last_drift() const { return last_drift_; }
+  // `first_only` builds one block, where all are alike.
+  Curvature build(const Point& point, bool first_only = false);
 
   void before_step(const Point& point, double decrease);
   void after_step(double length);
@@ -45,7 +44,7 @@ class HessianSchedule {
   bool due_ = true, near_ = false;
   double enlargement_ = 1, patience_ = 1;
   Vector built_at_;
-  double drift_ = 0, last_drift_ = 0, first_decrease_ = 0;
+  double drift_ = 0, first_decrease_ = 0, last_decrease_ = 0;
   int steps_ = 0;
 };
 

@@ -139,7 +139,7 @@ std::unique_ptr<Method> make_lbfgs(const Objective& objective, bool thorough) {
   const auto rows = thorough ? HessianSchedule::Rows::all : HessianSchedule::Rows::sampled;
   // A long history costs as much to read as X does. It is then kept short and in float32, whose
   // errors only a dense preconditioner could amplify.
-  if (objective.loss.size() > 20000) return std::make_unique<Lbfgs<float>>(objective, rows, 8);
+  if (objective.loss.size() > 20000) return std::make_unique<Lbfgs<float>>(objective, rows, 6);
   return std::make_unique<Lbfgs<double>>(objective, rows, 24);
 }
 

@@ -7,7 +7,7 @@ double line_search(const Objective& objective, const Point& from, const Proposal
   constexpr double kSufficient = 1e-4;
   constexpr double kRoundingNoise = 1e-11;  // of a long sum of losses, relative to it
   Team& team = objective.loss.team;
-  double length = 1;
+  double length = proposal.length;
   for (int attempt = 0; attempt < 25 && proposal.slope < 0; ++attempt) {
     objective.step(from.theta, proposal.direction, length, to.theta);
     if (to.theta == from.theta) break;

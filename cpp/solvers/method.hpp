@@ -7,12 +7,17 @@
 
 namespace fastlogit {
 
+// Whether the method's model is good enough for a last step that nothing checks. It is tested if it
+// was right about the step before.
+enum class Trust { never, if_tested, always };
+
 struct Proposal {
   Vector direction;
+  double length = 1;    // of the first step to try along it
   double slope = 0;     // the objective's change along it, to first order
   double decrease = 0;  // what the method's model of the objective expects of it
   double gap = 0;       // an estimate of the distance to the minimum, erring on the high side
-  bool newton = false;  // the model is good enough for a last step that nothing checks
+  Trust trust = Trust::never;
 };
 
 class Method {

@@ -12,6 +12,9 @@ Preconditioner::Preconditioner(const Objective& objective, HessianSchedule::Rows
       rows == HessianSchedule::Rows::all_at_every_step || cost(Level::full) <= nearly_free;
   const bool blocks = loss_.outputs > 1 && cost(Level::class_blocks) <= nearly_free;
   set_level(full ? Level::full : blocks ? Level::class_blocks : Level::diagonal);
+  // A dearer level must first be shown to be needed, by slow progress.
+  undecided_ = level_ == Level::diagonal && loss_.in_memory() && loss_.shape.columns > 1 &&
+               cost(next_level()) <= 12 * iteration_cost(loss_);
 }
 
 double Preconditioner::cost(Level level) const {
@@ -46,7 +49,7 @@ void Preconditioner::begin(const Point& point) {
   decreases_.clear();
   if (point.gradient.size() == 0) {
     set_level(level_);  // the loss itself may have changed
-    schedule_.announce();
+    undecided_ ? loss_.expect({{Indices{}}, 1000, false}) : schedule_.announce();
   }
   // Strong convexity bounds the gap by the sum of g^2 / (2 l2). The intercept is left out, as every
   // level solves for it nearly exactly.
@@ -54,19 +57,49 @@ void Preconditioner::begin(const Point& point) {
   for (Index k = 1; k <= loss_.outputs; ++k) bound_weights_[k * loss_.width() - 1] = 0;
 }
 
+// Whether neighbouring columns are so correlated that the diagonal would be slow. The Hessian of a
+// few of them tells, for next to nothing.
+bool Preconditioner::looks_correlated() const {
+  const Index count = std::min<Index>(loss_.shape.columns, 48);
+  Indices window(count);
+  std::iota(window.begin(), window.end(), (loss_.shape.columns - count) / 2);
+  window.push_back(loss_.shape.columns);
+  const Table hessian = loss_.curvature({{window}, 1000, false})[0];
+  const Vector cross = hessian.col(count).head(count) / std::sqrt(hessian(count, count) + 1e-290);
+  const Table centred = hessian.topLeftCorner(count, count) - cross * cross.transpose();
+  window.pop_back();
+  const Vector diagonal = (centred.diagonal().cwiseMax(1e-5 * hessian.diagonal().head(count)) +
+                           objective_.penalty.l2(window))
+                              .cwiseMax(1e-290);
+  const Vector unit = diagonal.cwiseSqrt().cwiseInverse();
+  Table correlations = unit.asDiagonal() * centred * unit.asDiagonal();
+  correlations.diagonal().setZero();
+  // This is the variance of the eigenvalues, less what sampling adds. At 0.5, the diagonal takes
+  // about twice the passes that it does on independent columns.
+  const double noise = double(count) / std::min(1000.0, double(loss_.shape.rows));
+  return correlations.squaredNorm() / double(count) - noise > 0.5;
+}
+
 bool Preconditioner::update(const Point& point) {
+  if (std::exchange(undecided_, false) && looks_correlated()) set_level(next_level());
   bool rebuilt = false;
   do {
     if (schedule_.due()) {
       factors_.clear();
-      curvature_ = schedule_.build(point);
+      // With no coefficients yet, every class has the same block but for a factor.
+      const auto coefficients =
+          point.theta.reshaped(loss_.width(), loss_.outputs).topRows(loss_.shape.columns);
+      const bool alike = level_ == Level::class_blocks && curvature_.empty() && loss_.in_memory() &&
+                         coefficients.isZero(0);
+      curvature_ = schedule_.build(point, alike);
       rebuilt = true;
       factored_ = false;
     }
     // A floor holds only for the point that it was made for.
     if (!factored_ || floored_) factor(point);
   } while (schedule_.due());
-  return std::exchange(new_level_, false) || (rebuilt && level_ == Level::full);
+  fresh_ = rebuilt;
+  return std::exchange(new_level_, false) || (rebuilt && level_ != Level::diagonal);
 }
 
 Vector Preconditioner::raise_diagonal(const Point& point, Index first, const Vector& diagonal) {
@@ -130,7 +163,7 @@ void Preconditioner::factor_diagonal(const Point& point) {
   }
   // With more columns than rows, most directions have only the penalty's curvature, and the whole
   // diagonal would overrate them (Hsia, Chiang and Lin 2018).
-  const double trust = loss_.shape.columns > loss_.shape.rows ? 0.3 : 1;
+  const double trust = loss_.shape.columns > loss_.shape.rows ? 0.2 : 1;
   inverse_ = raise_diagonal(point, 0, trust * own).cwiseInverse();
 }
 
@@ -146,6 +179,16 @@ void Preconditioner::centre_classes(Vector& vector) const {
   });
 }
 
+template <class Use>
+void Preconditioner::for_blocks(Use use) const {
+  const Index count = level_ == Level::full ? 1 : loss_.outputs, size = loss_.size() / count;
+  const auto one = [&](Index b) {
+    use(b, factors_[b % factors_.size()], Range{b * size, (b + 1) * size});
+  };
+  if (size > 128) return loss_.team.run(count, one);
+  for (Index b = 0; b < count; ++b) one(b);
+}
+
 void Preconditioner::apply(Vector& vector) const {
   const Index width = loss_.width();
   if (level_ == Level::diagonal) {
@@ -159,13 +202,8 @@ void Preconditioner::apply(Vector& vector) const {
       });
     }
   } else {
-    const Index count = std::ssize(factors_), size = vector.size() / count;
-    const auto solve = [&](Index b) { factors_[b].solve(vector.segment(b * size, size)); };
-    if (size > 128) {
-      loss_.team.run(count, solve);
-    } else {
-      for (Index b = 0; b < count; ++b) solve(b);
-    }
+    for_blocks(
+        [&](Index, const Cholesky& factor, Range range) { factor.solve(part(vector, range)); });
   }
   centre_classes(vector);
 }
@@ -183,16 +221,26 @@ double Preconditioner::inverse_norm(const Vector& vector) const {
     }
     return norm;
   }
-  const Index count = std::ssize(factors_), size = vector.size() / count;
-  for (Index b = 0; b < count; ++b)
-    norm += factors_[b].inverse_norm(vector.segment(b * size, size));
-  return norm;
+  Vector norms = Vector::Zero(loss_.outputs);
+  for_blocks([&](Index b, const Cholesky& factor, Range range) {
+    norms[b] = factor.inverse_norm(part(vector, range));
+  });
+  return norms.sum();
 }
 
 void Preconditioner::assess(const Point& point, Proposal& proposal) {
   proposal.slope = dot(point.gradient, proposal.direction, loss_.team);
   proposal.gap = proposal.decrease = std::abs(proposal.slope) / 2;
-  proposal.newton = certified_ = level_ == Level::full;
+  certified_ = level_ == Level::full;
+  proposal.trust = certified_ ? Trust::if_tested : Trust::never;
+  // No step can gain more than the whole objective.
+  proposal.length = std::min(1.0, point.value / proposal.decrease);
+  // From a flat start, Newton's steps fall short, as the curvature shrinks while the scores grow.
+  // The larger the share that a step gains, the more so.
+  if (certified_ && fresh_ && proposal.decrease > 0.02 * point.value &&
+      dot(point.theta, proposal.direction, loss_.team) > -1e-3 * proposal.direction.squaredNorm()) {
+    proposal.length += 3 * std::min(proposal.decrease / point.value, 0.35);
+  }
   if (certified_) return;
   // The lower levels overlook flat directions. Their estimate is raised to cover those, but no
   // further than to a hundredth of the strict bound.

@@ -32,6 +32,9 @@ class Preconditioner {
  private:
   void set_level(Level level);
   Level next_level() const;
+  bool looks_correlated() const;
+  template <class Use>
+  void for_blocks(Use use) const;
   double cost(Level level) const;
   void factor(const Point& point);
   void factor_diagonal(const Point& point);
@@ -42,6 +45,7 @@ class Preconditioner {
   Loss& loss_;
   HessianSchedule schedule_;
   Level level_ = Level::diagonal;
+  bool undecided_ = false, fresh_ = false;
   bool new_level_ = true, factored_ = false, floored_ = false, certified_ = false;
   std::vector<double> decreases_;  // at this level, under this penalty
   Curvature curvature_;

@@ -27,7 +27,7 @@ class ProximalNewton final : public Method {
   }
 
   void begin(const Point& point) override {
-    if (point.gradient.size() > 0) return;
+    if (model_ && point.gradient.size() > 0) return;
     pairs_.clear();
     if (!takes_everything_) working_.clear();
     if (working_.empty()) return;
@@ -61,11 +61,11 @@ class ProximalNewton final : public Method {
     out.direction(working_) = x - problem.start;
     out.slope =
         problem.gradient.dot(x - problem.start) + problem.penalty.l1_change(problem.start, x);
-    // Only the Gram model's faces are solved exactly, and the secant model overlooks flat
-    // directions.
-    const double caution = kind_ == Kind::gram ? 1 : kind_ == Kind::columns ? 4 : 1e4;
+    // The column model is exact, so its step is taken and leaves only what the inner solve did. The
+    // secant model overlooks flat directions.
+    const double caution = kind_ == Kind::gram ? 1 : kind_ == Kind::columns ? 0.3 : 1e4;
     out.gap = complete ? caution * out.decrease : kInfinity;
-    out.newton = true;
+    out.trust = kind_ == Kind::columns ? Trust::always : Trust::if_tested;
   }
 
   void before_step(const Point& point, const Proposal& proposal) override {
@@ -107,7 +107,7 @@ class ProximalNewton final : public Method {
     // A Gram matrix pays when its columns are shorter than the data's, and much shorter if it is
     // large.
     const double length = loss_.shape.density() * double(loss_.shape.rows);
-    const bool pays = size <= 128 || (size <= 1536 && length >= double(size) / 2) ||
+    const bool pays = size <= 128 || (size <= 1536 && length >= double(size) * 3) ||
                       (size <= kLargestHessian && length >= 32 * double(size));
     return pays ? Kind::gram : Kind::columns;
   }

@@ -2,15 +2,22 @@
 
 namespace fastlogit {
 
+Quadratic::Product Quadratic::product_on(const Indices& members, Team&) {
+  return [&](const Vector& vector) {
+    clear();
+    for (Index a = 0; a < vector.size(); ++a) move(members[a], vector[a]);
+    Vector product(vector.size());
+    for (Index a = 0; a < vector.size(); ++a) product[a] = slope(members[a]);
+    return product;
+  };
+}
+
 Vector Quadratic::face_step(const Face& face, double enough, Team& team) {
   const Index size = std::ssize(face.members);
-  const auto times = [&](const Vector& vector) {
+  const Product product_with = product_on(face.members, team);
+  const auto times = [&](const Vector& vector) -> Vector {
     team.checkpoint();
-    clear();
-    for (Index a = 0; a < size; ++a) move(face.members[a], vector[a]);
-    Vector product = face.extra.cwiseProduct(vector);
-    for (Index a = 0; a < size; ++a) product[a] += slope(face.members[a]);
-    return product;
+    return product_with(vector) + face.extra.cwiseProduct(vector);
   };
 
   const Vector inverse = (diagonal(face.members) + face.extra).cwiseInverse();
@@ -28,12 +35,7 @@ Vector Quadratic::face_step(const Face& face, double enough, Team& team) {
     const double before = std::exchange(norm, residual.cwiseAbs2().dot(inverse));
     direction = inverse.cwiseProduct(residual) + norm / before * direction;
   }
-
-  for (int attempt = 0; attempt < 6; ++attempt, step /= 3) {
-    const Vector clipped = step.cwiseMax(face.lowest).cwiseMin(face.highest);
-    if (clipped == step || clipped.dot(face.pull - times(clipped) / 2) > 0) return clipped;
-  }
-  return Vector::Zero(size);
+  return step;
 }
 
 }  // namespace fastlogit

@@ -23,10 +23,18 @@ class Quadratic {
   virtual void move(Index at, double amount) = 0;
   virtual double slope(Index at) const = 0;
 
+  // Of visiting a coordinate, relative to the others.
+  virtual double cost(Index) const { return 1; }
   // In sweeps over a face of this size.
   virtual double face_cost(Index) const { return 8; }
-  // By conjugate gradients, until an iteration gains less than `enough`. It may change d.
+  // By conjugate gradients, until an iteration gains less than `enough`. It may change d, and the
+  // step may pass the limits.
   virtual Vector face_step(const Face& face, double enough, Team& team);
+
+ protected:
+  // Multiplies by H on these coordinates, closely enough for a direction. It may change d.
+  using Product = std::function<Vector(const Vector&)>;
+  virtual Product product_on(const Indices& members, Team& team);
 };
 
 // Holds H itself, so that a sweep does not depend on the number of rows.

@@ -17,6 +17,7 @@ struct Options {
   Index max_iterations = 1000;
   double separated_below = 0;  // an objective this low proves that there is no minimum
   Index thinning = 1;          // start from a rough fit to one row in this many
+  bool rough = false;          // the result is only a start, so its gap need not be certain
   std::function<void(Index iteration, double objective, double gap)> progress = {};
 };
 

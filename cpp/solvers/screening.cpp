@@ -1,5 +1,6 @@
 #include "solvers/screening.hpp"
 
+#include "objective/row_loss.hpp"
 #include "solvers/descent.hpp"
 #include "solvers/working_set.hpp"
 
@@ -7,77 +8,160 @@ namespace fastlogit {
 namespace {
 
 constexpr Index kSpareColumns = 384;
-// The copy is at most this share of X.
-constexpr double kLargestShare = 0.25;
+constexpr double kLargestShare = 0.25;  // of X, in the copy
+// This many gradients cost little more than one, as a pass waits for memory.
+constexpr Index kCheckedTogether = 4;
 
-// Those of the coordinates, and any that a bound holds away from zero.
-Indices columns_of(Indices coordinates, const Loss& loss, const Point& point) {
-  for (Index at = 0; at < loss.size(); ++at) {
-    if (point.theta[at] != 0) coordinates.push_back(at);
+// The problem on some of the columns.
+class Narrowed {
+ public:
+  explicit Narrowed(RowLoss& whole)
+      : whole_(whole),
+        room_(std::size_t(kLargestShare * double(whole.shape.columns))),
+        held_(whole.width()) {}
+
+  Indices coordinates;  // of the whole problem, in the order of this one
+  std::unique_ptr<RowLoss> loss;
+  std::unique_ptr<Objective> objective;
+  std::unique_ptr<Method> method;
+  Point point;
+
+  bool holds(Index coordinate) const { return held_[coordinate % whole_.width()]; }
+
+  // Takes the columns of these coordinates, and any that a bound keeps away from zero. Columns stay
+  // in the copy until it is full or mostly idle. Returns false if there is no room.
+  bool take(Indices wanted, const Vector& theta) {
+    for (Index at = 0; at < theta.size(); ++at) {
+      if (theta[at] != 0) wanted.push_back(at);
+    }
+    for (Index& at : wanted) at %= whole_.width();
+    std::ranges::sort(wanted);
+    wanted.erase(std::unique(wanted.begin(), wanted.end()), wanted.end());
+    std::erase(wanted, whole_.shape.columns);
+    if (wanted.size() > room_) return false;
+
+    const auto is_new = [&](Index column) { return !held_[column]; };
+    if (columns_.size() + std::ranges::count_if(wanted, is_new) >
+        std::min(room_, 2 * wanted.size())) {
+      columns_.clear();
+      held_.assign(held_.size(), false);
+    }
+    const Index first = std::ssize(columns_), n = whole_.shape.rows, stride = round_up(n, 8);
+    std::ranges::copy_if(wanted, std::back_inserter(columns_), is_new);
+    for (const Index column : wanted) held_[column] = true;
+    held_.back() = true;
+    double* const copy = copy_.reserve(Index(room_) * stride);
+    const Index count = std::ssize(columns_);
+    whole_.x().copy_columns(Selection(columns_).subspan(first),
+                            {copy + first * stride, count - first, n, stride}, whole_.team);
+
+    coordinates.clear();
+    for (Index k = 0; k < whole_.outputs; ++k) {
+      for (const Index column : columns_) coordinates.push_back(k * whole_.width() + column);
+      coordinates.push_back((k + 1) * whole_.width() - 1);
+    }
+    method.reset();
+    loss = whole_.on_columns(columns_, view_dense<double>(copy, n, count, stride, false));
+    objective = std::make_unique<Objective>(Objective{*loss, {}});
+    method = make_proximal_newton(*objective, false);
+    point = {theta(coordinates), {}};
+    return true;
   }
-  Indices columns;
-  for (const Index at : coordinates) {
-    if (at % loss.width() < loss.shape.columns) columns.push_back(at % loss.width());
+
+  Vector widened(const Vector& theta) const {
+    Vector whole = Vector::Zero(whole_.size());
+    whole(coordinates) = theta;
+    return whole;
   }
-  std::sort(columns.begin(), columns.end());
-  columns.erase(std::unique(columns.begin(), columns.end()), columns.end());
-  return columns;
-}
+
+ private:
+  RowLoss& whole_;
+  std::size_t room_;
+  Indices columns_;
+  std::vector<bool> held_;
+  Buffer<double> copy_;
+};
 
 }  // namespace
 
-bool Screening::suits(Loss& loss) {
+bool suits_screening(Loss& loss) {
   return loss.in_memory() && !loss.shape.sparse() &&
-         kLargestShare * double(loss.shape.columns) > kSpareColumns;
+         kLargestShare * double(loss.shape.columns) > 2 * kSpareColumns;
 }
 
-void Screening::gather(RowLoss& loss, Indices columns, const Point& point) {
-  columns_ = std::move(columns);
-  coordinates_.clear();
-  for (Index k = 0; k < loss.outputs; ++k) {
-    for (const Index column : columns_) coordinates_.push_back(k * loss.width() + column);
-    coordinates_.push_back((k + 1) * loss.width() - 1);
-  }
-  method_.reset();
-  loss_.reset();
-  loss_ = loss.on_columns(columns_);
-  objective_ = std::make_unique<Objective>(Objective{*loss_, {}});
-  method_ = make_proximal_newton(*objective_, false);
-  point_ = {point.theta(coordinates_), {}};
-}
+Index solve_screened(Loss& loss, const Options& options, const Path& path, Vector& theta) {
+  RowLoss& whole = *loss.in_memory();
+  Narrowed narrowed(whole);
+  Extrapolation extrapolation;
+  Objective objective{whole, path[0]};
+  Point point{theta, {}};
+  objective.evaluate(point);
+  const Index spare = std::max(kSpareColumns, std::min(loss.shape.columns / 20, loss.shape.rows));
 
-bool Screening::solve(const Objective& objective, const Options& options, Point& point,
-                      Report& report) {
-  RowLoss& loss = *objective.loss.in_memory();
-  if (point.gradient.size() == 0) objective.evaluate(point);
-  for (bool solved = false;;) {
+  Report unfinished;
+  Index done = 0;
+  while (done < path.size()) {
+    // Ranking columns by the last gradient against the weakest penalty ahead is the strong rule
+    // (Tibshirani et al. 2012).
+    Index count = std::min(std::max<Index>(kCheckedTogether / loss.outputs, 1), path.size() - done);
+    objective.change_penalty(path[done + count - 1], point);
     KktCheck check(objective, point, 1);
-    const Indices needed = columns_of(check.working_set(check.violators()), loss, point);
-    bool covered = loss_ && std::ranges::includes(columns_, needed);
-    if (solved && covered) return true;
-    if (!covered) {
-      const Index extra = std::max(check.free(), kSpareColumns);
-      Indices columns = columns_of(check.working_set(extra), loss, point);
-      if (double(columns.size()) > kLargestShare * double(loss.shape.columns)) return false;
-      gather(loss, std::move(columns), point);
-      covered = check.violators() <= extra;
+    const Index extra = std::max(check.free(), spare);
+    if (!narrowed.take(check.working_set(extra), point.theta)) break;
+    Options inner = options;
+    if (check.violators() > extra) {
+      count = 1;
+      objective.change_penalty(path[done], point);
+      // While violators are left out, the next set of columns matters more than accuracy.
+      inner.rough = KktCheck(objective, point, 0).violators() > extra;
+      if (inner.rough) inner.tolerance = std::max(options.tolerance, 1e-3);
     }
 
-    // While violators are left out, the next set of columns matters more than accuracy.
-    Options inner = options;
-    if (!covered) inner.tolerance = std::max(options.tolerance, 1e-3);
-    const Index iterations_before = report.iterations;
-    objective_->change_penalty(objective.penalty.on(coordinates_), point_);
-    descend(*objective_, *method_, inner, false, point_, report);
-    report.passes +=
-        std::exchange(loss_->passes, 0) * double(columns_.size()) / double(loss.shape.columns);
-    point.theta(coordinates_) = report.theta;
-    objective.evaluate(point);
-    report.theta = point.theta;
-    if (report.stop != Stop::converged && report.stop != Stop::rounding) return true;
-    if (!covered && report.iterations == iterations_before) return false;
-    solved = covered;
+    std::vector<Report> reports(count);
+    std::vector<Point> points(count);
+    Table residuals(loss.shape.rows, count * loss.outputs);
+    const Index iterations_before = unfinished.iterations;
+    const bool resumed = !unfinished.history.empty();
+    reports[0] = std::exchange(unfinished, {});
+    Extrapolation ahead = extrapolation;
+    for (Index b = 0; b < count; ++b) {
+      const double strength = path.strengths[done + b];
+      narrowed.objective->change_penalty(path.unit.on(narrowed.coordinates).times(strength),
+                                         narrowed.point);
+      if (b > 0 || !resumed)
+        ahead.improve(*narrowed.objective, strength, narrowed.coordinates, narrowed.point);
+      descend(*narrowed.objective, *narrowed.method, inner, false, narrowed.point, reports[b]);
+      reports[b].theta = narrowed.widened(reports[b].theta);
+      reports[b].passes += std::exchange(narrowed.loss->passes, 0) *
+                           double(narrowed.loss->width()) / double(loss.width());
+      ahead.remember(strength, reports[b].theta);
+      points[b] = {narrowed.widened(narrowed.point.theta), {}, narrowed.point.loss};
+      residuals.middleCols(b * loss.outputs, loss.outputs) = narrowed.loss->residuals();
+    }
+
+    const Table gradients = whole.gradients(residuals);
+    reports[0].passes += std::exchange(loss.passes, 0);
+    for (Index b = 0; b < count; ++b) {
+      point = std::move(points[b]);
+      point.gradient = gradients.middleCols(b * loss.outputs, loss.outputs).reshaped();
+      objective.penalty = path[done];
+      objective.add_penalty(point);
+      KktCheck left(objective, point, 0);
+      const bool passed =
+          !inner.rough && std::ranges::all_of(left.working_set(left.violators()),
+                                              [&](Index at) { return narrowed.holds(at); });
+      if (!passed && (reports[b].stop == Stop::converged || reports[b].stop == Stop::rounding)) {
+        unfinished = std::move(reports[b]);
+        break;
+      }
+      extrapolation.remember(path.strengths[done++], reports[b].theta);
+      path.emit(std::move(reports[b]));
+    }
+    // New columns that bring no step would be swapped in and out for ever.
+    if (resumed && !unfinished.history.empty() && unfinished.iterations == iterations_before) break;
   }
+  theta = std::move(point.theta);
+  return done;
 }
 
 }  // namespace fastlogit

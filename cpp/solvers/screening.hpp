@@ -1,29 +1,16 @@
 #pragma once
 
-#include "objective/row_loss.hpp"
-#include "solvers/method.hpp"
-#include "solvers/report.hpp"
+#include "solvers/path.hpp"
 
 namespace fastlogit {
 
-// Sparse models of wide dense data are solved on a contiguous copy of the likeliest columns. X is
-// read only for the KKT check of every column, which ends each solve. Along a path, ranking columns
-// by the last gradient against the new penalty is the strong rule (Tibshirani et al. 2012).
-class Screening {
- public:
-  static bool suits(Loss& loss);
+bool suits_screening(Loss& loss);
 
-  // Returns false, leaving an evaluated point, once too many columns are needed for it to pay.
-  bool solve(const Objective& objective, const Options& options, Point& point, Report& report);
-
- private:
-  void gather(RowLoss& loss, Indices columns, const Point& point);
-
-  Indices columns_, coordinates_;
-  std::unique_ptr<RowLoss> loss_;
-  std::unique_ptr<Objective> objective_;
-  std::unique_ptr<Method> method_;
-  Point point_;
-};
+// Solves a path of sparse models of wide dense data on a contiguous copy of the likeliest columns.
+// X itself is read only for the KKT check of every column, which each result must pass.
+//
+// Returns how many strengths it finished. It stops early, leaving `theta` where it got to, once too
+// many columns are needed for the copy to pay.
+Index solve_screened(Loss& loss, const Options& options, const Path& path, Vector& theta);
 
 }  // namespace fastlogit

@@ -2,67 +2,80 @@
 
 #include <stdexcept>
 
+#include "objective/row_loss.hpp"
 #include "solvers/cost_model.hpp"
 #include "solvers/descent.hpp"
 #include "solvers/screening.hpp"
 
 namespace fastlogit {
-
-Solver::Solver(Loss& loss, Options options, Vector start)
-    : options_(std::move(options)),
-      objective_{loss, {}},
-      point_{std::move(start), {}},
-      small_(exact_newton_cost(loss) < 1e6) {
-  Algorithm& algorithm = options_.algorithm;
-  if (algorithm == Algorithm::automatic) {
-    const bool cheap = exact_newton_cost(loss) < 2e4 + 4 * iteration_cost(loss);
-    algorithm = small_ && cheap ? Algorithm::newton : Algorithm::lbfgs;
-  }
-  method_ = algorithm == Algorithm::newton  ? make_newton(objective_)
-            : algorithm == Algorithm::lbfgs ? make_lbfgs(objective_, small_)
-            : algorithm == Algorithm::cd    ? make_proximal_newton(objective_, small_)
-                                            : make_gradient_descent(objective_);
-  if (algorithm == Algorithm::cd && Screening::suits(loss))
-    screening_ = std::make_unique<Screening>();
-}
-
-Solver::~Solver() = default;
-
-Report Solver::solve(Penalty penalty) {
-  if (penalty.smooth() == (options_.algorithm == Algorithm::cd)) {
-    throw std::invalid_argument("L1 terms and bounds go with coordinate descent, and only with it");
-  }
-  const double passes_before = objective_.loss.passes;
-  if (options_.thinning > 1 && options_.algorithm != Algorithm::gd) warm_up(penalty);
-  objective_.change_penalty(std::move(penalty), point_);
-
-  Report report;
-  report.algorithm = options_.algorithm;
-  const bool polish = small_ && options_.algorithm != Algorithm::gd;
-  if (screening_ && !screening_->solve(objective_, options_, point_, report)) screening_.reset();
-  if (!screening_) descend(objective_, *method_, options_, polish, point_, report);
-  report.passes += objective_.loss.passes - passes_before;
-  return report;
-}
+namespace {
 
 // The first iterations only find the neighbourhood of the minimum, which a few rows can do.
-void Solver::warm_up(const Penalty& penalty) {
-  const Index every = std::exchange(options_.thinning, 1);
-  RowLoss* const loss = objective_.loss.in_memory();
-  if (!loss || options_.max_iterations == 0 || !loss->thin(every)) return;
+void warm_up(Objective& objective, Method& method, Penalty penalty, Index every, Point& point) {
+  RowLoss* const loss = objective.loss.in_memory();
+  if (every <= 1 || !loss || !loss->thin(every)) return;
   // A rare column may separate the few rows that have it. A prior of standard deviation 2 on what
   // a coordinate adds to any score holds it back.
-  objective_.penalty = penalty;
-  objective_.penalty.l2 +=
+  objective.penalty = std::move(penalty);
+  objective.penalty.l2 +=
       double(every) / 4 * loss->scaling.reach.cwiseAbs2().replicate(loss->outputs, 1);
   Options rough;
   // Sampling leaves a gap of about size / rows in any case.
   rough.tolerance = 0.5 * double(loss->size() * every) / double(loss->shape.rows);
   rough.max_iterations = 12;
+  rough.rough = true;
   Report report;
-  descend(objective_, *method_, rough, false, point_, report);
-  point_ = {std::move(report.theta), {}};
+  descend(objective, method, rough, false, point, report);
+  point = {std::move(report.theta), {}};
   loss->thin(1);
+}
+
+}  // namespace
+
+void solve(Loss& loss, Options options, Vector start, const Path& path) {
+  if (path.unit.smooth() == (options.algorithm == Algorithm::cd)) {
+    throw std::invalid_argument("L1 terms and bounds go with coordinate descent, and only with it");
+  }
+  if (path.size() == 0) return;
+  const bool small = exact_newton_cost(loss) < 1e6;  // a millisecond
+  Algorithm algorithm = options.algorithm;
+  if (algorithm == Algorithm::automatic) {
+    const bool cheap = exact_newton_cost(loss) < 2e4 + 4 * iteration_cost(loss);
+    algorithm = small && cheap ? Algorithm::newton : Algorithm::lbfgs;
+  }
+  const auto emit = [&](Report report) {
+    report.algorithm = algorithm;
+    report.passes += std::exchange(loss.passes, 0);
+    path.emit(std::move(report));
+  };
+
+  Index done = 0;
+  if (algorithm == Algorithm::cd && suits_screening(loss)) {
+    done = solve_screened(loss, options, {path.unit, path.strengths, emit}, start);
+    if (done == path.size()) return;
+  }
+
+  Objective objective{loss, {}};
+  const auto method = algorithm == Algorithm::newton  ? make_newton(objective)
+                      : algorithm == Algorithm::lbfgs ? make_lbfgs(objective, small)
+                      : algorithm == Algorithm::cd    ? make_proximal_newton(objective, small)
+                                                      : make_gradient_descent(objective);
+  Point point{std::move(start), {}};
+  if (done == 0 && algorithm != Algorithm::gd && options.max_iterations > 0) {
+    warm_up(objective, *method, path[0], options.thinning, point);
+  }
+  // Otherwise a first step from the last Hessian predicts as well, and costs no extra pass.
+  const bool extrapolates = algorithm == Algorithm::cd && loss.shape.sparse() && loss.size() > 2048;
+  Extrapolation extrapolation;
+  for (; done < path.size(); ++done) {
+    objective.change_penalty(path[done], point);
+    if (extrapolates)
+      extrapolation.improve(objective, path.strengths[done], all_indices(loss.size()), point);
+    Report report;
+    descend(objective, *method, options, small && algorithm != Algorithm::gd, point, report);
+    if (extrapolates) extrapolation.remember(path.strengths[done], report.theta);
+    emit(std::move(report));
+  }
 }
 
 }  // namespace fastlogit

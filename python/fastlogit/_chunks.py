@@ -13,8 +13,9 @@ class ChunkedRows:
     def __init__(self, source: Callable[[], Iterable[tuple[Any, ...]]], threads: int) -> None:
         if not callable(source):
             raise ValueError(
-                "The fit reads the rows several times, so source must be a function that returns a "
-                f"fresh iterator of chunks, not a {type(source).__name__}. Pass lambda: read_chunks()."
+                "The fit reads the rows several times, so source must be a function that returns "
+                f"a fresh iterator of chunks, not a {type(source).__name__}. Pass lambda: "
+                "read_chunks()."
             )
         self.source, self.threads = source, threads
 

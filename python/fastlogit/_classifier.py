@@ -52,10 +52,10 @@ class LinearClassifier(Stored, ClassifierMixin, BaseEstimator):
     def _publish(self, labels: list[Any] | None, **fitted: Any) -> None:
         """Sets all fitted attributes in one step, so that a failed fit changes none."""
         if (names := feature_names(labels)) is None:
-            vars(self).pop("feature_names_in_", None)
+            self.__dict__.pop("feature_names_in_", None)
         else:
             fitted["feature_names_in_"] = names
-        vars(self).update(fitted, n_features_in_=fitted["coef_"].shape[1])
+        self.__dict__.update(fitted, n_features_in_=fitted["coef_"].shape[1])
 
     def _dense_coef(self) -> Floats:
         if not hasattr(self, "coef_"):
@@ -77,7 +77,8 @@ class LinearClassifier(Stored, ClassifierMixin, BaseEstimator):
         design = Design(X)
         if design.columns != columns:
             raise ValueError(
-                f"X has {design.columns} features, but {type(self).__name__} is expecting {columns} features as input."
+                f"X has {design.columns} features, but {type(self).__name__} is expecting "
+                f"{columns} features as input."
             )
         return design
 
@@ -85,7 +86,8 @@ class LinearClassifier(Stored, ClassifierMixin, BaseEstimator):
         coef = self._dense_coef()
         if offset is None and self._needs_offset:
             raise ValueError(
-                "This model was fitted with an offset. Pass offset= for these rows too, or offset=0."
+                "This model was fitted with an offset. Pass offset= for these rows too, or "
+                "offset=0."
             )
         if type(X) is not np.ndarray and is_dask(X):
             from ._dask import predict_lazily

@@ -130,7 +130,7 @@ def _is_number(text: str | bytes) -> bool:
 
 def dense_values(X: Any) -> tuple[Array, bool]:
     """An array that the core can read, and whether the caller's was float32."""
-    values = X.astype(float).filled(np.nan) if np.ma.isMaskedArray(X) else np.asarray(X)
+    values = np.ma.filled(X.astype(float), np.nan) if np.ma.isMaskedArray(X) else np.asarray(X)
     check_two_dimensions(values.shape)
     kind, size = values.dtype.kind, values.dtype.itemsize
     single = kind == "f" and size == 4
@@ -148,9 +148,9 @@ def dense_values(X: Any) -> tuple[Array, bool]:
 
 def sparse_view(X: Any) -> _core.Matrix | None:
     """The core's view of a CSR or CSC matrix, or None if its entries must be tidied first."""
-    values = np.require(X.data, X.data.dtype if X.data.dtype in _FLOATS else np.float64, "CA")
+    values = np.require(X.data, X.data.dtype if X.data.dtype in _FLOATS else np.float64, ["C", "A"])
     index_type = np.int32 if X.indices.dtype == X.indptr.dtype == np.int32 else np.int64
-    indices, starts = (np.require(array, index_type, "CA") for array in (X.indices, X.indptr))
+    indices, starts = (np.require(array, index_type, ["C", "A"]) for array in (X.indices, X.indptr))
     return _core.sparse(values, indices, starts, X.shape[0], X.shape[1], X.format == "csr")
 
 

@@ -199,7 +199,7 @@ class LogisticRegressionCV(LinearClassifier):
         )
         if self.use_legacy_attributes:
             fitted.update(self._legacy(fitted, data))
-        vars(self).pop("fit_report_", None)
+        self.__dict__.pop("fit_report_", None)
         self._publish(data.labels, **model_attributes(data, settings, coef, intercept), **fitted)
         return self
 
@@ -231,12 +231,20 @@ class LogisticRegressionCV(LinearClassifier):
     ) -> tuple[dict[str, Any], dict[str, Any]]:
         """The arguments for the splitter and for the scorer."""
         if get_config()["enable_metadata_routing"]:
-            routed = process_routing(self, method, sample_weight=weights, **params)
-            return dict(routed.splitter.split) if method == "fit" else {}, dict(routed.scorer.score)
+            routed = process_routing(
+                self,
+                method,
+                **params,
+                **({} if weights is None and method == "score" else {"sample_weight": weights}),
+            )
+            return dict(routed["splitter"]["split"]) if method == "fit" else {}, dict(
+                routed["scorer"]["score"]
+            )
         if params:
             raise ValueError(
-                f"Passing extra keyword arguments to {type(self).__name__}.{method} is only supported "
-                f"if enable_metadata_routing=True, which you can set with sklearn.set_config. Got: {sorted(params)}."
+                f"Passing extra keyword arguments to {type(self).__name__}.{method} is only "
+                "supported if enable_metadata_routing=True, which you can set with "
+                f"sklearn.set_config. Got: {sorted(params)}."
             )
         accepted = (
             signature(get_scorer(self._scoring)).parameters

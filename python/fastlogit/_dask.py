@@ -102,7 +102,8 @@ def predict_lazily(model: Any, method: str, X: Any, offset: Any) -> Any:
     X = _row_blocks(X)
     if X.shape[1] != model.n_features_in_:
         raise ValueError(
-            f"X has {X.shape[1]} features, but {type(model).__name__} is expecting {model.n_features_in_} features as input."
+            f"X has {X.shape[1]} features, but {type(model).__name__} is expecting "
+            f"{model.n_features_in_} features as input."
         )
     snapshot = type(model)()
     vars(snapshot).update(

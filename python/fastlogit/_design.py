@@ -65,7 +65,7 @@ class Design:
         if self.columns > _MOST_COLUMNS:
             raise ValueError(f"X has {self.columns} columns, and the limit is {_MOST_COLUMNS}.")
         moments = Moments(*self.view.moments(weights, threads))
-        if not np.abs(moments.table).max() < 1e12:
+        if np.count_nonzero(np.abs(moments.table) < 1e12) < moments.table.size:
             self._check_extremes(moments)
         return moments
 
@@ -85,9 +85,10 @@ class Design:
             largest = entries.max()
             if largest > min(LARGEST_ENTRY, _LARGEST_RATIO * typical_size(entries)):
                 raise ValueError(
-                    f"Column {name!r} of X has an entry of size {largest:.3g} (row {entries.argmax()}). "
-                    f"The limit is {LARGEST_ENTRY:g}, and {_LARGEST_RATIO:g} times the column's "
-                    "median size. Rescale the column, or remove placeholder values."
+                    f"Column {name!r} of X has an entry of size {largest:.3g} (row "
+                    f"{entries.argmax()}). The limit is {LARGEST_ENTRY:g}, and {_LARGEST_RATIO:g} "
+                    "times the column's median size. Rescale the column, or remove placeholder "
+                    "values."
                 )
 
     def blocks(self, rows: Integers | None = None, spread: int = 1) -> Iterator[tuple[slice, Any]]:

@@ -130,8 +130,8 @@ class Plan:
             return theta
         totals = self.data.totals
         if len(theta) == 1:
-            own = totals[target.classes[0]]
-            theta[0, -1] = math.log(own / max(totals.sum() - own, 1e-16 * own))
+            others = totals.tolist()
+            theta[0, -1] = math.log(others.pop(target.classes[0]) / sum(others))
         else:
             theta[:, -1] = np.log(totals[target.classes])
         if self.data.mean_offsets is not None:
@@ -141,7 +141,7 @@ class Plan:
         return theta
 
     def _separated_below(self) -> float:
-        if not self.scaling.free.any() and self.scaling.bounds is None:
+        if not self.scaling.any_free and self.scaling.bounds is None:
             return 0.0
         # A loss under log 2 leaves no row misclassified. That proves separation only if nothing
         # else helps or hinders; otherwise the objective must vanish.
@@ -150,7 +150,7 @@ class Plan:
             and self.scaling.bounds is None
             and self.data.mean_offsets is None
         )
-        return self.data.lightest * (0.5 if alone else 1e-12 if self.scaling.free.any() else 1e-200)
+        return self.data.lightest * (0.5 if alone else 1e-12 if self.scaling.any_free else 1e-200)
 
     def _thinning(self, target: Target) -> int:
         """A first, rough fit needs about 12 rows of the rarest class for each column."""
@@ -166,7 +166,7 @@ class Plan:
     def finish(self, answers: Sequence[tuple[Floats, list[_core._Report]]]) -> Solution:
         data, count = self.data, len(self.Cs)
         coef = np.zeros((count, data.outputs, data.columns))
-        intercept = np.full((count, data.outputs), ABSENT)
+        intercept = np.zeros((count, data.outputs)) + ABSENT
         if not self.targets:  # a fold with one class
             intercept[:, self.live if data.outputs > 1 else 0] = -ABSENT * (
                 1 if data.outputs > 1 or self.live[0] else -1
@@ -187,13 +187,16 @@ class Plan:
             own_coef, own_intercept = self.scaling.restore(thetas, target.rows)
             if len(target.classes) > 1:
                 self._centre_classes(own_coef, own_intercept)
-            coef[:, target.rows], intercept[:, target.rows] = own_coef, own_intercept
+            if own_coef.shape == coef.shape:
+                coef, intercept = own_coef, own_intercept
+            else:
+                coef[:, target.rows], intercept[:, target.rows] = own_coef, own_intercept
             for point, C in enumerate(self.Cs):
                 solver, stop, n_iter, passes, loss, value, gap, runaway, history = raw[point]
                 if (
                     runaway
                     and stop != "separated"
-                    and (self.scaling.free.any() or self.scaling.bounds is not None)
+                    and (self.scaling.any_free or self.scaling.bounds is not None)
                 ):
                     found = self._diagnose(problem, target, thetas[point], C)
                     stop = stop if found is None else "separated"
@@ -205,7 +208,7 @@ class Plan:
         return Solution(coef, intercept, [combine(own) for own in reports], separating)
 
     def _centre_classes(self, coef: Floats, intercept: Floats) -> None:
-        """Adding one number to every class changes nothing, unless an L1 term or a bound sees it."""
+        """Adding a number to every class changes nothing, unless an L1 term or a bound sees it."""
         intercept -= intercept.mean(axis=1, keepdims=True)
         loose = np.asarray(self.l1 == 0)
         if self.scaling.bounds is not None:
@@ -220,7 +223,7 @@ class Plan:
         from ._separation import LARGEST_DIAGNOSIS, find_separation
 
         data, scaling = self.data, self.scaling
-        if math.inf > C and not scaling.free.any():
+        if math.inf > C and not scaling.any_free:
             return None
         if (
             not isinstance(data, InMemory)
@@ -279,8 +282,8 @@ def warn_about(solutions: Sequence[Solution]) -> None:
         by = f" by column {listed(names)}" if names else ""
         share = f" in {separated} of {len(reports)} fits" if len(reports) > 1 else ""
         warn(
-            f"The classes are perfectly separated{by}{share}, in all rows or in some, so no optimum "
-            "exists. The coefficients are finite, but the size of those that separate is arbitrary. "
-            "Use a penalty, such as C=1, or Logit(y, X).fit(method='firth').",
+            f"The classes are perfectly separated{by}{share}, in all rows or in some, so no "
+            "optimum exists. The coefficients are finite, but the size of those that separate is "
+            "arbitrary. Use a penalty, such as C=1, or Logit(y, X).fit(method='firth').",
             SeparationWarning,
         )

@@ -13,7 +13,7 @@ from ._types import Floats
 
 def sigmoid(z: Any) -> Any:
     """`1 / (1 + exp(-z))` for a number or an array, without overflow at any z."""
-    scores = np.require(z, float, "CA")
+    scores = np.require(z, float, ["C", "A"])
     column = _core.dense(scores.reshape(-1, 1), None)
     both, _ = column.predict(np.ones(1), np.zeros(1), None, PROBABILITIES, default_threads())
     return both[:, 1].copy().reshape(np.shape(z))[()]

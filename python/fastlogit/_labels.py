@@ -79,13 +79,16 @@ def encode(labels: Array) -> tuple[Array, Integers]:
         )
     if kind == "f" and (labels != np.floor(labels)).any():
         raise ValueError("Unknown label type: continuous. y must hold classes, not measurements.")
-    if kind not in "biuf" or not 0 <= labels.min() <= labels.max() < 1 << 16:
+    if (
+        kind not in "biuf"
+        or not 0 <= int(labels[labels.argmin()]) <= int(labels[labels.argmax()]) < 1 << 16
+    ):
         return np.unique(labels, return_inverse=True)
     # Counting small whole numbers is many times faster than sorting them.
     codes = labels.astype(np.intp, copy=False)
-    present = np.bincount(codes) > 0
+    present = np.bincount(codes)
     classes = present.nonzero()[0].astype(labels.dtype)
-    return classes, codes if len(classes) == len(present) else (present.cumsum() - 1)[codes]
+    return classes, codes if len(classes) == len(present) else ((present > 0).cumsum() - 1)[codes]
 
 
 def positions_in(classes: Array, labels: Array) -> Integers:
@@ -94,7 +97,8 @@ def positions_in(classes: Array, labels: Array) -> Integers:
     known = {label: position for position, label in enumerate(classes.tolist())}
     if unknown := [label for label in found.tolist() if label not in known]:
         raise ValueError(
-            f"y has labels that are not among the classes {listed(classes.tolist())}: {listed(unknown)}."
+            f"y has labels that are not among the classes {listed(classes.tolist())}: "
+            f"{listed(unknown)}."
         )
     return np.array([known[label] for label in found.tolist()], dtype=np.intp)[codes]
 
@@ -103,7 +107,8 @@ def check_class_count(classes: Array, rows: int) -> None:
     count = len(classes)
     if count < 2:
         raise ValueError(
-            f"At least 2 classes are needed, but y contains only one class: {listed(classes.tolist())}."
+            "At least 2 classes are needed, but y contains only one class: "
+            f"{listed(classes.tolist())}."
         )
     if count > MOST_CLASSES or count > max(1000, rows // 2):
         raise ValueError(

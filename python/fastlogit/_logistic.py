@@ -11,6 +11,7 @@ from ._conversion import is_dask
 from ._exceptions import warn
 from ._fitting import Plan, Solution, check_weighted_classes, solve, warn_about
 from ._report import FitReport
+from ._scaling import dot
 from ._settings import Settings, flag, inverse_strength, l1_shares
 from ._training import InMemory, Training
 from ._types import Floats
@@ -25,9 +26,9 @@ def model_attributes(
     """The fitted attributes that prediction needs."""
     if data.single and settings.bounds is None and not settings.one_vs_rest:
         # As in scikit-learn, float32 data gives a float32 model, but only if rounding is harmless.
-        sizes = np.abs(coef) @ np.abs(data.moments.table[2:]).max(axis=0) + np.abs(intercept)
+        sizes = dot(np.abs(coef), np.abs(data.moments.table[2:]).max(axis=0)) + np.abs(intercept)
         if sizes.max() * np.finfo(np.float32).eps < 1e-4 and np.abs(coef).max() < 1e30:
-            coef, intercept = coef.astype(np.float32), intercept.astype(np.float32)  # type: ignore[assignment]
+            coef, intercept = coef.astype(np.float32), intercept.astype(np.float32)
     return {
         "classes_": data.classes,
         "coef_": coef,
@@ -229,8 +230,10 @@ class LogisticRegression(LinearClassifier):
         intercept = np.zeros(len(coef)) + getattr(self, "intercept_", 0.0) * self.fit_intercept
         # On other units or after separation, the old model may be far worse than none.
         mean, variance = data.moments.table[:2]
-        at_mean = coef @ mean + intercept
-        typical = np.abs(at_mean - at_mean.mean() * (len(coef) > 1)) + np.sqrt(coef**2 @ variance)
+        at_mean = dot(coef, mean) + intercept
+        typical = np.abs(at_mean - at_mean.mean() * (len(coef) > 1)) + np.sqrt(
+            dot(coef**2, variance)
+        )
         return (coef, intercept) if typical.max() < 500 else None
 
     def summary(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> Summary:

@@ -148,7 +148,8 @@ class OnlineLogisticRegression(LinearClassifier):
                     break
         if tol is not None and stale < patience:
             warn(
-                f"The objective was still falling at max_iter={max_iter} epochs. Increase max_iter.",
+                f"The objective was still falling at max_iter={max_iter} epochs. Increase "
+                "max_iter.",
                 ConvergenceWarning,
             )
         return self._keep(lesson, classes, design.labels, epoch)
@@ -157,7 +158,8 @@ class OnlineLogisticRegression(LinearClassifier):
         """Learn from each of these rows once. The first call must list all the `classes`."""
         if isinstance(self.class_weight, str):
             raise ValueError(
-                "class_weight must be a dict or None in partial_fit, as 'balanced' needs all the rows."
+                "class_weight must be a dict or None in partial_fit, as 'balanced' needs all the "
+                "rows."
             )
         started = hasattr(self, "_state")
         if classes is None and not started:
@@ -166,7 +168,8 @@ class OnlineLogisticRegression(LinearClassifier):
         check_class_count(known, 1 << 62)
         if started and known.tolist() != self.classes_.tolist():
             raise ValueError(
-                f"classes is {listed(known.tolist())}, but was {listed(self.classes_.tolist())} before."
+                f"classes is {listed(known.tolist())}, but was {listed(self.classes_.tolist())} "
+                "before."
             )
         design = self._matching_design(X, self.n_features_in_) if started else Design(X)
         codes = positions_in(known, label_array(y, design.rows))

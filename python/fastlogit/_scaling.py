@@ -15,6 +15,11 @@ _SMALLEST_SPREAD = 1e-100
 _SHIFT_FROM = 1e3
 
 
+def dot(rows: Floats, vector: Floats) -> Floats:
+    """Not through BLAS, whose threads would change the last bits and then spin on our cores."""
+    return np.add.reduce(rows * vector, -1)
+
+
 class Scaling:
     """Centres and scales the columns, and transforms the penalty so that the optimum is the same.
 
@@ -34,40 +39,28 @@ class Scaling:
         labels: list[object] | None,
     ) -> None:
         mean, variance, lowest, highest = moments.table
-        self.columns = len(mean)
-        self.bounds = bounds
-        constant = lowest == highest
-        spread = np.sqrt(variance)
-        unpenalised: Flags = np.zeros(self.columns, bool) | (strength * (l2 + l1) == 0)
-        self.free = (
-            unpenalised if bounds is None else unpenalised & np.isinf(bounds).all(axis=(0, 1))
-        )
+        self.columns, self.bounds = len(mean), bounds
+        constant, spread = lowest == highest, np.sqrt(variance)
+        unpenalised: Flags = np.zeros(self.columns) == strength * (l2 + l1)
+        self.free = unpenalised
+        if bounds is not None:
+            self.free = unpenalised & np.isinf(bounds).all(axis=(0, 1))
+        self.any_free = bool(np.count_nonzero(self.free))
+        self._find_intercept(settings, strength, constant, lowest)
 
-        # A free constant column is an intercept by another name.
-        self.anchor: int | None = None
-        if (
-            not settings.fit_intercept
-            and (found := np.flatnonzero(constant & self.free & (lowest != 0))).size
-        ):
-            self.anchor = int(found[0])
-        self.has_intercept = settings.fit_intercept or self.anchor is not None
-        self.free_intercept = self.has_intercept and (
-            settings.intercept_scaling is None or strength == 0
-        )
         if self.free_intercept:
             # Other columns keep their zeros, and the digits of entries that an outlier dwarfs.
-            centre = mean * (np.abs(mean) > spread)
-            idle = constant
+            centre, idle = mean * (np.abs(mean) > spread), constant
         elif self.has_intercept and settings.standardize:
             centre, idle = mean, constant
         else:
             centre, idle = np.zeros(self.columns), constant & (lowest == 0)
-        self.idle, self.idle_values = idle, np.where(idle, lowest, 0)
-        self.anchor_value = 1.0 if self.anchor is None else lowest[self.anchor]
+        self.idle, self.idle_values = idle, lowest * idle
+        live = ~idle
 
-        size = np.hypot(spread, mean - centre)
-        if size.min(initial=1, where=~idle) < _SMALLEST_SPREAD:
-            lost = (size < _SMALLEST_SPREAD) & ~idle & (unpenalised | settings.standardize)
+        square = variance + (mean - centre) ** 2
+        if np.count_nonzero(tiny := square < _SMALLEST_SPREAD**2):
+            lost = tiny & live & (unpenalised | settings.standardize)
             if lost.any():
                 raise ValueError(
                     f"Column {column_name(labels, lost.argmax())!r} of X varies by less than "
@@ -78,36 +71,47 @@ class Scaling:
             l2, l1 = l2 * unit**2, l1 * unit
         # Where the penalty outweighs the data, it sets the scale. Curvature is about weight / 8.
         per_weight = strength / moments.weight
-        size = np.hypot(size, np.sqrt(8 * per_weight * l2) + per_weight * l1)
-        scale = ~idle / np.maximum(size, _SMALLEST_SPREAD)
-
-        self.kept: Integers | None = None
-        kept: Integers | slice = slice(None)
-        if sparse and 16 * np.count_nonzero(idle) > self.columns > np.count_nonzero(idle):
-            self.kept = kept = np.flatnonzero(~idle)
-        self._kept = kept
-        self.scale, self.centre = scale[kept], centre[kept]
-        self.table = np.zeros((3, len(self.scale) + 1))
-        self.table[:, :-1] = (
-            self.centre,
-            self.scale,
-            (np.maximum(highest - centre, centre - lowest) * scale)[kept],
+        scale = live / (
+            np.sqrt(square + 8 * per_weight * l2) + (per_weight * l1 + _SMALLEST_SPREAD)
         )
-        self.table[1:, -1] = self.has_intercept
-        self.penalty = np.zeros((2, len(self.scale) + 1))
-        self.penalty[:, :-1] = (l2 * scale * scale)[kept], (l1 * scale)[kept]
+
+        table = np.zeros((5, self.columns + 1))
+        table[0, :-1], table[1, :-1] = centre, scale
+        table[2, :-1] = np.maximum(highest - centre, centre - lowest) * scale
+        table[3, :-1], table[4, :-1] = l2 * scale * scale, l1 * scale
+        table[1, -1] = table[2, -1] = self.has_intercept
+        self.kept: Integers | None = None
+        if sparse and 16 * np.count_nonzero(idle) > self.columns > np.count_nonzero(idle):
+            self.kept = np.flatnonzero(live)
+            table = table.take(np.append(self.kept, self.columns), axis=1)
+        self._kept = slice(None) if self.kept is None else self.kept
+        # Rows of centres, scales and largest sizes; and of L2 and L1 weights.
+        self.table, self.penalty = table[:3], table[3:]
+        self.centre, self.scale = centre[self._kept], table[1, :-1]
 
         self.shift: Floats | None = None
-        far = np.abs(centre) * ~idle > _SHIFT_FROM * spread
-        if far.any():
-            far = (far & ((lowest > 0) | (highest < 0)) if sparse else far)[kept]
-            self.shift = self.centre * far
+        if np.count_nonzero(far := live & (np.abs(centre) > _SHIFT_FROM * spread)):
+            far &= (lowest > 0) | (highest < 0) | (not sparse)
+            self.shift = self.centre * far[self._kept]
             self.table[0, :-1] -= self.shift
 
+    def _find_intercept(
+        self, settings: Settings, strength: float, constant: Flags, values: Floats
+    ) -> None:
+        # A free constant column is an intercept by another name.
+        self.anchor: int | None = None
+        self.anchor_value = 1.0
+        if not settings.fit_intercept and (found := constant & self.free & (values != 0)).any():
+            self.anchor = int(found.argmax())
+            self.anchor_value = values[self.anchor]
+        self.has_intercept = settings.fit_intercept or self.anchor is not None
+        unpenalised = settings.intercept_scaling is None or strength == 0
+        self.free_intercept = self.has_intercept and unpenalised
+
     def restore(self, theta: Floats, rows: Integers | slice = slice(None)) -> tuple[Floats, Floats]:
-        """Coefficients and intercepts in the user's units. `rows` are theta's outputs in `bounds`."""
+        """Coefficients and intercepts in the user's units. `rows` picks from `bounds`."""
         coef = theta[..., :-1] * self.scale
-        intercept = theta[..., -1] - coef @ self.centre
+        intercept = theta[..., -1] - dot(coef, self.centre)
         if self.kept is not None:
             narrow, coef = coef, np.zeros((*coef.shape[:-1], self.columns))
             coef[..., self.kept] = narrow
@@ -121,7 +125,7 @@ class Scaling:
                     theta[..., :-1] == limit, side[:, self._kept], coef[..., self._kept]
                 )
             coef = coef.clip(lower, upper)
-            intercept -= coef @ self.idle_values
+            intercept -= dot(coef, self.idle_values)
         if self.anchor is not None:
             coef[..., self.anchor] = intercept / self.anchor_value
             intercept = np.zeros_like(intercept)
@@ -133,7 +137,7 @@ class Scaling:
         narrow = coef[:, self._kept] * (self.scale > 0)
         np.divide(narrow, self.scale, out=theta[:, :-1], where=self.scale > 0)
         if self.has_intercept:
-            theta[:, -1] = intercept + narrow @ self.centre + coef @ self.idle_values
+            theta[:, -1] = intercept + dot(narrow, self.centre) + dot(coef, self.idle_values)
         return theta
 
     def standard_bounds(self, rows: Integers | slice) -> Floats:

@@ -147,8 +147,9 @@ def usable_folds(scores: Floats) -> Integers:
         )
     if undefined.any():
         warn(
-            f"The score is undefined on validation fold {listed(np.flatnonzero(undefined).tolist())}, "
-            f"as when a class is missing. C is chosen on the other {(~undefined).sum()} folds."
+            "The score is undefined on validation fold "
+            f"{listed(np.flatnonzero(undefined).tolist())}, as when a class is missing. C is "
+            f"chosen on the other {(~undefined).sum()} folds."
         )
     return np.flatnonzero(~undefined)
 

@@ -162,7 +162,10 @@ def find_separation(
     columns = columns if scaling.kept is None else scaling.kept[columns]
     # Beside an extreme entry, a column's other entries pass for zeros. They must agree too.
     typical = max(
-        (size * typical_size(design.column(j)) for size, j in zip(sizes, columns, strict=True)),
+        (
+            size * typical_size(design.column(int(j)))
+            for size, j in zip(sizes, columns, strict=True)
+        ),
         default=1,
     )
     if not complete and typical < _RAISED and margins_of(direction).min() < -_RAISED * typical:

@@ -23,7 +23,7 @@ _SOLVERS = (*_OWN_SOLVERS, "liblinear", "newton-cg", "newton-cholesky", "sag", "
 def number(
     name: str, value: Any, low: float, high: float = math.inf, *, above: bool = False
 ) -> float:
-    if not ((type(value) is float or isinstance(value, Real)) and low <= value <= high) or (
+    if not ((type(value) in (float, int) or isinstance(value, Real)) and low <= value <= high) or (
         above and value == low
     ):
         interval = f"{'(' if above else '['}{low:g}, {high:g}]"
@@ -32,7 +32,7 @@ def number(
 
 
 def whole_number(name: str, value: Any, low: int) -> int:
-    if not ((type(value) is int or isinstance(value, Integral)) and value >= low):
+    if not ((type(value) is int or isinstance(value, Integral)) and int(value) >= low):
         raise ValueError(
             f"The {name!r} parameter must be an integer of at least {low}, got {value!r}."
         )
@@ -101,7 +101,8 @@ class Settings:
         liblinear = solver == "liblinear"
         if liblinear and multi_class == "multinomial":
             raise ValueError(
-                "solver='liblinear' selects a one-vs-rest model, so multi_class cannot be 'multinomial'."
+                "solver='liblinear' selects a one-vs-rest model, so multi_class cannot be "
+                "'multinomial'."
             )
         fit_intercept = flag("fit_intercept", given.fit_intercept)
         scaling = number("intercept_scaling", given.intercept_scaling, 1e-50, 1e50)
@@ -124,7 +125,8 @@ class Settings:
             return self.solver
         if self.solver != "auto":
             raise ValueError(
-                f"solver={self.solver!r} cannot handle an L1 penalty or bounds. Use solver='auto' or 'cd'."
+                f"solver={self.solver!r} cannot handle an L1 penalty or bounds. Use solver='auto' "
+                "or 'cd'."
             )
         return "cd"
 
@@ -188,6 +190,7 @@ def coefficient_bounds(
     if impossible.any():
         name = column_name(labels, impossible.any(axis=0).argmax())
         raise ValueError(
-            f"The bounds of column {name!r} leave no value: lower must be at most upper, and neither NaN."
+            f"The bounds of column {name!r} leave no value: lower must be at most upper, and "
+            "neither NaN."
         )
     return limits if np.isfinite(limits).any() else None

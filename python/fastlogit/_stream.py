@@ -86,7 +86,8 @@ def take_census(threads: int, chunk: Chunk) -> Census | None:
 def _check_columns(found: tuple[int, Any], expected: tuple[int, Any]) -> None:
     if found[0] != expected[0]:
         raise ValueError(
-            f"The columns changed between chunks: one has {expected[0]} columns and another {found[0]}."
+            f"The columns changed between chunks: one has {expected[0]} columns and another "
+            f"{found[0]}."
         )
     if None not in (found[1], expected[1]) and found[1] != expected[1]:
         old, new = next(
@@ -203,12 +204,14 @@ class Stream(Training):
             if found is None or found[0] != self.rows:
                 hint = "" if found else " A one-shot iterator cannot be read again."
                 raise ValueError(
-                    f"The source gave {self.rows} rows on its first pass and {found[0] if found else 0} on a "
-                    f"later one.{hint} Every call must return a fresh iterator over the same rows."
+                    f"The source gave {self.rows} rows on its first pass and "
+                    f"{found[0] if found else 0} on a later one.{hint} Every call must return a "
+                    "fresh iterator over the same rows."
                 )
             if np.isnan(found[1][0]):
                 raise ValueError(
-                    "The source's rows changed after its first pass: X now contains NaN or infinity."
+                    "The source's rows changed after its first pass: X now contains NaN or "
+                    "infinity."
                 )
             return found[1]
 

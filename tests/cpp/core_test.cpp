@@ -153,10 +153,11 @@ void test_solver(const Case& data, std::size_t view, Algorithm algorithm, bool s
       return sums;
     };
     StreamLoss stream(pass, rows.shape, data.outputs, data.scaling, team);
-    Solver solver(streamed ? static_cast<Loss&>(stream) : rows, {algorithm, 1e-14, 5000, 0, 4},
-                  Vector::Zero(size));
-    solver.solve(penalty.times(2));
-    return solver.solve(penalty);
+    Report last;
+    fastlogit::solve(streamed ? static_cast<Loss&>(stream) : rows, {algorithm, 1e-14, 5000, 0, 4},
+                     Vector::Zero(size),
+                     {penalty, std::array{2.0, 1.4, 1.0}, [&](Report report) { last = report; }});
+    return last;
   };
   const Report report = solve(3);
   expect_below(report.stop != Stop::converged, 0, name + " stop");
@@ -210,7 +211,7 @@ int main() {
   test_cancellation();
   const std::tuple<Index, Index, Index, double> shapes[] = {
       {11, 1, 1, 1},        {67, 7, 3, 0.7},  {263, 37, 7, 0.5},    {20011, 19, 1, 0.3},
-      {1203, 803, 1, 0.05}, {41, 2203, 1, 1}, {301, 7001, 3, 0.004}};
+      {1203, 803, 1, 0.05}, {41, 3203, 1, 1}, {301, 7001, 3, 0.004}};
   for (const auto& [n, p, outputs, density] : shapes) {
     const Case data(n, p, outputs, density);
     for (std::size_t view = 0; view < data.views.size(); ++view) {

@@ -195,19 +195,21 @@ class Coefficients:
         matrix, values = restrictions(r_matrix, names)
         if matrix[:, ~self._estimated].any() or depends_on(matrix, self._undetermined).any():
             raise ValueError(
-                "A restriction involves a column that was dropped or that separates, so it has no Wald test."
+                "A restriction involves a column that was dropped or that separates, so it has "
+                "no Wald test."
             )
         return joint_test(matrix @ self._params.ravel() - values, matrix @ self._factor)
 
     def compare_lr_test(self, restricted: Coefficients) -> tuple[float, float, int]:
-        """The likelihood-ratio test against a nested fit: statistic, p-value, degrees of freedom."""
+        """The likelihood-ratio test against a nested fit: statistic, p-value and df."""
         if any(fit.method != "MLE" or fit._weighted_by_design for fit in (self, restricted)):
             raise ValueError(
                 "This test is not valid for Firth fits or sampling weights. Use wald_test."
             )
         if self.nobs != restricted.nobs:
             raise ValueError(
-                f"The fits have {self.nobs:g} and {restricted.nobs:g} rows. Fit both to the same rows."
+                f"The fits have {self.nobs:g} and {restricted.nobs:g} rows. Fit both to the same "
+                "rows."
             )
         if self._totals != restricted._totals:
             raise ValueError("The fits have different outcomes, so they are not nested.")

@@ -123,7 +123,8 @@ def _refuse_unseen(encoding: dict[str, Any], spec: Any, table: Any, fault: Excep
                 value for value in table[columns[0]].unique().tolist() if value not in levels
             ]:
                 return ValueError(
-                    f"Column {columns[0]!r} has level {listed(unseen)}, which the fit did not see. It knows {listed(levels)}."
+                    f"Column {columns[0]!r} has level {listed(unseen)}, which the fit did not "
+                    f"see. It knows {listed(levels)}."
                 )
     return ValueError(str(fault))
 
@@ -145,7 +146,8 @@ def encode_new(
             raise _refuse_unseen(encoding, spec, known, fault) from None
     if list(matrix.columns) != encoding["columns"]:
         raise ValueError(
-            "The new rows give other columns than the fit had. Do their columns have the same types?"
+            "The new rows give other columns than the fit had. Do their columns have the same "
+            "types?"
         )
     values[matrix.index], complete[matrix.index] = matrix.to_numpy(float), True
     return values, complete

@@ -83,7 +83,7 @@ def effects(
     blocks: Any = _rows(data)
     if at_mean:
         offset = sum(weights @ offsets for _, offsets, weights in blocks)
-        blocks = [(data.moments.table[:1], offset[None], np.ones(1))]
+        blocks = [(data.moments.table[:1], np.atleast_2d(offset), np.ones(1))]
 
     def slopes(scores: Floats) -> tuple[Floats, Floats]:
         """The probabilities, and the derivative of each by each score."""

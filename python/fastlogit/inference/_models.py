@@ -154,7 +154,8 @@ class Model:
         data, start = self.observations, numbers(start_params, "start_params")
         if start.size != data.equations * data.columns:
             raise ValueError(
-                f"start_params has {start.size} entries, for {data.equations * data.columns} parameters."
+                f"start_params has {start.size} entries, for {data.equations * data.columns} "
+                "parameters."
             )
         return start.T.reshape(data.equations, data.columns)
 
@@ -197,7 +198,8 @@ class Model:
         )
         if by_design and cov_type == "nonrobust":
             raise ValueError(
-                "Sampling weights need a robust cov_type. If they count repeated rows, pass freq_weights."
+                "Sampling weights need a robust cov_type. If they count repeated rows, pass "
+                "freq_weights."
             )
         if penalised and (data.equations > 1 or cov_type != "nonrobust"):
             raise ValueError(
@@ -249,7 +251,8 @@ class Model:
         self._announce(result, estimate)
         if disp:
             print(
-                f"Stopped after {report.n_iter} iterations ({report.stop_reason}), log-likelihood {result.llf:.6f}."
+                f"Stopped after {report.n_iter} iterations ({report.stop_reason}), log-likelihood "
+                f"{result.llf:.6f}."
             )
         return result
 
@@ -283,7 +286,8 @@ class Model:
         if result.dropped:
             findings.append(
                 (
-                    f"Dropped as collinear with the constant or earlier columns: {listed(result.dropped)}.",
+                    "Dropped as collinear with the constant or earlier columns: "
+                    f"{listed(result.dropped)}.",
                     CollinearityWarning,
                 )
             )
@@ -296,9 +300,10 @@ class Model:
                 else "a penalised LogisticRegression"
             )
             message = (
-                f"{'Complete' if separation.complete else 'Quasi-complete'} separation{by}: the likelihood "
-                f"has no maximum. There is no estimate or Wald p-value for {listed([result._names[at] for at in np.flatnonzero(free)])}; "
-                f"any other coefficients are at their limits. For finite estimates, use {remedy}."
+                f"{'Complete' if separation.complete else 'Quasi-complete'} separation{by}: the "
+                "likelihood has no maximum. There is no estimate or Wald p-value for "
+                f"{listed([result._names[at] for at in np.flatnonzero(free)])}; any other "
+                f"coefficients are at their limits. For finite estimates, use {remedy}."
             )
             findings.append((message, SeparationWarning))
         for message, category in findings:

@@ -43,7 +43,8 @@ def _shares(y: Any, trials: Floats | None, rows: int) -> tuple[Floats, Floats | 
         levels, codes = _levels(y, rows)
         if len(levels) != 2:
             raise ValueError(
-                f"Logit needs two outcomes, but y has {len(levels)}: {listed(levels.tolist())}. For more, use MNLogit."
+                f"Logit needs two outcomes, but y has {len(levels)}: {listed(levels.tolist())}. "
+                "For more, use MNLogit."
             )
         if levels.dtype.kind in "iuf":
             return _shares(levels[codes], None, rows)
@@ -52,7 +53,8 @@ def _shares(y: Any, trials: Floats | None, rows: int) -> tuple[Floats, Floats | 
     if shares.min() < 0 or (shares > (1 if trials is None else trials)).any():
         raise ValueError(
             f"y must lie between 0 and {'1' if trials is None else 'trials'}, but runs from "
-            f"{shares.min():g} to {shares.max():g}. For counts pass trials=, and for classes use MNLogit."
+            f"{shares.min():g} to {shares.max():g}. For counts pass trials=, and for classes use "
+            "MNLogit."
         )
     return (shares if trials is None else shares / np.where(trials > 0, trials, 1)), trials, [0, 1]
 
@@ -168,7 +170,7 @@ class Observations(InMemory):
 
 
 def row_products(design: Design, factor: Floats) -> Iterator[tuple[slice, Floats]]:
-    """Blocks of rows times each equation's part of `factor`: shape (rows, equations, its columns)."""
+    """Blocks of X times each equation's part of `factor`: shape (rows, equations, its columns)."""
     parts = factor.reshape(len(factor) // design.columns, design.columns, factor.shape[1])
     side_by_side = np.hstack(list(parts))
     for place, block in design.blocks(spread=len(parts) ** 2):

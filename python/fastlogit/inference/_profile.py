@@ -56,7 +56,7 @@ def profile_intervals(
 
     intervals = np.full((params.size, 2), np.nan)
     sizes = np.abs(data.moments.table[2:]).max(axis=0)
-    for at in np.flatnonzero(wanted):
+    for at in np.flatnonzero(wanted).tolist():
         covariances = factor @ factor[at]
         step = 1 / sizes[at % data.columns] if separated else quantile * np.sqrt(covariances[at])
         for side, sign in enumerate((-1, 1)):

@@ -42,7 +42,8 @@ class Results(Coefficients):
         """The training rows and their index."""
         if self.model is None:
             raise ValueError(
-                "This needs the training rows, which a stored result does not hold. Pass new rows, or fit again."
+                "This needs the training rows, which a stored result does not hold. Pass new "
+                "rows, or fit again."
             )
         return self.model.observations.without(self._dropped), self.model.index
 
@@ -83,11 +84,13 @@ class Results(Coefficients):
         design = Design(exog)
         if design.columns != len(self._labels):
             raise ValueError(
-                f"The new rows have {design.columns} columns, and the model has {len(self._labels)}. Is the constant missing?"
+                f"The new rows have {design.columns} columns, and the model has "
+                f"{len(self._labels)}. Is the constant missing?"
             )
         if offset is None and self._needs_offset:
             raise ValueError(
-                "This model was fitted with an offset. Pass offset= for the new rows too, or offset=0."
+                "This model was fitted with an offset. Pass offset= for the new rows too, or "
+                "offset=0."
             )
         return design, row_offsets(offset, design.rows, equations), index, complete
 
@@ -162,7 +165,8 @@ class Results(Coefficients):
 
         if self.cov_type != "nonrobust":
             raise ValueError(
-                "Profile intervals trust the likelihood, so they need cov_type='nonrobust' and no sampling weights."
+                "Profile intervals trust the likelihood, so they need cov_type='nonrobust' and "
+                "no sampling weights."
             )
         separated = bool(self._undetermined.size)
         return profile_intervals(

@@ -83,7 +83,8 @@ def restrictions(given: Any, names: list[str]) -> tuple[Floats, Floats]:
     matrix, values = np.atleast_2d(numbers(matrix, "r_matrix")), numbers(values, "q").ravel()
     if matrix.shape[1:] != (len(names),) or len(values) not in (1, len(matrix)):
         raise ValueError(
-            f"r_matrix has shape {matrix.shape} and {len(values)} values, for {len(names)} parameters."
+            f"r_matrix has shape {matrix.shape} and {len(values)} values, for {len(names)} "
+            "parameters."
         )
     return matrix, values
 

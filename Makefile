@@ -1,0 +1,51 @@
+# Each target makes what it needs in .venv. It takes Python 3.11+ and a C++20 compiler.
+PYTHON ?= python3
+BIN := .venv/bin
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+SOURCES := pyproject.toml CMakeLists.txt $(shell find cpp python -type f ! -name '*.pyc' ! -name '*.so')
+# The build tools are installed beside the package, so that the build folder can be reused.
+INSTALL := $(BIN)/pip install --no-build-isolation -C build-dir=build/wheel
+CONFIGURE := $(BIN)/cmake -G Ninja -DCMAKE_UNITY_BUILD=ON -DFASTLOGIT_WERROR=ON \
+	-DCMAKE_PREFIX_PATH="$$($(BIN)/python -c 'import site; print(site.getsitepackages()[0])')"
+
+.PHONY: demo test lint harness sanitize
+
+demo: .venv/installed
+	$(BIN)/python examples/demo.py
+
+test: .venv/installed .venv/test-tools
+	$(BIN)/pytest -n 2
+
+lint: .venv/test-tools
+	$(BIN)/pip install -q ruff==0.17.8 mypy==2.5.0 clang-format==23.1.8
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	find cpp bench tests -name '*.[ch]pp' | xargs $(BIN)/clang-format --dry-run -Werror
+
+# The C++ programs for the instruction sets in LEVELS, such as LEVELS="avx2;avx512". By default all.
+harness: .venv/build-tools
+	$(CONFIGURE) -B build/harness $(if $(LEVELS),"-DFASTLOGIT_LEVELS=$(LEVELS)")
+	$(BIN)/cmake --build build/harness
+
+SANITIZERS ?= address,undefined
+LEVEL ?= baseline
+sanitize: .venv/build-tools
+	$(CONFIGURE) -B build/sanitize -DCMAKE_BUILD_TYPE=None -DFASTLOGIT_LEVELS=$(LEVEL) \
+		-DCMAKE_CXX_FLAGS="-O1 -g1 -fsanitize=$(SANITIZERS) -fno-sanitize-recover=all"
+	$(BIN)/cmake --build build/sanitize --target core_test_$(LEVEL)
+	build/sanitize/core_test_$(LEVEL)
+
+.venv/build-tools: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q cmake ninja $$($(BIN)/python -c \
+		'import tomllib; print(*tomllib.load(open("pyproject.toml", "rb"))["build-system"]["requires"])')
+	touch $@
+
+.venv/installed: .venv/build-tools $(SOURCES)
+	$(INSTALL) .
+	touch $@
+
+.venv/test-tools: .venv/build-tools | .venv/installed
+	$(INSTALL) -q ".[test]"
+	touch $@

@@ -1,0 +1,170 @@
+"""Look for cliffs: fastlogit against scikit-learn's best solver, at equal accuracy, over a grid.
+
+    python bench/sweep.py [--threads N] [TEXT ...]
+
+Only cells whose names contain a TEXT are run. Set FASTLOGIT_ISA to try a lower instruction set.
+The accuracy rule is that of race.py. A peer is dropped once it is CUTOFF times slower than
+fastlogit, so a lead is reported only up to there.
+"""
+
+from __future__ import annotations
+
+import argparse
+import math
+import multiprocessing
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import timing  # first, as it resets OpenBLAS's environment
+
+# isort: split
+import numpy as np
+import scipy.sparse as sp
+import sklearn.linear_model
+from sklearn.datasets import load_digits, load_wine
+from threadpoolctl import threadpool_limits
+
+import fastlogit
+from workloads import Workload, cancer, correlated, flights
+
+CUTOFF = 6
+LAYOUTS: dict[str, Callable[[Any], Any]] = {
+    "rows": np.ascontiguousarray,
+    "columns": np.asfortranarray,
+    "csr": sp.csr_matrix,
+}
+
+
+def gaussian(n: int, p: int, rho: float = 0.5, classes: int = 2) -> tuple:
+    X, y = correlated(n, p, min(p, 50), rho)
+    if classes > 2:
+        rng = np.random.default_rng(1)
+        scores = X @ rng.standard_normal((p, classes))
+        y = (2 * scores / scores.std() + rng.gumbel(size=scores.shape)).argmax(axis=1)
+        y[:classes] = range(classes)
+    return X, y
+
+
+def one_hot(n: int, levels: tuple[int, ...]) -> tuple:
+    rng = np.random.default_rng(0)
+    blocks = [
+        sp.eye(k, format="csr")[np.minimum(rng.zipf(1.3, n) - 1, rng.integers(k, size=n))]
+        for k in levels
+    ]
+    X = sp.hstack(blocks, format="csr")
+    z = X @ rng.standard_normal(X.shape[1])
+    return X, (z - z.mean() + rng.logistic(size=n) > 0).astype(int)
+
+
+def cells() -> Iterator[tuple[str, Callable[[], tuple], str, float, float]]:
+    """Name, data, layout, C and l1_ratio."""
+    for n in (100, 10_000, 1_000_000):
+        for p in (2, 10, 100, 1000, 5000):
+            for layout in ("rows", "columns") if n * p <= 1e8 else ():
+                yield f"{n}x{p}", partial(gaussian, n, p), layout, 1, 0
+    for n, p in ((1000, 200), (2000, 1000), (100_000, 30), (50_000, 500)):
+        yield f"{n}x{p} independent", partial(gaussian, n, p, 0), "rows", 1, 0
+    for n, p, classes in (
+        (1000, 20, 10),
+        (100_000, 20, 10),
+        (5000, 500, 10),
+        (2000, 20, 100),
+        (20_000, 100, 100),
+    ):
+        yield f"{n}x{p} {classes} classes", partial(gaussian, n, p, 0.5, classes), "rows", 1, 0
+    for C in (1e-4, 1e-2, 1e2, 1e4):
+        for n, p in ((1000, 50), (100_000, 100), (500, 2000)):
+            yield f"{n}x{p}", partial(gaussian, n, p), "rows", C, 0
+    for layout in LAYOUTS:
+        yield "one-hot 100000x160", partial(one_hot, 100_000, (5, 15, 40, 100)), layout, 1, 0
+    yield "one-hot 300000x21000", partial(one_hot, 300_000, (10, 90, 900, 20_000)), "csr", 1, 0
+    tables = {
+        "cancer": cancer,
+        "wine": partial(load_wine, return_X_y=True),
+        "digits": partial(load_digits, return_X_y=True),
+        "flights": flights,
+    }
+    for name, table in tables.items():
+        for C in (0.01, 1):
+            yield f"raw {name}", table, "columns", C, 1
+    yield "raw digits", tables["digits"], "rows", 1, 0
+    for n, p, C in ((1000, 20, 1), (100_000, 50, 0.01), (2000, 1000, 0.1), (200, 5000, 1)):
+        yield f"{n}x{p}", partial(gaussian, n, p), "rows", C, 1
+
+
+def climb(w: Workload, solver: str, lowest: float, limit: float, result: Any) -> None:
+    """In a child process: tighten the peer's tolerance until it is accurate, or too slow."""
+    # Its own intercept is penalised, which a large constant makes negligible.
+    options = {"intercept_scaling": 1e3} if solver == "liblinear" else {}
+    for tol in 10.0 ** -np.arange(2, 13):
+        model = sklearn.linear_model.LogisticRegression(
+            C=w.C, l1_ratio=w.l1_ratio, solver=solver, tol=tol, max_iter=100_000, **options
+        )
+        result[1] = time.monotonic()
+        model.fit(w.X, w.y)
+        seconds, result[1] = time.monotonic() - result[1], math.inf
+        if w.objective(model.coef_, model.intercept_) <= lowest * (1 + timing.TARGET):
+            result[0] = min(seconds, timing.best_of_several(partial(model.fit, w.X, w.y))[0])
+            return
+        if seconds > limit + 0.005:
+            return
+
+
+def peer_seconds(w: Workload, solver: str, lowest: float, limit: float) -> float:
+    context = multiprocessing.get_context("fork")
+    result = context.Array("d", [math.inf, math.inf], lock=False)  # the time, and a fit's start
+    child = context.Process(target=climb, args=(w, solver, lowest, limit, result))
+    child.start()
+    while child.is_alive() and time.monotonic() - result[1] < limit + 0.1:
+        child.join(0.02)
+    child.kill()
+    return result[0]
+
+
+def lead(name: str, w: Workload, threads: int) -> float:
+    model = fastlogit.LogisticRegression(C=w.C, l1_ratio=w.l1_ratio, n_jobs=threads)
+    ours = timing.best_of_several(partial(model.fit, w.X, w.y), at_least=2)[0]
+    reached, report = w.objective(model.coef_, model.intercept_), model.fit_report_
+    model.set_params(tol=1e-7).fit(w.X, w.y)
+    lowest = w.objective(model.coef_, model.intercept_)
+    if w.l1_ratio:
+        solvers = ["saga", "liblinear"][: 1 + (w.n_classes == 2)]
+    else:
+        solvers = ["lbfgs", "newton-cg", "newton-cholesky"][: 2 + (model.coef_.size <= 2000)]
+    best, winner = CUTOFF * ours, ""
+    for solver in solvers:
+        if (seconds := peer_seconds(w, solver, lowest, best)) < best:
+            best, winner = seconds, solver
+    print(
+        f"{name:46} {ours * 1e3:9.2f} ms {report.n_passes:5.0f} passes  gap "
+        f"{reached / lowest - 1:6.0e}  lead {' ' if winner else '>'}{best / ours:.1f}x {winner}",
+        flush=True,
+    )
+    return best / ours
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("filters", nargs="*", default=[""])
+    parser.add_argument("--threads", type=int, default=2)
+    args = parser.parse_args()
+    warnings.simplefilter("ignore")
+    threadpool_limits(args.threads)
+    leads = []
+    for data_name, data, layout, C, l1_ratio in cells():
+        name = f"{data_name}, {layout}, {'L1' if l1_ratio else 'L2'} C={C:g}"
+        if any(text in name for text in args.filters):
+            X, y = data()
+            X = LAYOUTS[layout](X.toarray() if sp.issparse(X) and layout != "csr" else X)
+            leads.append(lead(name, Workload(X, y, C, l1_ratio), args.threads))
+    print(
+        f"{len(leads)} cells: least lead {min(leads):.1f}x, geometric mean over "
+        f"{timing.geometric_mean(leads):.1f}x"
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,50 @@
+"""The examples and the manual's code run, and the API reference is current."""
+
+import re
+import runpy
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PAGES = [
+    page
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+    if "```python" in page.read_text()
+]
+PRINTED = {
+    "demo": "converged",
+    "1_breast_cancer": "no penalty: train 1.000",
+    "2_wine": "of 39 coefficients",
+    "3_credit_default": "probability that default is 'Yes'",
+    "4_least_squares": r"(?s)logistic at (\S+)\n.*logistic at \1",
+    "5_solvers": r"lbfgs .* within \de-(09|1\d)",
+    "6_text_and_chunks": r"chunks (\S+), in memory \1",
+}
+
+
+@pytest.fixture(autouse=True)
+def in_a_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(plt, "show", lambda: plt.savefig("shown.png"))
+    yield
+    plt.close("all")
+
+
+@pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.stem)
+def test_example(script, capsys):
+    runpy.run_path(str(script), run_name="__main__")
+    assert re.search(PRINTED[script.stem], capsys.readouterr().out)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
+def test_code_blocks(page):
+    blocks = re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)
+    assert blocks
+    exec(compile("\n".join(blocks), page.name, "exec"), {})
+
+
+def test_the_api_reference_is_current():
+    expected = runpy.run_path(str(ROOT / "docs/make_api.py"))["reference"]()
+    assert (ROOT / "docs/api.md").read_text() == expected, "run python docs/make_api.py"
