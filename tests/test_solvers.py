@@ -188,3 +188,17 @@ def test_one_separable_class_of_three():
     with pytest.warns(SeparationWarning):
         model = LogisticRegression(penalty=None).fit(*load_iris(return_X_y=True))
     assert model.fit_report_.loss == pytest.approx(5.949273, rel=1e-6)  # of the other two alone
+
+
+@pytest.mark.parametrize("extra", ["every dummy", "a sum rounded to float32"])
+def test_separation_beside_collinear_columns(extra):
+    X, y = make_data(600, 4)
+    level = np.where(np.arange(600) < 15, 0, 1 + np.arange(600) % 3)
+    y[level == 0] = 1
+    more = (
+        np.eye(4)[level]
+        if extra == "every dummy"
+        else np.c_[level == 0, X.sum(axis=1).astype(np.float32)]
+    )
+    with pytest.warns(SeparationWarning, match="by column 4,"):
+        LogisticRegression(penalty=None).fit(np.hstack([X, more]), y)

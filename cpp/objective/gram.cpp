@@ -41,9 +41,10 @@ struct Task {
 };
 
 // Fills the upper triangle in bands, since a transposed walk through a large table thrashes.
-void mirror_lower(Table& table) {
+void mirror_lower(Table& table, Team& team) {
   constexpr Index band = 32;
   for (Index first = 0; first < table.cols(); first += band) {
+    if (first > 0) team.checkpoint();
     const Index end = std::min(first + band, table.cols());
     for (Index a = first + 1; a < table.rows(); ++a) {
       for (Index b = first; b < std::min(a, end); ++b) table(b, a) = table(a, b);
@@ -126,6 +127,7 @@ Table panel_gram(const Task& task) {
 
   Table out(size, size);
   for (Index a = 0; a < size; ++a) {
+    if (a % 256 == 255) task.team.checkpoint();
     auto column = out.col(a).tail(size - a);
     column.setZero();
     for (const Buffer<T>& sum : sums) {
@@ -133,7 +135,7 @@ Table panel_gram(const Task& task) {
     }
     column *= largest * largest;
   }
-  mirror_lower(out);
+  mirror_lower(out, task.team);
   return out;
 }
 
@@ -201,7 +203,7 @@ Table scattered_gram(const Task& task, double row_cost) {
       out(a, b) = entry * task.scale[place[a]] * task.scale[place[b]];
     }
   }
-  mirror_lower(out);
+  mirror_lower(out, task.team);
   return out;
 }
 

@@ -10,12 +10,19 @@ namespace fastlogit {
 double Cholesky::factor(const Table& matrix, const Vector& diagonal, Team& team) {
   // Twin columns make the matrix singular; the first ridge is just above its rounding errors.
   for (double ridge = 1e-14; ridge < 1e5; ridge *= 30) {
-    lower_ = matrix;
+    lower_.resize(matrix.rows(), matrix.cols());
+    for (Index a = 0; a < matrix.cols(); ++a) {
+      if (a % 256 == 255) team.checkpoint();
+      lower_.col(a) = matrix.col(a);
+    }
     lower_.diagonal() = diagonal * (1 + ridge);
     if (!factor_in_place(team)) continue;
     const double pivot = lower_.diagonal().cwiseAbs2().cwiseQuotient(diagonal).minCoeff();
     if (pivot >= ridge / 2) return ridge > 1e-14 ? 0 : pivot;
   }
+  // Rounding has ruined the matrix, and its diagonal still gives a direction of descent.
+  lower_ = diagonal.cwiseSqrt().asDiagonal();
+  if (lower_.diagonal().allFinite() && diagonal.minCoeff() > 0) return 0;
   throw std::domain_error("The Hessian overflowed: rescale X, the weights or C.");
 }
 

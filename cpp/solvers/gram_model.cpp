@@ -53,7 +53,9 @@ Vector GramModel::face_step(const Face& face, double, Team& team) {
 void GramModel::learn(const Vector& step, const Vector& change) {
   const Vector expected = hessian_ * step;
   const double modelled = step.dot(expected), observed = step.dot(change);
-  if (!(modelled > 0 && observed > 1e-3 * modelled)) return;
+  // Along a nearly flat direction, the update would magnify rounding errors into negative
+  // curvature.
+  if (!(modelled > 1e-4 * step.cwiseAbs2().dot(diagonal) && observed > 1e-3 * modelled)) return;
   const Vector removed = expected / std::sqrt(modelled), added = change / std::sqrt(observed);
   for (Index a = 0; a < step.size(); ++a)
     hessian_.col(a) += added[a] * added - removed[a] * removed;

@@ -67,7 +67,7 @@ void HessianSchedule::before_step(const Point& point, double decrease) {
   } else if (count() == 0) {
     // The diagonal is only a rough guide, so it is renewed less and less often.
     due_ = drift_ > 0.5 && steps_ >= patience_ * 2;
-    if (due_) patience_ *= 1.5;
+    if (due_) patience_ = std::min(1.5 * patience_, 8.0);
   } else if (drift_ > 0.15 * (1 + price * 0.3) && steps_ >= price * 0.4) {
     // The dearer a Hessian, the further it may drift. One that still works well is kept.
     due_ = !fast;

@@ -11,6 +11,10 @@ namespace fastlogit {
 // was right about the step before.
 enum class Trust { never, if_tested, always };
 
+// The gap from which the last step may be relied on for the rest, in tolerances. Should it gain
+// nothing, the gap is still well below the hundred tolerances that would be a fault.
+inline constexpr double kForesight = 30;
+
 struct Proposal {
   Vector direction;
   double length = 1;    // of the first step to try along it

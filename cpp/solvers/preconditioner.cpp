@@ -129,15 +129,19 @@ void Preconditioner::factor(const Point& point) {
   if (level_ == Level::full && loss_.outputs > 1) {
     // Moving all classes alike changes no probability. No step goes that way, so that direction
     // may be given curvature, which keeps the matrix well conditioned.
-    Table matrix = curvature_[0];
     const Vector added =
         diagonals[0].reshaped(width, loss_.outputs).rowwise().minCoeff() / double(loss_.outputs);
     for (Index k = 0; k < loss_.outputs; ++k) {
       diagonals[0].segment(k * width, width) += added;
-      for (Index l = 0; l < k; ++l)
-        matrix.block(k * width, l * width, width, width).diagonal() += added;
+      for (Index l = 0; l < k; ++l) {
+        // The factor reads the lower triangle. The upper one keeps the Hessian's own entries.
+        const auto pair = [&](Index a, Index b) {
+          return curvature_[0].block(a * width, b * width, width, width).diagonal();
+        };
+        pair(k, l) = pair(l, k) + added;
+      }
     }
-    pivots[0] = factors_[0].factor(matrix, diagonals[0], loss_.team);
+    pivots[0] = factors_[0].factor(curvature_[0], diagonals[0], loss_.team);
   } else {
     loss_.team.run(count, [&](Index b) {
       pivots[b] = factors_[b].factor(curvature_[b], diagonals[b], loss_.team);
@@ -243,13 +247,13 @@ void Preconditioner::assess(const Point& point, Proposal& proposal) {
   }
   if (certified_) return;
   // The lower levels overlook flat directions. Their estimate is raised to cover those, but no
-  // further than to a hundredth of the strict bound.
+  // further than to a thirtieth of the strict bound.
   const double cautious = proposal.decrease * (level_ == Level::diagonal ? 1e6 : 30);
   const double bound = loss_.team.sum(point.gradient.size(), [&](Range range) {
     return part(point.gradient, range).cwiseAbs2().dot(part(bound_weights_, range));
   });
-  certified_ = bound / 100 <= cautious;
-  proposal.gap = std::max(proposal.decrease, std::min(cautious, bound / 100));
+  certified_ = bound / 30 <= cautious;
+  proposal.gap = std::max(proposal.decrease, std::min(cautious, bound / 30));
 }
 
 void Preconditioner::before_step(const Point& point, const Proposal& proposal, double enough) {

@@ -55,9 +55,9 @@ class ProximalNewton final : public Method {
 
     // Sweeps of a Gram matrix are cheap beside a pass, and sweeps of columns are not.
     const double share = !complete ? 0.1 : kind_ == Kind::columns ? 0.03 : 1e-3;
+    const double decisive = !complete ? 0 : kind_ == Kind::gram ? kForesight * enough : 4 * enough;
     Vector x;
-    out.decrease =
-        coordinate_descent(*model_, problem, {share, complete ? 4 * enough : 0}, loss_.team, x);
+    out.decrease = coordinate_descent(*model_, problem, {share, decisive}, loss_.team, x);
     out.direction(working_) = x - problem.start;
     out.slope =
         problem.gradient.dot(x - problem.start) + problem.penalty.l1_change(problem.start, x);

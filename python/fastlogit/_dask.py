@@ -49,11 +49,9 @@ def _aligned(values: Any, lengths: tuple[int, ...], name: str) -> list[Any]:
     if not is_dask(values):
         check_length(name, len(values), sum(lengths))
         return [delayed(piece) for piece in np.split(np.asarray(values), np.cumsum(lengths)[:-1])]
-    array = (
-        _with_known_sizes(values)
-        if isinstance(values, da.Array)
-        else values.to_dask_array(lengths=True)
-    )
+    if not isinstance(values, da.Array):
+        values = values.map_partitions(np.asarray)
+    array = _with_known_sizes(values)
     check_length(name, len(array), sum(lengths))
     return _partitions(array.rechunk((lengths, *array.shape[1:])))
 

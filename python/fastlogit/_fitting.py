@@ -21,6 +21,8 @@ from ._types import Floats
 # The intercept of a class without weight: low enough that its probability is exactly 0.
 ABSENT = -1000.0
 _MOST_COEFFICIENTS = 1 << 31
+# Nearly equal columns can hide a runaway from the solver, but not how long it took.
+_SUSPICIOUS_ITERATIONS = 40
 
 
 @dataclass(slots=True)
@@ -193,15 +195,12 @@ class Plan:
                 coef[:, target.rows], intercept[:, target.rows] = own_coef, own_intercept
             for point, C in enumerate(self.Cs):
                 solver, stop, n_iter, passes, loss, value, gap, runaway, history = raw[point]
-                if (
-                    runaway
-                    and stop != "separated"
-                    and (self.scaling.any_free or self.scaling.bounds is not None)
-                ):
+                if stop != "separated" and (runaway or n_iter > _SUSPICIOUS_ITERATIONS):
                     found = self._diagnose(problem, target, thetas[point], C)
-                    stop = stop if found is None else "separated"
-                    separating += [name for name in found or [] if name not in separating]
-                unit = C if math.inf > C else 1
+                    if found or (runaway and found is not None):
+                        stop = "separated"
+                        separating += [name for name in found if name not in separating]
+                unit = C if C < math.inf else 1
                 reports[point].append(
                     FitReport(solver, stop, n_iter, passes, loss, unit * value, gap, unit * history)
                 )
@@ -220,28 +219,18 @@ class Plan:
         self, problem: _core.Problem, target: Target, theta: Floats, C: float
     ) -> list[object] | None:
         """The columns that separate the classes, [] if that cannot be checked, or None."""
+        data, scaling = self.data, self.scaling
+        if C < math.inf and not scaling.any_free:
+            return None
         from ._separation import LARGEST_DIAGNOSIS, find_separation
 
-        data, scaling = self.data, self.scaling
-        if math.inf > C and not scaling.any_free:
-            return None
         if (
             not isinstance(data, InMemory)
             or scaling.bounds is not None
             or theta.size > LARGEST_DIAGNOSIS
         ):
             return []
-        targets = data.targets(target)
-        found = find_separation(
-            data.design,
-            targets,
-            data.weights,
-            scaling,
-            problem,
-            theta,
-            False,
-            self.settings.threads,
-        )
+        found = find_separation(data, target, scaling, problem, theta, False, self.settings.threads)
         return (
             None
             if found is None

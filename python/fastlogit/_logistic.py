@@ -212,7 +212,7 @@ class LogisticRegression(LinearClassifier):
             **model_attributes(data, settings, solution.coef[0], solution.intercept[0]),
             n_iter_=np.array([report.n_iter], dtype=np.int32),
             fit_report_=report,
-            _penalised=math.inf > C or settings.bounds is not None,
+            _penalised=C < math.inf or settings.bounds is not None,
         )
         return self
 

@@ -27,8 +27,8 @@ from ._settings import choice, flag, number, whole_number
 from ._types import Array, Floats, Integers
 
 _MOST_COEFFICIENTS = 1 << 29  # at 40 bytes each
-# A step moves a typical row's score by about this, before steps shrink.
-_RATE = 1.0
+# Scales the steps. Less is slow on rare columns, and more leaves noise on full ones.
+_RATE = 2.5
 
 
 @dataclass
@@ -245,7 +245,7 @@ class _Lesson:
         mean, variance, lowest, highest = state.moments[1]
         square = variance + (mean - state.centre) ** 2
         reach = np.maximum(np.maximum(highest - state.centre, state.centre - lowest), 0)
-        # A rare column is measured by its entries, and a full one by three standard deviations.
+        # Steps are in units of each column's largest entry, and shrink with a row's typical length.
         self.size = np.maximum(reach, 1e-100)
         self.rate = _RATE / np.sqrt((square / self.size**2).sum() + 1)
 

@@ -80,7 +80,11 @@ def warn_unconverged(reports: Sequence[FitReport], limit: str = "max_iter") -> N
     worst = max(failed, key=lambda report: report.gap)
     if worst.stop_reason == "max_iter":
         cause = f"it reached {limit}={worst.n_iter}. Increase {limit}"
-        cause += ", or use solver='auto'" if worst.solver == "gd" else ""
+        cause += (
+            ", or use solver='auto'"
+            if worst.solver == "gd"
+            else ", or add to the penalty if classes are nearly separated or columns nearly equal"
+        )
     else:
         cause = "no step lowers the objective. Look for extreme values or nearly equal columns in X"
     share = f" in {len(failed)} of {len(reports)} fits" if len(reports) > 1 else ""

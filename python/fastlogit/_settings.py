@@ -53,7 +53,7 @@ def choice(name: str, value: Any, options: tuple[str | None, ...]) -> Any:
 
 def inverse_strength(name: str, value: Any) -> float:
     C = number(name, value, 0, above=True)
-    if not (1e-100 <= C <= 1e100 or math.inf == C):
+    if not (1e-100 <= C <= 1e100 or C == math.inf):
         raise ValueError(
             f"The {name!r} parameter must be between 1e-100 and 1e100, or inf, got {C!r}."
         )

@@ -19,6 +19,7 @@ from ._observations import Observations, row_products
 # spread. Any less, and the Hessian would leave the standard errors under four digits.
 _REDUNDANT = 1e-12
 _SUSPECT = 1e-7
+_PATIENCE = 30  # iterations
 
 
 class Fit:
@@ -30,7 +31,7 @@ class Fit:
         maxiter: int,
         start: Floats | None = None,
         fixed: Floats | None = None,
-        tol: float = 1e-6,
+        tol: float = 1e-8,
     ) -> None:
         """`fixed`, shaped like `params`, holds coefficients at its values that are not NaN."""
         self.data = data
@@ -152,14 +153,14 @@ def full_rank_fit(
     data: Observations, maxiter: int, start: Floats | None
 ) -> tuple[Fit, Flags, float, Floats]:
     """The fit without redundant columns, which columns those are, and the loss and Hessian."""
-    fit = Fit(data, maxiter, start)
+    # Nearly redundant columns make the solver crawl, so they are looked for before it goes on.
+    fit = Fit(data, min(maxiter, _PATIENCE), start)
     loss, hessian = fit.curvature(fit.params)
-    factor = inverse_factor(hessian)
+    factor, dropped = inverse_factor(hessian), idle_columns(fit)
     # Only a Hessian that is nearly singular calls for a search.
-    if factor is not None and (np.diag(hessian) * np.diag(factor) ** 2).max() < 1 / _SUSPECT:
-        return fit, idle_columns(fit), loss, hessian
-    dropped = redundant_columns(fit)
-    if (dropped != idle_columns(fit)).any():
+    if factor is None or (np.diag(hessian) * np.diag(factor) ** 2).max() > 1 / _SUSPECT:
+        dropped = redundant_columns(fit)
+    if (dropped != idle_columns(fit)).any() or maxiter > fit.report.n_iter == _PATIENCE:
         fit = Fit(data.without(dropped), maxiter)
         loss, hessian = fit.curvature(fit.params)
     return fit, dropped, loss, hessian
@@ -171,9 +172,8 @@ def maximise(data: Observations, maxiter: int, start: Floats | None) -> Estimate
     if fit.report.stop_reason == "separated":
         complete = loss <= 0.5 * data.lightest and data.offsets is None
         separation = find_separation(
-            data.design,
-            data.shares,
-            data.weights,
+            data,
+            fit.plan.targets[0],
             fit.plan.scaling,
             fit.plan.problems[0],
             fit.theta(fit.params),

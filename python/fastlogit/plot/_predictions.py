@@ -48,7 +48,7 @@ def sigmoid_fit(
         column[shown],
         jittered,
         s=10,
-        alpha=0.35,
+        alpha=0.35 if len(shown) > 200 else 0.9,
         linewidths=0,
         c=[colour(int(e > 0.5)) for e in events[shown]],
     )
@@ -70,8 +70,8 @@ def sigmoid_fit(
         ax,
         handles,
         labels,
-        loc="upper left" if curve[-1] > curve[0] else "upper right",
-        bbox_to_anchor=(0, 0, 1, 0.88),
+        loc="best",
+        bbox_to_anchor=(0, 0.1, 1, 0.8),
     )
     return ax
 

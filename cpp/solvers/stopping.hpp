@@ -1,0 +1,32 @@
+#pragma once
+
+#include "solvers/method.hpp"
+#include "solvers/report.hpp"
+
+namespace fastlogit {
+
+// Decides when a descent is over. Its gaps and decreases are relative to the objective.
+class Stopping {
+ public:
+  Stopping(const Loss& loss, const Options& options, bool polish);
+
+  double target() const { return target_; }
+  // Whether to stop here. It sets the report's gap and `runaway`.
+  bool judge(const Point& point, const Proposal& proposal, Report& report);
+  void after_step(double length) { length_ = length, last_gap_ = gap_; }
+
+  // About the last proposal judged.
+  bool acceptable() const { return gap_ <= tolerance_ && !moving_; }
+  bool trusts(const Proposal& proposal) const;
+  Stop without_a_step() const;
+
+ private:
+  const Loss& loss_;
+  const double tolerance_, target_;
+  const bool polish_, rough_;
+  double gap_ = 0, decrease_ = 0, last_gap_ = 0, length_ = 0, lowest_decrease_ = kInfinity;
+  bool moving_ = false;
+  int idle_ = 0;  // proposals since the decrease last halved
+};
+
+}  // namespace fastlogit
