@@ -1,8 +1,9 @@
 cmake_minimum_required(VERSION 3.24)
 project(fastlogit LANGUAGES CXX)
 
-option(FASTLOGIT_PYTHON "Build the extension modules" ${SKBUILD})
+option(FASTLOGIT_PYTHON "Build the extension modules" OFF)
 option(FASTLOGIT_PROGRAMS "Build the C++ harness and tests" ON)
+option(CMAKE_UNITY_BUILD "Compile each folder as one unit" ON)
 option(FASTLOGIT_WERROR "Treat warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)

@@ -5,7 +5,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 SOURCES := pyproject.toml CMakeLists.txt $(shell find cpp python -type f ! -name '*.pyc' ! -name '*.so')
 # The build tools are installed beside the package, so that the build folder can be reused.
 INSTALL := $(BIN)/pip install --no-build-isolation -C build-dir=build/wheel
-CONFIGURE := $(BIN)/cmake -G Ninja -DCMAKE_UNITY_BUILD=ON -DFASTLOGIT_WERROR=ON \
+CONFIGURE := $(BIN)/cmake -G Ninja -DFASTLOGIT_WERROR=ON \
 	-DCMAKE_PREFIX_PATH="$$($(BIN)/python -c 'import site; print(site.getsitepackages()[0])')"
 
 .PHONY: demo test lint harness sanitize

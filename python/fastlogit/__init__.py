@@ -17,11 +17,11 @@ if TYPE_CHECKING:
     from ._path import logistic_path as logistic_path
     from ._report import FitReport as FitReport
     from ._runtime import show_config as show_config
+    from .inference._constant import add_constant as add_constant
     from .inference._formula import logit as logit
     from .inference._formula import mnlogit as mnlogit
     from .inference._models import Logit as Logit
     from .inference._models import MNLogit as MNLogit
-    from .inference._models import add_constant as add_constant
     from .inference._results import LogitResults as LogitResults
     from .inference._results import MNLogitResults as MNLogitResults
 
@@ -40,7 +40,7 @@ _HOMES = {
     "MNLogitResults": "inference._results",
     "OnlineLogisticRegression": "_online",
     "SeparationWarning": "_exceptions",
-    "add_constant": "inference._models",
+    "add_constant": "inference._constant",
     "log_loss": "_functions",
     "log_loss_gradient": "_functions",
     "logistic_path": "_path",

@@ -7,7 +7,7 @@ import pytest
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 
-from fastlogit import logit, mnlogit
+from fastlogit import Logit, logit, mnlogit
 from reference import make_data
 
 X, y = make_data(300, 3)
@@ -140,3 +140,10 @@ def test_wald_test_reads_encoded_names():
 def test_bad_formulas(formula, message):
     with pytest.raises(ValueError, match=message):
         logit(formula, DATA)
+
+
+def test_statsmodels_spellings():
+    result = Logit.from_formula("y ~ x", DATA).fit()
+    assert_allclose(result.params, logit("y ~ x", DATA).fit().params)
+    text = str(result.summary(yname="late", xname=["base", "speed"]))
+    assert all(name in text for name in ("late", "base", "speed"))

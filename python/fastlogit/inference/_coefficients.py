@@ -150,11 +150,24 @@ class Coefficients:
         """The table of coefficients as a pandas frame."""
         return frame(self._table(alpha), self._flat_index(), table_heads("coef", alpha))
 
-    def summary(self, alpha: float = 0.05, title: str | None = None) -> Summary:
-        """The report, which prints as text and has `as_html()` and `as_latex()`."""
+    def summary(
+        self,
+        yname: str | None = None,
+        xname: list[str] | None = None,
+        title: str | None = None,
+        alpha: float = 0.05,
+    ) -> Summary:
+        """The report, which prints as text and has `as_html()` and `as_latex()`.
+
+        `yname` and `xname` replace the names of the outcome and the columns.
+        """
+        names = self._names if xname is None else [str(name) for name in xname]
+        if len(names) != len(self._labels):
+            raise ValueError(f"xname has {len(names)} names, for {len(self._labels)} columns.")
+        response = self._response if yname is None else str(yname)
         model = "Logit" if self._outcomes is None else "MNLogit"
         facts = [
-            ("Dep. Variable", self._response),
+            ("Dep. Variable", response),
             ("Model", model),
             ("Method", self.method),
             ("Covariance Type", self.cov_type),
@@ -169,9 +182,9 @@ class Coefficients:
             ("AIC", f"{self.aic:.2f}"),
             ("BIC", f"{self.bic:.2f}"),
         ]
-        corners = [f"{self._response}={outcome}" for outcome in self._equations()] or [""]
+        corners = [f"{response}={outcome}" for outcome in self._equations()] or [""]
         tables = [
-            [[corner, *table_heads("coef", alpha)], *table_rows(self._names, table)]
+            [[corner, *table_heads("coef", alpha)], *table_rows(names, table)]
             for corner, table in zip(
                 corners, self._table(alpha).reshape(*self._params.shape, 6), strict=True
             )

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._labels import label_array, row_offsets
-from ._models import Logit, MNLogit, Model, add_constant
+from ._constant import add_constant
+from ._models import Logit, MNLogit, Model
 from ._summary import Summary
 
 if TYPE_CHECKING:

@@ -5,13 +5,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from .._conversion import is_from, is_sparse
-from .._design import Design
 from .._exceptions import CollinearityWarning, SeparationWarning, listed, warn
 from .._labels import numbers
 from .._report import warn_unconverged
 from .._settings import choice, whole_number
 from .._types import Flags, Floats, Integers
+from ._constant import as_table
 from ._firth import maximise_penalised
 from ._labelled import can_label, row_index
 from ._likelihood import Estimate, maximise, null_loss
@@ -21,57 +20,6 @@ from ._sandwich import COVARIANCES, cluster_codes, robust_factor
 
 # statsmodels' optimisers all aim at the same maximum.
 _METHODS = ("newton", "firth", "bfgs", "lbfgs", "cg", "ncg", "nm", "powell")
-
-
-def _as_table(data: Any) -> Any:
-    if is_from("pandas", data, "Series") or is_from("polars", data, "Series"):
-        return data.to_frame()
-    return (
-        np.reshape(data, (-1, 1)) if not hasattr(data, "columns") and np.ndim(data) == 1 else data
-    )
-
-
-def add_constant(data: Any, prepend: bool = True, has_constant: str = "skip") -> Any:
-    """A copy of X with a column of ones, named "const" in a frame.
-
-    Parameters
-    ----------
-    data : array, sparse matrix, series or data frame
-        The columns.
-    prepend : bool, default=True
-        Put it first, not last.
-    has_constant : {"skip", "add", "raise"}, default="skip"
-        What to do if a column is constant already. A single row always gets one.
-    """
-    choice("has_constant", has_constant, ("skip", "add", "raise"))
-    data = _as_table(data)
-    design = Design(data)
-    mean, _, lowest, highest = design.view.moments(None, 1)[1]
-    constant = (lowest == highest) & (lowest != 0) & np.isfinite(mean)
-    if has_constant != "add" and design.rows > 1 and constant.any():
-        if has_constant == "raise":
-            raise ValueError(f"Column {constant.argmax()} is constant already.")
-        return data
-    position = 0 if prepend else design.columns
-    if design.labels is not None and "const" in design.labels:
-        if design.rows == 1:
-            return data
-        raise ValueError("A column is named 'const' already.")
-    if is_from("pandas", data, "DataFrame"):
-        data = data.copy()
-        data.insert(position, "const", 1.0)
-        return data
-    ones = np.ones((design.rows, 1), design.values.dtype)
-    if is_from("polars", data, "DataFrame"):
-        import polars as pl
-
-        return data.clone().insert_column(position, pl.Series("const", ones[:, 0]))
-    parts = [ones, design.values] if prepend else [design.values, ones]
-    if is_sparse(data):
-        import scipy.sparse as sp
-
-        return sp.hstack([type(design.values)(part) for part in parts], format="csr")
-    return np.hstack(parts)
 
 
 class Model:
@@ -88,7 +36,7 @@ class Model:
         sampling_weights: Any,
         trials: Any,
     ) -> None:
-        exog = _as_table(exog)
+        exog = as_table(exog)
         if np.ndim(endog) == 2 and np.shape(endog)[1] == 1:
             endog = endog.iloc[:, 0] if hasattr(endog, "iloc") else np.asarray(endog)[:, 0]
         self.index = row_index(exog)
@@ -112,6 +60,13 @@ class Model:
         self.source: Any = None
         self.complete: Flags | None = None
         self.offset_column: str | None = None
+
+    @classmethod
+    def from_formula(cls, formula: str, data: Any, **options: Any) -> Any:
+        """The same as `logit` or `mnlogit`."""
+        from ._formula import logit, mnlogit
+
+        return (mnlogit if cls.results._multinomial else logit)(formula, data, **options)
 
     def _check_aligned(self, name: str, beside: Any) -> None:
         own = row_index(beside)
