@@ -148,6 +148,12 @@ class Scaling:
         np.divide(bounds, self.scale, out=limits[..., :-1], where=self.scale > 0)
         return limits
 
+    def identified_coordinates(self, outputs: int) -> Flags:
+        """The free ones in the shape of theta, less a first class that serves as the reference."""
+        free = np.tile(self.free_coordinates(), (outputs, 1))
+        free[0] &= outputs == 1
+        return free
+
     def free_coordinates(self) -> Flags:
         """Those of one output that nothing holds back."""
         return np.append(self.free[self._kept] & (self.scale > 0), self.free_intercept)

@@ -133,9 +133,7 @@ def _flat_directions(
     complete: bool,
     threads: int,
 ) -> Floats:
-    free = np.tile(scaling.free_coordinates(), (len(theta), 1))
-    free[0] &= len(theta) == 1  # the first class is the reference
-    coordinates = np.flatnonzero(free)
+    coordinates = np.flatnonzero(scaling.identified_coordinates(len(theta)))
     basis = np.eye(len(coordinates))
     if coordinates.size and not complete:
         hessian = problem.sums(theta, ([coordinates.tolist()], np.inf, True), threads)[2][0]

@@ -22,6 +22,11 @@ _SUSPECT = 1e-7
 _PATIENCE = 30  # iterations
 
 
+def _with_reference(data: Observations, params: Floats) -> Floats:
+    """A copy with a row for each of the core's outputs."""
+    return params.copy() if data.outputs == 1 else np.vstack([np.zeros(data.columns), params])
+
+
 class Fit:
     """An unpenalised solve. `params` has a row for each outcome but the reference."""
 
@@ -37,36 +42,27 @@ class Fit:
         self.data = data
         bounds = None
         if fixed is not None:
-            held = self._with_reference(fixed)
+            held = _with_reference(data, fixed)
             held[: data.outputs - data.equations, np.isnan(fixed).all(axis=0)] = np.nan
             bounds = np.where(np.isnan(held), -np.inf, held), np.where(np.isnan(held), np.inf, held)
         settings = Settings(
             tol=tol, max_iter=maxiter, fit_intercept=False, bounds=bounds, threads=data.threads
         )
-        warm = None if start is None else (self._with_reference(start), np.zeros(data.outputs))
+        warm = None if start is None else (_with_reference(data, start), np.zeros(data.outputs))
         self.plan = Plan(data, settings, [np.inf], 0.0, warm)
         (solution,) = solve([self.plan])
         coef = solution.coef[0]
         self.params: Floats = coef if data.outputs == 1 else coef[1:] - coef[0]
         self.report: FitReport = solution.reports[0]
 
-    def _with_reference(self, params: Floats) -> Floats:
-        return (
-            params.copy()
-            if self.data.outputs == 1
-            else np.vstack([np.zeros(params.shape[1]), params])
-        )
-
     def theta(self, params: Floats) -> Floats:
         return self.plan.scaling.standardise(
-            self._with_reference(params), np.zeros(self.data.outputs)
+            _with_reference(self.data, params), np.zeros(self.data.outputs)
         )
 
     def coordinates(self) -> Flags:
         """Those that the parameters are made of, in the shape of theta."""
-        free = np.tile(self.plan.scaling.free_coordinates(), (self.data.outputs, 1))
-        free[0] &= self.data.outputs == 1
-        return free
+        return self.plan.scaling.identified_coordinates(self.data.outputs)
 
     def curvature(self, params: Floats) -> tuple[float, Floats]:
         """The loss, and its exact float64 Hessian on the coordinates."""
@@ -94,7 +90,7 @@ def inverse_factor(hessian: Floats) -> Floats | None:
 
 
 def probabilities(data: Observations, params: Floats, kind: int = PROBABILITIES) -> Floats:
-    coef = params if data.outputs == 1 else np.vstack([np.zeros(data.columns), params])
+    coef = _with_reference(data, params)
     return data.design.predict(coef, np.zeros(data.outputs), data.offsets, kind, data.threads)
 
 
