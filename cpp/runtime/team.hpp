@@ -41,11 +41,11 @@ class Team {
 
   // The same, and adds up the results in a fixed order.
   template <class Body>
-  double sum(Index size, Body&& body) {
+  auto sum(Index size, Body&& body) {
     const Index parts = count_parts(double(size), kSliceLength);
-    std::array<double, 64> sums;
+    std::array<decltype(body(Range{})), 64> sums;
     run(parts, [&](Index part) { sums[part] = body(piece(size, parts, part)); });
-    return std::accumulate(sums.begin(), sums.begin() + parts, 0.0);
+    return std::accumulate(sums.begin() + 1, sums.begin() + parts, sums[0]);
   }
 
   // Throws if the work was cancelled. Long loops call it every few milliseconds or sooner.

@@ -17,7 +17,8 @@ class Lbfgs final : public Preconditioned {
         memory_(memory),
         steps_(memory * stride_),
         changes_(memory * stride_),
-        products_(memory, memory) {}
+        products_(memory, memory),
+        change_(size_) {}
 
   void begin(const Point& point) override {
     Preconditioned::begin(point);
@@ -26,22 +27,40 @@ class Lbfgs final : public Preconditioned {
 
   void after_step(const Point& from, const Point& to, double length) override {
     Preconditioned::after_step(from, to, length);
-    assign(change_, to.gradient - from.gradient, team_);
-    const auto step = to.theta - from.theta;
-    const double curvature =
-        team_.sum(size_, [&](Range range) { return part(step, range).dot(part(change_, range)); });
-    if (!(curvature > 1e-290)) return;
+    const auto step = to.theta - from.theta, change = to.gradient - from.gradient;
+    const Index last = stored_ > 0 ? slot(0) : -1;
+    const Eigen::Array3d sums = team_.sum(size_, [&](Range range) {
+      Eigen::Array3d own = Eigen::Array3d::Zero();
+      for_runs(range, [&](Range run) {
+        own[0] += part(step, run).dot(part(change, run));
+        if (last < 0) return;
+        own[1] += part(step, run).dot(line(changes_, last, run).template cast<double>());
+        own[2] += part(change, run).dot(line(steps_, last, run).template cast<double>());
+      });
+      return own;
+    });
+    if (!(sums[0] > 1e-290)) return;
 
+    // Making the pair conjugate to the one before does what an exact line search would have done,
+    // for no pass (Vlcek and Luksan 2013). The two overlaps are equal where the loss is quadratic.
+    const double overlap = sums[1] * sums[2];
+    const bool conjugate = overlap > 0 && overlap < 0.99 * sums[0] &&
+                           std::abs(sums[1] - sums[2]) < 0.03 * std::sqrt(sums[0]);
     // Each pair is scaled to s'y = 1.
+    const double unit = 1 / std::sqrt(sums[0] - (conjugate ? overlap : 0));
     const Index slot = stored_++ % memory_;
-    const double unit = 1 / std::sqrt(curvature);
     team_.slices(size_, [&](Range range) {
-      const auto line = [&](Buffer<T>& lines) {
-        return Eigen::VectorX<T>::Map(&lines[slot * stride_ + range.begin], range.size());
-      };
-      part(change_, range) *= unit;
-      line(steps_) = (unit * part(step, range)).template cast<T>();
-      line(changes_) = part(change_, range).template cast<T>();
+      for_runs(range, [&](Range run) {
+        const auto keep = [&](Buffer<T>& lines, const auto& raw, double shared) {
+          auto own = line(lines, slot, run);
+          if (!conjugate) return void(own = (unit * part(raw, run)).template cast<T>());
+          own = (unit * (part(raw, run) - shared * line(lines, last, run).template cast<double>()))
+                    .template cast<T>();
+        };
+        keep(steps_, step, sums[1]);
+        keep(changes_, change, sums[2]);
+        part(change_, run) = line(changes_, slot, run).template cast<double>();
+      });
     });
     fresh_pair_ = true;
   }
@@ -55,6 +74,16 @@ class Lbfgs final : public Preconditioned {
  private:
   Index count() const { return std::min(stored_, memory_); }
   Index slot(Index age) const { return (stored_ - 1 - age) % memory_; }
+
+  auto line(const Buffer<T>& lines, Index slot, Range range) const {
+    return Eigen::VectorX<T>::Map(&lines[slot * stride_ + range.begin], range.size());
+  }
+
+  template <class Body>
+  static void for_runs(Range range, Body body) {
+    for (Index at = range.begin; at < range.end; at += kRun)
+      body(Range{at, std::min(at + kRun, range.end)});
+  }
 
   void forget() {
     stored_ = 0;
@@ -97,15 +126,13 @@ class Lbfgs final : public Preconditioned {
     const Index parts = count_parts(double(size_), kSlice), vectors = second ? 2 : 1;
     Table sums = Table::Zero(round_up(count() * vectors, 8), parts);
     team_.run(parts, [&](Index number) {
-      const Range mine = piece(size_, parts, number);
-      for (Index at = mine.begin; at < mine.end; at += kRun) {
-        const Index length = std::min(kRun, mine.end - at);
+      for_runs(piece(size_, parts, number), [&](Range run) {
         for (Index v = 0; v < vectors; ++v) {
-          add_dots<T>({(v ? second : &first)->data() + at, 1, length, 0},
-                      {&lines[at], count(), length, stride_},
+          add_dots<T>({(v ? second : &first)->data() + run.begin, 1, run.size(), 0},
+                      {&lines[run.begin], count(), run.size(), stride_},
                       {&sums(v * count(), number), 1, count(), 0});
         }
-      }
+      });
     });
     return sums.rowwise().sum().head(count() * vectors).reshaped(count(), vectors);
   }
