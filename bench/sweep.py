@@ -109,7 +109,7 @@ def climb(w: Workload, solver: str, lowest: float, limit: float, result: Any) ->
         if w.objective(model.coef_, model.intercept_) <= lowest * (1 + timing.TARGET):
             result[0] = min(seconds, timing.best_of_several(partial(model.fit, w.X, w.y))[0])
             return
-        if seconds > limit + 0.005:
+        if seconds > limit + 0.05:  # the first fits after a fork are slow
             return
 
 

@@ -77,22 +77,21 @@ void product_block(const Product<T, Stored>& product, Range rows, Range columns)
   });
 }
 
-template <int MostRows, int MostVectors, bool Squared, class Stored>
-void combinations(Lines<const double> factors, Lines<const Stored> lines, Lines<double> out,
-                  Index ahead) {
+template <int MostRows, int MostVectors, bool Squared, class T, class Stored>
+void combinations(Lines<const T> factors, Lines<const Stored> lines, Lines<T> out, Index ahead) {
   // Long lines are taken a few at a time: the hardware follows only so many streams.
   const Index batch = lines.length <= 128 && lines.stride <= 256 ? 256 : MostRows == 1 ? 8 : 32;
-  constexpr Index strip = MostVectors * kWidth;
+  constexpr Index strip = MostVectors * kLanes<T>;
   for (Index first = 0; first < lines.count; first += batch) {
-    const Product<double, Stored> product{factors.data + first,
-                                          factors.stride,
-                                          1,
-                                          lines[first],
-                                          lines.stride,
-                                          out.data,
-                                          out.stride,
-                                          std::min(batch, lines.count - first),
-                                          ahead};
+    const Product<T, Stored> product{factors.data + first,
+                                     factors.stride,
+                                     1,
+                                     lines[first],
+                                     lines.stride,
+                                     out.data,
+                                     out.stride,
+                                     std::min(batch, lines.count - first),
+                                     ahead};
     for (Index column = 0; column < lines.length; column += strip) {
       for (Index row = 0; row < factors.count; row += MostRows) {
         product_block<MostRows, MostVectors, Squared, true>(
@@ -103,69 +102,118 @@ void combinations(Lines<const double> factors, Lines<const Stored> lines, Lines<
   }
 }
 
-// Takes the lines first, first + spread, first + 2 spread and so on.
-template <int Rows, int Count, bool Squared, class Stored>
-void dot_tile(Lines<const double> vectors, Lines<const Stored> lines, Lines<double> out, Index row,
-              Index first, Index spread, Index ahead) {
-  Doubles sums[Rows][Count] = {};
-  const Lines<const Stored> chosen{lines[first], Count, lines.length, spread * lines.stride};
-  const auto add = [&](Index at, auto count) __attribute__((always_inline)) {
-    Doubles factors[Rows];
+// Calls tile(count, first, apart) on the lines first, first + apart and so on, Count at a time and
+// then the rest. Each line of a tile goes on where the last tile's ended: memory serves a few long
+// streams twice as fast as it does neighbouring short ones.
+template <int Count, class Tile>
+FASTLOGIT_INLINE void for_tiles(Index lines, Tile tile) {
+  const Index apart = lines / Count, rest = lines % Count;
+  for (Index first = 0; first < apart; ++first)
+    tile(std::integral_constant<int, Count>{}, first, apart);
+  if (rest) with_constant<Count>(rest, [&](auto count) { tile(count, lines - rest, 1); });
+}
+
+// One output, summed along Count long lines whose factors stay in registers.
+template <int Count, bool Squared, class T, class Stored>
+void combination_tile(const T* factors, Lines<const Stored> lines, T* out, Index first,
+                      Index apart) {
+  constexpr Index lanes = kLanes<T>;
+  const Lines<const Stored> chosen{lines[first], Count, lines.length, apart * lines.stride};
+  Vec<T> held[Count];
+  for (int i = 0; i < Count; ++i) held[i] = broadcast(factors[first + i * apart]);
+  const auto add = [&]<int Vectors>(Index at, auto count) __attribute__((always_inline)) {
+    Vec<T> sums[Vectors];
     FASTLOGIT_UNROLL
-    for (int r = 0; r < Rows; ++r) factors[r] = load(vectors[row + r] + at, count);
+    for (int v = 0; v < Vectors; ++v) sums[v] = load<T>(out + at + v * lanes, count);
+    FASTLOGIT_UNROLL
+    for (int i = 0; i < Count; ++i) {
+      FASTLOGIT_UNROLL
+      for (int v = 0; v < Vectors; ++v) {
+        const Vec<T> loaded = load<T>(chosen[i] + at + v * lanes, count);
+        sums[v] += held[i] * (Squared ? loaded * loaded : loaded);
+      }
+    }
+    FASTLOGIT_UNROLL
+    for (int v = 0; v < Vectors; ++v) store(out + at + v * lanes, sums[v], count);
+  };
+  Index at = 0;
+  for (; at + 4 * lanes <= lines.length; at += 4 * lanes)
+    add.template operator()<4>(at, std::integral_constant<Index, lanes>{});
+  for_vectors<T>(lines.length - at, [&](Index rest, auto count) __attribute__((always_inline)) {
+    add.template operator()<1>(at + rest, count);
+  });
+}
+
+template <bool Squared, class T, class Stored>
+void single_combinations(Lines<const T> factors, Lines<const Stored> lines, Lines<T> out,
+                         Index ahead) {
+  // The sums of short lines fit the registers instead.
+  if (lines.length <= kChains * kLanes<T>)
+    return combinations<1, kChains, Squared>(factors, lines, out, ahead);
+  for (Index k = 0; k < factors.count; ++k) {
+    for_tiles<kChains>(lines.count, [&](auto count, Index first, Index apart) {
+      combination_tile<count(), Squared>(factors[k], lines, out[k], first, apart);
+    });
+  }
+}
+
+template <int Rows, int Count, bool Squared, class T, class Stored>
+void dot_tile(Lines<const T> vectors, Lines<const Stored> lines, Lines<T> out, Index row,
+              Index first, Index apart, Index ahead) {
+  constexpr int padded = std::bit_ceil(unsigned(Count)), group = std::min(padded, kLanes<T>);
+  Vec<T> sums[Rows][padded] = {};
+  const Lines<const Stored> chosen{lines[first], Count, lines.length, apart * lines.stride};
+  const auto add = [&](Index at, auto count) __attribute__((always_inline)) {
+    Vec<T> factors[Rows];
+    FASTLOGIT_UNROLL
+    for (int r = 0; r < Rows; ++r) factors[r] = load<T>(vectors[row + r] + at, count);
     FASTLOGIT_UNROLL
     for (int i = 0; i < Count; ++i) {
       if (Rows > 1) prefetch(chosen[i] + at, ahead);  // one output leaves the hardware time enough
-      Doubles loaded = load(chosen[i] + at, count);
+      Vec<T> loaded = load<T>(chosen[i] + at, count);
       if (Squared) loaded *= loaded;
       FASTLOGIT_UNROLL
       for (int r = 0; r < Rows; ++r) sums[r][i] += factors[r] * loaded;
     }
   };
-  for_vectors(lines.length, add);
-  constexpr int group = std::min(Count, kWidth);
+  for_vectors<T>(lines.length, add);
   FASTLOGIT_UNROLL
   for (int r = 0; r < Rows; ++r) {
     FASTLOGIT_UNROLL
     for (int i = 0; i < Count; i += group) {
-      const Doubles totals = lane_sums<group>(sums[r] + i);
+      const Vec<T> totals = lane_sums<group>(sums[r] + i);
       FASTLOGIT_UNROLL
-      for (int lane = 0; lane < group; ++lane)
-        out[row + r][first + (i + lane) * spread] += totals[lane];
+      for (int lane = 0; lane < group; ++lane) {
+        if (i + lane < Count) out[row + r][first + (i + lane) * apart] += totals[lane];
+      }
     }
   }
 }
 
-template <int MostRows, int Count, bool Squared, class Stored>
-void dots(Lines<const double> vectors, Lines<const Stored> lines, Lines<double> out, Index ahead) {
-  // Each line of a tile goes on where the last tile's ended. Memory serves a few long streams twice
-  // as fast as it does neighbouring short ones.
-  const Index spread = lines.count / Count;
-  for (Index first = 0; first < lines.count; ++first) {
-    if (first == spread && (first *= Count) == lines.count) break;
+template <int MostRows, int Count, bool Squared, class T, class Stored>
+void dots(Lines<const T> vectors, Lines<const Stored> lines, Lines<T> out, Index ahead) {
+  for_tiles<Count>(lines.count, [&](auto count, Index first, Index apart) {
     for (Index row = 0; row < vectors.count; row += MostRows) {
       with_constant<MostRows>(vectors.count - row, [&](auto rows) {
-        first < spread
-            ? dot_tile<rows(), Count, Squared>(vectors, lines, out, row, first, spread, ahead)
-            : dot_tile<rows(), 1, Squared>(vectors, lines, out, row, first, 1, ahead);
+        dot_tile<rows(), decltype(count)::value, Squared>(vectors, lines, out, row, first, apart,
+                                                          ahead);
       });
     }
-  }
+  });
 }
 
 }  // namespace
 
 template <class T>
-void add_combinations(Lines<const double> factors, Lines<const T> lines, Lines<double> out,
+void add_combinations(Lines<const Real<T>> factors, Lines<const T> lines, Lines<Real<T>> out,
                       Reading reading) {
-  if (reading.squared) return combinations<1, kChains, true>(factors, lines, out, reading.ahead);
-  if (factors.count == 1)
-    return combinations<1, kChains, false>(factors, lines, out, reading.ahead);
+  if (reading.squared) return single_combinations<true>(factors, lines, out, reading.ahead);
+  if (factors.count == 1) return single_combinations<false>(factors, lines, out, reading.ahead);
   combinations<kTileRows, kTileVectors, false>(factors, lines, out, reading.ahead);
 }
 
 template <class T>
-void add_dots(Lines<const double> vectors, Lines<const T> lines, Lines<double> out,
+void add_dots(Lines<const Real<T>> vectors, Lines<const T> lines, Lines<Real<T>> out,
               Reading reading) {
   if (reading.squared) return dots<1, kChains, true>(vectors, lines, out, reading.ahead);
   if (vectors.count == 1) return dots<1, kChains, false>(vectors, lines, out, reading.ahead);
@@ -187,10 +235,12 @@ void add_upper_product(Lines<const T> left, Lines<const T> right, Range columns,
   }
 }
 
-template void add_combinations(Lines<const double>, Lines<const float>, Lines<double>, Reading);
-template void add_combinations(Lines<const double>, Lines<const double>, Lines<double>, Reading);
-template void add_dots(Lines<const double>, Lines<const float>, Lines<double>, Reading);
-template void add_dots(Lines<const double>, Lines<const double>, Lines<double>, Reading);
+#define FASTLOGIT_INSTANTIATE_PRODUCTS(T)                                                        \
+  template void add_combinations(Lines<const Real<T>>, Lines<const T>, Lines<Real<T>>, Reading); \
+  template void add_dots(Lines<const Real<T>>, Lines<const T>, Lines<Real<T>>, Reading);
+FASTLOGIT_INSTANTIATE_PRODUCTS(std::int16_t)
+FASTLOGIT_INSTANTIATE_PRODUCTS(float)
+FASTLOGIT_INSTANTIATE_PRODUCTS(double)
 template void add_upper_product(Lines<const float>, Lines<const float>, Range, Lines<float>);
 template void add_upper_product(Lines<const double>, Lines<const double>, Range, Lines<double>);
 

@@ -1,7 +1,10 @@
-// Products of a few double vectors with lines of the caller's memory. A line is a row of a
+// Products of a few vectors with lines of the caller's memory. A line is a row of a
 // row-major matrix or a column of a column-major one, so these two serve both orders. They widen
 // float32 as they load and pack nothing, which a general matrix product cannot do.
 #pragma once
+
+#include <cstdint>
+#include <type_traits>
 
 #include "runtime/index.hpp"
 
@@ -14,6 +17,10 @@ struct Lines {
   T* operator[](Index line) const { return data + line * stride; }
 };
 
+// The type in which products with lines of T are summed.
+template <class T>
+using Real = std::conditional_t<std::is_same_v<T, std::int16_t>, float, double>;
+
 struct Reading {
   bool squared = false;  // use the squares of the entries
   Index ahead = 0;       // bytes from each entry to one worth prefetching
@@ -21,12 +28,12 @@ struct Reading {
 
 // out[k][t] += sum over i of factors[k][i] * lines[i][t]
 template <class T>
-void add_combinations(Lines<const double> factors, Lines<const T> lines, Lines<double> out,
+void add_combinations(Lines<const Real<T>> factors, Lines<const T> lines, Lines<Real<T>> out,
                       Reading reading = {});
 
 // out[k][i] += sum over t of vectors[k][t] * lines[i][t]
 template <class T>
-void add_dots(Lines<const double> vectors, Lines<const T> lines, Lines<double> out,
+void add_dots(Lines<const Real<T>> vectors, Lines<const T> lines, Lines<Real<T>> out,
               Reading reading = {});
 
 // out[a][b] += sum over i of left[i][a] * right[i][b], for b in `columns` and at least all a <= b.

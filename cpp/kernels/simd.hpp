@@ -49,14 +49,23 @@ FASTLOGIT_INLINE Vec<T> broadcast(T value) {
   return value - Vec<T>{};
 }
 
-// Loads one vector of T, widening float to double if need be.
+// Loads one vector of T, widening float to double or int16 to float if need be.
 template <class T = double, class Stored>
 FASTLOGIT_INLINE Vec<T> load(const Stored* from) {
 #if defined(__AVX512F__)  // GCC would convert in two halves
-  if constexpr (sizeof(Stored) < sizeof(T))
+  if constexpr (std::is_integral_v<Stored>) {
+    const __m512i wide = _mm512_maskz_cvtepi16_epi32(0xffff, _mm256_loadu_epi16(from));
+    return __builtin_convertvector(Vec<std::int32_t>(wide), Vec<T>);
+  } else if constexpr (sizeof(Stored) < sizeof(T)) {
     return _mm512_maskz_cvtps_pd(255, _mm256_loadu_ps(from));
+  }
 #elif defined(__AVX2__)
-  if constexpr (sizeof(Stored) < sizeof(T)) return _mm256_cvtps_pd(_mm_loadu_ps(from));
+  if constexpr (std::is_integral_v<Stored>) {
+    const auto* const words = reinterpret_cast<const __m128i*>(from);
+    return _mm256_cvtepi32_ps(_mm256_cvtepi16_epi32(_mm_loadu_si128(words)));
+  } else if constexpr (sizeof(Stored) < sizeof(T)) {
+    return _mm256_cvtps_pd(_mm_loadu_ps(from));
+  }
 #endif
   typename VectorOf<Stored, kLanes<T> * sizeof(Stored)>::type stored;
   std::memcpy(&stored, from, sizeof stored);
@@ -91,6 +100,12 @@ FASTLOGIT_INLINE Vec<T> load(const Stored* from, Index count) {
 #endif
 }
 
+// Lines of int16 are our own, and are padded with zeros to whole vectors.
+template <class T>
+FASTLOGIT_INLINE Vec<T> load(const std::int16_t* from, Index) {
+  return load<T>(from);
+}
+
 template <class T>
 FASTLOGIT_INLINE void store(T* to, Vec<T> vector) {
   std::memcpy(to, &vector, sizeof vector);
@@ -109,15 +124,16 @@ FASTLOGIT_INLINE void store(T* to, Vec<T> vector, Index count) {
 }
 
 // Calls body(first, count) on each vector of [0, size); the full ones compile without masks.
-template <class Body>
+template <class T = double, class Body>
 FASTLOGIT_INLINE void for_vectors(Index size, Body&& body) {
+  constexpr Index lanes = kLanes<T>;
   Index at = 0;
-  for (; at + kWidth <= size; at += kWidth) body(at, std::integral_constant<Index, kWidth>{});
+  for (; at + lanes <= size; at += lanes) body(at, std::integral_constant<Index, lanes>{});
   if (at < size) body(at, size - at);
 }
 
 template <class T = double, class Stored>
-FASTLOGIT_INLINE Vec<T> load(const Stored* from, std::integral_constant<Index, kWidth>) {
+FASTLOGIT_INLINE Vec<T> load(const Stored* from, std::integral_constant<Index, kLanes<T>>) {
   return load<T>(from);
 }
 
@@ -127,29 +143,31 @@ FASTLOGIT_INLINE Doubles min(Doubles a, Doubles b) { return a < b ? a : b; }
 FASTLOGIT_INLINE Doubles negative_abs(Doubles x) { return Doubles(Bits(x) | (1ull << 63)); }
 
 // The sums of neighbouring lanes: those of `a`, then those of `b`.
-FASTLOGIT_INLINE Doubles pair_sums(Doubles a, Doubles b) {
+template <class V>
+FASTLOGIT_INLINE V pair_sums(V a, V b) {
   return [&]<std::size_t... Lane>(std::index_sequence<Lane...>) {
 #ifdef __clang__
     return __builtin_shufflevector(a, b, (2 * Lane)...) +
            __builtin_shufflevector(a, b, (2 * Lane + 1)...);
 #else
-    return __builtin_shuffle(a, b, Bits{2 * Lane...}) +
-           __builtin_shuffle(a, b, Bits{(2 * Lane + 1)...});
+    using Places = decltype(a < b);
+    return __builtin_shuffle(a, b, Places{2 * Lane...}) +
+           __builtin_shuffle(a, b, Places{(2 * Lane + 1)...});
 #endif
-  }(std::make_index_sequence<kWidth>{});
+  }(std::make_index_sequence<sizeof a / sizeof a[0]>{});
 }
 
-// Lane i of the result is the sum of vectors[i]. Count is a power of two, at most kWidth.
-template <int Count, int Span = kWidth>
-FASTLOGIT_INLINE Doubles lane_sums(const Doubles* vectors) {
+// Lane i of the result is the sum of vectors[i]. Count is a power of two, at most the lanes.
+template <int Count, class V, int Span = sizeof(V) / sizeof(V{}[0])>
+FASTLOGIT_INLINE V lane_sums(const V* vectors) {
   if constexpr (Span == 1) {
     return vectors[0];
   } else if constexpr (Count < Span) {
-    const Doubles half = lane_sums<Count, Span / 2>(vectors);
+    const V half = lane_sums<Count, V, Span / 2>(vectors);
     return pair_sums(half, half);
   } else {
-    return pair_sums(lane_sums<Count / 2, Span / 2>(vectors),
-                     lane_sums<Count / 2, Span / 2>(vectors + Count / 2));
+    return pair_sums(lane_sums<Count / 2, V, Span / 2>(vectors),
+                     lane_sums<Count / 2, V, Span / 2>(vectors + Count / 2));
   }
 }
 

@@ -1,5 +1,6 @@
 #include "kernels/simd.hpp"
 #include "matrix/compress.hpp"
+#include "matrix/rounded.hpp"
 
 namespace fastlogit {
 namespace {
@@ -51,7 +52,7 @@ class Dense final : public Matrix {
     // rows. A block of columns must still fit the last cache, and a block of rows the second.
     if (!row_major_) {
       const Index fitting = Index(2 << 20) / (Index(sizeof(T)) * (shape.columns + 64 * outputs));
-      return std::clamp<Index>(round_up(fitting, 64), 192, 1024);
+      return std::clamp<Index>(round_up(fitting, 64), 384, 1024);
     }
     const Index fitting = Index(192 << 10) / (Index(sizeof(T)) * (shape.columns + 4 * outputs));
     return std::clamp<Index>(round_up(fitting, 8), outputs == 1 ? 8 : 32, 1024);
@@ -82,6 +83,13 @@ class Dense final : public Matrix {
       row_major_ ? add_combinations(in, lines, out, {squared, kAhead})
                  : add_dots(in, lines, out, {squared, 0});
     });
+  }
+
+  std::unique_ptr<RowBlocks> rounded(const double* centre, const double* factor,
+                                     Team& team) const override {
+    std::vector<double> origin(centre, centre + shape.columns);
+    for (std::size_t j = 0; j < shift_.size(); ++j) origin[j] += shift_[j];
+    return round_lines(in_place(0, shape.rows), row_major_, origin.data(), factor, team);
   }
 
   Index read_row(Index row, Index upcoming, Index* columns, double* values) const override {
@@ -164,8 +172,11 @@ class Dense final : public Matrix {
       team.checkpoint();
       const double* own = weights ? weights + first : nullptr;
       with_block(first, std::min(block, rows.end - first), scratch, [&](auto lines) {
-        row_major_ ? add_row_deviations(lines, own, origin, sums)
-                   : add_column_deviations(lines, own, origin, sums);
+        if (row_major_) return add_row_deviations(lines, own, origin, sums);
+        const Index pieces = count_parts(double(lines.count * lines.length), 2e5);
+        team.run(pieces, [&](Index number) {
+          add_column_deviations(lines, piece(lines.count, pieces, number), own, origin, sums);
+        });
       });
     }
   }
@@ -197,10 +208,10 @@ class Dense final : public Matrix {
   }
 
   template <class Stored>
-  static void add_column_deviations(Lines<const Stored> columns, const double* weights,
-                                    const double* origin, Moments& sums) {
+  static void add_column_deviations(Lines<const Stored> columns, Range chosen,
+                                    const double* weights, const double* origin, Moments& sums) {
     static constexpr double kOnes[8] = {1, 1, 1, 1, 1, 1, 1, 1};
-    for (Index j = 0; j < columns.count; ++j) {
+    for (Index j = chosen.begin; j < chosen.end; ++j) {
       const Stored* const column = columns[j];
       const Doubles from = broadcast(origin[j]);
       DeviationSums halves[2];  // two chains, and two streams
@@ -224,12 +235,15 @@ class Dense final : public Matrix {
     }
   }
 
+  Lines<const T> in_place(Index first, Index count) const {
+    if (row_major_) return {data_ + first * stride_, count, shape.columns, stride_};
+    return {data_ + first, shape.columns, count, stride_};
+  }
+
   // Calls use(lines) on a block of rows: in place, or on a shifted copy.
   template <class Use>
   void with_block(Index first, Index count, Buffer<double>& scratch, Use use) const {
-    const Lines<const T> lines =
-        row_major_ ? Lines<const T>{data_ + first * stride_, count, shape.columns, stride_}
-                   : Lines<const T>{data_ + first, shape.columns, count, stride_};
+    const Lines<const T> lines = in_place(first, count);
     if (shift_.empty()) return use(lines);
     const Index stride = round_up(lines.length, kWidth);
     double* const copy = scratch.reserve(lines.count * stride);

@@ -6,10 +6,9 @@
 #include <span>
 #include <vector>
 
-#include "kernels/link.hpp"
 #include "kernels/products.hpp"
 #include "matrix/moments.hpp"
-#include "runtime/buffer.hpp"
+#include "matrix/row_blocks.hpp"
 #include "runtime/team.hpp"
 
 namespace fastlogit {
@@ -26,14 +25,6 @@ struct Compressed {
   std::vector<double> values;
 };
 
-// Where a matrix wants the coefficient of (output, column), and puts its gradient.
-struct Layout {
-  Index output_stride, column_stride, size;
-  Index operator()(Index output, Index column) const {
-    return output * output_stride + column * column_stride;
-  }
-};
-
 enum class Storage { row_major, column_major, sparse };
 
 struct Shape {
@@ -43,24 +34,19 @@ struct Shape {
   double density() const { return double(stored) / std::max(double(rows) * double(columns), 1.0); }
 };
 
-class Matrix {
+class Matrix : public RowBlocks {
  public:
   explicit Matrix(Shape shape) : shape(shape) {}
-  virtual ~Matrix() = default;
 
   const Shape shape;
 
-  virtual Layout layout(Index outputs) const = 0;
-  // Few enough rows that the gradient finds in the cache what the scores have read.
-  virtual Index block_rows(Index outputs) const = 0;
   // The fewest rows that make a block worth reading. No more than block_rows.
   virtual Index shortest_run() const = 0;
-
-  // Both take the rows from `first` on. With `squared`, they use the squares of X's entries.
-  virtual void add_scores(Index first, const double* coefficients, ScoreBlock scores, bool squared,
-                          Buffer<double>& scratch) const = 0;
-  virtual void add_gradient(Index first, ScoreBlock residuals, double* gradient, bool squared,
-                            Buffer<double>& scratch) const = 0;
+  // A copy of (x - centre) * factor in 16-bit integers, or null if the matrix is sparse.
+  virtual std::unique_ptr<RowBlocks> rounded(const double* /*centre*/, const double* /*factor*/,
+                                             Team&) const {
+    return nullptr;
+  }
 
   Moments moments(const double* weights, Team& team) const;
 

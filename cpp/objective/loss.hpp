@@ -28,6 +28,10 @@ struct CurvatureRequest {
 // and its entry in the row of its own output's intercept.
 using Curvature = std::vector<Table>;
 
+// Bounds on the rounding error of a loss, relative to it, with scores summed in float64 and
+// float32.
+inline constexpr double kExactNoise = 1e-11, kRoundedNoise = 1e-4;
+
 class RowLoss;
 
 class Loss {
@@ -42,6 +46,7 @@ class Loss {
   Team& team;
   double passes = 0;  // over X so far
   double share = 1;   // of the rows, that an evaluation reads
+  double noise = kExactNoise;
 
   Index width() const { return shape.columns + 1; }
   Index size() const { return outputs * width(); }

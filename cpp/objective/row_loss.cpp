@@ -1,5 +1,6 @@
 #include "objective/row_loss.hpp"
 
+#include "matrix/rounded.hpp"
 #include "objective/hessian.hpp"
 #include "runtime/random.hpp"
 
@@ -21,14 +22,31 @@ Eigen::Map<Array> output(ScoreBlock scores, Index k) {
 RowLoss::RowLoss(Rows rows, Index outputs, Scaling scaling, Team& team)
     : Loss(rows.x->shape, outputs, std::move(scaling), team),
       rows_(std::move(rows)),
+      source_(rows_.x.get()),
       layout_(x().layout(outputs)),
-      block_rows_(x().block_rows(outputs)),
       packed_(outputs * shape.rows) {
   coefficients_.zeros(layout_.size);
   thin(1);
 }
 
+void RowLoss::read_rounded(bool rounded) {
+  if (rounded && !rounded_) {
+    const Index p = shape.columns;
+    const Vector factor =
+        kLargestRounded * scaling.scale.cwiseQuotient(scaling.reach.cwiseMax(1e-150));
+    rounded_ = x().rounded(scaling.centre.data(), factor.data(), team);
+    rounded_units_ = {Vector::Zero(width()), scaling.reach / kLargestRounded, scaling.reach};
+    rounded_units_.scale[p] = scaling.scale[p];
+    ++passes;
+  }
+  source_ = rounded && rounded_ ? rounded_.get() : rows_.x.get();
+  noise = reads_rounded() ? kRoundedNoise : kExactNoise;
+  if (norm_state_ == Norms::wanted) set_norm_terms();
+  thin(1);
+}
+
 bool RowLoss::thin(Index every) {
+  block_rows_ = source_->block_rows(outputs);
   // Neighbouring rows are often alike, so a sample takes the shortest runs that are cheap to read.
   const Index run = every == 1 ? block_rows_ : x().shortest_run();
   if (every > 1 && shape.rows < 32 * every * run) return false;
@@ -44,9 +62,9 @@ bool RowLoss::thin(Index every) {
     if (seen == chosen) blocks_.push_back(block), kept += block.size();
     if (++seen == every) seen = 0;
   }
-  boost_ = kept ? double(weighted) / double(kept) : 1;
+  const double boost_before = std::exchange(boost_, kept ? double(weighted) / double(kept) : 1);
   share = double(kept) / double(std::max<Index>(shape.rows, 1));
-  if (norm_state_ == Norms::known) norm_state_ = Norms::unasked;
+  if (norm_state_ == Norms::known && boost_ != boost_before) norm_state_ = Norms::unasked;
 
   // A part must repay a hand-over between threads, and clearing and adding its own gradient.
   const double products = double(shape.stored) * (shape.sparse() ? 4 : 1) * double(outputs + 3);
@@ -77,7 +95,7 @@ void RowLoss::sweep(int products, Body body) {
 
 void RowLoss::add_products(Range block, ScoreBlock residuals, Part& mine) const {
   for (Index k = 0; k < outputs; ++k) mine.totals[k] += output(residuals, k).sum();
-  x().add_gradient(block.begin, residuals, mine.products[0].data(), false, mine.scratch);
+  source_->add_gradient(block.begin, residuals, mine.products[0].data(), false, mine.scratch);
 }
 
 // Adds up the parts' products with raw columns, and turns them into those with standardised ones.
@@ -117,14 +135,14 @@ Vector RowLoss::set_coefficients(const Vector& theta) {
     const Range columns = piece(p, pieces, number);
     for (Index k = 0; k < outputs; ++k) {
       const auto own = theta.segment(k * width() + columns.begin, columns.size());
-      const auto raw = own.cwiseProduct(part(scaling.scale, columns));
+      const auto raw = own.cwiseProduct(part(units().scale, columns));
       Vector::Map(coefficients_.data() + layout_(k, columns.begin), columns.size(),
                   Eigen::InnerStride<>(layout_.column_stride)) = raw;
-      centred(k, number) = raw.dot(part(scaling.centre, columns));
+      centred(k, number) = raw.dot(part(units().centre, columns));
     }
   });
   Vector intercepts = -centred.rowwise().sum();
-  for (Index k = 0; k < outputs; ++k) intercepts[k] += theta[k * width() + p] * scaling.scale[p];
+  for (Index k = 0; k < outputs; ++k) intercepts[k] += theta[k * width() + p] * units().scale[p];
   return intercepts;
 }
 
@@ -137,7 +155,7 @@ double RowLoss::evaluate(const Vector& theta, Vector& gradient) {
       if (!rows_.offsets) continue;
       output(scores, k) += Array::Map(rows_.offsets + k * shape.rows + block.begin, scores.rows);
     }
-    x().add_scores(block.begin, coefficients_.data(), scores, false, mine.scratch);
+    source_->add_scores(block.begin, coefficients_.data(), scores, false, mine.scratch);
     mine.loss += loss_and_residuals(scores, rows_.targets + block.begin,
                                     rows_.weights ? rows_.weights + block.begin : nullptr,
                                     {&packed_[block.begin], scores.rows, outputs, shape.rows});
@@ -147,7 +165,7 @@ double RowLoss::evaluate(const Vector& theta, Vector& gradient) {
   if (with_norms) norm_state_ = Norms::known;
 
   gradient.resize(size());
-  collect(0, scaling.centre, scaling.scale, gradient.data());
+  collect(0, units().centre, units().scale, gradient.data());
   double loss = 0;
   for (const Part& one : parts_) loss += one.loss;
   return boost_ * loss;
@@ -158,18 +176,23 @@ void RowLoss::expect(const CurvatureRequest& request) {
   if (!sampled || norm_state_ != Norms::unasked) return;
   if (scaling.reach.maxCoeff() <= kTameReach) return void(norm_state_ = Norms::alike);
   norm_state_ = Norms::wanted;
-  norms_.reserve(shape.rows);
-  norm_squares_ = scaling.scale.cwiseAbs2();
-  norm_constant_ = 1 + norm_squares_.dot(scaling.centre.cwiseAbs2());
-  if (!scaling.centre.isZero(0)) norm_linear_ = -2 * norm_squares_.cwiseProduct(scaling.centre);
+  norms_.zeros(shape.rows);
+  set_norm_terms();
+}
+
+void RowLoss::set_norm_terms() {
+  const auto& [centre, scale, reach] = units();
+  norm_squares_ = scale.cwiseAbs2();
+  norm_constant_ = 1 + norm_squares_.dot(centre.cwiseAbs2());
+  norm_linear_ = centre.isZero(0) ? Vector() : Vector(-2 * norm_squares_.cwiseProduct(centre));
 }
 
 void RowLoss::measure_norms(Range block, Part& mine) {
   const ScoreBlock norms{mine.scores.data(), block.size(), 1, block.size()};
   output(norms, 0) = norm_constant_;
-  x().add_scores(block.begin, norm_squares_.data(), norms, true, mine.scratch);
+  source_->add_scores(block.begin, norm_squares_.data(), norms, true, mine.scratch);
   if (norm_linear_.size())
-    x().add_scores(block.begin, norm_linear_.data(), norms, false, mine.scratch);
+    source_->add_scores(block.begin, norm_linear_.data(), norms, false, mine.scratch);
   Eigen::ArrayXf::Map(&norms_[block.begin], block.size()) =
       output(norms, 0).max(1.0).min(1e30).cast<float>();
 }
@@ -182,13 +205,13 @@ Table RowLoss::diagonal() {
       if (rows_.weights) curvature *= Array::Map(rows_.weights + block.begin, block.size());
     }
     add_products(block, curvatures, mine);
-    x().add_gradient(block.begin, curvatures, mine.products[1].data(), true, mine.scratch);
+    source_->add_gradient(block.begin, curvatures, mine.products[1].data(), true, mine.scratch);
   });
   Table out(size(), 2);
   // With u = s (x - c), the sum of h u^2 is s^2 (sum h x^2 - c^2 sum h) - 2 c s sum h u.
-  collect(0, scaling.centre, scaling.scale, out.col(1).data());
-  collect(1, scaling.centre.cwiseAbs2(), scaling.scale.cwiseAbs2(), out.col(0).data());
-  const Vector twice = 2 * scaling.centre.cwiseProduct(scaling.scale);
+  collect(0, units().centre, units().scale, out.col(1).data());
+  collect(1, units().centre.cwiseAbs2(), units().scale.cwiseAbs2(), out.col(0).data());
+  const Vector twice = 2 * units().centre.cwiseProduct(units().scale);
   for (Index k = 0; k < outputs; ++k) {
     auto own = out.middleRows(k * width(), width());
     own.col(0) -= twice.cwiseProduct(own.col(1));
@@ -238,7 +261,7 @@ Table RowLoss::gradients(const Table& residuals) {
   });
   passes += wide.passes;
   Table out(width(), residuals.cols());
-  wide.collect(0, scaling.centre, scaling.scale, out.data());
+  wide.collect(0, units().centre, units().scale, out.data());
   return out;
 }
 

@@ -26,6 +26,9 @@ class RowLoss final : public Loss {
   // From now on, estimates the loss from about one row in `every`, if the layout allows it, and
   // says whether it does. 1 restores the exact loss.
   bool thin(Index every);
+  // From now on, passes read a 16-bit copy of dense X, or X itself again. Hessians always read X.
+  void read_rounded(bool rounded);
+  bool reads_rounded() const { return source_ != rows_.x.get(); }
   // The loss as a function of these columns and the intercept, given a copy of them.
   std::unique_ptr<RowLoss> on_columns(Selection columns, std::shared_ptr<const Matrix> copy) const;
 
@@ -51,17 +54,24 @@ class RowLoss final : public Loss {
 
   double at(Index output, Index row) const { return packed_[output * shape.rows + row]; }
 
+  // How the source's entries become standardised ones.
+  const Scaling& units() const { return reads_rounded() ? rounded_units_ : scaling; }
+
   template <class Body>
   void sweep(int products, Body body);
   void add_products(Range block, ScoreBlock residuals, Part& mine) const;
   void collect(int product, const Vector& centre, const Vector& scale, double* out) const;
   Vector set_coefficients(const Vector& theta);
+  void set_norm_terms();
   void measure_norms(Range block, Part& mine);
   Table diagonal();
 
   Rows rows_;
-  Layout layout_;
-  Index block_rows_;
+  std::shared_ptr<const RowBlocks> rounded_;
+  Scaling rounded_units_;
+  const RowBlocks* source_;  // of passes
+  Layout layout_;            // the same for both sources
+  Index block_rows_ = 0;
   std::vector<Range> blocks_;
   double boost_ = 1;  // makes up for thinning
   std::vector<Part> parts_;

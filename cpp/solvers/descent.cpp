@@ -1,5 +1,8 @@
 #include "solvers/descent.hpp"
 
+#include <optional>
+
+#include "objective/row_loss.hpp"
 #include "solvers/line_search.hpp"
 #include "solvers/stopping.hpp"
 
@@ -16,14 +19,9 @@ void take_last_step(const Objective& objective, const Point& point, const Propos
                  step.cwiseProduct(objective.penalty.l2).dot(point.theta + step / 2);
 }
 
-}  // namespace
-
-void descend(const Objective& objective, Method& method, const Options& options, bool polish,
-             Point& point, Report& report) {
-  method.begin(point);
-  if (point.gradient.size() == 0) objective.evaluate(point);
-  if (report.history.empty()) report.history.push_back(point.value);
-
+// Steps until a stop, and returns the last proposal if it may be taken unchecked.
+std::optional<Proposal> iterate(const Objective& objective, Method& method, const Options& options,
+                                bool polish, Point& point, Report& report) {
   Stopping stopping(objective.loss, options, polish);
   Point next;
   Proposal proposal;
@@ -59,12 +57,35 @@ void descend(const Objective& objective, Method& method, const Options& options,
     ++report.iterations;
     if (options.progress) options.progress(report.iterations, point.value, report.gap);
   }
+  if (report.stop != Stop::converged || !stopping.trusts(proposal)) return std::nullopt;
+  return proposal;
+}
 
+}  // namespace
+
+void descend(const Objective& objective, Method& method, const Options& options, bool polish,
+             Point& point, Report& report) {
+  RowLoss* const rows = objective.loss.in_memory();
+  const bool rounded = rows && rows->reads_rounded();
+  method.begin(point);
+  if (rounded || point.gradient.size() == 0) objective.evaluate(point);
+  if (report.history.empty()) report.history.push_back(point.value);
+
+  if (rounded) {
+    Options rough = options;
+    rough.rough = true;
+    iterate(objective, method, rough, false, point, report);
+    // The method goes on with what it has learnt, and only X itself decides when to stop.
+    rows->read_rounded(false);
+    objective.evaluate(point);
+    const double error = report.history.back() - point.value;
+    for (double& value : report.history) value -= error;
+  }
+  const auto last = iterate(objective, method, options, polish, point, report);
   report.theta = point.theta;
   report.loss = point.loss;
   report.objective = point.value;
-  if (report.stop == Stop::converged && stopping.trusts(proposal))
-    take_last_step(objective, point, proposal, report);
+  if (last) take_last_step(objective, point, *last, report);
 }
 
 }  // namespace fastlogit

@@ -5,7 +5,6 @@ namespace fastlogit {
 double line_search(const Objective& objective, const Point& from, const Proposal& proposal,
                    Point& to) {
   constexpr double kSufficient = 1e-4;
-  constexpr double kRoundingNoise = 1e-11;  // of a long sum of losses, relative to it
   Team& team = objective.loss.team;
   double length = proposal.length;
   for (int attempt = 0; attempt < 25 && proposal.slope < 0; ++attempt) {
@@ -13,11 +12,12 @@ double line_search(const Objective& objective, const Point& from, const Proposal
     if (to.theta == from.theta) break;
     objective.evaluate(to);
     double change = to.value - from.value;
-    if (std::abs(change) <= kRoundingNoise * from.value) {
+    if (const double noise = objective.loss.noise * from.value; std::abs(change) <= noise) {
       // Slopes keep their digits where values do not, and the trapezoid rule is exact enough here.
       const Vector step = to.theta - from.theta;
-      change = (dot(from.gradient, step, team) + dot(to.gradient, step, team)) / 2 +
-               objective.penalty.l1_change(from.theta, to.theta);
+      const double integral = (dot(from.gradient, step, team) + dot(to.gradient, step, team)) / 2 +
+                              objective.penalty.l1_change(from.theta, to.theta);
+      if (std::abs(integral) <= 2 * noise) to.value = from.value + (change = integral);
     }
     const double linear = length * proposal.slope;
     if (change <= kSufficient * linear) return length;

@@ -30,6 +30,15 @@ void warm_up(Objective& objective, Method& method, Penalty penalty, Index every,
   loss->thin(1);
 }
 
+// A rounded copy costs about two passes, so it is for fits that will need many: those that start
+// cold and have too few rows for a warm-up.
+bool suits_rounding(Loss& loss, const Options& options, const Vector& start) {
+  constexpr Index kMostEntries = 1 << 26;  // 128 MB
+  const auto coefficients = start.reshaped(loss.width(), loss.outputs).topRows(loss.shape.columns);
+  return loss.in_memory() && !loss.shape.sparse() && options.thinning == 1 &&
+         loss.shape.columns >= 48 && loss.shape.stored <= kMostEntries && coefficients.isZero(0);
+}
+
 }  // namespace
 
 void solve(Loss& loss, Options options, Vector start, const Path& path) {
@@ -60,6 +69,8 @@ void solve(Loss& loss, Options options, Vector start, const Path& path) {
                       : algorithm == Algorithm::lbfgs ? make_lbfgs(objective, small)
                       : algorithm == Algorithm::cd    ? make_proximal_newton(objective, small)
                                                       : make_gradient_descent(objective);
+  const bool rounded = !small && (algorithm == Algorithm::lbfgs || algorithm == Algorithm::cd) &&
+                       suits_rounding(loss, options, start);
   Point point{std::move(start), {}};
   if (done == 0 && algorithm != Algorithm::gd && options.max_iterations > 0) {
     warm_up(objective, *method, path[0], options.thinning, point);
@@ -71,6 +82,7 @@ void solve(Loss& loss, Options options, Vector start, const Path& path) {
     objective.change_penalty(path[done], point);
     if (extrapolates)
       extrapolation.improve(objective, path.strengths[done], all_indices(loss.size()), point);
+    if (rounded) loss.in_memory()->read_rounded(true);
     Report report;
     descend(objective, *method, options, small && algorithm != Algorithm::gd, point, report);
     if (extrapolates) extrapolation.remember(path.strengths[done], report.theta);

@@ -3,11 +3,12 @@
 namespace fastlogit {
 namespace {
 
-constexpr double kSmall = 1e-8;      // a step that gains less should hardly move the scores
-constexpr double kMurky = 1e-10;     // nearly equal columns can stall a good model here
-constexpr double kRunaway = 1e-11;   // a long step that gains this little is heading for infinity
-constexpr double kNoise = 1e-14;     // from here on, rounding may stall any model
-constexpr double kFlat = 1e-18;      // no outlier within the accepted range hides a gain this deep
+constexpr double kSmall = 1e-8;     // a step that gains less should hardly move the scores
+constexpr double kRounded = 2e-10;  // about the error of a 16-bit copy, so a rough fit may end here
+constexpr double kMurky = 1e-10;    // nearly equal columns can stall a good model here
+constexpr double kRunaway = 1e-11;  // a long step that gains this little is heading for infinity
+constexpr double kStalling = 1e-3;  // of the loss's noise: from here on, it may stall any model
+constexpr double kFlat = 1e-18;     // no outlier within the accepted range hides a gain this deep
 constexpr double kPolished = 1e-19;  // coefficients then have about ten digits
 constexpr double kNothing = 1e-28;
 
@@ -40,6 +41,8 @@ bool Stopping::judge(const Point& point, const Proposal& proposal, Report& repor
   report.gap = gap_ = proposal.gap / point.value;
   decrease_ = proposal.decrease / point.value;
 
+  if (rough_ && decrease_ <= kRounded) return true;
+
   // A small gap means little while some score is still moving: the curvature of an extreme or
   // separated row hides what the other rows have to gain.
   const bool close = !rough_ && gap_ <= kForesight * std::max(tolerance_, kSmall);
@@ -48,8 +51,8 @@ bool Stopping::judge(const Point& point, const Proposal& proposal, Report& repor
   report.runaway =
       decrease_ <= kSmall && (report.runaway || (move > kLongMove && decrease_ <= kRunaway));
 
-  const bool may_stall =
-      acceptable() || decrease_ <= kNoise || (proposal.trust != Trust::never && gap_ <= kMurky);
+  const bool may_stall = acceptable() || decrease_ <= kStalling * loss_.noise ||
+                         (proposal.trust != Trust::never && gap_ <= kMurky);
   if (decrease_ < lowest_decrease_ / 2 || !may_stall) idle_ = 0, lowest_decrease_ = decrease_;
   if (decrease_ <= kNothing || ++idle_ > (moving_ ? 50 : 10)) return true;
   if (moving_) return decrease_ <= kFlat;
