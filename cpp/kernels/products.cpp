@@ -80,7 +80,7 @@ void product_block(const Product<T, Stored>& product, Range rows, Range columns)
 template <int MostRows, int MostVectors, bool Squared, class T, class Stored>
 void combinations(Lines<const T> factors, Lines<const Stored> lines, Lines<T> out, Index ahead) {
   // Long lines are taken a few at a time: the hardware follows only so many streams.
-  const Index batch = lines.length <= 128 && lines.stride <= 256 ? 256 : MostRows == 1 ? 8 : 32;
+  const Index batch = lines.length <= 128 && lines.stride <= 256 ? 256 : 16;
   constexpr Index strip = MostVectors * kLanes<T>;
   for (Index first = 0; first < lines.count; first += batch) {
     const Product<T, Stored> product{factors.data + first,

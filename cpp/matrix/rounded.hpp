@@ -9,6 +9,11 @@
 namespace fastlogit {
 
 inline constexpr double kLargestRounded = 32767;
+// Bounds the error of a term in a gradient, as a share of its residual times the column's largest
+// entry: half a unit, and float32's error over the rows of a block.
+inline constexpr double kRoundedError = 5e-5;
+// Entries. The copy then stays within 128 MB, so that X may fill the memory or be mapped from disk.
+inline constexpr Index kMostRounded = 1 << 26;
 
 // Column j becomes (x - centre[j]) * factor[j], cut off at kLargestRounded. Its blocks must be read
 // whole, as block_rows cuts them.

@@ -30,7 +30,7 @@ RowLoss::RowLoss(Rows rows, Index outputs, Scaling scaling, Team& team)
 }
 
 void RowLoss::read_rounded(bool rounded) {
-  if (rounded && !rounded_) {
+  if (rounded && !rounded_ && !shape.sparse() && shape.stored <= kMostRounded) {
     const Index p = shape.columns;
     const Vector factor =
         kLargestRounded * scaling.scale.cwiseQuotient(scaling.reach.cwiseMax(1e-150));
@@ -254,6 +254,9 @@ Table RowLoss::residuals() const {
 
 Table RowLoss::gradients(const Table& residuals) {
   RowLoss wide(rows_, residuals.cols(), scaling, team);
+  wide.rounded_ = rounded_;
+  wide.rounded_units_ = rounded_units_;
+  wide.read_rounded(reads_rounded());
   wide.sweep(1, [&](Range block, ScoreBlock own, Part& mine) {
     for (Index k = 0; k < own.outputs; ++k)
       output(own, k) = residuals.col(k).segment(block.begin, own.rows);

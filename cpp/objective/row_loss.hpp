@@ -26,7 +26,8 @@ class RowLoss final : public Loss {
   // From now on, estimates the loss from about one row in `every`, if the layout allows it, and
   // says whether it does. 1 restores the exact loss.
   bool thin(Index every);
-  // From now on, passes read a 16-bit copy of dense X, or X itself again. Hessians always read X.
+  // From now on, passes read a 16-bit copy of X if it is dense and not too large, or X itself
+  // again. Hessians always read X.
   void read_rounded(bool rounded);
   bool reads_rounded() const { return source_ != rows_.x.get(); }
   // The loss as a function of these columns and the intercept, given a copy of them.

@@ -1,5 +1,6 @@
 #include "solvers/screening.hpp"
 
+#include "matrix/rounded.hpp"
 #include "objective/row_loss.hpp"
 #include "solvers/descent.hpp"
 #include "solvers/working_set.hpp"
@@ -42,7 +43,7 @@ class Narrowed {
 
     const auto is_new = [&](Index column) { return !held_[column]; };
     if (columns_.size() + std::ranges::count_if(wanted, is_new) >
-        std::min(room_, 2 * wanted.size())) {
+        std::min(room_, wanted.size() * 3 / 2)) {
       columns_.clear();
       held_.assign(held_.size(), false);
     }
@@ -82,6 +83,19 @@ class Narrowed {
   Buffer<double> copy_;
 };
 
+// The gradient for each column of residuals, and how far off it may be in units of a column's
+// reach. A long path reads a rounded copy, as long as that leaves few columns in doubt.
+std::pair<Table, double> all_gradients(RowLoss& whole, const Table& residuals,
+                                       const Penalty& penalty, bool long_path) {
+  const double error = kRoundedError * residuals.cwiseAbs().colwise().sum().maxCoeff();
+  const auto doubt = error * whole.scaling.reach.array();
+  const Index doubtful = (doubt > 0.05 * penalty.l1.head(whole.width()).array()).count();
+  whole.read_rounded(long_path && doubtful < kSpareColumns / 4);
+  std::pair found(whole.gradients(residuals), whole.reads_rounded() ? error : 0);
+  whole.read_rounded(false);
+  return found;
+}
+
 }  // namespace
 
 bool suits_screening(Loss& loss) {
@@ -100,13 +114,16 @@ Index solve_screened(Loss& loss, const Options& options, const Path& path, Vecto
 
   Report unfinished;
   Index done = 0;
+  double error = 0;  // of the point's gradient
   while (done < path.size()) {
     // Ranking columns by the last gradient against the weakest penalty ahead is the strong rule
     // (Tibshirani et al. 2012).
     Index count = std::min(std::max<Index>(kCheckedTogether / loss.outputs, 1), path.size() - done);
     objective.change_penalty(path[done + count - 1], point);
-    KktCheck check(objective, point, 1);
-    const Index extra = std::max(check.free(), spare);
+    KktCheck check(objective, point, 1, error);
+    Index extra = std::max(check.free(), spare);
+    // Along a path, the violators tell well which columns come next.
+    if (done > 0) extra = std::clamp(2 * check.violators(), kSpareColumns, extra);
     if (!narrowed.take(check.working_set(extra), point.theta)) break;
     Options inner = options;
     if (check.violators() > extra) {
@@ -139,14 +156,16 @@ Index solve_screened(Loss& loss, const Options& options, const Path& path, Vecto
       residuals.middleCols(b * loss.outputs, loss.outputs) = narrowed.loss->residuals();
     }
 
-    const Table gradients = whole.gradients(residuals);
+    Table gradients;
+    std::tie(gradients, error) =
+        all_gradients(whole, residuals, objective.penalty, path.size() > 2 * kCheckedTogether);
     reports[0].passes += std::exchange(loss.passes, 0);
     for (Index b = 0; b < count; ++b) {
       point = std::move(points[b]);
       point.gradient = gradients.middleCols(b * loss.outputs, loss.outputs).reshaped();
       objective.penalty = path[done];
       objective.add_penalty(point);
-      KktCheck left(objective, point, 0);
+      KktCheck left(objective, point, 0, error);
       const bool passed =
           !inner.rough && std::ranges::all_of(left.working_set(left.violators()),
                                               [&](Index at) { return narrowed.holds(at); });

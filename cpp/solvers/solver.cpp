@@ -33,10 +33,9 @@ void warm_up(Objective& objective, Method& method, Penalty penalty, Index every,
 // A rounded copy costs about two passes, so it is for fits that will need many: those that start
 // cold and have too few rows for a warm-up.
 bool suits_rounding(Loss& loss, const Options& options, const Vector& start) {
-  constexpr Index kMostEntries = 1 << 26;  // 128 MB
   const auto coefficients = start.reshaped(loss.width(), loss.outputs).topRows(loss.shape.columns);
-  return loss.in_memory() && !loss.shape.sparse() && options.thinning == 1 &&
-         loss.shape.columns >= 48 && loss.shape.stored <= kMostEntries && coefficients.isZero(0);
+  return loss.in_memory() && options.thinning == 1 && loss.shape.columns >= 48 &&
+         coefficients.isZero(0);
 }
 
 }  // namespace

@@ -2,7 +2,7 @@
 
 namespace fastlogit {
 
-KktCheck::KktCheck(const Objective& objective, const Point& point, double margin) {
+KktCheck::KktCheck(const Objective& objective, const Point& point, double margin, double error) {
   const Loss& loss = objective.loss;
   const Penalty& penalty = objective.penalty;
   for (Index k = 0, at = 0; k < loss.outputs; ++k) {
@@ -12,7 +12,8 @@ KktCheck::KktCheck(const Objective& objective, const Point& point, double margin
         free_.push_back(at);
         continue;
       }
-      const double violation = penalty.violation(at, point.theta[at], point.gradient[at]);
+      const double violation = penalty.violation(at, point.theta[at], point.gradient[at]) +
+                               error * loss.scaling.reach[column];
       if (violation > -margin * penalty.l1[at]) candidates_.emplace_back(-violation, at);
       violators_ += violation > 0;
     }

@@ -8,8 +8,9 @@ namespace fastlogit {
 // coordinates, and the pinned ones that violate it most (Bertrand et al. 2022).
 class KktCheck {
  public:
-  // Pinned coordinates within `margin` times their l1 of violating it are candidates too.
-  KktCheck(const Objective& objective, const Point& point, double margin);
+  // Pinned coordinates within `margin` times their l1 of violating it are candidates too. Each
+  // gradient is taken at its worst, within `error` times its column's reach.
+  KktCheck(const Objective& objective, const Point& point, double margin, double error = 0);
 
   Index free() const { return std::ssize(free_); }
   Index violators() const { return violators_; }
