@@ -26,7 +26,7 @@ def stream(*answer):
 
 def epoch(cells=(4, 1, 5), centre=3, targets=TARGETS, x=MATRIX):
     _core.online_epoch(
-        np.zeros(cells), 0, 0, 0, np.zeros(centre), np.ones(3), 1, True, x, targets, None, 0
+        np.zeros(cells), 0, 0, 0, np.zeros(centre), np.ones(3), 1, True, x, targets, None, 0, 1
     )
 
 

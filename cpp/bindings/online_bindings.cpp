@@ -24,7 +24,8 @@ OnlineModel view_model(Doubles& cells, double rows_seen, double l1, double l2) {
 
 void epoch(Doubles cells, double rows_seen, double l1, double l2, const Doubles& centre,
            const Doubles& size, double rate, bool intercept, const MatrixHandle& x,
-           const Doubles& targets, const MaybeDoubles& weights, std::optional<std::uint64_t> seed) {
+           const Doubles& targets, const MaybeDoubles& weights, std::optional<std::uint64_t> seed,
+           int threads) {
   OnlineModel model = view_model(cells, rows_seen, l1, l2);
   const Shape shape = x.view->shape;
   require(shape.columns == model.columns, "X does not match the model");
@@ -34,7 +35,7 @@ void epoch(Doubles cells, double rows_seen, double l1, double l2, const Doubles&
   model.intercept = intercept;
   const Rows rows{x.view, checked(targets, shape.rows, "targets"),
                   checked(weights, shape.rows, "weights")};
-  released(1, [&](Team& team) { online_epoch(model, rows, seed, team); });
+  released(threads, [&](Team& team) { online_epoch(model, rows, seed, team); });
 }
 
 }  // namespace

@@ -142,6 +142,11 @@ FASTLOGIT_INLINE Doubles max(Doubles a, Doubles b) { return a > b ? a : b; }
 FASTLOGIT_INLINE Doubles min(Doubles a, Doubles b) { return a < b ? a : b; }
 FASTLOGIT_INLINE Doubles negative_abs(Doubles x) { return Doubles(Bits(x) | (1ull << 63)); }
 
+FASTLOGIT_INLINE Doubles square_root(Doubles x) {
+  for (int lane = 0; lane < kWidth; ++lane) x[lane] = __builtin_sqrt(x[lane]);
+  return x;
+}
+
 // The sums of neighbouring lanes: those of `a`, then those of `b`.
 template <class V>
 FASTLOGIT_INLINE V pair_sums(V a, V b) {

@@ -5,132 +5,146 @@
 
 #include "kernels/simd.hpp"
 #include "runtime/random.hpp"
+#include "solvers/online_batch.hpp"
 
 namespace fastlogit {
 namespace {
 
-double value_at(const OnlineCell& cell, double time, double l1, double l2) {
-  const double excess = std::max(std::abs(cell.dual) - time * l1, 0.0);
-  return -std::copysign(excess, cell.dual) / (cell.stiffness + time * l2 + 1e-300);
+using namespace simd;
+
+template <class Lane>
+FASTLOGIT_INLINE Doubles by_lane(Lane lane) {
+  return [&]<std::size_t... Number>(std::index_sequence<Number...>) {
+    return Doubles{lane(Number)...};
+  }(std::make_index_sequence<kWidth>{});
+}
+
+// These three take numbers or vectors.
+template <class V>
+FASTLOGIT_INLINE V value_of(V dual, V stiffness, V l1, V l2) {
+  const V held = dual > l1 ? l1 : dual < -l1 ? -l1 : dual;
+  return (held - dual) / (stiffness + l2 + 1e-300);
 }
 
 // The averaging weight of all rows up to this one.
-double mass(double time) { return time * time * time; }
+template <class V>
+FASTLOGIT_INLINE V mass(V time) {
+  return time * time * time;
+}
 
 // Between updates only the penalty moves a coefficient, so its latest value stands for the
 // interval.
-double sum_until(const OnlineCell& cell, double time, double value) {
-  return cell.sum + (mass(time) - mass(cell.updated)) * value;
+template <class V>
+FASTLOGIT_INLINE V sum_until(double time, V sum, V updated, V value) {
+  return sum + (mass(time) - mass(updated)) * value;
 }
 
-// A row's non-zeros after centring, and then the intercept's 1.
-class RowReader {
- public:
-  RowReader(const OnlineModel& model, const Matrix& x)
-      : columns(2 * model.columns + 2), values(2 * model.columns + 2), model_(model), x_(x) {
-    for (Index j = 0; j < model.columns; ++j) {
-      if (model.centre[j] != 0) centred_.push_back(j);
-    }
+// Those of one output.
+struct Cells {
+  OnlineCell* first;
+  Index stride;
+
+  OnlineCell& operator[](Index column) const { return first[column * stride]; }
+  FASTLOGIT_INLINE Doubles read(const Index* columns, double OnlineCell::* member) const {
+    return by_lane([&](Index lane) { return (*this)[columns[lane]].*member; });
   }
-
-  void read(Index row, Index upcoming) {
-    // Centred columns, which were mostly non-zero anyway, have fixed places at the front.
-    count = 0;
-    for (const Index j : centred_) columns[count] = j, values[count++] = -model_.centre[j];
-    const Index end = count + x_.read_row(row, upcoming, &columns[count], &values[count]);
-    if (centred_.empty()) count = end;
-    for (Index at = count; at < end; ++at) {
-      if (model_.centre[columns[at]] != 0) {
-        values[std::ranges::lower_bound(centred_, columns[at]) - centred_.begin()] += values[at];
-      } else {
-        columns[count] = columns[at];
-        values[count++] = values[at];
-      }
-    }
-    if (model_.intercept) columns[count] = model_.columns, values[count++] = 1;
-  }
-
-  Index count = 0;
-  Buffer<Index> columns;
-  Buffer<double> values;
-
- private:
-  const OnlineModel& model_;
-  const Matrix& x_;
-  Indices centred_;
 };
 
-// `Outputs` is a compile-time 1 for two classes, which removes the inner loops.
-template <class Outputs>
-void run_epoch(OnlineModel& model, Outputs outputs, const Rows& rows,
-               std::optional<std::uint64_t> seed, Team& team) {
-  const Index n = rows.x->shape.rows, p = model.columns;
-  Indices order = all_indices(n);
-  if (seed) shuffle(order, *seed);
-  RowReader readers[2] = {{model, *rows.x}, {model, *rows.x}};
-  const auto row_at = [&](Index step) { return order[std::min(step, n - 1)]; };
-  const Buffer<double> current((p + 1) * outputs), lanes((outputs + 1) * simd::kWidth),
-      residuals(outputs);
-  const double l1 = model.l1, l2 = model.l2, inverse_rate = 1 / model.rate;
-
-  if (n > 0) readers[0].read(row_at(0), row_at(1));
-  for (Index step = 0, allowance = 0; step < n; ++step) {
-    // A row's cells are far apart in memory, so they are fetched while the row before is learnt.
-    const RowReader& reader = readers[step % 2];
-    RowReader& next = readers[(step + 1) % 2];
-    next.read(row_at(step + 1), row_at(step + 4));
-    const auto fetch = [&](Index at) {
-      const Index column = next.columns[at];
-      simd::prefetch(model.cells + column * outputs, 0);
-      simd::prefetch(model.cells + column * outputs, sizeof(OnlineCell) - 1);
-      simd::prefetch(model.size + column, 0);
-    };
-    simd::prefetch(rows.targets + row_at(step + 2), 0);
-
-    const Index row = order[step], count = reader.count;
-    if ((allowance -= (count + 16) * outputs) < 0) team.checkpoint(), allowance = 1 << 16;
-    const double time = ++model.rows_seen;
-    const Index penalised = count - model.intercept;
-    for (Index k = 0; k < outputs; ++k) {
-      double score = 0;
-      for (Index at = 0; at < count; ++at) {
-        const double value = value_at(model.cells[reader.columns[at] * outputs + k],
-                                      at < penalised ? time : 0, l1, l2);
-        score += reader.values[at] * (current[k * count + at] = value);
-      }
-      simd::store(&lanes[k * simd::kWidth], simd::broadcast(score));  // a whole vector is fastest
-    }
-    to_probabilities({lanes.data(), simd::kWidth, outputs, simd::kWidth}, false);
-    const double target = rows.targets[row], weight = rows.weights ? rows.weights[row] : 1;
-    if (outputs == 1) residuals[0] = weight * (lanes[simd::kWidth] - target);
-    for (Index k = 0; outputs > 1 && k < outputs; ++k)
-      residuals[k] = weight * (lanes[k * simd::kWidth] - (target == double(k)));
-
-    for (Index at = 0; at < count; ++at) {
-      if (next.count > 0) fetch(std::min(at, next.count - 1));
-      const double size = at < penalised ? model.size[reader.columns[at]] : 1;
-      for (Index k = 0; k < outputs; ++k) {
-        OnlineCell& cell = model.cells[reader.columns[at] * outputs + k];
-        const double gradient = residuals[k] * reader.values[at], value = current[k * count + at];
-        cell.sum = sum_until(cell, time, value);
-        cell.updated = time;
-        cell.squares += gradient * gradient;
-        // The constant keeps the first steps short while the residuals are small.
-        const double stiffness = inverse_rate * size * std::sqrt(cell.squares + 0.1 * size * size);
-        cell.dual += gradient - (stiffness - cell.stiffness) * value;
-        cell.stiffness = stiffness;
-      }
-    }
-    for (Index at = count; at < next.count; ++at) fetch(at);
+class Learner {
+ public:
+  explicit Learner(OnlineModel& model)
+      : model_(model),
+        sizes_(model.columns + 1, 1.0),
+        current_((model.columns + kWidth) * model.outputs),
+        lanes_((model.outputs + 1) * kWidth) {
+    std::copy_n(model.size, model.columns, sizes_.begin());
   }
-}
+
+  void learn(const OnlineBatch& batch, Team& team) {
+    team.checkpoint();
+    const Index outputs = model_.outputs;
+    for (const OnlineRow& row : batch.rows()) {
+      ++model_.rows_seen;
+      for (Index k = 0; k < outputs; ++k) store(&lanes_[k * kWidth], broadcast(score(row, k)));
+      to_probabilities({lanes_.data(), kWidth, outputs, kWidth}, false);
+      for (Index k = 0; k < outputs; ++k) {
+        const double error = outputs == 1 ? lanes_[kWidth] - row.target
+                                          : lanes_[k * kWidth] - (row.target == double(k));
+        update(row, k, row.weight * error);
+      }
+    }
+  }
+
+ private:
+  double score(const OnlineRow row, Index output) {
+    const Cells cells{model_.cells + output, model_.outputs};
+    double* const current = &current_[output * round_up(row.count, kWidth)];
+    const double time = model_.rows_seen, l1 = model_.l1, l2 = model_.l2;
+    Doubles total{},
+        times = by_lane([&](Index lane) { return lane == 0 && model_.intercept ? 0 : time; });
+    for (Index at = 0; at < row.count; at += kWidth, times = broadcast(time)) {
+      const auto old = [&](auto member) { return cells.read(row.columns + at, member); };
+      const Doubles value =
+          value_of(old(&OnlineCell::dual), old(&OnlineCell::stiffness), times * l1, times * l2);
+      store(current + at, value);
+      total += load(row.values + at, std::min<Index>(row.count - at, kWidth)) * value;
+    }
+    return sum(total);
+  }
+
+  void update(const OnlineRow row, Index output, double residual) const {
+    const Cells cells{model_.cells + output, model_.outputs};
+    const double *const current = &current_[output * round_up(row.count, kWidth)], *const sizes =
+                                                                                       sizes_
+                                                                                           .data();
+    const double time = model_.rows_seen, inverse_rate = 1 / model_.rate;
+    for (Index at = 0; at < row.count; at += kWidth) {
+      const Index* const columns = row.columns + at;
+      const auto old = [&](auto member) { return cells.read(columns, member); };
+      const Doubles gradient = residual * load(row.values + at), value = load(current + at);
+      const Doubles size = by_lane([&](Index lane) { return sizes[columns[lane]]; });
+      const Doubles squares = old(&OnlineCell::squares) + gradient * gradient;
+      // The constant keeps the first steps short while the residuals are small.
+      const Doubles stiffness = inverse_rate * size * square_root(squares + 0.1 * size * size);
+      const Doubles dual =
+          old(&OnlineCell::dual) + gradient - (stiffness - old(&OnlineCell::stiffness)) * value;
+      const Doubles total =
+          sum_until(time, old(&OnlineCell::sum), old(&OnlineCell::updated), value);
+      FASTLOGIT_UNROLL
+      for (int lane = 0; lane < kWidth; ++lane) {
+        cells[columns[lane]] = {dual[lane], squares[lane], stiffness[lane], total[lane], time};
+        // Cells are far apart in memory, so those of the rows to come are fetched meanwhile.
+        const Index later = columns[lane + OnlineBatch::kLookAhead];
+        prefetch(&cells[later], 0);
+        prefetch(&cells[later], sizeof(OnlineCell) - 1);
+        prefetch(sizes + later, 0);
+      }
+    }
+  }
+
+  OnlineModel& model_;
+  std::vector<double> sizes_;
+  Buffer<double> current_, lanes_;  // the row's coefficients, and its score for each output
+};
 
 }  // namespace
 
 void online_epoch(OnlineModel& model, const Rows& rows, std::optional<std::uint64_t> seed,
                   Team& team) {
-  model.outputs == 1 ? run_epoch(model, std::integral_constant<Index, 1>{}, rows, seed, team)
-                     : run_epoch(model, model.outputs, rows, seed, team);
+  Indices order = all_indices(rows.x->shape.rows);
+  if (seed) shuffle(order, *seed);
+  Learner learner(model);
+  OnlineBatch batches[2] = {{model, rows}, {model, rows}};
+  Selection left = batches[0].fill(order);
+  // Rows in a random order are slow to read, so a second thread reads the next ones.
+  while (!left.empty()) {
+    team.run(2, [&](Index task) {
+      if (task == 0) learner.learn(batches[0], team);
+      if (task == 1) left = batches[1].fill(left);
+    });
+    std::swap(batches[0], batches[1]);
+  }
+  learner.learn(batches[0], team);
 }
 
 Table online_average(const OnlineModel& model) {
@@ -141,8 +155,8 @@ Table online_average(const OnlineModel& model) {
     for (Index k = 0; k < model.outputs; ++k) {
       const OnlineCell& cell = model.cells[j * model.outputs + k];
       // An average is never exactly zero, so the last value decides that.
-      const double value = value_at(cell, time, l1, l2);
-      out(j, k) = value == 0 ? 0 : sum_until(cell, time, value) / mass(time);
+      const double value = value_of(cell.dual, cell.stiffness, time * l1, time * l2);
+      out(j, k) = value == 0 ? 0 : sum_until(time, cell.sum, cell.updated, value) / mass(time);
     }
   }
   return out;

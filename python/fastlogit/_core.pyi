@@ -94,6 +94,7 @@ def online_epoch(
     targets: Floats,
     weights: Floats | None,
     seed: int | None,
+    threads: int,
     /,
 ) -> None: ...
 def online_average(cells: Floats, rows_seen: float, l1: float, l2: float, /) -> Floats: ...

@@ -281,6 +281,7 @@ class _Lesson:
             self.targets,
             self.weights,
             seed,
+            default_threads(),
         )
         state.rows_seen += self.design.rows
 
