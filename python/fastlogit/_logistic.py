@@ -163,7 +163,7 @@ class LogisticRegression(LinearClassifier):
         offset : array of shape (rows,) or (rows, classes), default=None
             A known part of each score.
         """
-        settings, C, l1_ratio = self._checked()
+        settings, C, l1_ratio = self._checked(type(X) is np.ndarray and X.size < 1000)
         data: Training
         if type(X) is not np.ndarray and is_dask(X):
             from ._dask import DaskRows
@@ -191,7 +191,7 @@ class LogisticRegression(LinearClassifier):
             Stream(ChunkedRows(source, settings.threads), self.class_weight), settings, C, l1_ratio
         )
 
-    def _checked(self) -> tuple[Settings, float, float]:
+    def _checked(self, tiny: bool = False) -> tuple[Settings, float, float]:
         flag("dual", self.dual)
         flag("warm_start", self.warm_start)
         C = inverse_strength("C", self.C)
@@ -200,7 +200,7 @@ class LogisticRegression(LinearClassifier):
         )
         if self.penalty is None and C not in (1, math.inf):
             warn("Setting penalty=None will ignore the C and l1_ratio parameters")
-        return Settings.of(self), math.inf if self.penalty is None else C, l1_ratio
+        return Settings.of(self, tiny), math.inf if self.penalty is None else C, l1_ratio
 
     def _fit(self, data: Training, settings: Settings, C: float, l1_ratio: float) -> Self:
         check_weighted_classes(data)

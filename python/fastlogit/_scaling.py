@@ -38,10 +38,13 @@ class Scaling:
         sparse: bool,
         labels: list[object] | None,
     ) -> None:
-        mean, variance, lowest, highest = moments.table
+        # A small fit spends most of its time in NumPy, and most of all in calls that mix types.
+        stats = moments.table
+        mean, variance, lowest, highest = stats[0], stats[1], stats[2], stats[3]
         self.columns, self.bounds = len(mean), bounds
-        constant, spread = lowest == highest, np.sqrt(variance)
-        unpenalised: Flags = np.zeros(self.columns) == strength * (l2 + l1)
+        constant, spread, size = lowest == highest, np.sqrt(variance), np.abs(mean)
+        unpenalised: Flags = np.zeros(self.columns, bool)
+        unpenalised[:] = strength * (l2 + l1) == 0
         self.free = unpenalised
         if bounds is not None:
             self.free = unpenalised & np.isinf(bounds).all(axis=(0, 1))
@@ -50,17 +53,18 @@ class Scaling:
 
         if self.free_intercept:
             # Other columns keep their zeros, and the digits of entries that an outlier dwarfs.
-            centre, idle = mean * (np.abs(mean) > spread), constant
+            centre, idle = mean.copy(), constant
+            centre[size <= spread] = 0.0
         elif self.has_intercept and settings.standardize:
             centre, idle = mean, constant
         else:
             centre, idle = np.zeros(self.columns), constant & (lowest == 0)
-        self.idle, self.idle_values = idle, lowest * idle
-        live = ~idle
+        self.idle, self._lowest = idle, lowest
 
-        square = variance + (mean - centre) ** 2
+        offset = mean - centre
+        square = variance + offset * offset
         if np.count_nonzero(tiny := square < _SMALLEST_SPREAD**2):
-            lost = tiny & live & (unpenalised | settings.standardize)
+            lost = tiny & ~idle & (unpenalised | settings.standardize)
             if lost.any():
                 raise ValueError(
                     f"Column {column_name(labels, lost.argmax())!r} of X varies by less than "
@@ -71,18 +75,16 @@ class Scaling:
             l2, l1 = l2 * unit**2, l1 * unit
         # Where the penalty outweighs the data, it sets the scale. Curvature is about weight / 8.
         per_weight = strength / moments.weight
-        scale = live / (
-            np.sqrt(square + 8 * per_weight * l2) + (per_weight * l1 + _SMALLEST_SPREAD)
-        )
-
         table = np.zeros((5, self.columns + 1))
-        table[0, :-1], table[1, :-1] = centre, scale
-        table[2, :-1] = np.maximum(highest - centre, centre - lowest) * scale
+        table[0, :-1] = centre
+        scale = 1.0 / (np.sqrt(square + 8 * per_weight * l2) + (per_weight * l1 + _SMALLEST_SPREAD))
+        scale[idle] = 0.0
+        table[1, :-1], table[2, :-1] = scale, np.maximum(highest - centre, centre - lowest) * scale
         table[3, :-1], table[4, :-1] = l2 * scale * scale, l1 * scale
         table[1, -1] = table[2, -1] = self.has_intercept
         self.kept: Integers | None = None
         if sparse and 16 * np.count_nonzero(idle) > self.columns > np.count_nonzero(idle):
-            self.kept = np.flatnonzero(live)
+            self.kept = np.flatnonzero(~idle)
             table = table.take(np.append(self.kept, self.columns), axis=1)
         self._kept = slice(None) if self.kept is None else self.kept
         # Rows of centres, scales and largest sizes; and of L2 and L1 weights.
@@ -90,10 +92,15 @@ class Scaling:
         self.centre, self.scale = centre[self._kept], table[1, :-1]
 
         self.shift: Floats | None = None
-        if np.count_nonzero(far := live & (np.abs(centre) > _SHIFT_FROM * spread)):
-            far &= (lowest > 0) | (highest < 0) | (not sparse)
-            self.shift = self.centre * far[self._kept]
-            self.table[0, :-1] -= self.shift
+        if np.count_nonzero(far := size > _SHIFT_FROM * spread):
+            far &= ~idle & (centre != 0) & ((lowest > 0) | (highest < 0) | (not sparse))
+            if far.any():
+                self.shift = self.centre * far[self._kept]
+                self.table[0, :-1] -= self.shift
+
+    @property
+    def idle_values(self) -> Floats:
+        return self._lowest * self.idle
 
     def _find_intercept(
         self, settings: Settings, strength: float, constant: Flags, values: Floats

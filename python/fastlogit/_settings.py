@@ -94,8 +94,11 @@ class Settings:
     verbose: int = 0
 
     @classmethod
-    def of(cls, given: Any) -> Settings:
-        """From an estimator, or anything with its parameters."""
+    def of(cls, given: Any, tiny: bool = False) -> Settings:
+        """From an estimator, or anything with its parameters.
+
+        A `tiny` problem has no use for threads, and counting the cores would show in its time.
+        """
         solver = choice("solver", given.solver, _SOLVERS)
         multi_class = choice("multi_class", given.multi_class, ("auto", "multinomial", "ovr"))
         liblinear = solver == "liblinear"
@@ -116,7 +119,7 @@ class Settings:
             liblinear or multi_class == "ovr",
             given.penalty_factor,
             given.bounds,
-            count_threads(given.n_jobs),
+            1 if tiny and given.n_jobs is None else count_threads(given.n_jobs),
             whole_number("verbose", given.verbose, 0),
         )
 
