@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -17,6 +18,9 @@ from ._scaling import Scaling
 from ._settings import Settings, coefficient_bounds, penalty_factors
 from ._training import InMemory, Target, Training
 from ._types import Floats
+
+if TYPE_CHECKING:
+    from ._separation import Separation
 
 # The intercept of a class without weight: low enough that its probability is exactly 0.
 ABSENT = -1000.0
@@ -33,6 +37,7 @@ class Solution:
     intercept: Floats
     reports: list[FitReport]
     separating: list[object]  # the columns to blame, where they are known
+    separation: Separation | None = None  # the last that was looked into
 
 
 def check_size(models: int, data: Training) -> None:
@@ -145,14 +150,10 @@ class Plan:
     def _separated_below(self) -> float:
         if not self.scaling.any_free and self.scaling.bounds is None:
             return 0.0
-        # A loss under log 2 leaves no row misclassified. That proves separation only if nothing
-        # else helps or hinders; otherwise the objective must vanish.
-        alone = (
-            self.Cs[0] == math.inf
-            and self.scaling.bounds is None
-            and self.data.mean_offsets is None
-        )
-        return self.data.lightest * (0.5 if alone else 1e-12 if self.scaling.any_free else 1e-200)
+        if self.Cs[0] == math.inf and self.scaling.bounds is None and self.data.separating_loss:
+            return self.data.separating_loss
+        # Where anything else helps or hinders, the objective must vanish.
+        return self.data.lightest * (1e-12 if self.scaling.any_free else 1e-200)
 
     def _thinning(self, target: Target) -> int:
         """A first, rough fit needs about 12 rows of the rarest class for each column."""
@@ -166,45 +167,49 @@ class Plan:
         return every if every >= 4 else 1
 
     def finish(self, answers: Sequence[tuple[Floats, list[_core._Report]]]) -> Solution:
-        data, count = self.data, len(self.Cs)
-        coef = np.zeros((count, data.outputs, data.columns))
-        intercept = np.zeros((count, data.outputs)) + ABSENT
-        if not self.targets:  # a fold with one class
-            intercept[:, self.live if data.outputs > 1 else 0] = -ABSENT * (
-                1 if data.outputs > 1 or self.live[0] else -1
-            )
-            return Solution(
-                coef,
-                intercept,
-                [FitReport("none", "converged", 0, 0, 0, 0, 0, np.zeros(1))] * count,
-                [],
-            )
-
-        separating: list[object] = []
-        reports: list[list[FitReport]] = [[] for _ in self.Cs]
-        for target, problem, (thetas, raw) in zip(
-            self.targets, self.problems, answers, strict=True
-        ):
-            thetas = thetas.reshape(count, len(target.classes), -1)
-            own_coef, own_intercept = self.scaling.restore(thetas, target.rows)
-            if len(target.classes) > 1:
-                self._centre_classes(own_coef, own_intercept)
-            if own_coef.shape == coef.shape:
-                coef, intercept = own_coef, own_intercept
-            else:
-                coef[:, target.rows], intercept[:, target.rows] = own_coef, own_intercept
-            for point, C in enumerate(self.Cs):
+        if not self.targets:
+            return self._of_one_class()
+        solution = Solution(*self._models([thetas for thetas, _ in answers]), [], [])
+        for point, C in enumerate(self.Cs):
+            own = []
+            for number, (thetas, raw) in enumerate(answers):
                 solver, stop, n_iter, passes, loss, value, gap, runaway, history = raw[point]
-                if stop != "separated" and (runaway or n_iter > _SUSPICIOUS_ITERATIONS):
-                    found = self._diagnose(problem, target, thetas[point], C)
-                    if found or (runaway and found is not None):
-                        stop = "separated"
-                        separating += [name for name in found if name not in separating]
-                unit = C if C < math.inf else 1
-                reports[point].append(
-                    FitReport(solver, stop, n_iter, passes, loss, unit * value, gap, unit * history)
-                )
-        return Solution(coef, intercept, [combine(own) for own in reports], separating)
+                suspect = stop != "separated" and (runaway or n_iter > _SUSPICIOUS_ITERATIONS)
+                if suspect and self._diagnose(number, thetas[point], C, runaway, solution):
+                    stop = "separated"
+                if C not in (1, math.inf):
+                    value, history = C * value, C * history
+                own.append(FitReport(solver, stop, n_iter, passes, loss, value, gap, history))
+            solution.reports.append(combine(own))
+        return solution
+
+    def _blank_models(self) -> tuple[Floats, Floats]:
+        shape = len(self.Cs), self.data.outputs
+        return np.zeros((*shape, self.data.columns)), np.full(shape, ABSENT)
+
+    def _of_one_class(self) -> Solution:
+        """A fold may have only one."""
+        coef, intercept = self._blank_models()
+        if self.data.outputs > 1:
+            intercept[:, self.live] = -ABSENT
+        elif self.live[0] == 1:
+            intercept[:] = -ABSENT
+        report = FitReport("none", "converged", 0, 0, 0, 0, 0, np.zeros(1))
+        return Solution(coef, intercept, [report] * len(self.Cs), [])
+
+    def _models(self, thetas: Sequence[Floats]) -> tuple[Floats, Floats]:
+        found = []
+        for target, theta in zip(self.targets, thetas, strict=True):
+            theta = theta.reshape(len(self.Cs), len(target.classes), -1)
+            found.append(self.scaling.restore(theta, target.rows))
+            if len(target.classes) > 1:
+                self._centre_classes(*found[-1])
+        if len(self.targets[0].rows) == self.data.outputs:
+            return found[0]
+        coef, intercept = self._blank_models()
+        for target, model in zip(self.targets, found, strict=True):
+            coef[:, target.rows], intercept[:, target.rows] = model
+        return coef, intercept
 
     def _centre_classes(self, coef: Floats, intercept: Floats) -> None:
         """Adding a number to every class changes nothing, unless an L1 term or a bound sees it."""
@@ -216,12 +221,12 @@ class Plan:
             coef -= loose * coef.mean(axis=1, keepdims=True)
 
     def _diagnose(
-        self, problem: _core.Problem, target: Target, theta: Floats, C: float
-    ) -> list[object] | None:
-        """The columns that separate the classes, [] if that cannot be checked, or None."""
-        data, scaling = self.data, self.scaling
+        self, number: int, theta: Floats, C: float, runaway: bool, solution: Solution
+    ) -> bool:
+        """Whether a suspect job is separated. What it finds is added to the solution."""
+        data, scaling, target = self.data, self.scaling, self.targets[number]
         if C < math.inf and not scaling.any_free:
-            return None
+            return False
         from ._separation import LARGEST_DIAGNOSIS, find_separation
 
         if (
@@ -229,13 +234,17 @@ class Plan:
             or scaling.bounds is not None
             or theta.size > LARGEST_DIAGNOSIS
         ):
-            return []
-        found = find_separation(data, target, scaling, problem, theta, False, self.settings.threads)
-        return (
-            None
-            if found is None
-            else [column_name(data.labels, position) for position in found.columns]
+            return runaway
+        theta = theta.reshape(len(target.classes), -1)
+        found = find_separation(
+            data, target, scaling, self.problems[number], theta, False, self.settings.threads
         )
+        if found is None:
+            return False
+        solution.separation = found
+        names = [column_name(data.labels, position) for position in found.columns]
+        solution.separating += [name for name in names if name not in solution.separating]
+        return runaway or bool(names)
 
 
 def solve(plans: Sequence[Plan]) -> list[Solution]:
@@ -265,6 +274,8 @@ def solve(plans: Sequence[Plan]) -> list[Solution]:
 
 def warn_about(solutions: Sequence[Solution]) -> None:
     reports = [report for solution in solutions for report in solution.reports]
+    if all(report.converged for report in reports):
+        return
     warn_unconverged(reports)
     if separated := sum(report.stop_reason == "separated" for report in reports):
         names = [name for solution in solutions for name in solution.separating]

@@ -53,6 +53,11 @@ class Training:
     def outputs(self) -> int:
         return len(self.classes) if len(self.classes) > 2 else 1
 
+    @property
+    def separating_loss(self) -> float:
+        """A loss under log 2 leaves no row misclassified. Without offsets, that is separation."""
+        return 0.5 * self.lightest if self.mean_offsets is None else 0.0
+
     def problem(self, scaling: Scaling, target: Target) -> _core.Problem:
         raise NotImplementedError
 

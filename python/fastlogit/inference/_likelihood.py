@@ -54,6 +54,21 @@ class Fit:
         coef = solution.coef[0]
         self.params: Floats = coef if data.outputs == 1 else coef[1:] - coef[0]
         self.report: FitReport = solution.reports[0]
+        self._diagnosed = solution.separation
+
+    def separation(self) -> Separation | None:
+        if self.report.stop_reason != "separated":
+            return None
+        data, plan = self.data, self.plan
+        return self._diagnosed or find_separation(
+            data,
+            plan.targets[0],
+            plan.scaling,
+            plan.problems[0],
+            self.theta(self.params),
+            self.report.loss <= data.separating_loss,
+            data.threads,
+        )
 
     def theta(self, params: Floats) -> Floats:
         return self.plan.scaling.standardise(
@@ -157,6 +172,7 @@ def full_rank_fit(
     if factor is None or (np.diag(hessian) * np.diag(factor) ** 2).max() > 1 / _SUSPECT:
         dropped = redundant_columns(fit)
     if (dropped != idle_columns(fit)).any() or maxiter > fit.report.n_iter == _PATIENCE:
+        # From the start, as the check for separation goes by the length of the whole descent.
         fit = Fit(data.without(dropped), maxiter)
         loss, hessian = fit.curvature(fit.params)
     return fit, dropped, loss, hessian
@@ -164,18 +180,7 @@ def full_rank_fit(
 
 def maximise(data: Observations, maxiter: int, start: Floats | None) -> Estimate:
     fit, dropped, loss, hessian = full_rank_fit(data, maxiter, start)
-    separation, flat = None, np.zeros((len(hessian), 0))
-    if fit.report.stop_reason == "separated":
-        complete = loss <= 0.5 * data.lightest and data.offsets is None
-        separation = find_separation(
-            data,
-            fit.plan.targets[0],
-            fit.plan.scaling,
-            fit.plan.problems[0],
-            fit.theta(fit.params),
-            complete,
-            data.threads,
-        )
+    separation, flat = fit.separation(), np.zeros((len(hessian), 0))
     if separation is not None:
         flat = separation.directions[fit.coordinates().ravel()]
         flat = flat * (np.abs(flat) > 1e-7)

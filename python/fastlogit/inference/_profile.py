@@ -40,7 +40,7 @@ def profile_intervals(
         return Fit(data, 1000, start, fixed).report.loss
 
     lowest = loss(None, params if not separated else None)
-    if separated and lowest <= 0.5 * data.lightest and data.offsets is None:
+    if separated and lowest <= data.separating_loss:
         lowest = 0.0  # the limit under complete separation
 
     def excess(at: int, covariances: Floats, value: float) -> float:
