@@ -123,6 +123,14 @@ FASTLOGIT_INLINE void store(T* to, Vec<T> vector, Index count) {
 #endif
 }
 
+// Stores doubles, narrowing them to float if need be.
+template <class T>
+FASTLOGIT_INLINE void store_as(T* to, Doubles vector, Index count) {
+  const auto narrow =
+      __builtin_convertvector(vector, typename VectorOf<T, kWidth * sizeof(T)>::type);
+  std::memcpy(to, &narrow, std::size_t(count) * sizeof(T));
+}
+
 // Calls body(first, count) on each vector of [0, size); the full ones compile without masks.
 template <class T = double, class Body>
 FASTLOGIT_INLINE void for_vectors(Index size, Body&& body) {

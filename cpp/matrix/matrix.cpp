@@ -19,7 +19,7 @@ Moments Matrix::moments(const double* weights, Team& team) const {
   // Each part has four numbers per column to set up and merge.
   // Columns stream from memory only in long runs.
   const double rows_per_part = shape.storage == Storage::column_major ? 4096 : 128;
-  const double work_per_part = 1e5 + (shape.sparse() ? 6 : rows_per_part) * double(shape.columns);
+  const double work_per_part = 1e5 + (shape.sparse() ? 4 : rows_per_part) * double(shape.columns);
   const Index parts =
       count_parts(double(shape.stored), work_per_part, std::min<Index>(shape.rows, 64));
   std::vector<Moments> sums(parts);

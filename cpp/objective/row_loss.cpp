@@ -70,7 +70,9 @@ bool RowLoss::thin(Index every) {
   const double products = double(shape.stored) * (shape.sparse() ? 4 : 1) * double(outputs + 3);
   const double work = share * (products + double(shape.rows * outputs) * 48);
   const double overhead = 4e5 + double(layout_.size) * (shape.sparse() ? 64 : 256);
-  parts_.resize(count_parts(work, overhead, std::min<Index>(std::ssize(blocks_), 64)));
+  // The second part halves the pass, so it may cost more than the others.
+  const double worth = work > std::max(8e5, overhead / 2) ? std::max(work, 2 * overhead) : work;
+  parts_.resize(count_parts(worth, overhead, std::min<Index>(std::ssize(blocks_), 64)));
   return true;
 }
 

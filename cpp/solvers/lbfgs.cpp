@@ -1,9 +1,12 @@
 // L-BFGS (Liu and Nocedal 1989), with the preconditioner as its initial inverse Hessian.
 #include "kernels/products.hpp"
+#include "kernels/simd.hpp"
 #include "solvers/preconditioned.hpp"
 
 namespace fastlogit {
 namespace {
+
+using namespace simd;
 
 // The two-loop recursion runs on inner products (Chen, Wang and Zhou 2014), so that it reads the
 // history in four sweeps rather than in four for each pair. T is the type that stores the history.
@@ -27,17 +30,28 @@ class Lbfgs final : public Preconditioned {
 
   void after_step(const Point& from, const Point& to, double length) override {
     Preconditioned::after_step(from, to, length);
-    const auto step = to.theta - from.theta, change = to.gradient - from.gradient;
-    const Index last = stored_ > 0 ? slot(0) : -1;
+    const auto step = [now = to.theta.data(), before = from.theta.data()](Index at, auto count) {
+      return load(now + at, count) - load(before + at, count);
+    };
+    const auto change = [now = to.gradient.data(), before = from.gradient.data()](Index at,
+                                                                                  auto count) {
+      return load(now + at, count) - load(before + at, count);
+    };
+    const Index last = stored_ > 0 ? slot(0) : 0;
+    if (stored_ == 0)
+      std::fill_n(steps_.data(), size_, T(0)), std::fill_n(changes_.data(), size_, T(0));
+    const T *const last_step = &steps_[last * stride_], *const last_change =
+                                                            &changes_[last * stride_];
     const Eigen::Array3d sums = team_.sum(size_, [&](Range range) {
-      Eigen::Array3d own = Eigen::Array3d::Zero();
-      for_runs(range, [&](Range run) {
-        own[0] += part(step, run).dot(part(change, run));
-        if (last < 0) return;
-        own[1] += part(step, run).dot(line(changes_, last, run).template cast<double>());
-        own[2] += part(change, run).dot(line(steps_, last, run).template cast<double>());
+      Doubles own{}, with_change{}, with_step{};
+      for_vectors(range.size(), [&](Index offset, auto count) {
+        const Index at = range.begin + offset;
+        const Doubles s = step(at, count), y = change(at, count);
+        own += s * y;
+        with_change += s * load(last_change + at, count);
+        with_step += y * load(last_step + at, count);
       });
-      return own;
+      return Eigen::Array3d(sum(own), sum(with_change), sum(with_step));
     });
     if (!(sums[0] > 1e-290)) return;
 
@@ -49,17 +63,17 @@ class Lbfgs final : public Preconditioned {
     // Each pair is scaled to s'y = 1.
     const double unit = 1 / std::sqrt(sums[0] - (conjugate ? overlap : 0));
     const Index slot = stored_++ % memory_;
+    const double step_overlap = conjugate ? sums[1] : 0, change_overlap = conjugate ? sums[2] : 0;
     team_.slices(size_, [&](Range range) {
-      for_runs(range, [&](Range run) {
-        const auto keep = [&](Buffer<T>& lines, const auto& raw, double shared) {
-          auto own = line(lines, slot, run);
-          if (!conjugate) return void(own = (unit * part(raw, run)).template cast<T>());
-          own = (unit * (part(raw, run) - shared * line(lines, last, run).template cast<double>()))
-                    .template cast<T>();
-        };
-        keep(steps_, step, sums[1]);
-        keep(changes_, change, sums[2]);
-        part(change_, run) = line(changes_, slot, run).template cast<double>();
+      T *const new_step = &steps_[slot * stride_], *const new_change = &changes_[slot * stride_];
+      for_vectors(range.size(), [=, whole = change_.data()](Index offset, auto count) {
+        const Index at = range.begin + offset;
+        const Doubles s = unit * (step(at, count) - step_overlap * load(last_step + at, count));
+        const Doubles y =
+            unit * (change(at, count) - change_overlap * load(last_change + at, count));
+        store_as(new_step + at, s, count);
+        store_as(new_change + at, y, count);
+        store(whole + at, y, count);
       });
     });
     fresh_pair_ = true;
@@ -74,16 +88,6 @@ class Lbfgs final : public Preconditioned {
  private:
   Index count() const { return std::min(stored_, memory_); }
   Index slot(Index age) const { return (stored_ - 1 - age) % memory_; }
-
-  auto line(const Buffer<T>& lines, Index slot, Range range) const {
-    return Eigen::VectorX<T>::Map(&lines[slot * stride_ + range.begin], range.size());
-  }
-
-  template <class Body>
-  static void for_runs(Range range, Body body) {
-    for (Index at = range.begin; at < range.end; at += kRun)
-      body(Range{at, std::min(at + kRun, range.end)});
-  }
 
   void forget() {
     stored_ = 0;
@@ -126,13 +130,15 @@ class Lbfgs final : public Preconditioned {
     const Index parts = count_parts(double(size_), kSlice), vectors = second ? 2 : 1;
     Table sums = Table::Zero(round_up(count() * vectors, 8), parts);
     team_.run(parts, [&](Index number) {
-      for_runs(piece(size_, parts, number), [&](Range run) {
+      const Range mine = piece(size_, parts, number);
+      for (Index at = mine.begin; at < mine.end; at += kRun) {
+        const Index length = std::min(kRun, mine.end - at);
         for (Index v = 0; v < vectors; ++v) {
-          add_dots<T>({(v ? second : &first)->data() + run.begin, 1, run.size(), 0},
-                      {&lines[run.begin], count(), run.size(), stride_},
+          add_dots<T>({(v ? second : &first)->data() + at, 1, length, 0},
+                      {&lines[at], count(), length, stride_},
                       {&sums(v * count(), number), 1, count(), 0});
         }
-      });
+      }
     });
     return sums.rowwise().sum().head(count() * vectors).reshaped(count(), vectors);
   }

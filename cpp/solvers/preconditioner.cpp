@@ -102,16 +102,14 @@ bool Preconditioner::update(const Point& point) {
   return std::exchange(new_level_, false) || (rebuilt && level_ != Level::diagonal);
 }
 
-Vector Preconditioner::raise_diagonal(const Point& point, Index first, const Vector& diagonal) {
-  Vector raised = diagonal + objective_.penalty.l2.segment(first, diagonal.size());
-  for (Index a = 0, column = 0; a < raised.size();
-       ++a, column = column + 1 < loss_.width() ? column + 1 : 0) {
-    const double floor = curvature_floor(std::abs(point.gradient[first + a]),
-                                         point.theta[first + a], loss_.scaling.reach[column]);
-    if (floor > raised[a]) raised[a] = floor, floored_ = true;
-    if (!(raised[a] > 1e-290)) raised[a] = 1;  // a column left out, or one with nothing to gain
-  }
-  return raised;
+// The objective's curvature along a coordinate, given the loss's, and at least its floor.
+double Preconditioner::raised(const Point& point, Index at, Index column, double own) {
+  const double curvature = own + objective_.penalty.l2[at];
+  const double floor =
+      curvature_floor(std::abs(point.gradient[at]), point.theta[at], loss_.scaling.reach[column]);
+  if (floor > curvature && !floored_) floored_ = true;
+  const double most = std::max(curvature, floor);
+  return most > 1e-290 ? most : 1;  // a column left out, or one with nothing to gain
 }
 
 void Preconditioner::factor(const Point& point) {
@@ -122,7 +120,9 @@ void Preconditioner::factor(const Point& point) {
   const Index count = std::ssize(curvature_), width = loss_.width();
   std::vector<Vector> diagonals;
   for (Index b = 0; b < count; ++b) {
-    diagonals.push_back(raise_diagonal(point, b * width, curvature_[b].diagonal()));
+    Vector& diagonal = diagonals.emplace_back(curvature_[b].diagonal());
+    for (Index a = 0; a < diagonal.size(); ++a)
+      diagonal[a] = raised(point, b * width + a, a % width, diagonal[a]);
   }
   factors_.resize(count);
   Vector pivots(count);
@@ -153,22 +153,25 @@ void Preconditioner::factor(const Point& point) {
 // The diagonal in coordinates centred on the curvature-weighted means, which uncouples the
 // intercept from the columns.
 void Preconditioner::factor_diagonal(const Point& point) {
-  const Index width = loss_.width(), p = width - 1;
-  Vector own = curvature_[0].col(0);
-  means_ = curvature_[0].col(1);
-  for (Index first = 0; first < own.size(); first += width) {
-    const double total = own[first + p] + objective_.penalty.l2[first + p];
-    auto means = means_.segment(first, p);
-    auto columns = own.segment(first, p);
-    const double inverse = total > 1e-290 ? 1 / total : 0;
-    columns = (columns - means.cwiseAbs2() * inverse).cwiseMax(1e-10 * columns);
-    means *= inverse;
-    means_[first + p] = 0;
-  }
   // With more columns than rows, most directions have only the penalty's curvature, and the whole
   // diagonal would overrate them (Hsia, Chiang and Lin 2018).
   const double trust = loss_.shape.columns > loss_.shape.rows ? 0.2 : 1;
-  inverse_ = raise_diagonal(point, 0, trust * own).cwiseInverse();
+  const Index p = loss_.shape.columns;
+  const Table& sums = curvature_[0];
+  means_.resize(loss_.size());
+  inverse_.resize(loss_.size());
+  for (Index first = 0; first < loss_.size(); first += loss_.width()) {
+    const double total = sums(first + p, 0) + objective_.penalty.l2[first + p];
+    const double share = total > 1e-290 ? 1 / total : 0;
+    loss_.team.slices(loss_.width(), [&](Range columns) {
+      for (Index j = columns.begin, at = first + j; j < columns.end; ++j, ++at) {
+        means_[at] = j < p ? sums(at, 1) * share : 0;
+        const double centred =
+            std::max(sums(at, 0) - means_[at] * sums(at, 1), 1e-10 * sums(at, 0));
+        inverse_[at] = 1 / raised(point, at, j, trust * centred);
+      }
+    });
+  }
 }
 
 void Preconditioner::centre_classes(Vector& vector) const {

@@ -38,7 +38,7 @@ class Preconditioner {
   double cost(Level level) const;
   void factor(const Point& point);
   void factor_diagonal(const Point& point);
-  Vector raise_diagonal(const Point& point, Index first, const Vector& diagonal);
+  double raised(const Point& point, Index at, Index column, double own);
   void centre_classes(Vector& vector) const;
 
   const Objective& objective_;
@@ -46,7 +46,8 @@ class Preconditioner {
   HessianSchedule schedule_;
   Level level_ = Level::diagonal;
   bool undecided_ = false, fresh_ = false;
-  bool new_level_ = true, factored_ = false, floored_ = false, certified_ = false;
+  bool new_level_ = true, factored_ = false, certified_ = false;
+  std::atomic<bool> floored_ = false;
   std::vector<double> decreases_;  // at this level, under this penalty
   Curvature curvature_;
   std::vector<Cholesky> factors_;

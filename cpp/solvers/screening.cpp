@@ -83,17 +83,15 @@ class Narrowed {
   Buffer<double> copy_;
 };
 
-// The gradient for each column of residuals, and how far off it may be in units of a column's
-// reach. A long path reads a rounded copy, as long as that leaves few columns in doubt.
-std::pair<Table, double> all_gradients(RowLoss& whole, const Table& residuals,
-                                       const Penalty& penalty, bool long_path) {
-  const double error = kRoundedError * residuals.cwiseAbs().colwise().sum().maxCoeff();
+// Has the loss read its rounded copy, unless that would leave many columns in doubt. Returns how
+// far off a gradient may be, in units of its column's reach, if the residuals' sizes add up to
+// this.
+double round_if_safe(RowLoss& whole, double residuals, const Penalty& penalty) {
+  const double error = kRoundedError * residuals;
   const auto doubt = error * whole.scaling.reach.array();
   const Index doubtful = (doubt > 0.05 * penalty.l1.head(whole.width()).array()).count();
-  whole.read_rounded(long_path && doubtful < kSpareColumns / 4);
-  std::pair found(whole.gradients(residuals), whole.reads_rounded() ? error : 0);
-  whole.read_rounded(false);
-  return found;
+  whole.read_rounded(doubtful < kSpareColumns / 4);
+  return whole.reads_rounded() ? error : 0;
 }
 
 }  // namespace
@@ -109,12 +107,14 @@ Index solve_screened(Loss& loss, const Options& options, const Path& path, Vecto
   Extrapolation extrapolation;
   Objective objective{whole, path[0]};
   Point point{theta, {}};
+  double weight = 0;
+  for (Index row = 0; row < loss.shape.rows; ++row) weight += whole.weight(row);
+  double error = round_if_safe(whole, weight / 2, objective.penalty);  // this gradient only ranks
   objective.evaluate(point);
   const Index spare = std::max(kSpareColumns, std::min(loss.shape.columns / 20, loss.shape.rows));
 
   Report unfinished;
   Index done = 0;
-  double error = 0;  // of the point's gradient
   while (done < path.size()) {
     // Ranking columns by the last gradient against the weakest penalty ahead is the strong rule
     // (Tibshirani et al. 2012).
@@ -156,9 +156,9 @@ Index solve_screened(Loss& loss, const Options& options, const Path& path, Vecto
       residuals.middleCols(b * loss.outputs, loss.outputs) = narrowed.loss->residuals();
     }
 
-    Table gradients;
-    std::tie(gradients, error) =
-        all_gradients(whole, residuals, objective.penalty, path.size() > 2 * kCheckedTogether);
+    error =
+        round_if_safe(whole, residuals.cwiseAbs().colwise().sum().maxCoeff(), objective.penalty);
+    const Table gradients = whole.gradients(residuals);
     reports[0].passes += std::exchange(loss.passes, 0);
     for (Index b = 0; b < count; ++b) {
       point = std::move(points[b]);
@@ -179,6 +179,7 @@ Index solve_screened(Loss& loss, const Options& options, const Path& path, Vecto
     // New columns that bring no step would be swapped in and out for ever.
     if (resumed && !unfinished.history.empty() && unfinished.iterations == iterations_before) break;
   }
+  whole.read_rounded(false);
   theta = std::move(point.theta);
   return done;
 }

@@ -19,11 +19,11 @@ constexpr double kLongMove = 0.2, kVisibleMove = 0.02;
 // The most that one coordinate's step moves any score, unless that is little beside its own size.
 double longest_move(const Loss& loss, const Vector& theta, const Vector& direction) {
   double longest = 0;
-  for (Index k = 0; k < loss.outputs; ++k) {
-    const auto step = direction.segment(k * loss.width(), loss.width()).array().abs();
-    const auto size = theta.segment(k * loss.width(), loss.width()).array().abs();
-    longest = std::max(
-        longest, (step > 1e-3 * size).select(step * loss.scaling.reach.array(), 0).maxCoeff());
+  for (Index first = 0; first < loss.size(); first += loss.width()) {
+    for (Index j = 0; j < loss.width(); ++j) {
+      const double step = std::abs(direction[first + j]), move = step * loss.scaling.reach[j];
+      if (move > longest && step > 1e-3 * std::abs(theta[first + j])) longest = move;
+    }
   }
   return longest;
 }
