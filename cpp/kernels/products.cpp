@@ -145,16 +145,14 @@ void combination_tile(const T* factors, Lines<const Stored> lines, T* out, Index
 }
 
 template <bool Squared, class T, class Stored>
-void single_combinations(Lines<const T> factors, Lines<const Stored> lines, Lines<T> out,
-                         Index ahead) {
+void single_combination(Lines<const T> factors, Lines<const Stored> lines, Lines<T> out,
+                        Index ahead) {
   // The sums of short lines fit the registers instead.
   if (lines.length <= kChains * kLanes<T>)
     return combinations<1, kChains, Squared>(factors, lines, out, ahead);
-  for (Index k = 0; k < factors.count; ++k) {
-    for_tiles<kChains>(lines.count, [&](auto count, Index first, Index apart) {
-      combination_tile<count(), Squared>(factors[k], lines, out[k], first, apart);
-    });
-  }
+  for_tiles<kChains>(lines.count, [&](auto count, Index first, Index apart) {
+    combination_tile<count(), Squared>(factors.data, lines, out.data, first, apart);
+  });
 }
 
 template <int Rows, int Count, bool Squared, class T, class Stored>
@@ -207,9 +205,11 @@ void dots(Lines<const T> vectors, Lines<const Stored> lines, Lines<T> out, Index
 template <class T>
 void add_combinations(Lines<const Real<T>> factors, Lines<const T> lines, Lines<Real<T>> out,
                       Reading reading) {
-  if (reading.squared) return single_combinations<true>(factors, lines, out, reading.ahead);
-  if (factors.count == 1) return single_combinations<false>(factors, lines, out, reading.ahead);
-  combinations<kTileRows, kTileVectors, false>(factors, lines, out, reading.ahead);
+  with_constant<2>(1 + reading.squared, [&](auto power) {
+    if (factors.count == 1)
+      return single_combination<power() == 2>(factors, lines, out, reading.ahead);
+    combinations<kTileRows, kTileVectors, power() == 2>(factors, lines, out, reading.ahead);
+  });
 }
 
 template <class T>

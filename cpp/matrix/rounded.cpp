@@ -1,5 +1,6 @@
 #include "matrix/rounded.hpp"
 
+#include "kernels/algebra.hpp"
 #include "kernels/simd.hpp"
 
 namespace fastlogit {
@@ -12,13 +13,17 @@ constexpr Index kPadding = 16;  // whole vectors of float32 on any instruction s
 // A block fits the second cache, and float32 adds up its rows with digits to spare.
 constexpr Index kBlockEntries = 200000, kMostRows = 512;
 
-// The sum has the nearest integer in its lowest bits.
-FASTLOGIT_INLINE auto nearest_integers(Doubles x) {
-  const Doubles limit = broadcast(kLargestRounded);
-  const Bits sum = Bits(max(min(x, limit), -limit) + 0x1.8p52);
-  using Words = VectorOf<std::int32_t, kBytes / 2>::type;
-  return __builtin_convertvector(__builtin_convertvector(sum, Words),
-                                 VectorOf<std::int16_t, kBytes / 4>::type);
+// Only rows without weight can be out of range, so any finite value will do for those.
+FASTLOGIT_INLINE void store_nearest(std::int16_t* to, Doubles x) {
+#if defined(__AVX2__) && !defined(__AVX512F__)  // GCC would take seven shuffles
+  const __m128i words = _mm256_cvtpd_epi32(x);
+  _mm_storel_epi64(reinterpret_cast<__m128i*>(to), _mm_packs_epi32(words, words));
+#else
+  // The sum has the nearest integer in its lowest bits.
+  using Integers = VectorOf<std::int16_t, kWidth * sizeof(std::int16_t)>::type;
+  const Integers integers = __builtin_convertvector(Bits(x + 0x1.8p52), Integers);
+  std::memcpy(to, &integers, sizeof integers);
+#endif
 }
 
 // Each block of rows is stored in one piece, in the order of the source, which saves turning it.
@@ -90,15 +95,15 @@ class Rounded final : public RowBlocks {
   template <class T, class Transform>
   static void round_line(const T* from, Index length, std::int16_t* to, Transform transform) {
     for_vectors(length, [=](Index at, auto count) {
-      const auto integers = nearest_integers(transform(load(from + at, count), at, count));
-      std::memcpy(to + at, &integers, sizeof integers);
+      store_nearest(to + at, transform(load(from + at, count), at, count));
     });
     std::fill(to + length, to + round_up(length, kPadding), std::int16_t(0));
   }
 
   Lines<const std::int16_t> block(Index first, Index count) const {
     if (row_major_) return {&data_[first * stride_], count, columns_, stride_};
-    return {&data_[first * columns_], columns_, count, stride_};
+    const Index within = first % block_rows_;
+    return {&data_[(first - within) * columns_ + within], columns_, count, stride_};
   }
 
   static void multiply(Lines<const double> in, Lines<const std::int16_t> lines, bool dots,
@@ -109,19 +114,14 @@ class Rounded final : public RowBlocks {
     float *const narrow = static_cast<float*>(memory), *const sums = narrow + in.count * in_stride;
 
     // Weights can be far outside float32's range, and subnormal numbers are slow.
-    Doubles most{};
+    double unit = 1e-290;
+    for (Index k = 0; k < in.count; ++k) unit += Vector::Map(in[k], in.length).cwiseAbs().sum();
+    const double inverse = 1 / unit;
     for (Index k = 0; k < in.count; ++k) {
-      for_vectors(in.length, [&](Index at, auto count) {
-        most = min(most, negative_abs(load(in[k] + at, count)));
+      for_vectors(in.length, [=](Index at, auto count) {
+        const Doubles share = load(in[k] + at, count) * inverse;
+        store_as(narrow + k * in_stride + at, negative_abs(share) > -1e-20 ? 0 : share, kWidth);
       });
-    }
-    const double unit = 1e-290 - sum(most), inverse = 1 / unit;
-    for (Index k = 0; k < in.count; ++k) {
-      const double* const from = in[k];
-      for (Index at = 0; at < in.length; ++at) {
-        const double share = from[at] * inverse;
-        narrow[k * in_stride + at] = float(std::abs(share) < 1e-20 ? 0 : share);
-      }
     }
     std::fill_n(sums, in.count * out_stride, 0.0f);
     (dots ? add_dots<std::int16_t>

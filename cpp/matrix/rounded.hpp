@@ -12,11 +12,11 @@ inline constexpr double kLargestRounded = 32767;
 // Bounds the error of a term in a gradient, as a share of its residual times the column's largest
 // entry: half a unit, and float32's error over the rows of a block.
 inline constexpr double kRoundedError = 5e-5;
-// Entries. The copy then stays within 128 MB, so that X may fill the memory or be mapped from disk.
-inline constexpr Index kMostRounded = 1 << 26;
+// Entries. The copy then stays within 256 MB, so that X may fill the memory or be mapped from disk.
+inline constexpr Index kMostRounded = 1 << 27;
 
-// Column j becomes (x - centre[j]) * factor[j], cut off at kLargestRounded. Its blocks must be read
-// whole, as block_rows cuts them.
+// Column j becomes (x - centre[j]) * factor[j], which should not exceed kLargestRounded.
+// It is read in runs that start at a multiple of 16 rows and stay within a block.
 template <class T>
 std::unique_ptr<RowBlocks> round_lines(Lines<const T> lines, bool row_major, const double* centre,
                                        const double* factor, Team& team);

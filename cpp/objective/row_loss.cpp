@@ -29,8 +29,10 @@ RowLoss::RowLoss(Rows rows, Index outputs, Scaling scaling, Team& team)
   thin(1);
 }
 
+bool RowLoss::can_round() const { return !shape.sparse() && shape.stored <= kMostRounded; }
+
 void RowLoss::read_rounded(bool rounded) {
-  if (rounded && !rounded_ && !shape.sparse() && shape.stored <= kMostRounded) {
+  if (rounded && !rounded_ && can_round()) {
     const Index p = shape.columns;
     const Vector factor =
         kLargestRounded * scaling.scale.cwiseQuotient(scaling.reach.cwiseMax(1e-150));
@@ -69,7 +71,9 @@ bool RowLoss::thin(Index every) {
   // A part must repay a hand-over between threads, and clearing and adding its own gradient.
   const double products = double(shape.stored) * (shape.sparse() ? 4 : 1) * double(outputs + 3);
   const double work = share * (products + double(shape.rows * outputs) * 48);
-  const double overhead = 4e5 + double(layout_.size) * (shape.sparse() ? 64 : 256);
+  const double overhead = 4e5 + double(layout_.size) * (shape.sparse()    ? 64
+                                                        : reads_rounded() ? 1024
+                                                                          : 256);
   // The second part halves the pass, so it may cost more than the others.
   const double worth = work > std::max(8e5, overhead / 2) ? std::max(work, 2 * overhead) : work;
   parts_.resize(count_parts(worth, overhead, std::min<Index>(std::ssize(blocks_), 64)));
@@ -129,8 +133,8 @@ void RowLoss::collect(int product, const Vector& centre, const Vector& scale, do
   }
 }
 
-// Lays out the coefficients of the raw columns for the matrix, and returns the intercepts.
-Vector RowLoss::set_coefficients(const Vector& theta) {
+// Lays out the coefficients of the raw columns for the matrix.
+void RowLoss::set_coefficients(const Vector& theta) {
   const Index p = shape.columns, pieces = count_parts(double(size()), 16384);
   Table centred(outputs, pieces);
   team.run(pieces, [&](Index number) {
@@ -143,21 +147,63 @@ Vector RowLoss::set_coefficients(const Vector& theta) {
       centred(k, number) = raw.dot(part(units().centre, columns));
     }
   });
-  Vector intercepts = -centred.rowwise().sum();
-  for (Index k = 0; k < outputs; ++k) intercepts[k] += theta[k * width() + p] * units().scale[p];
-  return intercepts;
+  intercepts_ = -centred.rowwise().sum();
+  for (Index k = 0; k < outputs; ++k) intercepts_[k] += theta[k * width() + p] * units().scale[p];
+}
+
+void RowLoss::set_scores(Index first, ScoreBlock scores, bool with_offsets,
+                         Buffer<double>& scratch) const {
+  for (Index k = 0; k < outputs; ++k) {
+    output(scores, k) = intercepts_[k];
+    if (!with_offsets || !rows_.offsets) continue;
+    output(scores, k) += Array::Map(rows_.offsets + k * shape.rows + first, scores.rows);
+  }
+  source_->add_scores(first, coefficients_.data(), scores, false, scratch);
+}
+
+Ray RowLoss::ray(const Vector& direction, double sampled) {
+  const Index run = std::min<Index>(std::max<Index>(x().shortest_run(), 32), block_rows_);
+  std::vector<Range> runs;
+  Index all = 0, kept = 0;
+  double credit = 0.5;
+  for (const Range block : blocks_) {
+    all += block.size();
+    for (Index first = block.begin; first < block.end; first += run) {
+      if ((credit += sampled) < 1) continue;
+      credit -= 1;
+      kept += runs.emplace_back(first, std::min(first + run, block.end)).size();
+    }
+  }
+  if (kept == 0) return {};
+  Ray ray{Table(kept, outputs), Table(kept, outputs), Vector(kept), Vector(kept)};
+  Indices starts(1, 0);
+  for (const Range one : runs) {
+    for (Index row = one.begin, at = starts.back(); row < one.end; ++row, ++at) {
+      ray.targets[at] = rows_.targets[row];
+      ray.weights[at] = weight(row) * double(all) / double(kept);
+    }
+    starts.push_back(starts.back() + one.size());
+  }
+  const Index pieces = std::ssize(parts_) > 4 ? std::ssize(parts_) / 4 : 1;
+  for (Table* table : {&ray.scores, &ray.moves}) {
+    if (table == &ray.moves) set_coefficients(direction);
+    team.run(pieces, [&](Index number) {
+      const Range mine = piece(std::ssize(runs), pieces, number);
+      for (Index at = mine.begin; at < mine.end; ++at) {
+        set_scores(runs[at].begin, {table->data() + starts[at], runs[at].size(), outputs, kept},
+                   table == &ray.scores, parts_[number].scratch);
+      }
+    });
+  }
+  passes += double(kept) / double(shape.rows);
+  return ray;
 }
 
 double RowLoss::evaluate(const Vector& theta, Vector& gradient) {
-  const Vector intercepts = set_coefficients(theta);
+  set_coefficients(theta);
   const bool with_norms = norm_state_ == Norms::wanted;
   sweep(1, [&](Range block, ScoreBlock scores, Part& mine) {
-    for (Index k = 0; k < outputs; ++k) {
-      output(scores, k) = intercepts[k];
-      if (!rows_.offsets) continue;
-      output(scores, k) += Array::Map(rows_.offsets + k * shape.rows + block.begin, scores.rows);
-    }
-    source_->add_scores(block.begin, coefficients_.data(), scores, false, mine.scratch);
+    set_scores(block.begin, scores, true, mine.scratch);
     mine.loss += loss_and_residuals(scores, rows_.targets + block.begin,
                                     rows_.weights ? rows_.weights + block.begin : nullptr,
                                     {&packed_[block.begin], scores.rows, outputs, shape.rows});

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "objective/loss.hpp"
+#include "objective/ray.hpp"
 
 namespace fastlogit {
 
@@ -29,9 +30,13 @@ class RowLoss final : public Loss {
   // From now on, passes read a 16-bit copy of X if it is dense and not too large, or X itself
   // again. Hessians always read X.
   void read_rounded(bool rounded);
+  bool can_round() const;
   bool reads_rounded() const { return source_ != rows_.x.get(); }
   // The loss as a function of these columns and the intercept, given a copy of them.
   std::unique_ptr<RowLoss> on_columns(Selection columns, std::shared_ptr<const Matrix> copy) const;
+
+  // From the last point evaluated, on about this share of the rows that it reads.
+  Ray ray(const Vector& direction, double sampled);
 
   // The loss's derivative by each score at the last point evaluated, a column for each output.
   Table residuals() const;
@@ -62,7 +67,8 @@ class RowLoss final : public Loss {
   void sweep(int products, Body body);
   void add_products(Range block, ScoreBlock residuals, Part& mine) const;
   void collect(int product, const Vector& centre, const Vector& scale, double* out) const;
-  Vector set_coefficients(const Vector& theta);
+  void set_coefficients(const Vector& theta);
+  void set_scores(Index first, ScoreBlock scores, bool with_offsets, Buffer<double>& scratch) const;
   void set_norm_terms();
   void measure_norms(Range block, Part& mine);
   Table diagonal();
@@ -77,6 +83,7 @@ class RowLoss final : public Loss {
   double boost_ = 1;  // makes up for thinning
   std::vector<Part> parts_;
   Buffer<double> coefficients_, packed_;
+  Vector intercepts_;
 
   // Squared norms of the standardised rows, which guide the Hessian's sample.
   enum class Norms { unasked, wanted, known, alike } norm_state_ = Norms::unasked;

@@ -1,12 +1,47 @@
 #include "solvers/line_search.hpp"
 
+#include "objective/row_loss.hpp"
+
 namespace fastlogit {
+
+namespace {
+
+// Far from the minimum, a quadratic model misjudges how long a step should be. A sixteenth of the
+// rows tells how the slope rises along it, and the slope at its start is exact.
+double first_length(const Objective& objective, const Point& from, const Proposal& proposal) {
+  constexpr double kFar = 0.01, kLeastRows = 512;
+  RowLoss* const loss = objective.loss.in_memory();
+  const double rows = objective.loss.share * double(objective.loss.shape.rows);
+  if (!proposal.adjustable || proposal.decrease < kFar * from.value || !loss ||
+      rows < 8 * kLeastRows) {
+    return proposal.length;
+  }
+  const Ray ray = loss->ray(proposal.direction, std::max(kLeastRows, rows / 16) / rows);
+  if (ray.targets.size() == 0) return proposal.length;
+  const double bend = loss->team.sum(loss->size(), [&](Range range) {
+    return part(proposal.direction, range).cwiseAbs2().dot(part(objective.penalty.l2, range));
+  });
+  // The secant method, on the logarithms of the length and the rise.
+  const double start = ray.slope(0);
+  double length = proposal.length, last = 0, last_rise = 0, power = 1;
+  for (int trial = 0; trial < 5 && std::abs(last / length - 1) > 0.05; ++trial) {
+    const double rise = ray.slope(length) - start + bend * length;
+    if (trial > 0)
+      power = std::clamp(std::log(rise / last_rise) / std::log(length / last), 0.2, 2.0);
+    last = length, last_rise = rise;
+    length = std::min(length * std::pow(-proposal.slope / rise, 1 / power), 8 * proposal.length);
+    if (!(rise > 0 && length > 0)) return proposal.length;
+  }
+  return length;
+}
+
+}  // namespace
 
 double line_search(const Objective& objective, const Point& from, const Proposal& proposal,
                    Point& to) {
   constexpr double kSufficient = 1e-4;
   Team& team = objective.loss.team;
-  double length = proposal.length;
+  double length = first_length(objective, from, proposal);
   for (int attempt = 0; attempt < 25 && proposal.slope < 0; ++attempt) {
     objective.step(from.theta, proposal.direction, length, to.theta);
     if (to.theta == from.theta) break;

@@ -4,7 +4,7 @@
 
 namespace fastlogit {
 
-// Backtracks from the full step until the objective falls enough (Armijo 1966). Returns the length
+// Backtracks from a first guess until the objective falls enough (Armijo 1966). Returns the length
 // and leaves the new point in `to`, or returns 0.
 double line_search(const Objective& objective, const Point& from, const Proposal& proposal,
                    Point& to);

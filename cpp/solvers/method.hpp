@@ -17,10 +17,11 @@ inline constexpr double kForesight = 30;
 
 struct Proposal {
   Vector direction;
-  double length = 1;    // of the first step to try along it
-  double slope = 0;     // the objective's change along it, to first order
-  double decrease = 0;  // what the method's model of the objective expects of it
-  double gap = 0;       // an estimate of the distance to the minimum, erring on the high side
+  double length = 1;        // of the first step to try along it
+  bool adjustable = false;  // the line search may start from a better length, even a longer one
+  double slope = 0;         // the objective's change along it, to first order
+  double decrease = 0;      // what the method's model of the objective expects of it
+  double gap = 0;           // an estimate of the distance to the minimum, erring on the high side
   Trust trust = Trust::never;
 };
 

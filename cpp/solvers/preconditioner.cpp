@@ -240,6 +240,7 @@ void Preconditioner::assess(const Point& point, Proposal& proposal) {
   proposal.gap = proposal.decrease = std::abs(proposal.slope) / 2;
   certified_ = level_ == Level::full;
   proposal.trust = certified_ ? Trust::if_tested : Trust::never;
+  proposal.adjustable = true;
   // No step can gain more than the whole objective.
   proposal.length = std::min(1.0, point.value / proposal.decrease);
   // From a flat start, Newton's steps fall short, as the curvature shrinks while the scores grow.

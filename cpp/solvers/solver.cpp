@@ -34,8 +34,8 @@ void warm_up(Objective& objective, Method& method, Penalty penalty, Index every,
 // cold and have too few rows for a warm-up.
 bool suits_rounding(Loss& loss, const Options& options, const Vector& start) {
   const auto coefficients = start.reshaped(loss.width(), loss.outputs).topRows(loss.shape.columns);
-  return loss.in_memory() && options.thinning == 1 && loss.shape.columns >= 48 &&
-         coefficients.isZero(0);
+  return loss.in_memory() && loss.in_memory()->can_round() && options.thinning < 8 &&
+         loss.shape.columns >= (loss.outputs > 1 ? 16 : 48) && coefficients.isZero(0);
 }
 
 }  // namespace
@@ -71,7 +71,7 @@ void solve(Loss& loss, Options options, Vector start, const Path& path) {
   const bool rounded = !small && (algorithm == Algorithm::lbfgs || algorithm == Algorithm::cd) &&
                        suits_rounding(loss, options, start);
   Point point{std::move(start), {}};
-  if (done == 0 && algorithm != Algorithm::gd && options.max_iterations > 0) {
+  if (done == 0 && !rounded && algorithm != Algorithm::gd && options.max_iterations > 0) {
     warm_up(objective, *method, path[0], options.thinning, point);
   }
   // Otherwise a first step from the last Hessian predicts as well, and costs no extra pass.
