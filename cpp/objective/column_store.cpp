@@ -32,14 +32,25 @@ void ColumnStore::store_full(Index column, double* values) {
 // Any selection of sparse columns costs a scan of the whole matrix, so one scan takes them all.
 void ColumnStore::store_sparse() {
   const Index n = loss_.shape.rows, p = loss_.shape.columns;
-  sparse_ = loss_.x().compress(all_indices(n), all_indices(p), false);
+  const Indices rows = all_indices(n), columns = all_indices(p);
+  // Each thread scans it all and keeps its own columns, so more than a few gain nothing.
+  sparse_.resize(
+      count_parts(double(loss_.shape.stored), 1e5, std::min<Index>(loss_.team.idle_threads(), 4)));
+  loss_.team.run(std::ssize(sparse_), [&](Index number) {
+    const Range mine = piece(p, std::ssize(sparse_), number);
+    const Compressed& own = sparse_[number] =
+        loss_.x().compress(rows, Selection(columns).subspan(mine.begin, mine.size()), false);
+    for (Index a = 0; a < mine.size(); ++a) {
+      const Index begin = own.starts[a];
+      columns_[mine.begin + a] = {own.values.data() + begin, own.indices.data() + begin,
+                                  own.starts[a + 1] - begin};
+    }
+  });
   for (Index j = 0; j < p; ++j) {
-    const Index begin = sparse_.starts[j], count = sparse_.starts[j + 1] - begin;
-    const Column column{sparse_.values.data() + begin, sparse_.indices.data() + begin, count};
-    columns_[j] = column;
-    if (loss_.scaling.centre[j] == 0 && 2 * count < n) continue;
+    const Column column = columns_[j];
+    if (loss_.scaling.centre[j] == 0 && 2 * column.count < n) continue;
     double* const full = full_.emplace_back().zeros(n);
-    for (Index at = 0; at < count; ++at) full[column.rows[at]] = column.values[at];
+    for (Index at = 0; at < column.count; ++at) full[column.rows[at]] = column.values[at];
     store_full(j, full);
   }
 }

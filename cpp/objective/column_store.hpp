@@ -19,6 +19,10 @@ class ColumnStore {
 
   void require(Selection coordinates);
   const Column& operator[](Index column) const { return columns_[column]; }
+  // For one model at a time. It outlasts them, as fresh memory costs more than filling it.
+  float* scratch(Index size) {
+    return scratch_.reserve(size > scratch_size_ ? scratch_size_ = size + size / 2 : size);
+  }
 
  private:
   void store_full(Index column, double* values);
@@ -26,7 +30,9 @@ class ColumnStore {
 
   const RowLoss& loss_;
   std::vector<Column> columns_;
-  Compressed sparse_;
+  Buffer<float> scratch_;
+  Index scratch_size_ = 0;
+  std::vector<Compressed> sparse_;
   std::deque<Buffer<double>> full_;
 };
 

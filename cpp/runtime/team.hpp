@@ -48,6 +48,9 @@ class Team {
     return std::accumulate(sums.begin() + 1, sums.begin() + parts, sums[0]);
   }
 
+  // For work whose result is the same however it is cut.
+  Index idle_threads() const { return busy_ ? 1 : threads_; }
+
   // Throws if the work was cancelled. Long loops call it every few milliseconds or sooner.
   void checkpoint();
 

@@ -30,31 +30,43 @@ Table tabulate(const RowLoss& loss, OfRow of_row) {
   return table;
 }
 
+Table curvatures(const RowLoss& loss) {
+  return tabulate(loss,
+                  [&](Index k, Index row) { return loss.weight(row) * loss.variance(k, row); });
+}
+
+// Four sums hide the latency of a multiply-add.
+template <class T>
+double long_dot(const float* a, const T* b, Index count) {
+  using namespace simd;
+  Doubles sums[4] = {};
+  Index at = 0;
+  for (; at + 4 * kWidth <= count; at += 4 * kWidth) {
+    for (int v = 0; v < 4; ++v) sums[v] += load(a + at + v * kWidth) * load(b + at + v * kWidth);
+  }
+  for_vectors(count - at, [&](Index rest, auto lanes) {
+    sums[0] += load(a + at + rest, lanes) * load(b + at + rest, lanes);
+  });
+  return sum((sums[0] + sums[1]) + (sums[2] + sums[3]));
+}
+
 class ColumnModel : public Quadratic {
  protected:
-  ColumnModel(const RowLoss& loss, const ColumnStore& store, Selection working)
-      : curvatures_(tabulate(
-            loss, [&](Index k, Index row) { return loss.weight(row) * loss.variance(k, row); })) {
+  ColumnModel(const RowLoss& loss, const ColumnStore& store, Selection working) {
     for (const Index coordinate : working) {
-      outputs_.push_back(coordinate / loss.width());
       columns_.push_back(store[coordinate % loss.width()]);
       scales_.push_back(loss.scaling.scale[coordinate % loss.width()]);
     }
-    diagonal.resize(std::ssize(working));
-    const Index parts = count_parts(double(working.size()), 256);
-    loss.team.run(parts, [&](Index number) {
-      loss.team.checkpoint();
+  }
+
+  template <class OfCoordinate>
+  void set_diagonal(Team& team, OfCoordinate of_coordinate) {
+    diagonal.resize(std::ssize(columns_));
+    const Index parts = count_parts(double(diagonal.size()), 64);
+    team.run(parts, [&](Index number) {
+      team.checkpoint();
       const Range mine = piece(diagonal.size(), parts, number);
-      for (Index a = mine.begin; a < mine.end; ++a) {
-        const Column& column = columns_[a];
-        const auto curvatures = curvatures_.col(outputs_[a]);
-        diagonal[a] =
-            column.rows
-                ? SparseLine<double, std::int32_t, true>{column.values, column.rows, column.count}
-                      .dot(curvatures.data())
-                : full(column).cwiseAbs2().dot(curvatures.head(column.count));
-        diagonal[a] *= scales_[a] * scales_[a];
-      }
+      for (Index a = mine.begin; a < mine.end; ++a) diagonal[a] = of_coordinate(a);
     });
   }
 
@@ -62,45 +74,93 @@ class ColumnModel : public Quadratic {
     return 30 + double(columns_[at].count) * (columns_[at].rows ? 1 : 0.2);
   }
 
-  Table curvatures_;
   std::vector<double> scales_;
-  Indices outputs_;
   std::vector<Column> columns_;
 };
 
+// H = unit B'B, where B holds the columns times the roots of their rows' curvatures. It is kept in
+// float32, which halves what a sweep reads. Sums are in double, so H stays positive.
 class BinomialColumns final : public ColumnModel {
  public:
-  BinomialColumns(const RowLoss& loss, const ColumnStore& store, Selection working)
-      : ColumnModel(loss, store, working) {}
+  BinomialColumns(const RowLoss& loss, ColumnStore& store, Selection working)
+      : ColumnModel(loss, store, working), rows_(loss.shape.rows), starts_(1, 0) {
+    Vector roots = curvatures(loss).col(0);
+    unit_ = roots.maxCoeff() + 1e-290;
+    roots = (roots / unit_).cwiseSqrt();
+    for (const Column& column : columns_) starts_.push_back(starts_.back() + column.count);
+    entries_ = store.scratch(starts_.back());
+    set_diagonal(loss.team, [&](Index a) {
+      const Column& column = columns_[a];
+      float* const own = entries_ + starts_[a];
+      const double scale = scales_[a];
+      if (column.rows) {
+        for (Index at = 0; at < column.count; ++at)
+          own[at] = float(scale * column.values[at] * roots[column.rows[at]]);
+      } else {
+        simd::for_vectors(column.count, [=, root = roots.data()](Index at, auto count) {
+          simd::store_as(
+              own + at,
+              scale * simd::load(column.values + at, count) * simd::load(root + at, count), count);
+        });
+      }
+      return unit_ * long_dot(own, own, column.count);
+    });
+  }
 
-  void clear() override { residuals_.setZero(curvatures_.rows()); }
+  void clear() override { moves_.setZero(rows_); }
 
-  void move(Index at, double amount) override {
-    amount *= scales_[at];
-    double* __restrict const residuals = residuals_.data();
-    const double* const curvatures = curvatures_.data();
-    for_entries(columns_[at],
-                [=](Index row, double x) { residuals[row] += amount * x * curvatures[row]; });
+  void move(Index at, double amount) override { add_column(at, amount, moves_.data()); }
+
+  void add_column(Index at, double amount, double* moves) const {
+    if (columns_[at].rows) return line(at).scatter(amount, moves);
+    simd::for_vectors(rows_, [=, own = entries_ + starts_[at]](Index row, auto count) {
+      simd::store(moves + row,
+                  simd::load(moves + row, count) + amount * simd::load(own + row, count), count);
+    });
   }
 
   double slope(Index at) const override {
-    const Column& column = columns_[at];
-    if (!column.rows) return scales_[at] * full(column).dot(residuals_.head(column.count));
-    return scales_[at] *
-           SparseLine<double, std::int32_t>{column.values, column.rows, column.count}.dot(
-               residuals_.data());
+    return unit_ * (columns_[at].rows ? line(at).dot(moves_.data())
+                                      : long_dot(entries_ + starts_[at], moves_.data(), rows_));
   }
 
  private:
-  // Full columns are packed in float32 bands of rows, which threads share and read once a product.
+  SparseLine<float, std::int32_t> line(Index at) const {
+    return {entries_ + starts_[at], columns_[at].rows, columns_[at].count};
+  }
+
+  // Threads share out the columns, each adding up its own moves of the rows.
+  Product shared_product(const Indices& members, Team& team) {
+    double work = 0;
+    for (const Index a : members) work += cost(a);
+    const Index parts = count_parts(work, 3e4 + 4 * double(rows_), 8), size = std::ssize(members);
+    return [=, this, &members, &team, moves = Table(rows_, parts)](const Vector& vector) mutable {
+      team.run(parts, [&](Index number) {
+        moves.col(number).setZero();
+        for (Index a = number; a < size; a += parts)
+          add_column(members[a], vector[a], &moves(0, number));
+      });
+      team.slices(rows_, [&](Range rows) {
+        part(moves_, rows) = moves.col(0).segment(rows.begin, rows.size());
+        for (Index number = 1; number < parts; ++number)
+          part(moves_, rows) += moves.col(number).segment(rows.begin, rows.size());
+      });
+      Vector product(size);
+      team.run(parts > 1 ? 16 : 1, [&, pieces = parts > 1 ? 16 : 1](Index number) {
+        const Range mine = piece(size, pieces, number);
+        for (Index a = mine.begin; a < mine.end; ++a) product[a] = slope(members[a]);
+      });
+      return product;
+    };
+  }
+
+  // Full columns are packed in bands of rows, which threads share and read once a product.
   Product product_on(const Indices& members, Team& team) override {
     constexpr Index kBand = 64, kMostPacked = 1 << 24;
-    const Index n = curvatures_.rows(), size = std::ssize(members), bands = ceil_div(n, kBand);
+    const Index n = rows_, size = std::ssize(members), bands = ceil_div(n, kBand);
     const bool all_full = std::ranges::none_of(members, [&](Index a) { return columns_[a].rows; });
-    if (!all_full || n * size > kMostPacked) return Quadratic::product_on(members, team);
+    if (!all_full || n * size > kMostPacked) return shared_product(members, team);
 
-    const double unit = curvatures_.maxCoeff() + 1e-290;
-    const Vector roots = (curvatures_.col(0) / unit).cwiseSqrt();
     float* const packed = packed_.reserve(bands * size * kBand);
     const auto band = [=](Index b) {
       return Lines<const float>{packed + b * size * kBand, size, std::min(kBand, n - b * kBand),
@@ -111,15 +171,12 @@ class BinomialColumns final : public ColumnModel {
       const Range mine = piece(bands, parts, number);
       for (Index a = 0; a < size; ++a) {
         for (Index b = mine.begin; b < mine.end; ++b) {
-          const Range rows{b * kBand, b * kBand + band(b).length};
-          const auto column = full(columns_[members[a]]);
-          Eigen::VectorXf::Map(packed + (b * size + a) * kBand, rows.size()) =
-              (scales_[members[a]] * part(column, rows).cwiseProduct(part(roots, rows)))
-                  .cast<float>();
+          std::copy_n(entries_ + starts_[members[a]] + b * kBand, band(b).length,
+                      packed + (b * size + a) * kBand);
         }
       }
     });
-    return [=, &team](const Vector& vector) -> Vector {
+    return [=, this, &team](const Vector& vector) -> Vector {
       Table sums = Table::Zero(size, parts);
       team.run(parts, [&](Index number) {
         const Range mine = piece(bands, parts, number);
@@ -130,16 +187,19 @@ class BinomialColumns final : public ColumnModel {
           add_dots({scores, 1, band(b).length, 0}, band(b), {&sums(0, number), 1, size, 0});
         }
       });
-      return unit * sums.rowwise().sum();
+      return unit_ * sums.rowwise().sum();
     };
   }
 
-  double face_cost(Index size) const override {
-    return columns_.front().rows ? Quadratic::face_cost(size) : 2;
-  }
+  // Threads share its products, and not the sweeps.
+  double face_cost(Index) const override { return columns_.front().rows ? 3 : 2; }
 
+  Index rows_;
+  double unit_;
+  Indices starts_;
+  float* entries_;
   Buffer<float> packed_;
-  Vector residuals_;  // their change, to first order
+  Vector moves_;  // B d
 };
 
 // When its scores move by u, a row's residual for class k changes by weight p_k (u_k - p'u).
@@ -151,7 +211,18 @@ class MultinomialColumns final : public ColumnModel {
             tabulate(loss, [&](Index k, Index row) { return loss.probability(k, row); })),
         weighted_(tabulate(loss, [&](Index k, Index row) {
           return loss.weight(row) * loss.probability(k, row);
-        })) {}
+        })) {
+    for (const Index coordinate : working) outputs_.push_back(coordinate / loss.width());
+    set_diagonal(loss.team, [&, by_class = curvatures(loss)](Index a) {
+      const Column& column = columns_[a];
+      const auto own = by_class.col(outputs_[a]);
+      return scales_[a] * scales_[a] *
+             (column.rows
+                  ? SparseLine<double, std::int32_t, true>{column.values, column.rows, column.count}
+                        .dot(own.data())
+                  : full(column).cwiseAbs2().dot(own.head(column.count)));
+    });
+  }
 
   void clear() override {
     moves_.setZero(weighted_.rows(), weighted_.cols());
@@ -180,6 +251,7 @@ class MultinomialColumns final : public ColumnModel {
   }
 
  private:
+  Indices outputs_;
   Table probabilities_, weighted_, moves_;
   Vector mean_moves_;
 };

@@ -5,6 +5,21 @@
 namespace fastlogit {
 namespace {
 
+// Minimises slope c + curvature c^2 / 2 + l1 |values + c|. In a tie it puts a value at zero, which
+// keeps the face regular.
+double best_shift(const Vector& values, double slope, double curvature, double l1) {
+  Vector kinks = -values;
+  std::sort(kinks.begin(), kinks.end());
+  const Index count = kinks.size();
+  for (Index passed = 0; passed < count; ++passed) {
+    const double kink = kinks[passed], before = slope + l1 * double(2 * passed - count);
+    if (before + curvature * kink > 0) return -before / curvature;
+    const double after = slope + l1 * double(2 * passed + 2 - count) + curvature * kink;
+    if (after > 0 || (after == 0 && (passed + 1 == count || kinks[passed + 1] != 0))) return kink;
+  }
+  return -(slope + l1 * double(count)) / curvature;
+}
+
 class Descent {
  public:
   Descent(Quadratic& model, const Subproblem& problem, Team& team, Vector& x)
@@ -40,22 +55,27 @@ class Descent {
   // A sweep, and then more of the coordinates that gained most for their cost. In sparse data the
   // slow ones are rare columns that share their rows, and those are nearly free to visit.
   double focused_sweep(Indices& order) {
-    double gain = sweep(order), budget = 0;
-    for (const Index a : order) budget += model_.cost(a);
-    const double rate = gain / budget;
+    double gain = sweep(order) + shift_classes();
+    const double budget = cost(order), rate = gain / budget;
     Indices best;
-    double cost = 0;
     for (const Index a : order) {
-      if (gains_[a] > rate * model_.cost(a)) best.push_back(a), cost += model_.cost(a);
+      if (gains_[a] > rate * model_.cost(a)) best.push_back(a);
     }
+    const double price = cost(best);
     // It pays only if they are a small part of the cost, and while they gain at a fair rate.
-    if (best.empty() || cost > budget * 0.15) return gain;
-    for (double spent = 0; spent < budget; spent += cost) {
+    if (best.empty() || price > budget * 0.15) return gain;
+    for (double spent = 0; spent < budget; spent += price) {
       const double more = sweep(best);
       gain += more;
-      if (more < 0.3 * rate * cost) break;
+      if (more < 0.3 * rate * price) break;
     }
     return gain;
+  }
+
+  double cost(const Indices& chosen) const {
+    double total = 0;
+    for (const Index a : chosen) total += model_.cost(a);
+    return total;
   }
 
   Indices free() const {
@@ -66,36 +86,104 @@ class Descent {
     return members;
   }
 
+  // The face's step may pass kinks. Cutting off the coordinates that do is usually best. Along a
+  // flat direction, as when one-hot columns add up to the intercept, all must move together
+  // instead.
   double solve_face(double enough) {
     const Face face = current_face();
     if (face.members.empty()) return 0;
-    const Vector before = x_;
-    Vector step = model_.face_step(face, enough, team_);
-    for (int attempt = 0; attempt < 4; ++attempt, step /= 5) {
-      const Vector clipped = step.cwiseMax(face.lowest).cwiseMin(face.highest);
-      x_(face.members) = before(face.members) + clipped;
+    const Vector before = x_, step = model_.face_step(face, enough, team_);
+    const auto move_by = [&](const Vector& change) {
+      x_ = before;
+      x_(face.members) += change;
       x_ = x_.cwiseMax(penalty_.lower).cwiseMin(penalty_.upper);
       restore_model();
       double gain = 0;
-      for (Index i = 0; i < step.size(); ++i) {
+      for (Index i = 0; i < change.size(); ++i) {
         const Index a = face.members[i];
         gain += (x_[a] - before[a]) * (face.pull[i] + pull(a, before[a])) / 2;
       }
+      return gain;
+    };
+    const auto clip = [&](double length) -> Vector {
+      return (length * step).cwiseMax(face.lowest).cwiseMin(face.highest);
+    };
+
+    Straight straight;
+    for (double length = 1; length > std::max(straight.length, 0.005); length /= 5) {
+      const bool clipped = clip(length) != length * step;
+      if (clipped && length == 1) straight = search_straight(face, before, step);
+      if (straight.gain > 0 && straight.length < 1e-3) break;  // a step that long is flat
+      double gain = move_by(clip(length));
       // The partners of a clipped coordinate have gone too far, which a few sweeps repair.
       Indices members = face.members;
-      for (int repair = 0; repair < 3 && clipped != step; ++repair) {
+      for (int repair = 0; repair < 3 && clipped; ++repair) {
         const double regained = focused_sweep(members);
         gain += regained;
-        if (gain > 0 || regained < -gain) break;
+        if (gain > straight.gain || regained < straight.gain - gain) break;
       }
-      if (gain >= 0) return gain;
+      if (gain >= straight.gain) return gain;
     }
-    x_ = before;
-    restore_model();
-    return 0;
+    Vector change = straight.length * step;
+    if (straight.stopper >= 0) change[straight.stopper] = -before[face.members[straight.stopper]];
+    move_by(change);
+    return straight.gain;
   }
 
  private:
+  struct Straight {
+    double length = 0, gain = 0;
+    Index stopper = -1;  // the member that ends at its kink
+  };
+
+  // The exact minimum along a step from `from`, through the kinks and up to the bounds.
+  Straight search_straight(const Face& face, const Vector& from, const Vector& step) {
+    model_.clear();
+    for (Index i = 0; i < step.size(); ++i) model_.move(face.members[i], step[i]);
+    double curvature = face.extra.dot(step.cwiseAbs2()), longest = 1;
+    std::vector<std::pair<double, Index>> kinks;
+    for (Index i = 0; i < step.size(); ++i) {
+      const Index a = face.members[i];
+      if (step[i] == 0) continue;
+      curvature += step[i] * model_.slope(a);
+      longest = std::min(longest,
+                         ((step[i] > 0 ? penalty_.upper : penalty_.lower)[a] - from[a]) / step[i]);
+      if (penalty_.l1[a] > 0 && from[a] * step[i] < 0) kinks.emplace_back(-from[a] / step[i], i);
+    }
+    std::ranges::sort(kinks);
+    kinks.emplace_back(kInfinity, -1);
+    curvature = std::max(curvature, 0.0);
+    Straight found;
+    double pull = face.pull.dot(step);
+    for (const auto& [kink, i] : kinks) {
+      if (!(pull > 0)) break;
+      const double end = std::min({kink, longest, found.length + pull / curvature}),
+                   stride = end - found.length;
+      found = {end, found.gain + stride * (pull - curvature * stride / 2), end == kink ? i : -1};
+      if (end != kink) break;
+      pull -= curvature * stride + 2 * penalty_.l1[face.members[i]] * std::abs(step[i]);
+    }
+    return found;
+  }
+
+  // Moving one column's coefficient alike in every class changes only the penalty. Single
+  // coordinates would crawl that way, so each column goes straight to the best place, which for L1
+  // puts its median at zero (Friedman, Hastie and Tibshirani 2010).
+  double shift_classes() {
+    double gain = 0;
+    for (const Indices& group : problem_.classes) {
+      const double l1 = penalty_.l1[group[0]], curvature = problem_.extra(group).sum();
+      const Vector own = x_(group), start = problem_.start(group);
+      const double slope = penalty_.l2(group).dot(start) + problem_.extra(group).dot(own - start);
+      const double shift = best_shift(own, slope, curvature, l1);
+      if (shift == 0) continue;
+      gain -= shift * (slope + curvature * shift / 2) +
+              l1 * ((own.array() + shift).abs() - own.array().abs()).sum();
+      for (const Index a : group) x_[a] += shift, model_.move(a, shift);
+    }
+    return std::max(gain, 0.0);
+  }
+
   double smooth_slope(Index a) const {
     return problem_.gradient[a] + model_.slope(a) + problem_.extra[a] * (x_[a] - problem_.start[a]);
   }
@@ -146,12 +234,16 @@ double coordinate_descent(Quadratic& model, const Subproblem& problem, Accuracy 
   for (int round = 0; round < kMostRounds && gain > 0; ++round) {
     // Sweeps of the free coordinates go on until they have cost as much as solving their face.
     Indices free = descent.free();
+    // Where nearly all are free, sweeps take the others along and need no check afterwards.
+    const bool whole = descent.cost(free) > 0.8 * descent.cost(everything);
+    if (whole) free = everything;
     bool converging = false;
     for (double spent = 0; spent < model.face_cost(std::ssize(free)) && !converging; ++spent) {
       const double before = std::exchange(gain, descent.focused_sweep(free));
       total += gain;
       converging = gain < before && gain * before / (before - gain) <= negligible();
     }
+    if (whole && converging && total > accuracy.decisive) break;
     if (!converging || total <= accuracy.decisive) total += descent.solve_face(negligible() / 10);
     total += gain = descent.sweep(everything);
     if (gain <= negligible()) break;

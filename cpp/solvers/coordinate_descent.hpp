@@ -10,6 +10,8 @@ namespace fastlogit {
 struct Subproblem {
   Vector start, gradient, extra;
   Penalty penalty;  // its l2 is already in `gradient` and `extra`
+  // Each holds one column's coordinates in all classes, where they have an L1 term and no bounds.
+  std::vector<Indices> classes = {};
 };
 
 struct Accuracy {

@@ -1,6 +1,7 @@
 // Proximal Newton (Yuan, Ho and Lin 2012): each direction minimises a quadratic model plus the L1
 // term on a working set, by coordinate descent.
 #include <optional>
+#include <unordered_map>
 
 #include "solvers/cholesky.hpp"
 #include "solvers/coordinate_descent.hpp"
@@ -20,10 +21,7 @@ class ProximalNewton final : public Method {
         schedule_(loss_, thorough ? HessianSchedule::Rows::all : HessianSchedule::Rows::sampled),
         // A change of working set costs a Hessian, and on a stream a pass as well.
         takes_everything_(loss_.size() <= (loss_.in_memory() ? 128 : 1024)) {
-    if (!takes_everything_) return;
-    for (Index at = 0; at < loss_.size(); ++at) {
-      if (loss_.scaling.scale[at % loss_.width()] != 0) working_.push_back(at);
-    }
+    if (takes_everything_) working_ = live_coordinates();
   }
 
   void begin(const Point& point) override {
@@ -45,6 +43,8 @@ class ProximalNewton final : public Method {
     Subproblem problem{
         point.theta(working_), point.gradient(working_), {}, objective_.penalty.on(working_)};
     problem.extra = problem.penalty.l2;
+    if (loss_.outputs > 1 && kind_ != Kind::secant)
+      problem.classes = whole_columns(problem.penalty);
     for (Index a = 0; a < problem.start.size(); ++a) {
       const double slope = problem.penalty.violation(a, problem.start[a], problem.gradient[a]);
       const double floor = curvature_floor(slope, problem.start[a],
@@ -102,13 +102,24 @@ class ProximalNewton final : public Method {
 
   GramModel& gram() { return static_cast<GramModel&>(*model_); }
 
+  Indices live_coordinates() const {
+    Indices live = all_indices(loss_.size());
+    std::erase_if(live, [&](Index at) { return loss_.scaling.scale[at % loss_.width()] == 0; });
+    return live;
+  }
+
   Kind kind_for(Index size) {
     if (!loss_.in_memory()) return size <= 2048 ? Kind::gram : Kind::secant;
     // A Gram matrix pays when its columns are shorter than the data's, and much shorter if it is
     // large.
     const double length = loss_.shape.density() * double(loss_.shape.rows);
-    const bool pays = size <= 128 || (size <= 1536 && length >= double(size) * 3) ||
-                      (size <= kLargestHessian && length >= 32 * double(size));
+    const bool shorter = length >= double(size) * (size <= 1536 ? 3 : 32);
+    // Short sparse rows can make it cheaper than the twenty sweeps, at 2 ns an entry, that it
+    // saves.
+    const auto cheaper = [&] {
+      return loss_.shape.sparse() && schedule_.cost(1, size) < 40 * length * double(size);
+    };
+    const bool pays = size <= 128 || (size <= kLargestHessian && (shorter || cheaper()));
     return pays ? Kind::gram : Kind::columns;
   }
 
@@ -122,6 +133,10 @@ class ProximalNewton final : public Method {
     // The set can double. It starts larger where a pass is dear beside a sweep.
     const Index extra = std::max(check.free(), loss_.shape.sparse() ? Index(1024) : Index(128));
     working_ = check.working_set(extra);
+    // One newcomer would cost a new Gram matrix, so a set that holds most coordinates takes them
+    // all.
+    if (4 * std::ssize(working_) > 3 * loss_.size() && kind_for(loss_.size()) == Kind::gram)
+      working_ = live_coordinates();
     const Kind before = std::exchange(kind_, kind_for(std::ssize(working_)));
     if (kind_ == Kind::gram) schedule_.choose({working_});
     if (kind_ == Kind::secant && before != kind_) schedule_.choose({});
@@ -142,6 +157,19 @@ class ProximalNewton final : public Method {
       anchor_intercepts(hessian);
       model_ = std::make_unique<GramModel>(std::move(hessian));
     }
+  }
+
+  std::vector<Indices> whole_columns(const Penalty& penalty) const {
+    std::unordered_map<Index, Indices> by_column;
+    std::vector<Indices> whole;
+    for (Index a = 0; a < std::ssize(working_); ++a) {
+      if (penalty.l1[a] == 0 || std::isfinite(penalty.lower[a]) || std::isfinite(penalty.upper[a]))
+        continue;
+      Indices& own = by_column[working_[a] % loss_.width()];
+      own.push_back(a);
+      if (std::ssize(own) == loss_.outputs) whole.push_back(std::move(own));
+    }
+    return whole;
   }
 
   // Moving all intercepts alike changes nothing. Curvature that way keeps the faces regular.

@@ -30,6 +30,8 @@ Vector Quadratic::face_step(const Face& face, double enough, Team& team) {
     if (!(curvature > 0)) break;
     const double length = norm / curvature;
     step += length * direction;
+    // The face has no minimum along a flat direction, and further steps would only add noise.
+    if (curvature < 1e-8 * direction.cwiseAbs2().cwiseQuotient(inverse).sum()) break;
     residual -= length * product;
     quiet = length * norm / 2 < enough ? quiet + 1 : 0;
     const double before = std::exchange(norm, residual.cwiseAbs2().dot(inverse));
