@@ -113,7 +113,6 @@ class Descent {
     for (double length = 1; length > std::max(straight.length, 0.005); length /= 5) {
       const bool clipped = clip(length) != length * step;
       if (clipped && length == 1) straight = search_straight(face, before, step);
-      if (straight.gain > 0 && straight.length < 1e-3) break;  // a step that long is flat
       double gain = move_by(clip(length));
       // The partners of a clipped coordinate have gone too far, which a few sweeps repair.
       Indices members = face.members;

@@ -35,12 +35,37 @@ double first_length(const Objective& objective, const Point& from, const Proposa
   return length;
 }
 
+// A step that blows up has run into rows that were saturated, which no Hessian sees. Backtracking
+// would stop well short of them, and so would every later step. This finds the minimum before the
+// last point evaluated, which was `length` along.
+double exact_length(const Objective& objective, const Point& from, const Vector& direction,
+                    double length) {
+  const Ray ray = objective.loss.in_memory()->ray(direction, 1);
+  const Vector pull = objective.penalty.l2.cwiseProduct(direction);
+  const double start = pull.dot(from.theta), bend = pull.dot(direction);
+  const auto slope = [&](double at) {
+    const double smooth = ray.slope(at - length) + start + at * bend;
+    if (objective.penalty.smooth()) return smooth;
+    return smooth + objective.penalty.l1.dot(
+                        (from.theta + at * direction).cwiseSign().cwiseProduct(direction));
+  };
+  double low = length / 4;
+  for (int cut = 0; cut < 20 && !(slope(low) < 0); ++cut) low /= 4;
+  double high = 4 * low;
+  for (int halving = 0; halving < 6; ++halving)
+    (slope((low + high) / 2) < 0 ? low : high) = (low + high) / 2;
+  return low;
+}
+
 }  // namespace
 
 double line_search(const Objective& objective, const Point& from, const Proposal& proposal,
                    Point& to) {
   constexpr double kSufficient = 1e-4;
   Team& team = objective.loss.team;
+  // A ray through all rows holds four numbers for each score.
+  const bool affordable =
+      objective.loss.in_memory() && objective.loss.shape.rows * objective.loss.outputs <= 1 << 21;
   double length = first_length(objective, from, proposal);
   for (int attempt = 0; attempt < 25 && proposal.slope < 0; ++attempt) {
     objective.step(from.theta, proposal.direction, length, to.theta);
@@ -57,6 +82,11 @@ double line_search(const Objective& objective, const Point& from, const Proposal
     const double linear = length * proposal.slope;
     if (change <= kSufficient * linear) return length;
     const double parabola_minimum = -linear / (2 * (change - linear));
+    if (attempt == 0 && (proposal.adjustable || (1 && !objective.penalty.smooth())) && affordable &&
+        parabola_minimum < 0.2) {
+      length = exact_length(objective, from, proposal.direction, length);
+      continue;
+    }
     length *= std::isfinite(change) ? std::clamp(parabola_minimum, 0.02, 0.5) : 0.02;
   }
   return 0;

@@ -25,6 +25,7 @@ class ProximalNewton final : public Method {
   }
 
   void begin(const Point& point) override {
+    decreases_.clear();
     if (model_ && point.gradient.size() > 0) return;
     pairs_.clear();
     if (!takes_everything_) working_.clear();
@@ -54,21 +55,25 @@ class ProximalNewton final : public Method {
     }
 
     // Sweeps of a Gram matrix are cheap beside a pass, and sweeps of columns are not.
-    const double share = !complete ? 0.1 : kind_ == Kind::columns ? 0.03 : 1e-3;
+    // The end of a long fit is thorough, as flat directions may be what made it long.
+    const bool doubtful = recent_steps() > 0 && decreases_.back() < 10 * enough;
+    const double share = !complete ? 0.1 : kind_ == Kind::columns && !doubtful ? 0.03 : 1e-3;
     const double decisive = !complete ? 0 : kind_ == Kind::gram ? kForesight * enough : 4 * enough;
     Vector x;
     out.decrease = coordinate_descent(*model_, problem, {share, decisive}, loss_.team, x);
     out.direction(working_) = x - problem.start;
     out.slope =
         problem.gradient.dot(x - problem.start) + problem.penalty.l1_change(problem.start, x);
-    // The column model is exact, so its step is taken and leaves only what the inner solve did. The
-    // secant model overlooks flat directions.
-    const double caution = kind_ == Kind::gram ? 1 : kind_ == Kind::columns ? 0.3 : 1e4;
-    out.gap = complete ? caution * out.decrease : kInfinity;
+    out.gap = !complete             ? kInfinity
+              : kind_ == Kind::gram ? out.decrease
+              : kind_ == Kind::columns
+                  ? left_after(out.decrease)
+                  : 1e4 * out.decrease;  // the secant model overlooks flat directions
     out.trust = kind_ == Kind::columns ? Trust::always : Trust::if_tested;
   }
 
   void before_step(const Point& point, const Proposal& proposal) override {
+    decreases_.push_back(proposal.decrease);
     informative_ = proposal.decrease > 1e-20 * point.value;
     if (kind_ != Kind::columns) schedule_.before_step(point, proposal.decrease);
   }
@@ -101,6 +106,13 @@ class ProximalNewton final : public Method {
   enum class Kind { gram, columns, secant };
 
   GramModel& gram() { return static_cast<GramModel&>(*model_); }
+
+  // The column model is exact, so its step is taken and leaves only what the inner solve did. In a
+  // fit that has needed many steps that is more, and what the last few gained must be small too.
+  double left_after(double decrease) const {
+    return std::accumulate(decreases_.end() - recent_steps(), decreases_.end(), 0.3 * decrease);
+  }
+  Index recent_steps() const { return std::max<Index>(std::ssize(decreases_) - 12, 0) / 8; }
 
   Indices live_coordinates() const {
     Indices live = all_indices(loss_.size());
@@ -193,7 +205,8 @@ class ProximalNewton final : public Method {
   std::optional<ColumnStore> columns_;
   Vector diagonal_;
   std::deque<SecantPair> pairs_;
-  bool informative_ = true;  // the step is long enough to measure curvature
+  std::vector<double> decreases_;  // under this penalty
+  bool informative_ = true;        // the step is long enough to measure curvature
 };
 
 }  // namespace
