@@ -16,6 +16,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import product
 from typing import Any
 
 import timing  # first, as it resets OpenBLAS's environment
@@ -34,6 +35,7 @@ CUTOFF = 6
 LAYOUTS: dict[str, Callable[[Any], Any]] = {
     "rows": np.ascontiguousarray,
     "columns": np.asfortranarray,
+    "float32": partial(np.ascontiguousarray, dtype=np.float32),
     "csr": sp.csr_matrix,
 }
 
@@ -59,6 +61,13 @@ def one_hot(n: int, levels: tuple[int, ...]) -> tuple:
     return X, (z - z.mean() + rng.logistic(size=n) > 0).astype(int)
 
 
+def scattered(n: int, p: int, per_row: int) -> tuple:
+    rng = np.random.default_rng(0)
+    X = sp.random(n, p, per_row / p, "csr", random_state=rng, data_rvs=rng.standard_normal)
+    z = X @ rng.standard_normal(p)
+    return X, (2.5 * z / z.std() + rng.logistic(size=n) > 0).astype(int)
+
+
 def cells() -> Iterator[tuple[str, Callable[[], tuple], str, float, float]]:
     """Name, data, layout, C and l1_ratio."""
     for n in (100, 10_000, 1_000_000):
@@ -67,6 +76,21 @@ def cells() -> Iterator[tuple[str, Callable[[], tuple], str, float, float]]:
                 yield f"{n}x{p}", partial(gaussian, n, p), layout, 1, 0
     for n, p in ((1000, 200), (2000, 1000), (100_000, 30), (50_000, 500)):
         yield f"{n}x{p} independent", partial(gaussian, n, p, 0), "rows", 1, 0
+    # Well-conditioned data is the peers' best case.
+    for n, p, classes, layout, l1_ratio in (
+        (10_000, 100, 2, "rows", 0),
+        (50_000, 500, 2, "float32", 0),
+        (100_000, 1000, 2, "rows", 0),
+        (100_000, 1000, 2, "columns", 0),
+        (200_000, 1000, 2, "rows", 0),
+        (20_000, 40, 10, "rows", 0),
+        (10_000, 1000, 2, "rows", 1),
+        (5000, 100, 10, "rows", 1),
+    ):
+        name = f"{n}x{p} independent" + f" {classes} classes" * (classes > 2)
+        yield name, partial(gaussian, n, p, 0, classes), layout, 1, l1_ratio
+    for p, l1_ratio in product((1000, 10_000), (0, 1)):
+        yield f"scattered 100000x{p}", partial(scattered, 100_000, p, 20), "csr", 1, l1_ratio
     for n, p, classes in (
         (1000, 20, 10),
         (100_000, 20, 10),
@@ -78,9 +102,16 @@ def cells() -> Iterator[tuple[str, Callable[[], tuple], str, float, float]]:
     for C in (1e-4, 1e-2, 1e2, 1e4):
         for n, p in ((1000, 50), (100_000, 100), (500, 2000)):
             yield f"{n}x{p}", partial(gaussian, n, p), "rows", C, 0
-    for layout in LAYOUTS:
+    for layout in ("rows", "columns", "csr"):
         yield "one-hot 100000x160", partial(one_hot, 100_000, (5, 15, 40, 100)), layout, 1, 0
-    yield "one-hot 300000x21000", partial(one_hot, 300_000, (10, 90, 900, 20_000)), "csr", 1, 0
+    for l1_ratio in (0, 1):
+        yield (
+            "one-hot 300000x21000",
+            partial(one_hot, 300_000, (10, 90, 900, 20_000)),
+            "csr",
+            1,
+            l1_ratio,
+        )
     tables = {
         "cancer": cancer,
         "wine": partial(load_wine, return_X_y=True),

@@ -75,6 +75,25 @@ def test_the_seed_decides_the_result():
     assert (a != c).any()
 
 
+@pytest.mark.parametrize("intercept", [True, False])
+def test_threads_do_not_change_a_bit(monkeypatch, intercept):
+    X, y = make_data(20_000, 12, density=0.2)  # several batches, and some empty rows
+    found = []
+    for threads in ("1", "2"):
+        monkeypatch.setenv("OMP_NUM_THREADS", threads)
+        model = OnlineLogisticRegression(fit_intercept=intercept, random_state=0)
+        found.append(model.partial_fit(sp.csr_array(X), y, classes=[0, 1]).coef_)
+    assert_array_equal(*found)
+    exact = LogisticRegression(fit_intercept=intercept).fit(X, y)
+    assert objective(X, y, model.coef_, model.intercept_) / exact.fit_report_.objective < 1.02
+
+
+def test_empty_rows_leave_the_intercept_unpenalised():
+    y = np.arange(3000) % 10 > 0
+    model = OnlineLogisticRegression(alpha=10, random_state=0).fit(sp.csr_array((3000, 2)), y)
+    assert model.intercept_[0] == pytest.approx(np.log(9), abs=0.02)
+
+
 def test_a_bad_batch_changes_nothing():
     X, y = make_data()
     with pytest.raises(ValueError, match="classes must be passed"):

@@ -26,6 +26,8 @@ struct Reading {
   Index ahead = 0;       // bytes from each entry to one worth prefetching
 };
 
+inline constexpr Index kAhead = 512;  // bytes along a row: about one memory latency
+
 // out[k][t] += sum over i of factors[k][i] * lines[i][t]
 template <class T>
 void add_combinations(Lines<const Real<T>> factors, Lines<const T> lines, Lines<Real<T>> out,

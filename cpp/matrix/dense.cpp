@@ -7,8 +7,6 @@ namespace {
 
 using namespace simd;
 
-constexpr Index kAhead = 512;  // bytes along a row: about one memory latency
-
 struct DeviationSums {
   Doubles first{}, second{};
   Doubles lowest = broadcast(kInfinity), highest = broadcast(-kInfinity);

@@ -26,46 +26,71 @@ FASTLOGIT_INLINE void store_nearest(std::int16_t* to, Doubles x) {
 #endif
 }
 
-// Each block of rows is stored in one piece, in the order of the source, which saves turning it.
+template <class T, class Transform>
+void round_line(const T* from, Index length, std::int16_t* to, Transform transform) {
+  for_vectors(length, [=](Index at, auto count) {
+    store_nearest(to + at, transform(load(from + at, count), at, count));
+  });
+  std::fill(to + length, to + round_up(length, kPadding), std::int16_t(0));
+}
+
+// It is row-major whatever X is, so that both orders take the same steps to the same result.
 class Rounded final : public RowBlocks {
  public:
-  Rounded(Index rows, Index columns, bool row_major)
+  Rounded(Index rows, Index columns)
       : rows_(rows),
         columns_(columns),
-        row_major_(row_major),
-        block_rows_(row_major
-                        ? std::clamp<Index>(round_up(kBlockEntries / columns, 8), 32, kMostRows)
-                        : std::min(round_up(rows, kPadding), kMostRows)),
-        stride_(row_major ? round_up(columns, kPadding) : block_rows_),
-        data_(row_major ? rows * stride_ : round_up(rows, block_rows_) * columns) {}
+        stride_(round_up(columns, kPadding)),
+        data_(rows * stride_) {}
 
   template <class T>
-  void fill(Lines<const T> source, const double* centre, const double* factor, Team& team) {
-    // Columns are read in long runs, to stream from memory.
-    const Index run = row_major_ ? block_rows_ : 4 * block_rows_,
-                across = row_major_ ? columns_ : 64;
-    const Index strips = ceil_div(columns_, across);
-    team.run(ceil_div(rows_, run) * strips, [&](Index task) {
+  void fill_from_rows(Lines<const T> rows, const double* centre, const double* factor, Team& team) {
+    const Index run = block_rows(1);
+    team.run(ceil_div(rows_, run), [&](Index number) {
       team.checkpoint();
-      const Index first = task / strips * run, end = std::min(first + run, rows_);
-      if (row_major_) {
-        for (Index i = first; i < end; ++i) {
-          round_line(source[i], columns_, &data_[i * stride_],
-                     [=](Doubles x, Index at, auto count) {
-                       return (x - load(centre + at, count)) * load(factor + at, count);
-                     });
-        }
-        return;
+      for (Index i = number * run; i < std::min((number + 1) * run, rows_); ++i) {
+        round_line(rows[i], columns_, &data_[i * stride_], [=](Doubles x, Index at, auto count) {
+          return (x - load(centre + at, count)) * load(factor + at, count);
+        });
       }
-      const Index left = task % strips * across;
-      for (Index j = left; j < std::min(left + across, columns_); ++j) {
-        for (Index i = first; i < end; i += block_rows_) {
-          round_line(source[j] + i, std::min(block_rows_, end - i),
-                     &data_[i * columns_ + j * stride_],
+    });
+  }
+
+  template <class T>
+  void fill_from_columns(Lines<const T> columns, const double* centre, const double* factor,
+                         Team& team) {
+    // A tile is tall enough to stream from memory, wide enough to write whole cache lines, and fits
+    // the second cache. The compiler turns it with shuffles, eight columns at a time.
+    constexpr Index kTall = 1024, kWide = 64, kTurned = 8;
+    struct Turned {
+      std::int16_t rows[kTall + 4][kTurned];  // the spare ones spread groups over the cache's sets
+    };
+    const Index across = ceil_div(stride_, kWide);
+    team.run(ceil_div(rows_, kTall) * across, [&](Index number) {
+      team.checkpoint();
+      const Index top = number / across * kTall, left = number % across * kWide;
+      const Index height = std::min(kTall, rows_ - top), width = std::min(kWide, stride_ - left);
+      std::int16_t upright[kTurned][kTall];
+      const Buffer<Turned> turned(kWide / kTurned);
+      for (Index group = 0; group < width / kTurned; ++group) {
+        for (Index a = 0, j = left + group * kTurned; a < kTurned; ++a, ++j) {
+          if (j >= columns_) {
+            std::fill_n(upright[a], height, std::int16_t(0));
+            continue;
+          }
+          round_line(columns[j] + top, height, upright[a],
                      [from = centre[j], by = factor[j]](Doubles x, Index, auto) {
                        return (x - from) * by;
                      });
         }
+        for (Index i = 0; i < height; ++i) {
+          for (Index a = 0; a < kTurned; ++a) turned[group].rows[i][a] = upright[a][i];
+        }
+      }
+      for (Index i = 0; i < height; ++i) {
+        std::int16_t* const row = &data_[(top + i) * stride_ + left];
+        for (Index group = 0; group < width / kTurned; ++group)
+          std::memcpy(row + group * kTurned, turned[group].rows[i], sizeof(Turned::rows[0]));
       }
     });
   }
@@ -75,39 +100,32 @@ class Rounded final : public RowBlocks {
     return {stride, 1, outputs * stride};
   }
 
-  Index block_rows(Index) const override { return block_rows_; }
+  Index block_rows(Index) const override {
+    return std::clamp<Index>(round_up(kBlockEntries / columns_, 8), 32, kMostRows);
+  }
 
   void add_scores(Index first, const double* coefficients, ScoreBlock scores, bool squared,
                   Buffer<double>& scratch) const override {
     multiply({coefficients, scores.outputs, columns_, layout(1).size}, block(first, scores.rows),
-             row_major_, {scores.data, scores.outputs, scores.rows, scores.stride}, squared,
-             scratch);
+             add_dots<std::int16_t>, {scores.data, scores.outputs, scores.rows, scores.stride},
+             squared, scratch);
   }
 
   void add_gradient(Index first, ScoreBlock residuals, double* gradient, bool squared,
                     Buffer<double>& scratch) const override {
     multiply({residuals.data, residuals.outputs, residuals.rows, residuals.stride},
-             block(first, residuals.rows), !row_major_,
+             block(first, residuals.rows), add_combinations<std::int16_t>,
              {gradient, residuals.outputs, columns_, layout(1).size}, squared, scratch);
   }
 
  private:
-  template <class T, class Transform>
-  static void round_line(const T* from, Index length, std::int16_t* to, Transform transform) {
-    for_vectors(length, [=](Index at, auto count) {
-      store_nearest(to + at, transform(load(from + at, count), at, count));
-    });
-    std::fill(to + length, to + round_up(length, kPadding), std::int16_t(0));
-  }
-
   Lines<const std::int16_t> block(Index first, Index count) const {
-    if (row_major_) return {&data_[first * stride_], count, columns_, stride_};
-    const Index within = first % block_rows_;
-    return {&data_[(first - within) * columns_ + within], columns_, count, stride_};
+    return {&data_[first * stride_], count, columns_, stride_};
   }
 
-  static void multiply(Lines<const double> in, Lines<const std::int16_t> lines, bool dots,
-                       Lines<double> out, bool squared, Buffer<double>& scratch) {
+  static void multiply(Lines<const double> in, Lines<const std::int16_t> lines,
+                       decltype(add_dots<std::int16_t>)* product, Lines<double> out, bool squared,
+                       Buffer<double>& scratch) {
     const Index in_stride = round_up(in.length, kPadding),
                 out_stride = round_up(out.length, kPadding);
     void* const memory = scratch.reserve(in.count * (in_stride + out_stride) / 2);
@@ -124,10 +142,8 @@ class Rounded final : public RowBlocks {
       });
     }
     std::fill_n(sums, in.count * out_stride, 0.0f);
-    (dots ? add_dots<std::int16_t>
-          : add_combinations<std::int16_t>)({narrow, in.count, in.length, in_stride}, lines,
-                                            {sums, out.count, out.length, out_stride},
-                                            {squared, 512});
+    product({narrow, in.count, in.length, in_stride}, lines,
+            {sums, out.count, out.length, out_stride}, {squared, kAhead});
     for (Index k = 0; k < out.count; ++k) {
       for_vectors(out.length, [=](Index at, auto count) {
         store(out[k] + at, load(out[k] + at, count) + unit * load(sums + k * out_stride + at),
@@ -136,9 +152,7 @@ class Rounded final : public RowBlocks {
     }
   }
 
-  Index rows_, columns_;
-  bool row_major_;
-  Index block_rows_, stride_;
+  Index rows_, columns_, stride_;
   Buffer<std::int16_t> data_;
 };
 
@@ -147,9 +161,10 @@ class Rounded final : public RowBlocks {
 template <class T>
 std::unique_ptr<RowBlocks> round_lines(Lines<const T> lines, bool row_major, const double* centre,
                                        const double* factor, Team& team) {
-  auto copy = row_major ? std::make_unique<Rounded>(lines.count, lines.length, true)
-                        : std::make_unique<Rounded>(lines.length, lines.count, false);
-  copy->fill(lines, centre, factor, team);
+  auto copy = row_major ? std::make_unique<Rounded>(lines.count, lines.length)
+                        : std::make_unique<Rounded>(lines.length, lines.count);
+  row_major ? copy->fill_from_rows(lines, centre, factor, team)
+            : copy->fill_from_columns(lines, centre, factor, team);
   return copy;
 }
 

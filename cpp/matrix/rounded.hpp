@@ -16,7 +16,6 @@ inline constexpr double kRoundedError = 5e-5;
 inline constexpr Index kMostRounded = 1 << 27;
 
 // Column j becomes (x - centre[j]) * factor[j], which should not exceed kLargestRounded.
-// It is read in runs that start at a multiple of 16 rows and stay within a block.
 template <class T>
 std::unique_ptr<RowBlocks> round_lines(Lines<const T> lines, bool row_major, const double* centre,
                                        const double* factor, Team& team);

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "kernels/algebra.hpp"
-#include "kernels/link.hpp"
 
 namespace fastlogit {
 
@@ -11,14 +10,7 @@ struct Ray {
   Table scores, moves;  // a column for each output
   Vector targets, weights;
 
-  double slope(double length) const {
-    Table moved = scores + length * moves, packed(moved.rows(), moved.cols());
-    const auto block = [](Table& table) {
-      return ScoreBlock{table.data(), table.rows(), table.cols(), table.rows()};
-    };
-    loss_and_residuals(block(moved), targets.data(), weights.data(), block(packed));
-    return moved.cwiseProduct(moves).sum();
-  }
+  double slope(double length) const;
 };
 
 }  // namespace fastlogit

@@ -161,44 +161,6 @@ void RowLoss::set_scores(Index first, ScoreBlock scores, bool with_offsets,
   source_->add_scores(first, coefficients_.data(), scores, false, scratch);
 }
 
-Ray RowLoss::ray(const Vector& direction, double sampled) {
-  const Index run = std::min<Index>(std::max<Index>(x().shortest_run(), 32), block_rows_);
-  std::vector<Range> runs;
-  Index all = 0, kept = 0;
-  double credit = 0.5;
-  for (const Range block : blocks_) {
-    all += block.size();
-    for (Index first = block.begin; first < block.end; first += run) {
-      if ((credit += sampled) < 1) continue;
-      credit -= 1;
-      kept += runs.emplace_back(first, std::min(first + run, block.end)).size();
-    }
-  }
-  if (kept == 0) return {};
-  Ray ray{Table(kept, outputs), Table(kept, outputs), Vector(kept), Vector(kept)};
-  Indices starts(1, 0);
-  for (const Range one : runs) {
-    for (Index row = one.begin, at = starts.back(); row < one.end; ++row, ++at) {
-      ray.targets[at] = rows_.targets[row];
-      ray.weights[at] = weight(row) * double(all) / double(kept);
-    }
-    starts.push_back(starts.back() + one.size());
-  }
-  const Index pieces = std::ssize(parts_) > 4 ? std::ssize(parts_) / 4 : 1;
-  for (Table* table : {&ray.scores, &ray.moves}) {
-    if (table == &ray.moves) set_coefficients(direction);
-    team.run(pieces, [&](Index number) {
-      const Range mine = piece(std::ssize(runs), pieces, number);
-      for (Index at = mine.begin; at < mine.end; ++at) {
-        set_scores(runs[at].begin, {table->data() + starts[at], runs[at].size(), outputs, kept},
-                   table == &ray.scores, parts_[number].scratch);
-      }
-    });
-  }
-  passes += double(kept) / double(shape.rows);
-  return ray;
-}
-
 double RowLoss::evaluate(const Vector& theta, Vector& gradient) {
   set_coefficients(theta);
   const bool with_norms = norm_state_ == Norms::wanted;

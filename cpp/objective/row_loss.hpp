@@ -35,7 +35,8 @@ class RowLoss final : public Loss {
   // The loss as a function of these columns and the intercept, given a copy of them.
   std::unique_ptr<RowLoss> on_columns(Selection columns, std::shared_ptr<const Matrix> copy) const;
 
-  // From the last point evaluated, on about this share of the rows that it reads.
+  // From the last point evaluated, on about this share of the rows that it reads. Once for each
+  // evaluation, as it overwrites the coefficients.
   Ray ray(const Vector& direction, double sampled);
 
   // The loss's derivative by each score at the last point evaluated, a column for each output.

@@ -80,8 +80,9 @@ class Learner {
     const Cells cells{model_.cells + output, model_.outputs};
     double* const current = &current_[output * round_up(row.count, kWidth)];
     const double time = model_.rows_seen, l1 = model_.l1, l2 = model_.l2;
+    // The intercept has no penalty, and is only ever in the first vector.
     Doubles total{},
-        times = by_lane([&](Index lane) { return lane == 0 && model_.intercept ? 0 : time; });
+        times = by_lane([&](Index lane) { return row.columns[lane] == model_.columns ? 0 : time; });
     for (Index at = 0; at < row.count; at += kWidth, times = broadcast(time)) {
       const auto old = [&](auto member) { return cells.read(row.columns + at, member); };
       const Doubles value =

@@ -131,7 +131,9 @@ class ProximalNewton final : public Method {
     const auto cheaper = [&] {
       return loss_.shape.sparse() && schedule_.cost(1, size) < 40 * length * double(size);
     };
-    const bool pays = size <= 128 || (size <= kLargestHessian && (shorter || cheaper()));
+    // Slow fits have many flat directions, which a Cholesky factor follows from kink to kink.
+    const bool slow = decreases_.size() >= 12 && size <= 1536;
+    const bool pays = size <= 128 || slow || (size <= kLargestHessian && (shorter || cheaper()));
     return pays ? Kind::gram : Kind::columns;
   }
 

@@ -136,6 +136,26 @@ void test_sums(const Case& data, std::size_t view, const std::string& name) {
   }
 }
 
+void test_shortcuts(const Case& data, std::size_t view, const std::string& name) {
+  Team team(3);
+  RowLoss loss(data.data(view), data.outputs, data.scaling, team);
+  const Vector theta = Vector::LinSpaced(loss.size(), 0, 99).array().sin() / std::sqrt(data.p);
+  const Vector direction = theta.reverse();
+  Vector found, expected;
+  loss.evaluate(theta, found);
+  data.exact(theta + 0.7 * direction, expected);
+  expect_below(std::abs(loss.ray(direction, 1).slope(0.7) - expected.dot(direction)),
+               1e-11 * expected.norm() * direction.norm(), name + " ray");
+
+  if (view > 1) return;
+  loss.read_rounded(true);
+  expect_below(!loss.reads_rounded(), 0, name + " rounds");
+  // Entries are off by at most 20 / 65534, as the reach is 20.
+  expect_below(std::abs(loss.evaluate(theta, found) / data.exact(theta, expected) - 1), 3e-4,
+               name + " rounded loss");
+  expect_below((found - expected).norm(), 1e-3 * expected.norm(), name + " rounded gradient");
+}
+
 void test_solver(const Case& data, std::size_t view, Algorithm algorithm, bool streamed,
                  const std::string& name) {
   const Index size = data.outputs * (data.p + 1);
@@ -175,7 +195,7 @@ void test_solver(const Case& data, std::size_t view, Algorithm algorithm, bool s
 }
 
 void test_online(const Case& data, std::size_t view, const std::string& name) {
-  Team team;
+  Team team(2);
   std::vector<OnlineCell> cells((data.p + 1) * data.outputs);
   const Vector size = Vector::Constant(data.p, 2);
   OnlineModel model{
@@ -219,6 +239,7 @@ int main() {
       const std::string name =
           std::to_string(n) + "x" + std::to_string(p) + " view " + std::to_string(view);
       test_sums(data, view, name);
+      test_shortcuts(data, view, name);
       test_solver(data, view, Algorithm::lbfgs, view == 2, name + " lbfgs");
       test_solver(data, view, Algorithm::cd, view == 2, name + " cd");
       if (p < 40 || (p < 1000 && view == 0))

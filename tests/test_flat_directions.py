@@ -1,0 +1,54 @@
+"""Problems along which a solver can crawl. `max_iter` turns crawling into a warning, and so fails."""
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from scipy.special import expit
+
+from fastlogit import LogisticRegression
+from reference import make_data, objective, violation
+
+
+def assert_optimal(X, y, max_iter, **options):
+    tight = LogisticRegression(tol=1e-8, **options).fit(X, y)
+    assert violation(tight, X, y) < 1e-8
+    model = LogisticRegression(max_iter=max_iter, **options).fit(X, y)
+    found, best = (objective(X, y, m.coef_, m.intercept_, m.C, m.l1_ratio) for m in (model, tight))
+    assert found / best - 1 < 1e-7
+
+
+def test_one_hot_blocks_that_add_up_to_the_intercept():
+    rng, rows = np.random.default_rng(0), 12_000
+    levels = [np.minimum(rng.zipf(1.3, rows) - 1, rng.integers(k, size=rows)) for k in (8, 60, 900)]
+    X = sp.hstack([sp.eye(own.max() + 1, format="csr")[own] for own in levels], format="csr")
+    scores = X @ rng.standard_normal(X.shape[1])
+    y = (scores - scores.mean() + rng.logistic(size=rows) > 0).astype(int)
+    assert_optimal(X, y, 15, C=10, l1_ratio=1)
+
+
+@pytest.mark.parametrize("classes", [4, 5])
+@pytest.mark.parametrize("l1_ratio", [1, 0.9])
+def test_columns_that_every_class_uses(classes, l1_ratio):
+    assert_optimal(*make_data(3000, 60, classes), 15, C=3, l1_ratio=l1_ratio)
+
+
+def test_columns_that_are_sums_of_others():
+    X, y = make_data(500, 100, 3)
+    assert_optimal(np.c_[X, X[:, :50], X[:, :50] + X[:, 50:]], y, 30, C=100, l1_ratio=1)
+
+
+def test_nearly_separable_data_with_almost_no_penalty():
+    rng = np.random.default_rng(0)
+    shades = rng.normal(size=(1000, 10)) @ rng.normal(size=(10, 400)) / 3
+    X = 255 * np.maximum(shades + 0.3 * rng.normal(size=shades.shape) - np.linspace(0, 2.5, 400), 0)
+    scores = X[:, :50].sum(axis=1)
+    y = (scores + 300 * rng.logistic(size=1000) > scores.mean()).astype(int)
+    C = 1e4
+    model, tight = LogisticRegression(C=C, max_iter=180), LogisticRegression(C=C, tol=1e-10)
+    found, best = (objective(X, y, m.fit(X, y).coef_, m.intercept_, C) for m in (model, tight))
+    assert found / best - 1 < 1e-7
+    # Strong convexity bounds the tight fit's own gap.
+    signs = 1 - 2 * y
+    residuals = signs * expit(signs * (X @ tight.coef_[0] + tight.intercept_))
+    gradient = residuals @ X + tight.coef_[0] / C
+    assert C * (gradient @ gradient + residuals.sum() ** 2) / 2 < 1e-8 * best
