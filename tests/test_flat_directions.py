@@ -1,4 +1,4 @@
-"""Problems along which a solver can crawl. `max_iter` turns crawling into a warning, and so fails."""
+"""Problems on which a solver can crawl. `max_iter` turns that into a warning, which fails."""
 
 import numpy as np
 import pytest

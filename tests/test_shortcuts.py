@@ -1,4 +1,4 @@
-"""Fits that are large enough to start on a 16-bit copy of X, and to try steps on a sample of rows."""
+"""Fits large enough to start on a 16-bit copy of X, and to try steps on a sample of rows."""
 
 import numpy as np
 import pytest
