@@ -59,6 +59,8 @@ def test_larger_problems_meet_the_tolerance(rows, columns, classes):
         (60, 2000, 2, 100, 1),  # too many for that
         (2000, 3000, 2, 3, 0.005),  # sparse columns
         (1500, 1500, 4, 3, 0.01),
+        (8000, 300, 2, 1, 0.01),  # rare columns, which start on secant updates
+        (8000, 150, 3, 1, 0.01),
     ],
 )
 @pytest.mark.parametrize("l1_ratio", [1, 0.3])

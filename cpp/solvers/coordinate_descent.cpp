@@ -231,15 +231,19 @@ double coordinate_descent(Quadratic& model, const Subproblem& problem, Accuracy 
   double total = descent.sweep(everything), gain = total;
   const auto negligible = [&] { return accuracy.share * std::max(total, accuracy.decisive * 0.5); };
   for (int round = 0; round < kMostRounds && gain > 0; ++round) {
-    // Sweeps of the free coordinates go on until they have cost as much as solving their face.
+    // Sweeps of the free coordinates go on until they have cost as much as solving their face, or
+    // for as long as their gains fall briskly.
     Indices free = descent.free();
     // Where nearly all are free, sweeps take the others along and need no check afterwards.
     const bool whole = descent.cost(free) > 0.8 * descent.cost(everything);
     if (whole) free = everything;
     bool converging = false;
-    for (double spent = 0; spent < model.face_cost(std::ssize(free)) && !converging; ++spent) {
+    bool brisk = false;
+    for (double spent = 0; (spent < model.face_cost(std::ssize(free)) || brisk) && !converging;
+         ++spent) {
       const double before = std::exchange(gain, descent.focused_sweep(free));
       total += gain;
+      brisk = gain < 0.4 * before;
       converging = gain < before && gain * before / (before - gain) <= negligible();
     }
     if (whole && converging && total > accuracy.decisive) break;

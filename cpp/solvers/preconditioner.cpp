@@ -6,8 +6,12 @@ namespace fastlogit {
 
 Preconditioner::Preconditioner(const Objective& objective, HessianSchedule::Rows rows)
     : objective_(objective), loss_(objective.loss), schedule_(loss_, rows) {
-  // Passes over a stream are dear, whatever the arithmetic in them.
-  const double nearly_free = (loss_.in_memory() ? 1.5 : 10) * iteration_cost(loss_);
+  // Passes over a stream are dear, whatever the arithmetic in them. In memory, a probe can tell
+  // whether the diagonal will do, and it tells best on dense data.
+  const double nearly_free = (!loss_.in_memory()     ? 10
+                              : loss_.shape.sparse() ? 1.5
+                                                     : 0.7) *
+                             iteration_cost(loss_);
   const bool full =
       rows == HessianSchedule::Rows::all_at_every_step || cost(Level::full) <= nearly_free;
   const bool blocks = loss_.outputs > 1 && cost(Level::class_blocks) <= nearly_free;

@@ -13,6 +13,15 @@
 namespace fastlogit {
 namespace {
 
+// Tall sparse data whose columns are all rare, so that they hardly overlap. A pass costs less than
+// a sweep of its columns, and a diagonal with secant updates needs few.
+bool suits_secants(Loss& loss) {
+  constexpr double kRareReach = 10;  // that of a flag in one row of a hundred
+  const auto reach = loss.scaling.reach.head(loss.shape.columns).array();
+  return loss.in_memory() && loss.shape.sparse() && loss.shape.rows >= 4 * loss.size() &&
+         (reach == 0 || reach > kRareReach).all();
+}
+
 class ProximalNewton final : public Method {
  public:
   ProximalNewton(const Objective& objective, bool thorough)
@@ -27,6 +36,7 @@ class ProximalNewton final : public Method {
   void begin(const Point& point) override {
     decreases_.clear();
     if (model_ && point.gradient.size() > 0) return;
+    hopeful_ = !takes_everything_ && suits_secants(loss_);
     pairs_.clear();
     if (!takes_everything_) working_.clear();
     if (working_.empty()) return;
@@ -35,6 +45,7 @@ class ProximalNewton final : public Method {
   }
 
   void propose(const Point& point, double enough, Proposal& out) override {
+    hopeful_ = hopeful_ && secant_is_brisk(enough);
     const bool complete = takes_everything_ || choose_working_set(point);
     out.direction.setZero(loss_.size());
     out.slope = out.decrease = out.gap = 0;
@@ -90,6 +101,7 @@ class ProximalNewton final : public Method {
   }
 
   bool confirm(const Point& point) override {
+    if (std::exchange(hopeful_, false)) return false;
     if (working_.empty() || kind_ == Kind::columns) return true;
     if (kind_ == Kind::gram && gram().smallest_pivot < kSmallPivot && schedule_.raise_precision())
       return false;
@@ -97,6 +109,7 @@ class ProximalNewton final : public Method {
   }
 
   bool recover() override {
+    if (std::exchange(hopeful_, false)) return true;
     if (kind_ == Kind::columns) return false;
     const bool had_pairs = !std::exchange(pairs_, {}).empty();
     return schedule_.improve() || had_pairs;
@@ -120,7 +133,17 @@ class ProximalNewton final : public Method {
     return live;
   }
 
+  // Whether the secant model is still worth its steps. An exact model always has the last word.
+  bool secant_is_brisk(double enough) {
+    const std::size_t steps = decreases_.size();
+    const bool done = steps > 0 && decreases_.back() < 10 * enough;
+    const bool slow = steps >= 6 && decreases_.back() > 0.1 * decreases_[steps - 5];
+    if (done || slow) decreases_.clear();
+    return !done && !slow;
+  }
+
   Kind kind_for(Index size) {
+    if (hopeful_) return Kind::secant;
     if (!loss_.in_memory()) return size <= 2048 ? Kind::gram : Kind::secant;
     // A Gram matrix pays when its columns are shorter than the data's, and much shorter if it is
     // large.
@@ -145,7 +168,9 @@ class ProximalNewton final : public Method {
       return true;
     }
     // The set can double. It starts larger where a pass is dear beside a sweep.
-    const Index extra = std::max(check.free(), loss_.shape.sparse() ? Index(1024) : Index(128));
+    const Index extra =
+        hopeful_ ? loss_.size()
+                 : std::max(check.free(), loss_.shape.sparse() ? Index(1024) : Index(128));
     working_ = check.working_set(extra);
     // One newcomer would cost a new Gram matrix, so a set that holds most coordinates takes them
     // all.
@@ -153,7 +178,8 @@ class ProximalNewton final : public Method {
       working_ = live_coordinates();
     const Kind before = std::exchange(kind_, kind_for(std::ssize(working_)));
     if (kind_ == Kind::gram) schedule_.choose({working_});
-    if (kind_ == Kind::secant && before != kind_) schedule_.choose({});
+    if (kind_ == Kind::secant && (before != kind_ || (hopeful_ && decreases_.empty())))
+      schedule_.choose({});
     return check.violators() <= extra;
   }
 
@@ -208,6 +234,7 @@ class ProximalNewton final : public Method {
   Vector diagonal_;
   std::deque<SecantPair> pairs_;
   std::vector<double> decreases_;  // under this penalty
+  bool hopeful_ = false;           // tries the secant model first
   bool informative_ = true;        // the step is long enough to measure curvature
 };
 
