@@ -5,7 +5,7 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fastlogit import LogisticRegression, logistic_path
+from fastlogit import LogisticRegression, SeparationWarning, logistic_path
 from reference import gap, kkt_violation, make_data, newton, objective, violation
 
 LAYOUTS = [np.ascontiguousarray, np.asfortranarray, lambda X: X.astype(np.float32)]
@@ -51,6 +51,25 @@ def test_what_rounding_hides(spoil, order):
     X, y = data()
     X = np.asarray(spoil(X), order=order)
     assert gap(LogisticRegression().fit(X, y), X, y) < 1e-7
+
+
+@pytest.mark.parametrize("options", [{"C": np.inf}, {"C": 1e4, "l1_ratio": 1}])
+@pytest.mark.parametrize("classes", [2, 5])
+def test_rounding_errors_do_not_pass_for_a_column(options, classes):
+    X, y = data(classes)
+    redundant = np.c_[X, X[:, 1] + X[:, 2]]
+    model = LogisticRegression(max_iter=30, **options).fit(redundant, y)
+    plain = LogisticRegression(**options).fit(X, y)
+    assert_allclose(model.predict_proba(redundant), plain.predict_proba(X), atol=1e-4)
+    assert np.abs(model.coef_).max() < 5
+
+
+@pytest.mark.parametrize("classes", [2, 5])
+def test_separation_that_one_long_step_reaches(classes):
+    X, y = data(classes)
+    X[:, 0] = (y == 1) & (np.arange(ROWS) % 50 == 0)
+    with pytest.warns(SeparationWarning, match="column 0"):
+        LogisticRegression(penalty=None).fit(X, y)
 
 
 @pytest.mark.parametrize("order", "CF")

@@ -1,24 +1,10 @@
 #include "solvers/coordinate_descent.hpp"
 
 #include "runtime/random.hpp"
+#include "solvers/kinks.hpp"
 
 namespace fastlogit {
 namespace {
-
-// Minimises slope c + curvature c^2 / 2 + l1 |values + c|. In a tie it puts a value at zero, which
-// keeps the face regular.
-double best_shift(const Vector& values, double slope, double curvature, double l1) {
-  Vector kinks = -values;
-  std::sort(kinks.begin(), kinks.end());
-  const Index count = kinks.size();
-  for (Index passed = 0; passed < count; ++passed) {
-    const double kink = kinks[passed], before = slope + l1 * double(2 * passed - count);
-    if (before + curvature * kink > 0) return -before / curvature;
-    const double after = slope + l1 * double(2 * passed + 2 - count) + curvature * kink;
-    if (after > 0 || (after == 0 && (passed + 1 == count || kinks[passed + 1] != 0))) return kink;
-  }
-  return -(slope + l1 * double(count)) / curvature;
-}
 
 class Descent {
  public:
@@ -109,7 +95,7 @@ class Descent {
       return (length * step).cwiseMax(face.lowest).cwiseMin(face.highest);
     };
 
-    Straight straight;
+    LineMinimum straight;
     for (double length = 1; length > std::max(straight.length, 0.005); length /= 5) {
       const bool clipped = clip(length) != length * step;
       if (clipped && length == 1) straight = search_straight(face, before, step);
@@ -130,39 +116,22 @@ class Descent {
   }
 
  private:
-  struct Straight {
-    double length = 0, gain = 0;
-    Index stopper = -1;  // the member that ends at its kink
-  };
-
   // The exact minimum along a step from `from`, through the kinks and up to the bounds.
-  Straight search_straight(const Face& face, const Vector& from, const Vector& step) {
+  LineMinimum search_straight(const Face& face, const Vector& from, const Vector& step) {
     model_.clear();
     for (Index i = 0; i < step.size(); ++i) model_.move(face.members[i], step[i]);
     double curvature = face.extra.dot(step.cwiseAbs2()), longest = 1;
-    std::vector<std::pair<double, Index>> kinks;
+    std::vector<Kink> kinks;
     for (Index i = 0; i < step.size(); ++i) {
       const Index a = face.members[i];
       if (step[i] == 0) continue;
       curvature += step[i] * model_.slope(a);
       longest = std::min(longest,
                          ((step[i] > 0 ? penalty_.upper : penalty_.lower)[a] - from[a]) / step[i]);
-      if (penalty_.l1[a] > 0 && from[a] * step[i] < 0) kinks.emplace_back(-from[a] / step[i], i);
+      if (penalty_.l1[a] > 0 && from[a] * step[i] < 0)
+        kinks.push_back({-from[a] / step[i], 2 * penalty_.l1[a] * std::abs(step[i]), i});
     }
-    std::ranges::sort(kinks);
-    kinks.emplace_back(kInfinity, -1);
-    curvature = std::max(curvature, 0.0);
-    Straight found;
-    double pull = face.pull.dot(step);
-    for (const auto& [kink, i] : kinks) {
-      if (!(pull > 0)) break;
-      const double end = std::min({kink, longest, found.length + pull / curvature}),
-                   stride = end - found.length;
-      found = {end, found.gain + stride * (pull - curvature * stride / 2), end == kink ? i : -1};
-      if (end != kink) break;
-      pull -= curvature * stride + 2 * penalty_.l1[face.members[i]] * std::abs(step[i]);
-    }
-    return found;
+    return search_kinks(-face.pull.dot(step), std::max(curvature, 0.0), std::move(kinks), longest);
   }
 
   // Moving one column's coefficient alike in every class changes only the penalty. Single
@@ -174,11 +143,18 @@ class Descent {
       const double l1 = penalty_.l1[group[0]], curvature = problem_.extra(group).sum();
       const Vector own = x_(group), start = problem_.start(group);
       const double slope = penalty_.l2(group).dot(start) + problem_.extra(group).dot(own - start);
-      const double shift = best_shift(own, slope, curvature, l1);
-      if (shift == 0) continue;
-      gain -= shift * (slope + curvature * shift / 2) +
-              l1 * ((own.array() + shift).abs() - own.array().abs()).sum();
-      for (const Index a : group) x_[a] += shift, model_.move(a, shift);
+      for (const double way : {1.0, -1.0}) {
+        std::vector<Kink> kinks;
+        for (const Index a : group) {
+          if (way * x_[a] < 0) kinks.push_back({std::abs(x_[a]), 2 * l1, a});
+        }
+        const double uphill = way * slope + l1 * double(own.size() - 2 * std::ssize(kinks));
+        if (uphill > 0 || (uphill == 0 && (own.array() == 0).any())) continue;
+        const LineMinimum best = search_kinks(uphill, curvature, std::move(kinks), kInfinity);
+        gain += best.gain;
+        for (const Index a : group) x_[a] += way * best.length, model_.move(a, way * best.length);
+        break;
+      }
     }
     return std::max(gain, 0.0);
   }
@@ -237,8 +213,7 @@ double coordinate_descent(Quadratic& model, const Subproblem& problem, Accuracy 
     // Where nearly all are free, sweeps take the others along and need no check afterwards.
     const bool whole = descent.cost(free) > 0.8 * descent.cost(everything);
     if (whole) free = everything;
-    bool converging = false;
-    bool brisk = false;
+    bool converging = false, brisk = false;
     for (double spent = 0; (spent < model.face_cost(std::ssize(free)) || brisk) && !converging;
          ++spent) {
       const double before = std::exchange(gain, descent.focused_sweep(free));

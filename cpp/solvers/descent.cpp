@@ -74,6 +74,7 @@ void descend(const Objective& objective, Method& method, const Options& options,
   if (rounded) {
     Options rough = options;
     rough.rough = true;
+    rough.max_iterations = options.max_iterations / 2;
     iterate(objective, method, rough, false, point, report);
     // The method goes on with what it has learnt, and only X itself decides when to stop.
     rows->read_rounded(false);

@@ -3,7 +3,6 @@
 #include "objective/row_loss.hpp"
 
 namespace fastlogit {
-
 namespace {
 
 // Far from the minimum, a quadratic model misjudges how long a step should be. A sixteenth of the
@@ -64,8 +63,9 @@ double line_search(const Objective& objective, const Point& from, const Proposal
   constexpr double kSufficient = 1e-4;
   Team& team = objective.loss.team;
   // A ray through all rows holds four numbers for each score.
-  const bool affordable =
-      objective.loss.in_memory() && objective.loss.shape.rows * objective.loss.outputs <= 1 << 21;
+  const bool can_trace = (proposal.adjustable || !objective.penalty.smooth()) &&
+                         objective.loss.in_memory() &&
+                         objective.loss.shape.rows * objective.loss.outputs <= 1 << 21;
   double length = first_length(objective, from, proposal);
   for (int attempt = 0; attempt < 25 && proposal.slope < 0; ++attempt) {
     objective.step(from.theta, proposal.direction, length, to.theta);
@@ -82,8 +82,7 @@ double line_search(const Objective& objective, const Point& from, const Proposal
     const double linear = length * proposal.slope;
     if (change <= kSufficient * linear) return length;
     const double parabola_minimum = -linear / (2 * (change - linear));
-    if (attempt == 0 && (proposal.adjustable || (1 && !objective.penalty.smooth())) && affordable &&
-        parabola_minimum < 0.2) {
+    if (attempt == 0 && can_trace && parabola_minimum < 0.2) {
       length = exact_length(objective, from, proposal.direction, length);
       continue;
     }

@@ -23,6 +23,9 @@ struct Proposal {
   double decrease = 0;      // what the method's model of the objective expects of it
   double gap = 0;           // an estimate of the distance to the minimum, erring on the high side
   Trust trust = Trust::never;
+  // The model has nearly flat directions, along which a rounded copy's errors would pass for
+  // slopes.
+  bool delicate = false;
 };
 
 class Method {

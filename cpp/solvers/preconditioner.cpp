@@ -151,7 +151,8 @@ void Preconditioner::factor(const Point& point) {
       pivots[b] = factors_[b].factor(curvature_[b], diagonals[b], loss_.team);
     });
   }
-  if (pivots.minCoeff() < kSmallPivot) schedule_.raise_precision();
+  delicate_ = pivots.minCoeff() < kSmallPivot;
+  if (delicate_) schedule_.raise_precision();
 }
 
 // The diagonal in coordinates centred on the curvature-weighted means, which uncouples the
@@ -245,6 +246,7 @@ void Preconditioner::assess(const Point& point, Proposal& proposal) {
   certified_ = level_ == Level::full;
   proposal.trust = certified_ ? Trust::if_tested : Trust::never;
   proposal.adjustable = true;
+  proposal.delicate = delicate_;
   // No step can gain more than the whole objective.
   proposal.length = std::min(1.0, point.value / proposal.decrease);
   // From a flat start, Newton's steps fall short, as the curvature shrinks while the scores grow.

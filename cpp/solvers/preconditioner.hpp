@@ -45,7 +45,7 @@ class Preconditioner {
   Loss& loss_;
   HessianSchedule schedule_;
   Level level_ = Level::diagonal;
-  bool undecided_ = false, fresh_ = false;
+  bool undecided_ = false, fresh_ = false, delicate_ = false;
   bool new_level_ = true, factored_ = false, certified_ = false;
   std::atomic<bool> floored_ = false;
   std::vector<double> decreases_;  // at this level, under this penalty

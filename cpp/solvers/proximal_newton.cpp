@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "solvers/cholesky.hpp"
+#include "solvers/column_model.hpp"
 #include "solvers/coordinate_descent.hpp"
 #include "solvers/cost_model.hpp"
 #include "solvers/hessian_schedule.hpp"
@@ -12,6 +13,8 @@
 
 namespace fastlogit {
 namespace {
+
+constexpr Index kManySteps = 12;  // Newton's method seldom needs more
 
 // Tall sparse data whose columns are all rare, so that they hardly overlap. A pass costs less than
 // a sweep of its columns, and a diagonal with secant updates needs few.
@@ -75,11 +78,8 @@ class ProximalNewton final : public Method {
     out.direction(working_) = x - problem.start;
     out.slope =
         problem.gradient.dot(x - problem.start) + problem.penalty.l1_change(problem.start, x);
-    out.gap = !complete             ? kInfinity
-              : kind_ == Kind::gram ? out.decrease
-              : kind_ == Kind::columns
-                  ? left_after(out.decrease)
-                  : 1e4 * out.decrease;  // the secant model overlooks flat directions
+    out.gap = complete ? gap_for(out.decrease) : kInfinity;
+    out.delicate = kind_ != Kind::gram || gram().smallest_pivot < kSmallPivot;
     out.trust = kind_ == Kind::columns ? Trust::always : Trust::if_tested;
   }
 
@@ -120,12 +120,15 @@ class ProximalNewton final : public Method {
 
   GramModel& gram() { return static_cast<GramModel&>(*model_); }
 
-  // The column model is exact, so its step is taken and leaves only what the inner solve did. In a
-  // fit that has needed many steps that is more, and what the last few gained must be small too.
-  double left_after(double decrease) const {
+  double gap_for(double decrease) const {
+    if (kind_ == Kind::gram) return decrease;
+    if (kind_ == Kind::secant) return 1e4 * decrease;  // it overlooks flat directions
+    // The column model is exact, so its step is taken and leaves only what the inner solve did. In
+    // a fit that has needed many steps that is more, and what the last few gained must be small
+    // too.
     return std::accumulate(decreases_.end() - recent_steps(), decreases_.end(), 0.3 * decrease);
   }
-  Index recent_steps() const { return std::max<Index>(std::ssize(decreases_) - 12, 0) / 8; }
+  Index recent_steps() const { return std::max<Index>(std::ssize(decreases_) - kManySteps, 0) / 8; }
 
   Indices live_coordinates() const {
     Indices live = all_indices(loss_.size());
@@ -155,7 +158,7 @@ class ProximalNewton final : public Method {
       return loss_.shape.sparse() && schedule_.cost(1, size) < 40 * length * double(size);
     };
     // Slow fits have many flat directions, which a Cholesky factor follows from kink to kink.
-    const bool slow = decreases_.size() >= 12 && size <= 1536;
+    const bool slow = std::ssize(decreases_) >= kManySteps && size <= 1536;
     const bool pays = size <= 128 || slow || (size <= kLargestHessian && (shorter || cheaper()));
     return pays ? Kind::gram : Kind::columns;
   }
@@ -187,7 +190,9 @@ class ProximalNewton final : public Method {
     if (kind_ == Kind::columns) {
       if (!columns_) columns_.emplace(*loss_.in_memory());
       model_.reset();
-      model_ = column_model(*loss_.in_memory(), *columns_, working_);
+      columns_->require(working_);
+      model_ = loss_.outputs == 1 ? binomial_columns(*loss_.in_memory(), *columns_, working_)
+                                  : multinomial_columns(*loss_.in_memory(), *columns_, working_);
     } else if (kind_ == Kind::secant) {
       if (schedule_.due()) diagonal_ = schedule_.build(point)[0].col(0).cwiseMax(0);
       model_ = secant_model(diagonal_, pairs_, working_);

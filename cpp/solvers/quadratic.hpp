@@ -57,16 +57,11 @@ class GramModel final : public Quadratic {
   Vector slopes_;
 };
 
-// Reads the data's own columns, at the loss's last point (Yuan, Ho and Lin 2012).
-std::unique_ptr<Quadratic> column_model(const RowLoss& loss, ColumnStore& columns,
-                                        Selection working);
-
 struct SecantPair {
   Vector step, change;
 };
 
-// The diagonal plus BFGS updates (Scheinberg and Tang 2016), for streams too wide for a Gram
-// matrix.
+// The diagonal plus BFGS updates (Scheinberg and Tang 2016).
 std::unique_ptr<Quadratic> secant_model(const Vector& diagonal, const std::deque<SecantPair>& pairs,
                                         const Indices& working);
 

@@ -31,11 +31,12 @@ void warm_up(Objective& objective, Method& method, Penalty penalty, Index every,
 }
 
 // A rounded copy costs about two passes, so it is for fits that will need many: those that start
-// cold and have too few rows for a warm-up.
+// cold and have too few rows for a cheap warm-up. On few columns, the exponentials take the time.
 bool suits_rounding(Loss& loss, const Options& options, const Vector& start) {
   const auto coefficients = start.reshaped(loss.width(), loss.outputs).topRows(loss.shape.columns);
   return loss.in_memory() && loss.in_memory()->can_round() && options.thinning < 8 &&
-         loss.shape.columns >= (loss.outputs > 1 ? 16 : 48) && coefficients.isZero(0);
+         options.max_iterations > 1 && loss.shape.columns >= (loss.outputs > 1 ? 16 : 48) &&
+         coefficients.isZero(0);
 }
 
 }  // namespace

@@ -3,12 +3,12 @@
 namespace fastlogit {
 namespace {
 
-constexpr double kSmall = 1e-8;     // a step that gains less should hardly move the scores
-constexpr double kRounded = 2e-10;  // about the error of a 16-bit copy, so a rough fit may end here
-constexpr double kMurky = 1e-10;    // nearly equal columns can stall a good model here
-constexpr double kRunaway = 1e-11;  // a long step that gains this little is heading for infinity
-constexpr double kStalling = 1e-3;  // of the loss's noise: from here on, it may stall any model
-constexpr double kFlat = 1e-18;     // no outlier within the accepted range hides a gain this deep
+constexpr double kSmall = 1e-8;      // a step that gains less should hardly move the scores
+constexpr double kRounded = 2e-10;   // a 16-bit copy of X has no more to tell
+constexpr double kMurky = 1e-10;     // nearly equal columns can stall a good model here
+constexpr double kRunaway = 1e-11;   // a long step that gains this little is heading for infinity
+constexpr double kStalling = 1e-3;   // of the loss's noise: from here on, it may stall any model
+constexpr double kFlat = 1e-18;      // no outlier within the accepted range hides a gain this deep
 constexpr double kPolished = 1e-19;  // coefficients then have about ten digits
 constexpr double kNothing = 1e-28;
 
@@ -41,7 +41,7 @@ bool Stopping::judge(const Point& point, const Proposal& proposal, Report& repor
   report.gap = gap_ = proposal.gap / point.value;
   decrease_ = proposal.decrease / point.value;
 
-  if (rough_ && decrease_ <= kRounded) return true;
+  if (loss_.noise > kExactNoise && (decrease_ <= kRounded || proposal.delicate)) return true;
 
   // A small gap means little while some score is still moving: the curvature of an extreme or
   // separated row hides what the other rows have to gain.

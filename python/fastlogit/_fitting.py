@@ -27,6 +27,7 @@ ABSENT = -1000.0
 _MOST_COEFFICIENTS = 1 << 31
 # Nearly equal columns can hide a runaway from the solver, but not how long it took.
 _SUSPICIOUS_ITERATIONS = 40
+_SATURATING_SCORE = 30  # a row's loss is then lost in the rounding of the others'
 
 
 @dataclass(slots=True)
@@ -174,14 +175,27 @@ class Plan:
             own = []
             for number, (thetas, raw) in enumerate(answers):
                 solver, stop, n_iter, passes, loss, value, gap, runaway, history = raw[point]
-                suspect = stop != "separated" and (runaway or n_iter > _SUSPICIOUS_ITERATIONS)
-                if suspect and self._diagnose(number, thetas[point], C, runaway, solution):
+                suspect = (
+                    runaway or n_iter > _SUSPICIOUS_ITERATIONS or self._saturates(thetas[point])
+                )
+                if (
+                    suspect
+                    and stop != "separated"
+                    and self._diagnose(number, thetas[point], C, runaway, solution)
+                ):
                     stop = "separated"
                 if C not in (1, math.inf):
                     value, history = C * value, C * history
                 own.append(FitReport(solver, stop, n_iter, passes, loss, value, gap, history))
             solution.reports.append(combine(own))
         return solution
+
+    def _saturates(self, theta: Floats) -> bool:
+        """One long step can leave separated rows so far out that the solver sees nothing move."""
+        if not self.scaling.any_free:
+            return False
+        reach = self.scaling.table[2] * self.scaling.free_coordinates()
+        return bool((np.abs(theta.reshape(-1, len(reach))) * reach).max() > _SATURATING_SCORE)
 
     def _blank_models(self) -> tuple[Floats, Floats]:
         shape = len(self.Cs), self.data.outputs

@@ -276,7 +276,7 @@ class Logit(Model):
         0 and 1, or shares between them; two labels, of which the later is the event; or columns of
         successes and failures.
     exog : array, sparse matrix or data frame of shape (rows, columns)
-        X. It needs its own constant: see `add_constant`. It is not copied.
+        X. It needs its own constant: see `add_constant`. It is read in place.
     offset : array of shape (rows,), default=None
         A known part of each row's log-odds.
     freq_weights : array of shape (rows,), default=None

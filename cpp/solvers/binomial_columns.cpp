@@ -1,39 +1,8 @@
 #include "kernels/sparse_lines.hpp"
-#include "solvers/quadratic.hpp"
+#include "solvers/column_model.hpp"
 
 namespace fastlogit {
 namespace {
-
-using Column = ColumnStore::Column;
-
-// Calls use(row, value) on a column's entries.
-template <class Use>
-void for_entries(const Column& column, Use use) {
-  if (column.rows) {
-    for (Index at = 0; at < column.count; ++at) use(column.rows[at], column.values[at]);
-  } else {
-    for (Index at = 0; at < column.count; ++at) use(at, column.values[at]);
-  }
-}
-
-auto full(const Column& column) { return Vector::Map(column.values, column.count); }
-
-// of_row(output, row) for every output and row that the loss reads, and zero for the other rows.
-template <class OfRow>
-Table tabulate(const RowLoss& loss, OfRow of_row) {
-  Table table = Table::Zero(loss.shape.rows, loss.outputs);
-  for (Index k = 0; k < loss.outputs; ++k) {
-    for (const Range block : loss.blocks()) {
-      for (Index row = block.begin; row < block.end; ++row) table(row, k) = of_row(k, row);
-    }
-  }
-  return table;
-}
-
-Table curvatures(const RowLoss& loss) {
-  return tabulate(loss,
-                  [&](Index k, Index row) { return loss.weight(row) * loss.variance(k, row); });
-}
 
 // Four sums hide the latency of a multiply-add.
 template <class T>
@@ -49,34 +18,6 @@ double long_dot(const float* a, const T* b, Index count) {
   });
   return sum((sums[0] + sums[1]) + (sums[2] + sums[3]));
 }
-
-class ColumnModel : public Quadratic {
- protected:
-  ColumnModel(const RowLoss& loss, const ColumnStore& store, Selection working) {
-    for (const Index coordinate : working) {
-      columns_.push_back(store[coordinate % loss.width()]);
-      scales_.push_back(loss.scaling.scale[coordinate % loss.width()]);
-    }
-  }
-
-  template <class OfCoordinate>
-  void set_diagonal(Team& team, OfCoordinate of_coordinate) {
-    diagonal.resize(std::ssize(columns_));
-    const Index parts = count_parts(double(diagonal.size()), 64);
-    team.run(parts, [&](Index number) {
-      team.checkpoint();
-      const Range mine = piece(diagonal.size(), parts, number);
-      for (Index a = mine.begin; a < mine.end; ++a) diagonal[a] = of_coordinate(a);
-    });
-  }
-
-  double cost(Index at) const override {
-    return 30 + double(columns_[at].count) * (columns_[at].rows ? 1 : 0.2);
-  }
-
-  std::vector<double> scales_;
-  std::vector<Column> columns_;
-};
 
 // H = unit B'B, where B holds the columns times the roots of their rows' curvatures. It is kept in
 // float32, which halves what a sweep reads. Sums are in double, so H stays positive.
@@ -202,67 +143,11 @@ class BinomialColumns final : public ColumnModel {
   Vector moves_;  // B d
 };
 
-// When its scores move by u, a row's residual for class k changes by weight p_k (u_k - p'u).
-class MultinomialColumns final : public ColumnModel {
- public:
-  MultinomialColumns(const RowLoss& loss, const ColumnStore& store, Selection working)
-      : ColumnModel(loss, store, working),
-        probabilities_(
-            tabulate(loss, [&](Index k, Index row) { return loss.probability(k, row); })),
-        weighted_(tabulate(loss, [&](Index k, Index row) {
-          return loss.weight(row) * loss.probability(k, row);
-        })) {
-    for (const Index coordinate : working) outputs_.push_back(coordinate / loss.width());
-    set_diagonal(loss.team, [&, by_class = curvatures(loss)](Index a) {
-      const Column& column = columns_[a];
-      const auto own = by_class.col(outputs_[a]);
-      return scales_[a] * scales_[a] *
-             (column.rows
-                  ? SparseLine<double, std::int32_t, true>{column.values, column.rows, column.count}
-                        .dot(own.data())
-                  : full(column).cwiseAbs2().dot(own.head(column.count)));
-    });
-  }
-
-  void clear() override {
-    moves_.setZero(weighted_.rows(), weighted_.cols());
-    mean_moves_.setZero(weighted_.rows());
-  }
-
-  void move(Index at, double amount) override {
-    amount *= scales_[at];
-    double* __restrict const own = moves_.col(outputs_[at]).data();
-    double* __restrict const mean = mean_moves_.data();
-    const double* const probabilities = probabilities_.col(outputs_[at]).data();
-    for_entries(columns_[at], [=](Index row, double x) {
-      own[row] += amount * x;
-      mean[row] += amount * x * probabilities[row];
-    });
-  }
-
-  double slope(Index at) const override {
-    const Column& column = columns_[at];
-    const auto residuals =
-        weighted_.col(outputs_[at]).cwiseProduct(moves_.col(outputs_[at]) - mean_moves_);
-    if (!column.rows) return scales_[at] * full(column).dot(residuals.head(column.count));
-    double sum = 0;
-    for_entries(column, [&](Index row, double x) { sum += x * residuals[row]; });
-    return scales_[at] * sum;
-  }
-
- private:
-  Indices outputs_;
-  Table probabilities_, weighted_, moves_;
-  Vector mean_moves_;
-};
-
 }  // namespace
 
-std::unique_ptr<Quadratic> column_model(const RowLoss& loss, ColumnStore& columns,
-                                        Selection working) {
-  columns.require(working);
-  if (loss.outputs == 1) return std::make_unique<BinomialColumns>(loss, columns, working);
-  return std::make_unique<MultinomialColumns>(loss, columns, working);
+std::unique_ptr<Quadratic> binomial_columns(const RowLoss& loss, ColumnStore& store,
+                                            Selection working) {
+  return std::make_unique<BinomialColumns>(loss, store, working);
 }
 
 }  // namespace fastlogit
