@@ -15,6 +15,10 @@ namespace fastlogit {
 // entries describe the intercept's column of ones. A scale of zero leaves a column out.
 struct Scaling {
   Vector centre, scale, reach;
+
+  // Without entries past ten standard deviations no row dominates a column, so any rows stand for
+  // all.
+  bool tame() const { return reach.maxCoeff() <= 10; }
 };
 
 struct CurvatureRequest {

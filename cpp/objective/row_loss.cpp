@@ -9,10 +9,6 @@ namespace {
 
 using Array = Eigen::ArrayXd;
 
-// Without entries beyond this many standard deviations, no row dominates a column, and sampling by
-// curvature alone does as well.
-constexpr double kTameReach = 10;
-
 Eigen::Map<Array> output(ScoreBlock scores, Index k) {
   return {scores.data + k * scores.stride, scores.rows};
 }
@@ -184,7 +180,7 @@ double RowLoss::evaluate(const Vector& theta, Vector& gradient) {
 void RowLoss::expect(const CurvatureRequest& request) {
   const bool sampled = !request.blocks.empty() && request.rows < share * double(shape.rows);
   if (!sampled || norm_state_ != Norms::unasked) return;
-  if (scaling.reach.maxCoeff() <= kTameReach) return void(norm_state_ = Norms::alike);
+  if (scaling.tame()) return void(norm_state_ = Norms::alike);
   norm_state_ = Norms::wanted;
   norms_.zeros(shape.rows);
   set_norm_terms();

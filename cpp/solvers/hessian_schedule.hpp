@@ -23,6 +23,9 @@ class HessianSchedule {
   // `first_only` builds one block, where all are alike.
   Curvature build(const Point& point, bool first_only = false);
 
+  // Keeps the last one built for the steps that are left after a warm-up.
+  void keep() { due_ = false, drift_ = -0.5, steps_ = 0; }
+
   void before_step(const Point& point, double decrease);
   void after_step(double length);
 

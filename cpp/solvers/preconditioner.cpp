@@ -51,7 +51,12 @@ void Preconditioner::set_level(Level level) {
 void Preconditioner::begin(const Point& point) {
   factored_ = false;
   decreases_.clear();
-  if (point.gradient.size() == 0) {
+  // On tame data, the diagonal that a warm-up leaves is as good as one from all rows.
+  const bool kept = level_ == Level::diagonal && !curvature_.empty() && loss_.scaling.tame();
+  if (kept && point.gradient.size() == 0) {
+    new_level_ = true;
+    schedule_.keep();
+  } else if (point.gradient.size() == 0) {
     set_level(level_);  // the loss itself may have changed
     undecided_ ? loss_.expect({{Indices{}}, 1000, false}) : schedule_.announce();
   }
