@@ -40,10 +40,7 @@ class Dense final : public Matrix {
         row_major_(row_major),
         shift_(std::move(shift)) {}
 
-  Layout layout(Index outputs) const override {
-    const Index stride = round_up(shape.columns, kWidth);
-    return {stride, 1, outputs * stride};
-  }
+  Layout layout(Index outputs) const override { return dense_layout(shape.columns, outputs); }
 
   Index block_rows(Index outputs) const override {
     // Both orders need long runs to stream from memory: of each column, or of an eighth of the

@@ -95,10 +95,7 @@ class Rounded final : public RowBlocks {
     });
   }
 
-  Layout layout(Index outputs) const override {
-    const Index stride = round_up(columns_, kWidth);
-    return {stride, 1, outputs * stride};
-  }
+  Layout layout(Index outputs) const override { return dense_layout(columns_, outputs); }
 
   Index block_rows(Index) const override {
     return std::clamp<Index>(round_up(kBlockEntries / columns_, 8), 32, kMostRows);

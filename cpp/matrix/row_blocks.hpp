@@ -2,6 +2,7 @@
 #pragma once
 
 #include "kernels/link.hpp"
+#include "kernels/simd.hpp"
 #include "runtime/buffer.hpp"
 
 namespace fastlogit {
@@ -13,6 +14,12 @@ struct Layout {
     return output * output_stride + column * column_stride;
   }
 };
+
+// That of dense X and of its rounded copy: each output's coefficients in whole vectors.
+inline Layout dense_layout(Index columns, Index outputs) {
+  const Index stride = round_up(columns, simd::kWidth);
+  return {stride, 1, outputs * stride};
+}
 
 class RowBlocks {
  public:

@@ -95,9 +95,8 @@ class Learner {
 
   void update(const OnlineRow row, Index output, double residual) const {
     const Cells cells{model_.cells + output, model_.outputs};
-    const double *const current = &current_[output * round_up(row.count, kWidth)], *const sizes =
-                                                                                       sizes_
-                                                                                           .data();
+    const double* const current = &current_[output * round_up(row.count, kWidth)];
+    const double* const sizes = sizes_.data();
     const double time = model_.rows_seen, inverse_rate = 1 / model_.rate;
     for (Index at = 0; at < row.count; at += kWidth) {
       const Index* const columns = row.columns + at;

@@ -175,14 +175,10 @@ class Plan:
             own = []
             for number, (thetas, raw) in enumerate(answers):
                 solver, stop, n_iter, passes, loss, value, gap, runaway, history = raw[point]
-                suspect = (
+                suspect = stop != "separated" and (
                     runaway or n_iter > _SUSPICIOUS_ITERATIONS or self._saturates(thetas[point])
                 )
-                if (
-                    suspect
-                    and stop != "separated"
-                    and self._diagnose(number, thetas[point], C, runaway, solution)
-                ):
+                if suspect and self._diagnose(number, thetas[point], C, runaway, solution):
                     stop = "separated"
                 if C not in (1, math.inf):
                     value, history = C * value, C * history

@@ -230,7 +230,8 @@ class _Lesson:
         )
         self.codes, self.targets = codes, codes.astype(float)
         self.weights = row_weights(sample_weight, design.rows)
-        moments = design.moments(self.weights, default_threads())
+        self.threads = default_threads()
+        moments = design.moments(self.weights, self.threads)
         totals = np.bincount(codes, self.weights, len(classes)).astype(float)
         if (by_class := class_weights(given.class_weight, classes, totals)) is not None:
             self.weights = by_class[codes] * (1 if self.weights is None else self.weights)
@@ -281,7 +282,7 @@ class _Lesson:
             self.targets,
             self.weights,
             seed,
-            default_threads(),
+            self.threads,
         )
         state.rows_seen += self.design.rows
 
@@ -292,7 +293,7 @@ class _Lesson:
 
     def objective(self) -> float:
         coef, intercept = self.model()
-        logs = self.design.predict(coef, intercept, None, LOG_PROBABILITIES, default_threads())
+        logs = self.design.predict(coef, intercept, None, LOG_PROBABILITIES, self.threads)
         losses = -logs[np.arange(len(logs)), self.codes] * (
             1 if self.weights is None else self.weights
         )
