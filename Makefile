@@ -8,13 +8,17 @@ INSTALL := $(BIN)/pip install --no-build-isolation -C build-dir=build/wheel
 CONFIGURE := $(BIN)/cmake -G Ninja -DFASTLOGIT_WERROR=ON \
 	-DCMAKE_PREFIX_PATH="$$($(BIN)/python -c 'import site; print(site.getsitepackages()[0])')"
 
-.PHONY: demo test lint harness sanitize
+.PHONY: demo test lint harness sanitize search search-sanitized
 
 demo: .venv/installed
 	$(BIN)/python examples/demo.py
 
 test: .venv/installed .venv/test-tools
 	$(BIN)/pytest -n 2
+
+SEEDS ?= 0:3000
+search: .venv/installed
+	PYTHONPATH=tests $(BIN)/python -m search $(SEEDS)
 
 lint: .venv/test-tools
 	$(BIN)/pip install -q ruff==0.17.8 mypy==2.5.0 clang-format==23.1.8
@@ -30,11 +34,22 @@ harness: .venv/build-tools
 
 SANITIZERS ?= address,undefined
 LEVEL ?= baseline
+SANITIZED := $(CONFIGURE) -B build/sanitize -DCMAKE_BUILD_TYPE=None -DFASTLOGIT_LEVELS=$(LEVEL) \
+	-DCMAKE_CXX_FLAGS="-O1 -g1 -fsanitize=$(SANITIZERS) -fno-sanitize-recover=all"
 sanitize: .venv/build-tools
-	$(CONFIGURE) -B build/sanitize -DCMAKE_BUILD_TYPE=None -DFASTLOGIT_LEVELS=$(LEVEL) \
-		-DCMAKE_CXX_FLAGS="-O1 -g1 -fsanitize=$(SANITIZERS) -fno-sanitize-recover=all"
+	$(SANITIZED)
 	$(BIN)/cmake --build build/sanitize --target core_test_$(LEVEL)
 	build/sanitize/core_test_$(LEVEL)
+
+# Python itself is not sanitized, so the runtimes are loaded ahead of it, and its leaks are ignored.
+search-sanitized: .venv/installed
+	$(SANITIZED) -DFASTLOGIT_PYTHON=ON -DPython_EXECUTABLE=$(CURDIR)/$(BIN)/python
+	$(BIN)/cmake --build build/sanitize --target _cpu _core_$(LEVEL)
+	rm -rf build/sanitize/fastlogit && cp -r python/fastlogit build/sanitize/
+	$(BIN)/cmake --install build/sanitize --prefix build/sanitize
+	LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
+		ASAN_OPTIONS=detect_leaks=0 FASTLOGIT_ISA=$(LEVEL) PYTHONPATH=build/sanitize:tests \
+		$(BIN)/python -m search $(SEEDS)
 
 .venv/build-tools: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -1,9 +1,16 @@
 import numpy as np
 import pytest
 import scipy.sparse as sp
-import sklearn
+import sklearn.linear_model
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.metrics import f1_score, get_scorer, log_loss, make_scorer
+from sklearn.metrics import (
+    accuracy_score,
+    f1_score,
+    get_scorer,
+    log_loss,
+    make_scorer,
+    recall_score,
+)
 from sklearn.model_selection import GroupKFold, KFold, LeaveOneOut, StratifiedKFold
 
 from fastlogit import LogisticRegression, LogisticRegressionCV
@@ -170,3 +177,57 @@ def test_offsets_reach_the_scores(scoring):
 def test_bad_parameters(options, message):
     with pytest.raises(ValueError, match=message):
         LogisticRegressionCV(**options).fit(*make_data())
+
+
+@pytest.mark.parametrize("unit", 10 ** (8 / 9 * np.array([-10, -4, 5])))
+@pytest.mark.parametrize("l1_ratio", [0, 1])
+def test_the_default_grid_reaches_the_best_c_in_any_units(unit, l1_ratio):
+    X, y = make_data(150, 40)
+    plain, scaled = (LogisticRegressionCV(l1_ratios=[l1_ratio]).fit(X * u, y) for u in (1, unit))
+    assert len(plain.Cs_) == 10
+    assert scaled.Cs_[0] < scaled.C_ < scaled.Cs_[-1]
+    assert_allclose(np.diff(np.log10(scaled.Cs_)), 8 / 9)
+    best, expected = (search.scores_.mean(axis=0).max() for search in (scaled, plain))
+    assert best == pytest.approx(expected, abs=1e-4)
+    given = LogisticRegressionCV(Cs=scaled.Cs_, l1_ratios=[l1_ratio]).fit(X * unit, y)
+    assert_allclose(scaled.scores_, given.scores_, atol=1e-3)
+
+
+@pytest.mark.parametrize("Cs", [10, [1, 2]])
+def test_a_given_grid_stays(Cs):
+    X, y = make_data()
+    search = LogisticRegressionCV(Cs=Cs).fit(X * 1e-5, y)
+    assert_array_equal(search.Cs_, np.logspace(-4, 4, 10) if Cs == 10 else Cs)
+
+
+def test_an_added_value_meets_the_same_shuffled_folds():
+    X, y = make_data()
+    folds = [KFold(3, shuffle=True, random_state=np.random.RandomState(0)) for _ in range(2)]
+    search = LogisticRegressionCV(cv=folds[0]).fit(X * 1e-4, y)
+    given = LogisticRegressionCV(cv=folds[1], Cs=search.Cs_).fit(X * 1e-4, y)
+    assert_allclose(search.scores_, given.scores_, atol=1e-8)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    ("labels", "scoring"),
+    [
+        ([1, 2], make_scorer(recall_score)),
+        (["n", "p"], make_scorer(f1_score)),
+        ([1, 2], make_scorer(log_loss, greater_is_better=False, response_method="predict_proba")),
+        ([0, 1], lambda model, X, y, **given: accuracy_score(y, model.predict(X), **given)),
+        ([0, 1], lambda model, X, y, sample_weight=None: model.C),
+    ],
+)
+def test_scorer_objects_score_as_in_scikit_learn(labels, scoring):
+    X, y = make_data()
+    y, weights = np.array(labels)[y], np.random.default_rng(0).exponential(size=200)
+    options = {"Cs": [0.001, 0.03, 1], "cv": 3, "l1_ratios": [0], "scoring": scoring}
+    theirs = sklearn.linear_model.LogisticRegressionCV(
+        **options, use_legacy_attributes=False, solver="newton-cholesky", tol=1e-10
+    )
+    assert_allclose(
+        LogisticRegressionCV(**options).fit(X, y, weights).scores_,
+        theirs.fit(X, y, weights).scores_,
+        rtol=1e-7,
+    )

@@ -10,7 +10,12 @@ import scipy.sparse as sp
 from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fastlogit import LogisticRegression
+from fastlogit import (
+    LogisticRegression,
+    LogisticRegressionCV,
+    OnlineLogisticRegression,
+    logistic_path,
+)
 from reference import assert_same_model, make_data
 
 X, y = make_data(1000, 6, 3)
@@ -76,6 +81,92 @@ def test_lengths_must_match():
         LogisticRegression().fit(da.from_array(X, 300), da.from_array(y[1:], 300))
 
 
+FEATURES = list("abcdef")
+TABLE = FRAME.assign(id=np.arange(1000), weight=np.arange(1000) % 4.0, known=X[:, 0] ** 2)
+REORDERINGS = {
+    "merge": lambda: dd.from_pandas(TABLE[["id", *FEATURES]], 4).merge(
+        dd.from_pandas(TABLE.drop(columns=FEATURES)[::-1].reset_index(drop=True), 3), on="id"
+    ),
+    "shuffle": lambda: dd.from_pandas(TABLE, 4).shuffle("id").reset_index(drop=True),
+    "set_index": lambda: dd.from_pandas(TABLE.assign(key=np.arange(1000) % 7), 4).set_index("key"),
+}
+
+
+def check_each_row_keeps_its_label(rows):
+    expected = LogisticRegression().fit(TABLE[FEATURES], TABLE.label, TABLE.weight)
+    accuracy = expected.score(TABLE[FEATURES], TABLE.label, TABLE.weight)
+    for given in (
+        (rows[FEATURES], rows.label, rows.weight),
+        (rows[[*FEATURES, "label", "weight"]], "label", "weight"),
+    ):
+        model = LogisticRegression().fit(*given)
+        assert_same_model(model, expected)
+        assert model.score(*given) == pytest.approx(accuracy)
+        assert_allclose(
+            np.sort(model.predict_proba(given[0]).compute()[:, 0]),
+            np.sort(expected.predict_proba(TABLE[FEATURES])[:, 0]),
+            atol=1e-7,
+        )
+
+
+@pytest.mark.parametrize("how", REORDERINGS)
+def test_rows_that_dask_reorders(how):
+    check_each_row_keeps_its_label(REORDERINGS[how]())
+
+
+@pytest.mark.parametrize("how", REORDERINGS)
+def test_what_cannot_be_paired_is_refused(how):
+    rows = REORDERINGS[how]()
+    for given in (
+        (rows[FEATURES].persist(), rows.label.persist()),
+        (rows[FEATURES], rows.label.compute().to_numpy()),
+        (rows[FEATURES].to_dask_array(), (rows.label == "u").astype(int).to_dask_array()),
+    ):
+        with pytest.raises(ValueError, match=r"cannot be aligned.*name its column"):
+            LogisticRegression().fit(*given)
+
+
+def test_indexes_from_two_graphs_must_agree():
+    mixed = TABLE.sample(frac=1, random_state=0)
+    rows, expected = dd.from_pandas(mixed, 4), LogisticRegression().fit(X, FRAME.label)  # it sorts
+    for labels in (mixed.label, dd.from_pandas(mixed.label, 3, sort=False)):
+        with pytest.raises(ValueError, match="indices of y and X are not aligned"):
+            LogisticRegression().fit(rows[FEATURES], labels)
+    for labels in (TABLE.label, rows.label.persist(), rows.label.repartition(npartitions=7)):
+        assert_same_model(LogisticRegression().fit(rows[FEATURES].persist(), labels), expected)
+
+
+@pytest.mark.parametrize("index", [True, False])
+def test_some_columns_of_parquet_files(tmp_path, index):
+    dd.from_pandas(TABLE, 8).to_parquet(tmp_path, write_index=index)
+    rows = dd.read_parquet(tmp_path)
+    check_each_row_keeps_its_label(rows)
+    events = TABLE.label == "u"
+    expected = LogisticRegression().fit(TABLE[FEATURES], events, offset=TABLE.known)
+    for labels in (rows.label == "u", events.to_numpy(), da.from_array(events.to_numpy(), 77)):
+        model = LogisticRegression().fit(rows[FEATURES], labels, offset=rows.known)
+        assert_same_model(model, expected)
+    assert_allclose(
+        model.decision_function(rows[[*FEATURES, "known"]], offset="known").compute(),
+        expected.decision_function(TABLE[FEATURES], offset=TABLE.known),
+        atol=1e-6,
+    )
+
+
+def test_only_one_estimator_takes_collections():
+    rows = dd.from_pandas(TABLE, 4)
+    for fit in (LogisticRegressionCV().fit, OnlineLogisticRegression().fit, logistic_path):
+        with pytest.raises(ValueError, match="X is a Dask collection"):
+            fit(rows[FEATURES], rows.label)
+    with pytest.raises(ValueError, match="y is a Dask collection"):
+        LogisticRegression().fit(X, rows.label)
+
+
+def test_a_search_scores_a_collection():
+    search, rows = LogisticRegressionCV(Cs=2).fit(FRAME, "label"), dd.from_pandas(FRAME, 4)
+    assert search.score(rows, "label") == pytest.approx(search.score(FRAME, "label"))
+
+
 @pytest.fixture(scope="module")
 def client():
     with (
@@ -105,6 +196,12 @@ def test_cluster(on_cluster):
     model = LogisticRegression(l1_ratio=0.5).fit(rows, y)
     assert_same_model(model, LogisticRegression(l1_ratio=0.5).fit(X, y))
     assert_allclose(model.predict_proba(rows).compute(), model.predict_proba(X))
+
+
+def test_parquet_and_a_merge_on_a_cluster(on_cluster, tmp_path):
+    dd.from_pandas(TABLE, 4).to_parquet(tmp_path)
+    check_each_row_keeps_its_label(dd.read_parquet(tmp_path))
+    check_each_row_keeps_its_label(REORDERINGS["merge"]().persist())
 
 
 def test_an_error_in_a_partition_reaches_the_user(on_cluster):

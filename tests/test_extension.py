@@ -26,7 +26,7 @@ def stream(*answer):
 
 def epoch(cells=(4, 1, 5), centre=3, targets=TARGETS, x=MATRIX):
     _core.online_epoch(
-        np.zeros(cells), 0, 0, 0, np.zeros(centre), np.ones(3), 1, True, x, targets, None, 0, 1
+        np.zeros(cells), 0, 0, 0, np.zeros(centre), np.ones(3), 1, 0.1, True, x, targets, None, 0, 1
     )
 
 
@@ -55,9 +55,11 @@ def epoch(cells=(4, 1, 5), centre=3, targets=TARGETS, x=MATRIX):
         lambda: _core.in_memory(MATRIX, TARGETS, None, None, 0, SCALING),
         lambda: _core.in_memory(MATRIX, TARGETS, None, None, 1, SCALING[:2]),
         lambda: PROBLEM.sums(np.ones(3), None, 1),
-        lambda: PROBLEM.sums(np.ones(4), ([[0, 4]], 10, True), 1),
-        lambda: PROBLEM.sums(np.ones(4), ([[2, 1, 3]], 10, True), 1),
-        lambda: PROBLEM.sums(np.ones(4), ([[]], 10, True), 1),
+        lambda: PROBLEM.sums(np.ones(4), ([[0, 4]], 10, True, None), 1),
+        lambda: PROBLEM.sums(np.ones(4), ([[2, 1, 3]], 10, True, None), 1),
+        lambda: PROBLEM.sums(np.ones(4), ([[]], 10, True, None), 1),
+        lambda: PROBLEM.sums(np.ones(4), ([], 10, True, np.ones(3)), 1),
+        lambda: _core.online_assign(np.zeros((4, 1, 5)), 0, 0, 0, np.ones(4), np.ones(3)),
         lambda: job(penalty=np.zeros(4)),
         lambda: job(bounds=np.zeros(4)),
         lambda: job(bounds=np.ones(8)),

@@ -1,6 +1,8 @@
 """Every build of the core that this processor runs, on sizes that leave vector tails."""
 
+import shutil
 from importlib import import_module
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -77,5 +79,15 @@ def test_lasso(level, shape):
 
 def test_environment_forces_a_lower_level(run_python):
     code = "import fastlogit; fastlogit.show_config()"
-    assert "instruction set: baseline" in run_python(code, FASTLOGIT_ISA="baseline")
+    lowest = _core.available[0]
+    assert f"instruction set: {lowest}" in run_python(code, FASTLOGIT_ISA=lowest)
     assert f"instruction set: {_core.available[-1]}" in run_python(code, FASTLOGIT_ISA="")
+
+
+@pytest.mark.parametrize("kept", _core.available)
+def test_a_build_of_one_level_imports(run_python, tmp_path, kept):
+    others = shutil.ignore_patterns(*(f"_core_{one}.*" for one in _core.available if one != kept))
+    shutil.copytree(Path(fastlogit.__file__).parent, tmp_path / "fastlogit", ignore=others)
+    code = "import fastlogit; fastlogit.show_config()"
+    printed = run_python(code, PYTHONPATH=str(tmp_path), FASTLOGIT_ISA="")
+    assert f"instruction set: {kept} (available: {kept})" in printed

@@ -109,3 +109,113 @@ def test_a_bad_batch_changes_nothing():
         with pytest.raises(ValueError, match=message):
             model.partial_fit(*batch)
     assert pickle.dumps(model) == before
+
+
+def stream(model, X, y, size, **options):
+    for first in range(0, len(y), size):
+        rows = slice(first, first + size)
+        model.partial_fit(X[rows], y[rows], classes=np.unique(y), **options)
+    return model
+
+
+def mean_loss(model, X, y):
+    return objective(X, y, model.coef_, model.intercept_, np.inf) / len(y)
+
+
+COLUMNS = {
+    "plain": lambda X: X,
+    "far from zero": lambda X: X * [1, 1e4, 1e-3] + [0, 1e9, 5],
+    "small at first": lambda X: X * np.where(np.arange(len(X)) < 3, 1e-5, 1)[:, None],
+    "rare": lambda X: sp.csr_array(X * (np.abs(X) > 1) + 1e-4 * (np.arange(len(X)) < 2)[:, None]),
+}
+
+
+@pytest.mark.parametrize("size", [1, 2, 3])
+@pytest.mark.parametrize("form", COLUMNS)
+def test_tiny_batches_do_no_lasting_harm(size, form):
+    for seed in range(3):
+        X, y = make_data(900, 3, 2 + seed % 2, seed=seed)
+        X = COLUMNS[form](X)
+        model = stream(OnlineLogisticRegression(None, random_state=0), X, y, size)
+        best = LogisticRegression(penalty=None).fit(X, y)
+        assert mean_loss(model, X, y) < mean_loss(best, X, y) + 0.02
+
+
+def test_a_late_outlier_leaves_what_was_learnt():
+    X, y = make_data(3000, 3)
+    model = stream(OnlineLogisticRegression(random_state=0), X, y, 100)
+    before, column = model.coef_.copy(), np.abs(model.coef_).argmax()
+    model.partial_fit(1e6 * np.eye(3)[[column]] * np.sign(before), [1])
+    assert_allclose(model.coef_, before, atol=0.01)
+
+
+@pytest.mark.parametrize("class_weight", [None, {0: 2, 1: 1}])
+def test_rows_without_weight_teach_nothing(class_weight):
+    X, y = make_data(600, 4)
+    kept = np.arange(600) % 3 > 0
+    wild = np.where(kept[:, None], X, 1e6)
+    a, b = (OnlineLogisticRegression(random_state=0, class_weight=class_weight) for _ in range(2))
+    a.partial_fit(wild[:9], y[:9], classes=[0, 1], sample_weight=np.zeros(9))
+    assert_same_model(
+        a.partial_fit(wild, y, sample_weight=kept), b.partial_fit(X[kept], y[kept], [0, 1]), 1e-10
+    )
+    assert_same_model(a.partial_fit(wild, y, sample_weight=np.zeros(600)), b, 1e-10)
+    assert a.t_ == b.t_ == 401
+    assert_same_model(a.fit(wild, y, kept), b.fit(X[kept], y[kept]), 1e-10)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("penalty", [None, "l2", "l1"])
+@pytest.mark.parametrize("size", [1, 10])
+def test_learning_goes_on_from_assigned_coefficients(classes, penalty, size):
+    X, y = make_data(2000, 4, classes)
+    X = X * [1, 100, 0.01, 1] + [0, 0, 0, 50]
+    start, online = (
+        LogisticRegression(C=1e3).fit(X, y),
+        OnlineLogisticRegression(penalty, alpha=1e-6),
+    )
+    online.coef_, online.intercept_, online.classes_ = start.coef_, start.intercept_, start.classes_
+    kept = start.coef_.copy()
+    for first in range(0, 100, size):
+        online.partial_fit(X[first : first + size], y[first : first + size])
+        assert mean_loss(online, X, y) < mean_loss(start, X, y) + 0.01
+    assert (online.coef_ != kept).all()
+    assert_array_equal(start.coef_, kept)
+
+
+def test_coefficients_assigned_in_mid_stream_are_used():
+    X, y = make_data(2000, 4)
+    model = OnlineLogisticRegression(random_state=0).partial_fit(X + 9, y, classes=[0, 1])
+    model.coef_[0, 1], model.intercept_ = 3, model.intercept_ - 20
+    expected = np.c_[model.coef_, model.intercept_]
+    model.partial_fit(X[:1] + 9, y[:1])
+    assert_allclose(np.c_[model.coef_, model.intercept_], expected, atol=0.01)
+    model.coef_ = np.ones((1, 5))
+    with pytest.raises(ValueError, match="coef_"):
+        model.partial_fit(X, y)
+
+
+@pytest.mark.parametrize(("size", "shuffle"), [(1, True), (100, True), (900, False)])
+@pytest.mark.parametrize("classes", [2, 3])
+def test_a_stream_sorted_by_label_is_announced(size, shuffle, classes):
+    X, y = make_data(900, 3, classes)
+    with pytest.warns(UserWarning, match="sorted by label"):
+        stream(OnlineLogisticRegression(shuffle=shuffle), X[np.argsort(y)], np.sort(y), size)
+
+
+def test_rare_events_are_not_taken_for_sorting():
+    rng = np.random.default_rng(0)
+    X, y = rng.standard_normal((20_000, 2)), (rng.random(20_000) < 1e-3).astype(int)
+    model = stream(OnlineLogisticRegression(random_state=0), X, y, 50)
+    assert model.predict_proba(X)[:, 1].mean() < 0.005
+
+
+def test_the_parameters_of_sgd_classifier():
+    X, y = make_data()
+    a, b = (
+        OnlineLogisticRegression(random_state=0, **own)
+        for own in ({}, {"loss": "log_loss", "n_jobs": -1})
+    )
+    assert_array_equal(a.fit(X, y).coef_, b.fit(X, y).coef_)
+    with pytest.raises(ValueError, match="'log_loss'"):
+        OnlineLogisticRegression(loss="hinge").fit(X, y)

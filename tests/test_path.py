@@ -4,7 +4,7 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 
 from fastlogit import LogisticRegression, logistic_path
-from reference import kkt_violation, make_data, objective
+from reference import kkt_violation, make_data, newton, objective
 
 
 @pytest.mark.parametrize("classes", [2, 3])
@@ -71,3 +71,30 @@ def test_given_values_keep_their_order():
 def test_bad_grids(Cs):
     with pytest.raises(ValueError, match="Cs"):
         logistic_path(*make_data(), Cs=Cs)
+
+
+@pytest.mark.parametrize(
+    "options", [{"solver": "liblinear"}, {"fit_intercept": False}, {"l1_ratio": 1}]
+)
+def test_an_infinite_c_leaves_the_other_points_alone(options):
+    X, y = make_data()
+    X = np.c_[X + 5, np.ones(200)]
+    options = {"l1_ratio": 0, **options}
+    path = logistic_path(X, y, Cs=[np.inf, 0.1], **options)
+    for C, coef, intercept in zip(path.Cs, path.coefs, path.intercepts, strict=True):
+        single = LogisticRegression(C=C, **options).fit(X, y)
+        assert_allclose(np.c_[coef, intercept], np.c_[single.coef_, single.intercept_], atol=1e-6)
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.parametrize("units", [1, 1e-4, 1e5, [1, 1e3, 1e-3, 1, 10]])
+def test_an_l2_path_runs_from_the_null_model_to_the_unpenalised_one(classes, units):
+    X, y = make_data(1000, 5, classes)
+    X = X * units
+    path = logistic_path(X, y, penalty="l2")
+    null = -2 * np.bincount(y) @ np.log(np.bincount(y) / 1000)
+    best = 2 * objective(X, y, *newton(X, y, np.inf), np.inf)
+    explained = (null - path.deviances) / (null - best)
+    assert explained[0] < 0.03
+    assert explained[-1] > 0.9999
+    assert np.count_nonzero((explained > 0.05) & (explained < 0.99)) >= 15

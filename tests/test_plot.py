@@ -1,3 +1,5 @@
+import pickle
+
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -10,6 +12,7 @@ from fastlogit import (
     LogisticRegressionCV,
     Logit,
     MNLogit,
+    OnlineLogisticRegression,
     add_constant,
     logistic_path,
     logit,
@@ -73,16 +76,41 @@ def test_the_boundary_lies_where_classes_tie(codes):
 
 def test_coefficients():
     model = LogisticRegression().fit(X, y)
-    largest = sorted(model.coef_[0], key=abs)[1:]
-    assert_allclose(
-        [bar.get_width() for bar in plot.coefficients(model, top=3).patches], sorted(largest)
-    )
+    effects = model.coef_[0] * RAW.std(axis=0)
+    largest = sorted(np.argsort(np.abs(effects))[1:], key=effects.__getitem__)
+    for standardize, expected in ((False, model.coef_[0]), (True, effects)):
+        bars = plot.coefficients(model, top=3, standardize=standardize).patches
+        assert_allclose([bar.get_width() for bar in bars], expected[largest])
     assert len(plot.coefficients(model.fit(X, LABELS[y3]).sparsify()).patches) == 12
     result = Logit(y, add_constant(X)).fit()
+    slopes = result.params.to_numpy()[1:]
     assert_allclose(
-        plot.coefficients(result).lines[0].get_xdata(), np.sort(np.exp(result.params[1:]))
+        plot.coefficients(result).lines[0].get_xdata(),
+        np.exp(slopes[np.argsort(slopes * RAW.std(axis=0))]),
     )
     assert legend(plot.coefficients(MNLogit(LABELS[y3], add_constant(X)).fit())) == ["_b", "c"]
+
+
+def test_income_is_not_hidden_behind_a_rare_flag():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"flag": np.arange(3000) < 30, "income": rng.normal(5e4, 2e4, 3000)})
+    events = rng.logistic(size=3000) + 2 * table.flag + (table.income - 5e4) / 2e4 > 0
+    for model in (
+        LogisticRegression().fit(table, events),
+        LogisticRegressionCV().fit(table, events),
+        OnlineLogisticRegression(random_state=0).fit(table, events),
+        Logit(events, add_constant(table)).fit(),
+    ):
+        ax = plot.coefficients(pickle.loads(pickle.dumps(model)), top=1)
+        assert [label.get_text() for label in ax.get_yticklabels()] == ["income"]
+    assert legend(plot.path(logistic_path(table, events), top=1)) == ["income"]
+
+
+def test_labels_may_name_a_column():
+    table = X[["d"]].assign(event=y)
+    model = LogisticRegression().fit(table, "event")
+    assert plot.sigmoid_fit(model, table, "event").get_xlabel() == "d"
+    assert "F1" in legend(plot.thresholds(model, table, "event"))
 
 
 @pytest.mark.parametrize("legacy", [False, True])

@@ -1,6 +1,7 @@
 """Interrupts, threads, forks, and running out of memory."""
 
 import os
+import re
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -10,7 +11,7 @@ import scipy.sparse as sp
 from numpy.testing import assert_array_equal
 
 from fastlogit import LogisticRegression, logistic_path
-from fastlogit._runtime import count_threads
+from fastlogit._threads import count_threads
 from reference import make_data
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
@@ -83,6 +84,47 @@ def test_the_default_thread_count(monkeypatch):
         assert count_threads(None) == 1
     finally:
         os.sched_setaffinity(0, allowed)
+
+
+@pytest.mark.parametrize("limit", ["1", "1, user_api='openmp'", "{'openmp': 1}"])
+def test_threadpoolctl_caps_the_default(run_python, limit):
+    printed = run_python(f"""
+        import fastlogit
+        from threadpoolctl import threadpool_limits
+
+        with threadpool_limits({limit}):
+            fastlogit.show_config()
+        fastlogit.show_config()
+    """)
+    counts = re.findall(r"threads: (\d+)", printed)
+    assert counts == ["1", str(count_threads(None))]
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "LogisticRegression(n_jobs=1).fit(X, y)",
+        "LogisticRegression(solver='gd', max_iter=10**9, tol=0, C=1e9).fit(twins, y)",
+        "LogisticRegression().fit_chunks(lambda: [(X, y)])",
+    ],
+)
+def test_python_exits_while_daemon_threads_fit(run_python, call):
+    assert "leaving" in run_python(f"""
+        import threading, time
+        import numpy as np
+        from fastlogit import LogisticRegression
+
+        X = np.random.default_rng(0).standard_normal((3000, 30))
+        y, twins = X[:, 0] + X[::-1, 1] > 0, X[:, :1] + 1e-5 * X
+        def work():
+            while True:
+                {call}
+        LogisticRegression().fit_chunks(lambda: [(X, y)])
+        for _ in range(3):
+            threading.Thread(target=work, daemon=True).start()
+        time.sleep(0.2)
+        print("leaving")
+    """)
 
 
 @on_linux

@@ -1,9 +1,16 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fastlogit import LogisticRegression
+from fastlogit import (
+    LogisticRegression,
+    LogisticRegressionCV,
+    OnlineLogisticRegression,
+    logistic_path,
+)
 from fastlogit._fitting import Plan
 from fastlogit._settings import Settings
 from fastlogit._training import InMemory
@@ -97,6 +104,61 @@ def test_empty_columns_cost_no_solver_state(l1_ratio):
         atol=1e-8,
     )
     assert not np.delete(model.coef_, used, axis=1).any()
+
+
+def hashed(narrow, columns=1 << 22):
+    used = np.arange(1, narrow.shape[1] + 1) * 100_003
+    rows = sp.csr_array(narrow)
+    return sp.csr_array((rows.data, used[rows.indices], rows.indptr), (len(narrow), columns)), used
+
+
+FITS = {
+    "fit": lambda X, y: LogisticRegression().fit(X, y),
+    "csc": lambda X, y: LogisticRegression(l1_ratio=1).fit(X.tocsc(), y),
+    "chunks": lambda X, y: LogisticRegression().fit_chunks(
+        lambda: [(X[:3], y[:3]), (X[3:], y[3:])]
+    ),
+    "online": lambda X, y: (
+        OnlineLogisticRegression(random_state=0)
+        .partial_fit(X[:3], y[:3], classes=[0, 1])
+        .partial_fit(X[3:], y[3:])
+    ),
+}
+
+
+@pytest.mark.parametrize("name", FITS)
+def test_hashed_features_cost_little_more_than_their_coefficients(name):
+    narrow, labels = make_data(200, 30, density=0.2)
+    wide, used = hashed(narrow)
+    expected = FITS[name](sp.csr_array(narrow), labels)
+    tracemalloc.start()
+    model = FITS[name](wide, labels)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 24 * wide.shape[1]
+    assert_allclose(model.coef_[:, used], expected.coef_, atol=1e-7)
+    assert np.count_nonzero(model.coef_) == np.count_nonzero(expected.coef_)
+    assert_allclose(model.predict_proba(wide), expected.predict_proba(narrow), atol=1e-7)
+
+
+def test_options_go_by_position_among_all_hashed_columns():
+    narrow, labels = make_data(200, 3)
+    wide, used = hashed(narrow, 400_000)
+    options = [
+        {"penalty_factor": {at[0]: 0}, "bounds": {at[1]: (0.7, 1), **empty}}
+        for at, empty in ((used, {7: (2, 3)}), (range(3), {}))
+    ]
+    for fit in (
+        lambda X, **own: LogisticRegression(**own).fit(X, labels).coef_,
+        lambda X, **own: LogisticRegressionCV(Cs=2, **own).fit(X, labels).coefs_paths_[..., :-1],
+        lambda X, **own: logistic_path(X, labels, Cs=3, **own).coefs,
+    ):
+        found = fit(wide, **options[0])
+        assert_allclose(found[..., used], fit(narrow, **options[1]), atol=1e-7)
+        assert (found[..., 7] == 2).all()
+    wide.data[1] = np.nan
+    with pytest.raises(ValueError, match=f"NaN.*column {used[1]}"):
+        LogisticRegression().fit(wide, labels)
 
 
 def test_no_entries_at_all():

@@ -7,6 +7,7 @@
 
 #include <optional>
 
+#include "bindings/gil.hpp"
 #include "objective/row_loss.hpp"
 
 namespace fastlogit::bindings {
@@ -51,9 +52,9 @@ inline Doubles to_transposed(const Table& table) {
 template <class Work>
 auto released(int threads, Work work) {
   require(threads >= 1, "threads must be at least 1");
-  py::gil_scoped_release release;
+  const WithoutGil released;
   Team team(threads, [] {
-    py::gil_scoped_acquire acquire;
+    const WithGil acquired;
     if (PyErr_CheckSignals() != 0) throw py::error_already_set();
   });
   return work(team);

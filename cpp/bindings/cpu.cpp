@@ -4,4 +4,7 @@
 
 #include "runtime/cpu.hpp"
 
+// threadpoolctl knows the library by this symbol.
+extern "C" PYBIND11_EXPORT void fastlogit_threads() {}
+
 PYBIND11_MODULE(_cpu, module) { module.def("instruction_sets", fastlogit::instruction_sets); }

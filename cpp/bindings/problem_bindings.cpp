@@ -5,7 +5,7 @@
 namespace fastlogit::bindings {
 namespace {
 
-using RequestTuple = std::tuple<std::vector<Indices>, double, bool>;
+using RequestTuple = std::tuple<std::vector<Indices>, double, bool, MaybeDoubles>;
 
 Scaling read_scaling(const Doubles& table, Index columns, Index outputs) {
   require(outputs >= 1 && outputs <= kMostOutputs, "too few or too many outputs");
@@ -35,11 +35,14 @@ Problem streamed(py::function pass, Index rows, Index columns, Index stored, boo
 
 Sums call_pass(const Problem& problem, const Vector& theta,
                const std::optional<CurvatureRequest>& request) {
-  py::gil_scoped_acquire acquire;
+  const WithGil acquired;
   std::optional<RequestTuple> asked;
-  if (request) asked = {request->blocks, request->rows, request->precise};
+  if (request) {
+    asked = {request->blocks, request->rows, request->precise,
+             request->along.empty() ? MaybeDoubles() : to_array(request->along)};
+  }
   const auto [loss, gradient, tables] =
-      problem.pass(to_array(theta), asked)
+      call_python(problem.pass, to_array(theta), asked)
           .cast<std::tuple<double, Doubles, std::vector<Doubles>>>();
   Sums sums{loss, Vector::Map(checked(gradient, problem.size(), "gradient"), problem.size()), {}};
   if (!request) return sums;
@@ -47,7 +50,7 @@ Sums call_pass(const Problem& problem, const Vector& theta,
           "wrong number of tables");
   for (std::size_t b = 0; b < tables.size(); ++b) {
     const Index rows = request->blocks.empty() ? problem.size() : std::ssize(request->blocks[b]);
-    const Index columns = request->blocks.empty() ? 2 : rows;
+    const Index columns = !request->blocks.empty() ? rows : request->along.empty() ? 2 : 1;
     sums.curvature.emplace_back(
         Table::Map(checked(tables[b], rows * columns, "curvature"), rows, columns));
   }
@@ -60,6 +63,10 @@ py::tuple sums(const Problem& problem, const Doubles& theta,
   std::optional<CurvatureRequest> request;
   if (asked) {
     request = {std::get<0>(*asked), std::get<1>(*asked), std::get<2>(*asked)};
+    if (const double* along = checked(std::get<3>(*asked), problem.size(), "vector")) {
+      require(request->blocks.empty(), "a product takes no blocks");
+      request->along.assign(along, along + problem.size());
+    }
     require(request->rows > 0, "a sample needs rows");
     for (const Indices& block : request->blocks) {
       require(!block.empty() && block.front() >= 0 && block.back() < problem.size() &&

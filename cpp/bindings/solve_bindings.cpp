@@ -72,8 +72,8 @@ py::list solve(const std::vector<py::object>& handles, int threads, bool spread,
       Options options = job.options;
       if (progress) {
         options.progress = [&](Index iteration, double objective, double gap) {
-          py::gil_scoped_acquire acquire;
-          (*progress)(number, reports[number].size(), iteration, objective, gap);
+          const WithGil acquired;
+          call_python(*progress, number, reports[number].size(), iteration, objective, gap);
         };
       }
       const auto loss = job.problem->make_loss(team);
@@ -85,7 +85,10 @@ py::list solve(const std::vector<py::object>& handles, int threads, bool spread,
       };
       fastlogit::solve(*loss, std::move(options), job.start, {job.penalty, job.strengths, keep});
     };
-    if (spread && !progress) return team.run(std::ssize(jobs), run);
+    // Only the calling thread may call Python.
+    const bool in_memory =
+        std::ranges::all_of(jobs, [](auto job) { return bool(job->problem->rows.x); });
+    if (spread && in_memory && !progress) return team.run(std::ssize(jobs), run);
     for (Index number = 0; number < std::ssize(jobs); ++number) run(number);
   });
 

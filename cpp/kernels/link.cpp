@@ -142,6 +142,28 @@ void multinomial_probabilities(ScoreBlock scores, bool logarithm) {
                  : binomial_loss<false>(scores, targets, weights, packed.data);
 }
 
+[[gnu::flatten]] void apply_curvature(ScoreBlock moves, const double* weights, ScoreBlock packed) {
+  for_vectors(moves.rows, [&](Index at, auto count) {
+    const auto move = [&](Index k) { return load(moves.data + k * moves.stride + at, count); };
+    const auto kept = [&](Index k) { return load(packed.data + k * packed.stride + at, count); };
+    const Doubles weight = load_weights(weights, at, count);
+    if (moves.outputs == 1) {
+      const Doubles small = -negative_abs(kept(0));
+      return store(moves.data + at, weight * small * (1.0 - small) * move(0), count);
+    }
+    // Moves are taken from the top class's, so that a nearly sure row keeps its digits. That class
+    // is packed with a minus sign, even as a zero.
+    const auto is_top = [&](Index k) { return (decltype(weight < weight))kept(k) < 0; };
+    Doubles top{}, mean{};
+    for (Index k = 0; k < moves.outputs; ++k) top = is_top(k) ? move(k) : top;
+    for (Index k = 0; k < moves.outputs; ++k) mean += kept(k) * (move(k) - top);
+    for (Index k = 0; k < moves.outputs; ++k) {
+      const Doubles p = is_top(k) ? 1.0 + kept(k) : kept(k);
+      store(moves.data + k * moves.stride + at, weight * p * ((move(k) - top) - mean), count);
+    }
+  });
+}
+
 [[gnu::flatten]] void to_probabilities(ScoreBlock scores, bool logarithm) {
   scores.outputs == 1 ? binomial_probabilities(scores, logarithm)
                       : multinomial_probabilities(scores, logarithm);

@@ -25,6 +25,9 @@ inline double unpack_variance(double packed) { return std::abs(packed) * (1 - st
 double loss_and_residuals(ScoreBlock scores, const double* targets, const double* weights,
                           ScoreBlock packed);
 
+// Replaces moves of the scores with the first-order change that they make in the residuals.
+void apply_curvature(ScoreBlock moves, const double* weights, ScoreBlock packed);
+
 // Replaces scores with probabilities or their logarithms. One output becomes two, so the block
 // needs room for them.
 void to_probabilities(ScoreBlock scores, bool logarithm);

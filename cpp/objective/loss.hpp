@@ -22,14 +22,15 @@ struct Scaling {
 };
 
 struct CurvatureRequest {
-  std::vector<Indices> blocks;  // each of rising coordinates; none asks for the diagonal
-  double rows = kInfinity;      // about how many rows to sample for each block
-  bool precise = true;          // float64 rather than float32 products
+  std::vector<Indices> blocks;     // each of rising coordinates; none asks for the diagonal
+  double rows = kInfinity;         // about how many rows to sample for each block
+  bool precise = true;             // float64 rather than float32 products
+  std::vector<double> along = {};  // if given, it asks for the exact Hessian times this instead
   bool operator==(const CurvatureRequest&) const = default;
 };
 
 // The Hessian on each block. The diagonal is one table of two columns: each coordinate's entry,
-// and its entry in the row of its own output's intercept.
+// and its entry in the row of its own output's intercept. A product is one table of one column.
 using Curvature = std::vector<Table>;
 
 // Bounds on the rounding error of a loss, relative to it, with scores summed in float64 and
@@ -58,6 +59,9 @@ class Loss {
   virtual double evaluate(const Vector& theta, Vector& gradient) = 0;
   // At the last point evaluated.
   virtual Curvature curvature(const CurvatureRequest& request) = 0;
+  Vector hessian_product(const Vector& vector) {
+    return curvature({.blocks = {}, .along = {vector.begin(), vector.end()}})[0];
+  }
   // Announces the request that will follow the next evaluation, so that one pass can serve both.
   virtual void expect(const CurvatureRequest&) {}
   // Null unless the rows, and so the columns, are at hand.

@@ -22,12 +22,23 @@ std::vector<Range> spaced_runs(std::span<const Range> blocks, Index run, double 
 }  // namespace
 
 double Ray::slope(double length) const {
-  Table moved = scores + length * moves, packed(moved.rows(), moved.cols());
-  const auto block = [](Table& table) {
-    return ScoreBlock{table.data(), table.rows(), table.cols(), table.rows()};
-  };
-  loss_and_residuals(block(moved), targets.data(), weights.data(), block(packed));
-  return moved.cwiseProduct(moves).sum();
+  return team.sum(scores.rows(), [&](Range rows) {
+    const Index step = std::max<Index>(4096 / scores.cols(), 8);
+    Table moved, packed;
+    const auto block = [](Table& table) {
+      return ScoreBlock{table.data(), table.rows(), table.cols(), table.rows()};
+    };
+    double sum = 0;
+    team.checkpoint();
+    for (Index first = rows.begin; first < rows.end; first += step) {
+      const Index count = std::min(step, rows.end - first);
+      moved = scores.middleRows(first, count) + length * moves.middleRows(first, count);
+      packed.resizeLike(moved);
+      loss_and_residuals(block(moved), &targets[first], &weights[first], block(packed));
+      sum += moved.cwiseProduct(moves.middleRows(first, count)).sum();
+    }
+    return sum;
+  });
 }
 
 Ray RowLoss::ray(const Vector& direction, double sampled) {
@@ -37,7 +48,7 @@ Ray RowLoss::ray(const Vector& direction, double sampled) {
   Indices starts(1, 0);
   for (const Range run : runs) starts.push_back(starts.back() + run.size());
   const Index count = starts.back();
-  Ray ray{Table(count, outputs), Table(count, outputs), Vector(count), Vector(count)};
+  Ray ray{Table(count, outputs), Table(count, outputs), Vector(count), Vector(count), team};
   for (Index at = 0; const Range run : runs) {
     for (Index row = run.begin; row < run.end; ++row, ++at) {
       ray.targets[at] = rows_.targets[row];

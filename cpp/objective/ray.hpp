@@ -9,6 +9,7 @@ namespace fastlogit {
 struct Ray {
   Table scores, moves;  // a column for each output
   Vector targets, weights;
+  Team& team;
 
   double slope(double length) const;
 };

@@ -225,10 +225,55 @@ Table RowLoss::diagonal() {
   return out;
 }
 
+// Calls use(block, changes, part) with the first-order change that a step makes in the residuals.
+template <class Use>
+void RowLoss::sweep_changes(const Vector& step, int products, Use use) {
+  // A ray starts from the point's own coefficients, so they are put aside.
+  Buffer<double> coefficients;
+  coefficients.zeros(layout_.size);
+  std::swap(coefficients, coefficients_);
+  const Vector intercepts = intercepts_;
+  set_coefficients(step);
+  sweep(products, [&](Range block, ScoreBlock moves, Part& mine) {
+    set_scores(block.begin, moves, false, mine.scratch);
+    apply_curvature(moves, rows_.weights ? rows_.weights + block.begin : nullptr,
+                    {&packed_[block.begin], moves.rows, outputs, shape.rows});
+    use(block, moves, mine);
+  });
+  coefficients_ = std::move(coefficients);
+  intercepts_ = intercepts;
+}
+
+Vector RowLoss::product_with(const Vector& vector) {
+  sweep_changes(vector, 1, [&](Range block, ScoreBlock changes, Part& mine) {
+    add_products(block, changes, mine);
+  });
+  Vector product(size());
+  collect(0, units().centre, units().scale, product.data());
+  return product;
+}
+
+double RowLoss::vanishing_curvature(const Vector& step) {
+  sweep_changes(step, 0, [&](Range block, ScoreBlock changes, Part& mine) {
+    for (Index k = 0; k < outputs; ++k) {
+      for (Index row = block.begin; row < block.end; ++row) {
+        const double change = output(changes, k)[row - block.begin];
+        const double small = weight(row) * std::abs(at(k, row));
+        const double fall = std::signbit(at(k, row)) ? change : -change;
+        if (fall > small / 2 && small > 0) mine.loss += fall * fall / small;
+      }
+    }
+  });
+  double total = 0;
+  for (const Part& one : parts_) total += one.loss;
+  return total;
+}
+
 Curvature RowLoss::curvature(const CurvatureRequest& request) {
   Curvature out(std::max<std::size_t>(request.blocks.size(), 1));
   if (request.blocks.empty()) {
-    out[0] = diagonal();
+    out[0] = request.along.empty() ? diagonal()
+                                   : Table(product_with(Vector::Map(request.along.data(), size())));
     return out;
   }
   expect(request);

@@ -39,6 +39,11 @@ class RowLoss final : public Loss {
   // evaluation, as it overwrites the coefficients.
   Ray ray(const Vector& direction, double sampled);
 
+  // The part of step'H step that comes from probabilities which the step would, to first order,
+  // more than halve. Where there is none, a Newton step's residuals are a feasible dual point, and
+  // its decrease bounds the gap.
+  double vanishing_curvature(const Vector& step);
+
   // The loss's derivative by each score at the last point evaluated, a column for each output.
   Table residuals() const;
   // The gradient that follows from each column of residuals, all from one pass.
@@ -66,6 +71,8 @@ class RowLoss final : public Loss {
 
   template <class Body>
   void sweep(int products, Body body);
+  template <class Use>
+  void sweep_changes(const Vector& step, int products, Use use);
   void add_products(Range block, ScoreBlock residuals, Part& mine) const;
   void collect(int product, const Vector& centre, const Vector& scale, double* out) const;
   void set_coefficients(const Vector& theta);
@@ -73,6 +80,7 @@ class RowLoss final : public Loss {
   void set_norm_terms();
   void measure_norms(Range block, Part& mine);
   Table diagonal();
+  Vector product_with(const Vector& vector);
 
   Rows rows_;
   std::shared_ptr<const RowBlocks> rounded_;

@@ -74,7 +74,7 @@ class BinomialColumns final : public ColumnModel {
   Product shared_product(const Indices& members, Team& team) {
     double work = 0;
     for (const Index a : members) work += cost(a);
-    const Index parts = count_parts(work, 3e4 + 4 * double(rows_), 8), size = std::ssize(members);
+    const Index parts = count_parts(work, 6e4 + 8 * double(rows_), 8), size = std::ssize(members);
     return [=, this, &members, &team, moves = Table(rows_, parts)](const Vector& vector) mutable {
       team.run(parts, [&](Index number) {
         moves.col(number).setZero();

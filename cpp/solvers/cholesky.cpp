@@ -8,17 +8,16 @@
 namespace fastlogit {
 
 double Cholesky::factor(const Table& matrix, const Vector& diagonal, Team& team) {
-  // Twin columns make the matrix singular; the first ridge is just above its rounding errors.
-  for (double ridge = 1e-14; ridge < 1e5; ridge *= 30) {
+  for (; ridge_ < 1e5; ridge_ *= 30) {
     lower_.resize(matrix.rows(), matrix.cols());
     for (Index a = 0; a < matrix.cols(); ++a) {
       if (a % 256 == 255) team.checkpoint();
       lower_.col(a) = matrix.col(a);
     }
-    lower_.diagonal() = diagonal * (1 + ridge);
+    lower_.diagonal() = diagonal * (1 + ridge_);
     if (!factor_in_place(team)) continue;
     const double pivot = lower_.diagonal().cwiseAbs2().cwiseQuotient(diagonal).minCoeff();
-    if (pivot >= ridge / 2) return ridge > 1e-14 ? 0 : pivot;
+    if (pivot >= ridge_ / 2) return ridge_ > kLeastRidge ? 0 : pivot;
   }
   // Rounding has ruined the matrix, and its diagonal still gives a direction of descent.
   lower_ = diagonal.cwiseSqrt().asDiagonal();

@@ -11,6 +11,7 @@ class Cholesky {
  public:
   // Factors `matrix` with `diagonal` in place of its own, raised by the least ridge that makes it
   // positive definite. Returns the smallest pivot as a share of its diagonal entry.
+  // The search starts from the ridge that the last matrix needed.
   double factor(const Table& matrix, const Vector& diagonal, Team& team);
 
   void solve(Eigen::Ref<Vector> vector) const;
@@ -19,7 +20,11 @@ class Cholesky {
 
  private:
   bool factor_in_place(Team& team);
+
+  // Twin columns make a matrix singular; the first ridge is just above its rounding errors.
+  static constexpr double kLeastRidge = 1e-14;
   Table lower_;
+  double ridge_ = kLeastRidge;
 };
 
 }  // namespace fastlogit

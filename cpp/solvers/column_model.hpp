@@ -51,7 +51,7 @@ class ColumnModel : public Quadratic {
   }
 
   double cost(Index at) const override {
-    return 30 + double(columns_[at].count) * (columns_[at].rows ? 1 : 0.2);
+    return 60 + double(columns_[at].count) * (columns_[at].rows ? 2 : 0.4);
   }
 
   std::vector<double> scales_;

@@ -18,6 +18,7 @@ class Descent {
   // In a random order, as a fixed one is slow on columns that are all alike.
   double sweep(Indices& order) {
     shuffle(order, draws_);
+    model_.work += cost(order);
     double gain = 0;
     for (const Index a : order) {
       if (++visits_ % 64 == 0) team_.checkpoint();
@@ -206,7 +207,9 @@ double coordinate_descent(Quadratic& model, const Subproblem& problem, Accuracy 
   Indices everything = all_indices(x.size());
   double total = descent.sweep(everything), gain = total;
   const auto negligible = [&] { return accuracy.share * std::max(total, accuracy.decisive * 0.5); };
+  bool looked_again = false;
   for (int round = 0; round < kMostRounds && gain > 0; ++round) {
+    const double at_start = total;
     // Sweeps of the free coordinates go on until they have cost as much as solving their face, or
     // for as long as their gains fall briskly.
     Indices free = descent.free();
@@ -223,8 +226,14 @@ double coordinate_descent(Quadratic& model, const Subproblem& problem, Accuracy 
     }
     if (whole && converging && total > accuracy.decisive) break;
     if (!converging || total <= accuracy.decisive) total += descent.solve_face(negligible() / 10);
+    const Indices face = descent.free();
     total += gain = descent.sweep(everything);
-    if (gain <= negligible()) break;
+    if (gain > negligible()) continue;
+    // A newcomer gains little alone, and yet its twin may now give way to it along a flat
+    // direction.
+    const bool settled = looked_again && total - at_start <= negligible();
+    if (total > accuracy.decisive || settled || std::ranges::includes(face, descent.free())) break;
+    looked_again = true;
   }
   return total;
 }

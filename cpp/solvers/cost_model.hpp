@@ -21,6 +21,9 @@ inline double iteration_cost(const Loss& loss) {
   return pass_cost(loss) + double(loss.size()) * 12;
 }
 
+// Passes over a stream are dear, whatever the arithmetic in them.
+inline double step_cost(Loss& loss) { return (loss.in_memory() ? 1 : 10) * iteration_cost(loss); }
+
 inline double hessian_row_cost(const Loss& loss, double width) {
   const double panel = panel_row_cost(width);
   if (!loss.shape.sparse()) return panel;
@@ -30,9 +33,13 @@ inline double hessian_row_cost(const Loss& loss, double width) {
 
 inline double factor_cost(double width) { return width * width * (0.008 * width + 4); }
 
-inline double exact_newton_cost(const Loss& loss) {
-  const auto size = double(loss.size());
+// Of a Hessian of all rows on this many coordinates, and its factor.
+inline double exact_newton_cost(const Loss& loss, Index coordinates) {
+  if (coordinates > kLargestHessian) return kInfinity;
+  const auto size = double(coordinates);
   return double(loss.shape.rows) * hessian_row_cost(loss, size) + factor_cost(size);
 }
+
+inline double exact_newton_cost(const Loss& loss) { return exact_newton_cost(loss, loss.size()); }
 
 }  // namespace fastlogit

@@ -9,6 +9,9 @@
 namespace fastlogit {
 namespace {
 
+// Long inner solves count as several iterations, so that the limit on those bounds the work.
+constexpr Index kProductsPerIteration = 50;
+
 // The step in hand gains digits for no further pass.
 void take_last_step(const Objective& objective, const Point& point, const Proposal& proposal,
                     Report& report) {
@@ -22,7 +25,7 @@ void take_last_step(const Objective& objective, const Point& point, const Propos
 // Steps until a stop, and returns the last proposal if it may be taken unchecked.
 std::optional<Proposal> iterate(const Objective& objective, Method& method, const Options& options,
                                 bool polish, Point& point, Report& report) {
-  Stopping stopping(objective.loss, options, polish);
+  Stopping stopping(objective.loss, method.record, options, polish);
   Point next;
   Proposal proposal;
   for (;;) {
@@ -32,19 +35,24 @@ std::optional<Proposal> iterate(const Objective& objective, Method& method, cons
       break;
     }
     method.propose(point, stopping.target() * point.value, proposal);
-    if (stopping.judge(point, proposal, report)) {
-      if (!options.rough && !method.confirm(point)) continue;
+    method.record.proposed(proposal.decrease);
+    // A rounded copy has misled the method, if anything has.
+    if (objective.loss.noise > kExactNoise && method.record.erratic()) break;
+    const bool exhausted = report.iterations >= options.max_iterations;
+    if (stopping.judge(point, proposal, report) || (exhausted && stopping.acceptable())) {
+      if (!options.rough && !method.confirm(point, stopping.certain() * point.value)) continue;
       report.stop = report.gap <= options.tolerance ? Stop::converged : Stop::rounding;
       break;
     }
-    if (report.iterations >= options.max_iterations) {
-      report.stop = stopping.acceptable() ? Stop::converged : Stop::max_iterations;
+    if (exhausted) {
+      report.stop = Stop::max_iterations;
       break;
     }
 
     method.before_step(point, proposal);
-    const double length = line_search(objective, point, proposal, next);
+    const double length = line_search(objective, point, proposal, !method.record.erratic(), next);
     stopping.after_step(length);
+    method.record.stepped(length);
     if (length == 0) {
       objective.evaluate(point);  // the loss must be back at this point
       if (method.recover()) continue;
@@ -53,8 +61,9 @@ std::optional<Proposal> iterate(const Objective& objective, Method& method, cons
     }
     method.after_step(point, next, length);
     std::swap(point, next);
-    report.history.push_back(point.value);
-    ++report.iterations;
+    report.iterations = std::min(report.iterations + 1 + proposal.products / kProductsPerIteration,
+                                 options.max_iterations);
+    report.history.resize(report.iterations + 1, point.value);
     if (options.progress) options.progress(report.iterations, point.value, report.gap);
   }
   if (report.stop != Stop::converged || !stopping.trusts(proposal)) return std::nullopt;
@@ -67,6 +76,7 @@ void descend(const Objective& objective, Method& method, const Options& options,
              Point& point, Report& report) {
   RowLoss* const rows = objective.loss.in_memory();
   const bool rounded = rows && rows->reads_rounded();
+  method.record.new_penalty();
   method.begin(point);
   if (rounded || point.gradient.size() == 0) objective.evaluate(point);
   if (report.history.empty()) report.history.push_back(point.value);

@@ -12,7 +12,7 @@ class GradientDescent final : public Preconditioned {
   void propose(const Point& point, double enough, Proposal& out) override {
     Preconditioned::propose(point, enough, out);
     out.length = 1;
-    out.adjustable = false;
+    out.adjustable = out.traceable = false;
     out.trust = Trust::never;
     if (rate_ == 0) rate_ = 1 / point.value;
     // The driver also reads the direction, for scores that are still far from settled.

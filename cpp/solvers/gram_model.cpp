@@ -1,4 +1,3 @@
-#include "solvers/cholesky.hpp"
 #include "solvers/cost_model.hpp"
 #include "solvers/quadratic.hpp"
 
@@ -9,18 +8,18 @@ GramModel::GramModel(Table hessian) : hessian_(std::move(hessian)) {
 }
 
 double GramModel::face_cost(Index size) const {
-  return factor_cost(double(size)) / (double(size) * (0.15 * double(hessian_.rows()) + 20) + 1);
+  return factor_cost(double(size)) / (double(size) * cost(0) + 1);
 }
 
 // Newton's step, followed until a coordinate meets a limit. That one is then held, and the inverse
 // gets a rank-one correction in place of a new factorisation.
 Vector GramModel::face_step(const Face& face, double, Team& team) {
   const Index size = std::ssize(face.members);
-  Cholesky cholesky;
-  smallest_pivot = cholesky.factor(hessian_(face.members, face.members),
-                                   diagonal(face.members) + face.extra, team);
+  work += 2 * factor_cost(double(size));
+  smallest_pivot = cholesky_.factor(hessian_(face.members, face.members),
+                                    diagonal(face.members) + face.extra, team);
   Vector step = Vector::Zero(size), remaining = face.pull;
-  cholesky.solve(remaining);
+  cholesky_.solve(remaining);
 
   Indices held;
   std::vector<Vector> corrections;
@@ -38,8 +37,9 @@ Vector GramModel::face_step(const Face& face, double, Team& team) {
     if (blocking < 0) break;
     step[blocking] = limit(blocking);
 
+    work += 0.5 * double(size * size);
     Vector column = Vector::Unit(size, blocking);
-    cholesky.solve(column);
+    cholesky_.solve(column);
     for (const Vector& earlier : corrections) column -= earlier[blocking] * earlier;
     if (!(column[blocking] > 0)) break;
     remaining = (1 - length) * (remaining - remaining[blocking] / column[blocking] * column).eval();

@@ -4,9 +4,14 @@
 
 namespace fastlogit {
 
+void HessianSchedule::restart() {
+  rows_ = usual_rows_;
+  spent_ = 0;
+}
+
 void HessianSchedule::choose(std::vector<Indices> blocks) {
   request_.blocks = std::move(blocks);
-  due_ = true;
+  built_at_.reset();
   patience_ = 1;
 }
 
@@ -35,7 +40,7 @@ double HessianSchedule::cost(Index count, Index width) const {
 bool HessianSchedule::sampled() const { return std::isfinite(request_.rows); }
 
 void HessianSchedule::announce() {
-  if (!due_) return;
+  if (!due()) return;
   request_.rows = sample_rows(count(), width());
   loss_.expect(request_);
 }
@@ -43,6 +48,7 @@ void HessianSchedule::announce() {
 Curvature HessianSchedule::build(const Point& point, bool first_only) {
   request_.rows = sample_rows(count(), width());
   built_at_ = point.theta;
+  spent_ += cost(count(), width());
   drift_ = 0;
   steps_ = 0;
   due_ = false;
@@ -51,17 +57,18 @@ Curvature HessianSchedule::build(const Point& point, bool first_only) {
   return loss_.curvature({{request_.blocks[0]}, request_.rows, request_.precise});
 }
 
-void HessianSchedule::before_step(const Point& point, double decrease) {
+void HessianSchedule::before_step(const Point& point, double decrease, double inner_cost) {
   // A row's curvature changes by the share that its score moves. Curvatures sum to about 0.3 of the
   // loss, so the decrease says how far the scores are about to move.
   const double step = 2.6 * std::sqrt(decrease / point.value);
   drift_ += step;
+  spent_ += step_cost(loss_);
   near_ = step < 0.5;
   const bool fast = steps_ > 0 && decrease < 0.03 * last_decrease_;
   last_decrease_ = decrease;
   if (steps_++ == 0) first_decrease_ = decrease;
 
-  const double price = cost(count(), width()) / iteration_cost(loss_);
+  const double price = cost(count(), width()) / (iteration_cost(loss_) + inner_cost);
   if (rows_ == Rows::all_at_every_step) {
     due_ = drift_ > 1e-3 || steps_ > 2;
   } else if (count() == 0) {
@@ -81,7 +88,10 @@ void HessianSchedule::before_step(const Point& point, double decrease) {
   announce();
 }
 
-void HessianSchedule::after_step(double length) {
+void HessianSchedule::after_step(const Point& point, double length) {
+  // A step that gains little may still move a few rows far.
+  if (rows_ == Rows::all_at_every_step && !due()) due_ = movement(point) > 0.3;
+  if (length < 0.5) spent_ += 2 * step_cost(loss_);
   if (length > 0.25 || count() != 1) return;
   // From a fresh Hessian, a step this much too long means that the sample missed rows that matter.
   if (sampled() && steps_ == 1) enlargement_ *= 4;
@@ -89,7 +99,7 @@ void HessianSchedule::after_step(double length) {
 }
 
 double HessianSchedule::movement(const Point& point) const {
-  const Vector change = (point.theta - built_at_).cwiseAbs();
+  const Vector change = (point.theta - *built_at_).cwiseAbs();
   const auto by_output = change.reshaped(loss_.width(), loss_.outputs).array();
   return (by_output.colwise() * loss_.scaling.reach.array()).maxCoeff();
 }
@@ -97,8 +107,26 @@ double HessianSchedule::movement(const Point& point) const {
 bool HessianSchedule::renew_if_moved(const Point& point) {
   // The curvature of a few rows can fall unseen by e to the power of their scores' move. The gap
   // would be underrated as much, and the tolerance has room for a factor of 20.
-  if (movement(point) > 3) due_ = true;
-  return due_;
+  return due() || (due_ = movement(point) > 3);
+}
+
+bool HessianSchedule::overspent(double exact_cost) const {
+  // Newton's method needs at least about as many steps, so the two together cost at most about
+  // twice what it would have alone.
+  constexpr double kNewtonSteps = 5;
+  return spent_ > kNewtonSteps * (exact_cost + step_cost(loss_));
+}
+
+void HessianSchedule::make_exact(bool lasting) {
+  rows_ = Rows::all_at_every_step;
+  if (lasting) usual_rows_ = rows_;
+  request_.precise = true;
+  built_at_.reset();
+}
+
+void HessianSchedule::renew() {
+  if (sampled()) enlargement_ *= 2;
+  built_at_.reset();
 }
 
 bool HessianSchedule::raise_precision() {

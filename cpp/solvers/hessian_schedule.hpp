@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "objective/objective.hpp"
 
 namespace fastlogit {
@@ -10,14 +12,18 @@ class HessianSchedule {
  public:
   enum class Rows { sampled, all, all_at_every_step };
 
-  HessianSchedule(Loss& loss, Rows rows) : loss_(loss), rows_(rows) {}
+  HessianSchedule(Loss& loss, Rows rows) : loss_(loss), usual_rows_(rows), rows_(rows) {}
+
+  // The penalty is new. Hessians stay exact if it was slow progress that made them so.
+  void restart();
 
   // No blocks means the diagonal.
   void choose(std::vector<Indices> blocks);
   // Of building and factoring this many blocks.
   double cost(Index count, Index width) const;
 
-  bool due() const { return due_; }
+  // Blocks that were chosen stay due until they are built, whatever else happens.
+  bool due() const { return !built_at_ || due_; }
   // Tells the loss what the next evaluation should bring along.
   void announce();
   // `first_only` builds one block, where all are alike.
@@ -26,8 +32,23 @@ class HessianSchedule {
   // Keeps the last one built for the steps that are left after a warm-up.
   void keep() { due_ = false, drift_ = -0.5, steps_ = 0; }
 
-  void before_step(const Point& point, double decrease);
-  void after_step(double length);
+  // `inner_cost` is what the step took to find, beside the pass.
+  void before_step(const Point& point, double decrease, double inner_cost = 0);
+  void after_step(const Point& point, double length);
+
+  // The cost of the steps and Hessians under this penalty, and of whatever else is charged.
+  double spent() const { return spent_; }
+  void charge(double cost) { spent_ += cost; }
+  // Whether so much is spent that exact Hessians, at this cost each, are the better bet.
+  bool overspent(double exact_cost) const;
+
+  // From now on, every step gets a float64 Hessian of all rows. `lasting` keeps it so for later
+  // penalties.
+  void make_exact(bool lasting);
+  bool exact() const { return rows_ == Rows::all_at_every_step && request_.precise; }
+  bool precise() const { return request_.precise; }
+  // The next one is built from twice the rows.
+  void renew();
 
   // Each of these returns whether it made a rebuild due.
   bool renew_if_moved(const Point& point);
@@ -42,12 +63,12 @@ class HessianSchedule {
   double movement(const Point& point) const;
 
   Loss& loss_;
-  Rows rows_;
+  Rows usual_rows_, rows_;
   CurvatureRequest request_{{}, kInfinity, false};
-  bool due_ = true, near_ = false;
+  bool due_ = false, near_ = false;
   double enlargement_ = 1, patience_ = 1;
-  Vector built_at_;
-  double drift_ = 0, first_decrease_ = 0, last_decrease_ = 0;
+  std::optional<Vector> built_at_;  // of the chosen blocks
+  double spent_ = 0, drift_ = 0, first_decrease_ = 0, last_decrease_ = 0;
   int steps_ = 0;
 };
 

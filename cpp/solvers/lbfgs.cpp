@@ -28,8 +28,14 @@ class Lbfgs final : public Preconditioned {
     forget();
   }
 
+  void before_step(const Point& point, const Proposal& proposal) override {
+    preconditioner_.escalate_if_slow();
+    Preconditioned::before_step(point, proposal);
+  }
+
   void after_step(const Point& from, const Point& to, double length) override {
     Preconditioned::after_step(from, to, length);
+    if (preconditioner_.needs_products()) return forget();
     const auto step = [now = to.theta.data(), before = from.theta.data()](Index at, auto count) {
       return load(now + at, count) - load(before + at, count);
     };

@@ -37,8 +37,9 @@ double first_length(const Objective& objective, const Point& from, const Proposa
 // A step that blows up has run into rows that were saturated, which no Hessian sees. Backtracking
 // would stop well short of them, and so would every later step. This finds the minimum before the
 // last point evaluated, which was `length` along.
-double exact_length(const Objective& objective, const Point& from, const Vector& direction,
+double exact_length(const Objective& objective, const Point& from, const Proposal& proposal,
                     double length) {
+  const Vector& direction = proposal.direction;
   const Ray ray = objective.loss.in_memory()->ray(direction, 1);
   const Vector pull = objective.penalty.l2.cwiseProduct(direction);
   const double start = pull.dot(from.theta), bend = pull.dot(direction);
@@ -48,25 +49,30 @@ double exact_length(const Objective& objective, const Point& from, const Vector&
     return smooth + objective.penalty.l1.dot(
                         (from.theta + at * direction).cwiseSign().cwiseProduct(direction));
   };
-  double low = length / 4;
-  for (int cut = 0; cut < 20 && !(slope(low) < 0); ++cut) low /= 4;
+  double low = length / 4, at_low = slope(low);
+  for (int cut = 0; cut < 20 && !(at_low < 0); ++cut) at_low = slope(low /= 4);
+  // An extreme row is a wall. Unless the search ends right at it, where the slope has risen, the
+  // next Hessian misses it again.
   double high = 4 * low;
-  for (int halving = 0; halving < 6; ++halving)
-    (slope((low + high) / 2) < 0 ? low : high) = (low + high) / 2;
+  for (int halving = 0; halving < 40 && (halving < 3 || at_low < 0.3 * proposal.slope); ++halving) {
+    const double middle = (low + high) / 2, there = slope(middle);
+    there < 0 ? (low = middle, at_low = there) : high = middle;
+  }
   return low;
 }
 
 }  // namespace
 
 double line_search(const Objective& objective, const Point& from, const Proposal& proposal,
-                   Point& to) {
-  constexpr double kSufficient = 1e-4;
+                   bool may_sample, Point& to) {
+  // The shares of the linear gain that will do. A first guess that gains little has overshot, and
+  // may have left rows saturated on the wrong side, where Newton's method is slow to recover them.
+  constexpr double kSufficient = 1e-4, kSufficientAtFirst = 0.1;
   Team& team = objective.loss.team;
-  // A ray through all rows holds four numbers for each score.
-  const bool can_trace = (proposal.adjustable || !objective.penalty.smooth()) &&
-                         objective.loss.in_memory() &&
-                         objective.loss.shape.rows * objective.loss.outputs <= 1 << 21;
-  double length = first_length(objective, from, proposal);
+  // A ray through all rows holds two numbers for each score.
+  const bool can_trace = proposal.traceable && objective.loss.in_memory() &&
+                         objective.loss.shape.rows * objective.loss.outputs <= 1 << 24;
+  double length = may_sample ? first_length(objective, from, proposal) : proposal.length;
   for (int attempt = 0; attempt < 25 && proposal.slope < 0; ++attempt) {
     objective.step(from.theta, proposal.direction, length, to.theta);
     if (to.theta == from.theta) break;
@@ -80,10 +86,11 @@ double line_search(const Objective& objective, const Point& from, const Proposal
       if (std::abs(integral) <= 2 * noise) to.value = from.value + (change = integral);
     }
     const double linear = length * proposal.slope;
-    if (change <= kSufficient * linear) return length;
+    const bool far = attempt == 0 && -linear > 0.01 * from.value;
+    if (change <= (far ? kSufficientAtFirst : kSufficient) * linear) return length;
     const double parabola_minimum = -linear / (2 * (change - linear));
-    if (attempt == 0 && can_trace && parabola_minimum < 0.2) {
-      length = exact_length(objective, from, proposal.direction, length);
+    if (attempt == 0 && can_trace && (parabola_minimum < 0.2 || -linear > 0.5 * from.value)) {
+      length = exact_length(objective, from, proposal, length);
       continue;
     }
     length *= std::isfinite(change) ? std::clamp(parabola_minimum, 0.02, 0.5) : 0.02;

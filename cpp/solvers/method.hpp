@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "objective/objective.hpp"
+#include "solvers/step_record.hpp"
 
 namespace fastlogit {
 
@@ -19,10 +20,14 @@ struct Proposal {
   Vector direction;
   double length = 1;        // of the first step to try along it
   bool adjustable = false;  // the line search may start from a better length, even a longer one
+  bool traceable = true;    // after a bad first step, it may find the minimum along the line
   double slope = 0;         // the objective's change along it, to first order
   double decrease = 0;      // what the method's model of the objective expects of it
   double gap = 0;           // an estimate of the distance to the minimum, erring on the high side
+  bool exact = false;       // it is from the exact Hessian
+  bool certified = false;   // a duality gap shows that the fit may end here
   Trust trust = Trust::never;
+  Index products = 0;  // with the Hessian, that it took to find
   // The model has nearly flat directions, along which a rounded copy's errors would pass for
   // slopes.
   bool delicate = false;
@@ -38,10 +43,13 @@ class Method {
   virtual void propose(const Point& point, double enough, Proposal& out) = 0;
   virtual void before_step(const Point& point, const Proposal& proposal) = 0;
   virtual void after_step(const Point& from, const Point& to, double length) = 0;
-  // Whether the last gap can be trusted. If not, the next proposal uses a better model.
-  virtual bool confirm(const Point& point) = 0;
+  // Whether the last gap is confirmed: by a duality gap, by an exact Hessian, or by a predictable
+  // record. If not, the next proposal uses a better model.
+  virtual bool confirm(const Point& point, double enough) = 0;
   // After a failed line search: whether the next proposal will differ.
   virtual bool recover() = 0;
+
+  StepRecord record;  // kept by the loop
 };
 
 // `thorough` says that exact Hessians are cheap.

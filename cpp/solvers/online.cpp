@@ -97,15 +97,14 @@ class Learner {
     const Cells cells{model_.cells + output, model_.outputs};
     const double* const current = &current_[output * round_up(row.count, kWidth)];
     const double* const sizes = sizes_.data();
-    const double time = model_.rows_seen, inverse_rate = 1 / model_.rate;
+    const double time = model_.rows_seen, inverse_rate = 1 / model_.rate, damping = model_.damping;
     for (Index at = 0; at < row.count; at += kWidth) {
       const Index* const columns = row.columns + at;
       const auto old = [&](auto member) { return cells.read(columns, member); };
       const Doubles gradient = residual * load(row.values + at), value = load(current + at);
       const Doubles size = by_lane([&](Index lane) { return sizes[columns[lane]]; });
       const Doubles squares = old(&OnlineCell::squares) + gradient * gradient;
-      // The constant keeps the first steps short while the residuals are small.
-      const Doubles stiffness = inverse_rate * size * square_root(squares + 0.1 * size * size);
+      const Doubles stiffness = inverse_rate * size * square_root(squares + damping * size * size);
       const Doubles dual =
           old(&OnlineCell::dual) + gradient - (stiffness - old(&OnlineCell::stiffness)) * value;
       const Doubles total =
@@ -132,6 +131,7 @@ class Learner {
 void online_epoch(OnlineModel& model, const Rows& rows, std::optional<std::uint64_t> seed,
                   Team& team) {
   Indices order = all_indices(rows.x->shape.rows);
+  if (rows.weights) std::erase_if(order, [&](Index row) { return rows.weights[row] == 0; });
   if (seed) shuffle(order, *seed);
   Learner learner(model);
   OnlineBatch batches[2] = {{model, rows}, {model, rows}};
@@ -147,19 +147,42 @@ void online_epoch(OnlineModel& model, const Rows& rows, std::optional<std::uint6
   learner.learn(batches[0], team);
 }
 
-Table online_average(const OnlineModel& model) {
-  Table out(model.columns + 1, model.outputs);
+OnlineValues online_values(const OnlineModel& model) {
+  OnlineValues out{Table(model.columns + 1, model.outputs),
+                   Table(model.columns + 1, model.outputs)};
   const double time = model.rows_seen + 1;
   for (Index j = 0; j <= model.columns; ++j) {
-    const double l1 = j < model.columns ? model.l1 : 0, l2 = j < model.columns ? model.l2 : 0;
+    const double times = j < model.columns ? time : 0;
     for (Index k = 0; k < model.outputs; ++k) {
       const OnlineCell& cell = model.cells[j * model.outputs + k];
+      const double value = out.latest(j, k) =
+          value_of(cell.dual, cell.stiffness, times * model.l1, times * model.l2);
       // An average is never exactly zero, so the last value decides that.
-      const double value = value_of(cell.dual, cell.stiffness, time * l1, time * l2);
-      out(j, k) = value == 0 ? 0 : sum_until(time, cell.sum, cell.updated, value) / mass(time);
+      out.averaged(j, k) =
+          value == 0 ? 0 : sum_until(time, cell.sum, cell.updated, value) / mass(time);
     }
   }
   return out;
+}
+
+void online_assign(OnlineModel& model, const OnlineValues& values) {
+  const OnlineValues before = online_values(model);
+  const double time = model.rows_seen + 1;
+  for (Index j = 0; j <= model.columns; ++j) {
+    const double times = j < model.columns ? time : 0;
+    for (Index k = 0; k < model.outputs; ++k) {
+      const double value = values.latest(j, k), averaged = values.averaged(j, k);
+      if (value == before.latest(j, k) && averaged == before.averaged(j, k)) continue;
+      OnlineCell& cell = model.cells[j * model.outputs + k];
+      // A cell that is yet to learn has no stiffness, and the L1 term would take the value at once.
+      if (cell.squares == 0 && value != 0)
+        cell.stiffness = std::max({cell.stiffness, times * model.l1 / std::abs(value), 1e-200});
+      cell.dual = -value * (cell.stiffness + times * model.l2) -
+                  (value == 0 ? 0 : std::copysign(times * model.l1, value));
+      cell.sum = mass(time) * averaged;
+      cell.updated = time;
+    }
+  }
 }
 
 }  // namespace fastlogit

@@ -24,14 +24,21 @@ struct OnlineModel {
   // Column j is read as x - centre[j], whose size is about size[j].
   const double *centre, *size;
   double rate, l1, l2;
+  double damping;  // keeps the first steps short, as squared gradients of unit size would
   bool intercept;
 };
 
-// Takes each row once, in a random order if there is a seed.
+// Takes each row that has weight once, in a random order if there is a seed.
 void online_epoch(OnlineModel& model, const Rows& rows, std::optional<std::uint64_t> seed,
                   Team& team);
 
-// The averaged coefficients of the centred columns: a column for each output, the intercept last.
-Table online_average(const OnlineModel& model);
+// Coefficients of the centred columns: a column for each output, the intercept last.
+struct OnlineValues {
+  Table latest, averaged;
+};
+
+OnlineValues online_values(const OnlineModel& model);
+// Changes the cells whose values differ from these. Their step sizes stay as they are.
+void online_assign(OnlineModel& model, const OnlineValues& values);
 
 }  // namespace fastlogit

@@ -8,23 +8,20 @@ namespace fastlogit {
 class Preconditioned : public Method {
  public:
   Preconditioned(const Objective& objective, HessianSchedule::Rows rows)
-      : team_(objective.loss.team), preconditioner_(objective, rows) {}
+      : objective_(objective), team_(objective.loss.team), preconditioner_(objective, rows) {}
 
   void begin(const Point& point) override { preconditioner_.begin(point); }
-
-  void propose(const Point& point, double enough, Proposal& out) override {
-    enough_ = enough;
-    find_direction(point, preconditioner_.update(point), out.direction);
-    preconditioner_.assess(point, out);
-  }
+  void propose(const Point& point, double enough, Proposal& out) override;
 
   void before_step(const Point& point, const Proposal& proposal) override {
     preconditioner_.before_step(point, proposal, enough_);
   }
-  void after_step(const Point&, const Point&, double length) override {
-    preconditioner_.after_step(length);
+  void after_step(const Point&, const Point& to, double length) override {
+    preconditioner_.after_step(to, length);
   }
-  bool confirm(const Point& point) override { return preconditioner_.confirm(point); }
+  bool confirm(const Point& point, double enough) override {
+    return preconditioner_.confirm(point, enough, record.predictable());
+  }
   bool recover() override { return preconditioner_.recover(); }
 
  protected:
@@ -33,10 +30,13 @@ class Preconditioned : public Method {
     preconditioner_.apply(direction);
   }
 
+  const Objective& objective_;
   Team& team_;
   Preconditioner preconditioner_;
 
  private:
+  void propose_truncated_newton(const Point& point, Proposal& out);
+
   double enough_ = 0;
 };
 

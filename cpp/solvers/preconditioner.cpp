@@ -3,15 +3,22 @@
 #include "solvers/cost_model.hpp"
 
 namespace fastlogit {
+namespace {
+
+// A duality gap is a strict bound and seldom a tight one, so this many tolerances are accepted.
+constexpr double kDualitySlack = 30;
+// Quasi-Newton steps, after which only exact ones are taken.
+constexpr Index kMostInexactSteps = 300;
+
+}  // namespace
 
 Preconditioner::Preconditioner(const Objective& objective, HessianSchedule::Rows rows)
     : objective_(objective), loss_(objective.loss), schedule_(loss_, rows) {
-  // Passes over a stream are dear, whatever the arithmetic in them. In memory, a probe can tell
-  // whether the diagonal will do, and it tells best on dense data.
-  const double nearly_free = (!loss_.in_memory()     ? 10
+  // In memory, a probe can tell whether the diagonal will do, and it tells best on dense data.
+  const double nearly_free = (!loss_.in_memory()     ? 1
                               : loss_.shape.sparse() ? 1.5
                                                      : 0.7) *
-                             iteration_cost(loss_);
+                             step_cost(loss_);
   const bool full =
       rows == HessianSchedule::Rows::all_at_every_step || cost(Level::full) <= nearly_free;
   const bool blocks = loss_.outputs > 1 && cost(Level::class_blocks) <= nearly_free;
@@ -49,8 +56,10 @@ void Preconditioner::set_level(Level level) {
 }
 
 void Preconditioner::begin(const Point& point) {
-  factored_ = false;
+  factored_ = needs_products_ = false;
   decreases_.clear();
+  steps_ = 0;
+  schedule_.restart();
   // On tame data, the diagonal that a warm-up leaves is as good as one from all rows.
   const bool kept = level_ == Level::diagonal && !curvature_.empty() && loss_.scaling.tame();
   if (kept && point.gradient.size() == 0) {
@@ -60,8 +69,6 @@ void Preconditioner::begin(const Point& point) {
     set_level(level_);  // the loss itself may have changed
     undecided_ ? loss_.expect({{Indices{}}, 1000, false}) : schedule_.announce();
   }
-  // Strong convexity bounds the gap by the sum of g^2 / (2 l2). The intercept is left out, as every
-  // level solves for it nearly exactly.
   bound_weights_ = 0.5 * objective_.penalty.l2.cwiseMax(1e-100).cwiseInverse();
   for (Index k = 1; k <= loss_.outputs; ++k) bound_weights_[k * loss_.width() - 1] = 0;
 }
@@ -132,6 +139,13 @@ void Preconditioner::factor(const Point& point) {
     Vector& diagonal = diagonals.emplace_back(curvature_[b].diagonal());
     for (Index a = 0; a < diagonal.size(); ++a)
       diagonal[a] = raised(point, b * width + a, a % width, diagonal[a]);
+  }
+  means_.setZero(loss_.size());
+  for (Index k = 0; k < loss_.outputs; ++k) {
+    const Index first = level_ == Level::full ? k * width : 0, p = width - 1;
+    const auto cross = curvature_[k % count].col(first + p).segment(first, width);
+    const double total = cross[p] + objective_.penalty.l2[p];
+    if (total > 1e-290) means_.segment(k * width, p) = cross.head(p) / total;
   }
   factors_.resize(count);
   Vector pivots(count);
@@ -245,30 +259,47 @@ double Preconditioner::inverse_norm(const Vector& vector) const {
   return norms.sum();
 }
 
+// The residuals are a dual point once a Newton step on the intercept has made them sum to zero.
+// Its gap is the sum of g^2 / (2 l2) over the columns. The intercept's own small share is left to
+// the decrease, as every level solves for it nearly exactly.
+double Preconditioner::duality_gap(const Vector& gradient) const {
+  double gap = 0;
+  for (Index first = 0; first < gradient.size(); first += loss_.width()) {
+    const double intercept = gradient[first + loss_.shape.columns];
+    gap += loss_.team.sum(loss_.width(), [&](Range range) {
+      range = {first + range.begin, first + range.end};
+      const auto centred = part(gradient, range) - intercept * part(means_, range);
+      return centred.cwiseAbs2().dot(part(bound_weights_, range));
+    });
+  }
+  return gap;
+}
+
+// The lower levels overlook flat directions. Their estimate is raised to cover those, but no
+// further than the duality gap allows.
+double Preconditioner::gap_estimate(const Vector& gradient, double decrease) const {
+  const double caution = level_ == Level::diagonal ? 1e6 : needs_products_ ? 1e3 : 30;
+  return std::max(decrease, std::min(caution * decrease, duality_gap(gradient) / kDualitySlack));
+}
+
 void Preconditioner::assess(const Point& point, Proposal& proposal) {
+  const bool full = level_ == Level::full;
   proposal.slope = dot(point.gradient, proposal.direction, loss_.team);
-  proposal.gap = proposal.decrease = std::abs(proposal.slope) / 2;
-  certified_ = level_ == Level::full;
-  proposal.trust = certified_ ? Trust::if_tested : Trust::never;
+  proposal.decrease = std::abs(proposal.slope) / 2;
+  proposal.gap = full ? proposal.decrease : gap_estimate(point.gradient, proposal.decrease);
+  proposal.trust = full ? Trust::if_tested : Trust::never;
   proposal.adjustable = true;
   proposal.delicate = delicate_;
+  proposal.exact = exact();
+  proposal.products = 0;
   // No step can gain more than the whole objective.
   proposal.length = std::min(1.0, point.value / proposal.decrease);
   // From a flat start, Newton's steps fall short, as the curvature shrinks while the scores grow.
   // The larger the share that a step gains, the more so.
-  if (certified_ && fresh_ && proposal.decrease > 0.02 * point.value &&
+  if (full && fresh_ && proposal.decrease > 0.02 * point.value &&
       dot(point.theta, proposal.direction, loss_.team) > -1e-3 * proposal.direction.squaredNorm()) {
-    proposal.length += 3 * std::min(proposal.decrease / point.value, 0.35);
+    proposal.length *= 1 + 3 * std::min(proposal.decrease / point.value, 0.35);
   }
-  if (certified_) return;
-  // The lower levels overlook flat directions. Their estimate is raised to cover those, but no
-  // further than to a thirtieth of the strict bound.
-  const double cautious = proposal.decrease * (level_ == Level::diagonal ? 1e6 : 30);
-  const double bound = loss_.team.sum(point.gradient.size(), [&](Range range) {
-    return part(point.gradient, range).cwiseAbs2().dot(part(bound_weights_, range));
-  });
-  certified_ = bound / 30 <= cautious;
-  proposal.gap = std::max(proposal.decrease, std::min(cautious, bound / 30));
 }
 
 void Preconditioner::before_step(const Point& point, const Proposal& proposal, double enough) {
@@ -287,20 +318,50 @@ void Preconditioner::before_step(const Point& point, const Proposal& proposal, d
   schedule_.before_step(point, proposal.decrease);
 }
 
-bool Preconditioner::confirm(const Point& point) {
-  if (certified_ && level_ != Level::full) return true;
-  const double spent = double(decreases_.size() + 4) * iteration_cost(loss_);
-  if (level_ == Level::diagonal && cost(next_level()) <= spent) {
+void Preconditioner::make_exact(bool lasting) {
+  set_level(Level::full);
+  schedule_.make_exact(lasting);
+  needs_products_ = false;
+}
+
+void Preconditioner::escalate_if_slow() {
+  if (exact()) return;
+  if (schedule_.overspent(exact_newton_cost(loss_))) return make_exact(true);
+  if (++steps_ >= kMostInexactSteps) needs_products_ = true;
+}
+
+void Preconditioner::count_products(Index count) {
+  const double price = double(count) * step_cost(loss_);
+  schedule_.charge(price);
+  // A better preconditioner is bought once it costs less than the products that it may save.
+  if (level_ != Level::full && 3 * cost(next_level()) < schedule_.spent()) {
     set_level(next_level());
-    return false;
+  } else if (cost(level_) < price / 2) {
+    schedule_.renew();
   }
-  return !schedule_.renew_if_moved(point);
+}
+
+bool Preconditioner::certifies(const Point& point, double enough) const {
+  return duality_gap(point.gradient) <= kDualitySlack * enough;
+}
+
+bool Preconditioner::confirm(const Point& point, double enough, bool predictable) {
+  if (needs_products_ || certifies(point, enough)) return true;
+  if (exact() || (predictable && level_ == Level::full)) return !schedule_.renew_if_moved(point);
+  // Conjugate gradients need a few products from the full level, and from a lower one about as
+  // much as has been spent.
+  const double products = 4 * step_cost(loss_) + (level_ == Level::full ? 0 : schedule_.spent());
+  exact_newton_cost(loss_) <= products ? make_exact(false) : void(needs_products_ = true);
+  return false;
 }
 
 bool Preconditioner::recover() {
-  if (level_ == Level::full || !std::isfinite(cost(next_level()))) return schedule_.improve();
-  set_level(next_level());
-  return true;
+  if (level_ != Level::full && std::isfinite(cost(next_level()))) {
+    set_level(next_level());
+    return true;
+  }
+  if (schedule_.improve()) return true;
+  return level_ != Level::full && !std::exchange(needs_products_, true);
 }
 
 }  // namespace fastlogit

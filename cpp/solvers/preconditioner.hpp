@@ -25,12 +25,25 @@ class Preconditioner {
   // Completes a proposal whose direction is set.
   void assess(const Point& point, Proposal& proposal);
   void before_step(const Point& point, const Proposal& proposal, double enough);
-  void after_step(double length) { schedule_.after_step(length); }
-  bool confirm(const Point& point);
+  void after_step(const Point& point, double length) { schedule_.after_step(point, length); }
+  // Whether the duality gap is small enough.
+  bool certifies(const Point& point, double enough) const;
+  bool confirm(const Point& point, double enough, bool predictable);
   bool recover();
+
+  // Slow progress ends in exact Newton steps: by the Hessian itself if that is affordable, and
+  // until then by products with it.
+  void escalate_if_slow();
+  bool needs_products() const { return needs_products_; }
+  void count_products(Index count);
+  // Of a point with this gradient, given the decrease that the preconditioner expects.
+  double gap_estimate(const Vector& gradient, double decrease) const;
 
  private:
   void set_level(Level level);
+  void make_exact(bool lasting);
+  bool exact() const { return level_ == Level::full && schedule_.exact(); }
+  double duality_gap(const Vector& gradient) const;
   Level next_level() const;
   bool looks_correlated() const;
   template <class Use>
@@ -46,12 +59,14 @@ class Preconditioner {
   HessianSchedule schedule_;
   Level level_ = Level::diagonal;
   bool undecided_ = false, fresh_ = false, delicate_ = false;
-  bool new_level_ = true, factored_ = false, certified_ = false;
+  bool new_level_ = true, factored_ = false, needs_products_ = false;
+  Index steps_ = 0;  // under this penalty
   std::atomic<bool> floored_ = false;
   std::vector<double> decreases_;  // at this level, under this penalty
   Curvature curvature_;
   std::vector<Cholesky> factors_;
-  Vector inverse_, means_;  // the diagonal level: curvatures and means of the centred columns
+  Vector means_;    // of the columns, weighted by curvature
+  Vector inverse_;  // the diagonal level: of the centred columns' curvatures
   Vector bound_weights_;
 };
 

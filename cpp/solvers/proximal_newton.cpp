@@ -5,6 +5,7 @@
 
 #include "solvers/cholesky.hpp"
 #include "solvers/column_model.hpp"
+#include "solvers/conjugate_gradients.hpp"
 #include "solvers/coordinate_descent.hpp"
 #include "solvers/cost_model.hpp"
 #include "solvers/hessian_schedule.hpp"
@@ -14,6 +15,9 @@
 namespace fastlogit {
 namespace {
 
+// Of a coordinate's own. Without it, a Gram matrix's rounding errors make long steps along its flat
+// directions look like gains.
+constexpr double kLeastCurvature = 1e-13;
 constexpr Index kManySteps = 12;  // Newton's method seldom needs more
 
 // Tall sparse data whose columns are all rare, so that they hardly overlap. A pass costs less than
@@ -38,6 +42,7 @@ class ProximalNewton final : public Method {
 
   void begin(const Point& point) override {
     decreases_.clear();
+    schedule_.restart();
     if (model_ && point.gradient.size() > 0) return;
     hopeful_ = !takes_everything_ && suits_secants(loss_);
     pairs_.clear();
@@ -64,7 +69,8 @@ class ProximalNewton final : public Method {
       const double slope = problem.penalty.violation(a, problem.start[a], problem.gradient[a]);
       const double floor = curvature_floor(slope, problem.start[a],
                                            loss_.scaling.reach[working_[a] % loss_.width()]);
-      problem.extra[a] = std::max(problem.extra[a], floor - model_->diagonal[a]);
+      problem.extra[a] = std::max(
+          {problem.extra[a], floor - model_->diagonal[a], kLeastCurvature * model_->diagonal[a]});
       if (!(problem.extra[a] + model_->diagonal[a] > 1e-290)) problem.extra[a] = 1;
     }
 
@@ -75,24 +81,29 @@ class ProximalNewton final : public Method {
     const double decisive = !complete ? 0 : kind_ == Kind::gram ? kForesight * enough : 4 * enough;
     Vector x;
     out.decrease = coordinate_descent(*model_, problem, {share, decisive}, loss_.team, x);
+    schedule_.charge(inner_cost_ = std::exchange(model_->work, 0));
     out.direction(working_) = x - problem.start;
     out.slope =
         problem.gradient.dot(x - problem.start) + problem.penalty.l1_change(problem.start, x);
     out.gap = complete ? gap_for(out.decrease) : kInfinity;
     out.delicate = kind_ != Kind::gram || gram().smallest_pivot < kSmallPivot;
+    out.exact = kind_ == Kind::gram && schedule_.exact();
     out.trust = kind_ == Kind::columns ? Trust::always : Trust::if_tested;
   }
 
   void before_step(const Point& point, const Proposal& proposal) override {
     decreases_.push_back(proposal.decrease);
     informative_ = proposal.decrease > 1e-20 * point.value;
-    if (kind_ != Kind::columns) schedule_.before_step(point, proposal.decrease);
+    if (!schedule_.exact() && schedule_.overspent(exact_cost())) make_exact(true);
+    if (kind_ != Kind::columns) schedule_.before_step(point, proposal.decrease, inner_cost_);
+    // Rounding errors would pass for curvature along the flat directions.
+    if (kind_ == Kind::gram && gram().smallest_pivot < kSmallPivot) schedule_.raise_precision();
   }
 
   void after_step(const Point& from, const Point& to, double length) override {
     if (kind_ == Kind::columns) return;
-    schedule_.after_step(length);
-    if (!informative_ || (kind_ == Kind::gram && schedule_.due())) return;
+    schedule_.after_step(to, length);
+    if (!informative_ || (kind_ == Kind::gram && (schedule_.due() || schedule_.exact()))) return;
     Vector step = to.theta - from.theta;
     Vector change = to.gradient - from.gradient - objective_.penalty.l2.cwiseProduct(step);
     if (kind_ == Kind::gram) return gram().learn(step(working_), change(working_));
@@ -100,19 +111,29 @@ class ProximalNewton final : public Method {
     if (pairs_.size() > 10) pairs_.pop_front();
   }
 
-  bool confirm(const Point& point) override {
+  bool confirm(const Point& point, double enough) override {
     if (std::exchange(hopeful_, false)) return false;
-    if (working_.empty() || kind_ == Kind::columns) return true;
-    if (kind_ == Kind::gram && gram().smallest_pivot < kSmallPivot && schedule_.raise_precision())
-      return false;
-    return !schedule_.renew_if_moved(point);
+    if (working_.empty()) return true;
+    if (kind_ == Kind::gram) {
+      const bool regular = gram().smallest_pivot >= kSmallPivot || schedule_.precise();
+      if (schedule_.exact() || (record.predictable() && regular))
+        return !schedule_.renew_if_moved(point);
+    } else if (kind_ == Kind::columns && record.predictable()) {
+      return true;
+    } else if (exact_cost() > schedule_.spent()) {
+      return kind_ == Kind::columns || confirm_by_products(point, enough);
+    }
+    make_exact(false);
+    return false;
   }
 
   bool recover() override {
     if (std::exchange(hopeful_, false)) return true;
-    if (kind_ == Kind::columns) return false;
     const bool had_pairs = !std::exchange(pairs_, {}).empty();
-    return schedule_.improve() || had_pairs;
+    if (kind_ != Kind::columns && (schedule_.improve() || had_pairs)) return true;
+    if (schedule_.exact() || !std::isfinite(exact_cost())) return false;
+    make_exact(false);
+    return true;
   }
 
  private:
@@ -120,9 +141,44 @@ class ProximalNewton final : public Method {
 
   GramModel& gram() { return static_cast<GramModel&>(*model_); }
 
+  // Of a step on the exact Gram matrix, which takes a few factors.
+  double exact_cost() const {
+    const Index size = std::ssize(working_);
+    return exact_newton_cost(loss_, size) + 2 * factor_cost(double(size));
+  }
+
+  void make_exact(bool lasting) {
+    hopeful_ = false;
+    schedule_.make_exact(lasting);
+  }
+
+  // By Newton's decrease on the free coordinates. That ignores the kinks ahead, so it may be too
+  // large, and there is a limit to the caution that it can ask for.
+  bool confirm_by_products(const Point& point, double enough) {
+    const Penalty& penalty = objective_.penalty;
+    Vector inverse = Vector::Zero(loss_.size()), pull = inverse;
+    for (const Index at : working_) {
+      if (penalty.pins(at, point.theta[at]) || !(diagonal_[at] + penalty.l2[at] > 1e-290)) continue;
+      inverse[at] = 1 / (diagonal_[at] + penalty.l2[at]);
+      pull[at] = -point.gradient[at] - std::copysign(penalty.l1[at], point.theta[at]);
+    }
+    ConjugateGradients solver(
+        [&](const Vector& v) -> Vector {
+          return loss_.hessian_product(v) + penalty.l2.cwiseProduct(v);
+        },
+        [&](const Vector& v) -> Vector { return inverse.cwiseProduct(v); }, pull, 1e-8);
+    const double first = solver.remaining(), most = kForesight * enough;
+    while (solver.iterate() && solver.products < 100 && solver.gain <= most &&
+           solver.remaining() > 1e-2 * first) {
+    }
+    if (solver.gain <= most || caution_ >= 1e8) return true;
+    caution_ *= 100;
+    return false;
+  }
+
   double gap_for(double decrease) const {
     if (kind_ == Kind::gram) return decrease;
-    if (kind_ == Kind::secant) return 1e4 * decrease;  // it overlooks flat directions
+    if (kind_ == Kind::secant) return caution_ * decrease;
     // The column model is exact, so its step is taken and leaves only what the inner solve did. In
     // a fit that has needed many steps that is more, and what the last few gained must be small
     // too.
@@ -146,6 +202,7 @@ class ProximalNewton final : public Method {
   }
 
   Kind kind_for(Index size) {
+    if (schedule_.exact() && size <= kLargestHessian) return Kind::gram;
     if (hopeful_) return Kind::secant;
     if (!loss_.in_memory()) return size <= 2048 ? Kind::gram : Kind::secant;
     // A Gram matrix pays when its columns are shorter than the data's, and much shorter if it is
@@ -239,6 +296,8 @@ class ProximalNewton final : public Method {
   Vector diagonal_;
   std::deque<SecantPair> pairs_;
   std::vector<double> decreases_;  // under this penalty
+  double caution_ = 1e4;           // for the flat directions that the secant model overlooks
+  double inner_cost_ = 0;          // of the last proposal
   bool hopeful_ = false;           // tries the secant model first
   bool informative_ = true;        // the step is long enough to measure curvature
 };

@@ -1,5 +1,7 @@
 #include "solvers/quadratic.hpp"
 
+#include "solvers/conjugate_gradients.hpp"
+
 namespace fastlogit {
 
 Quadratic::Product Quadratic::product_on(const Indices& members, Team&) {
@@ -13,7 +15,6 @@ Quadratic::Product Quadratic::product_on(const Indices& members, Team&) {
 }
 
 Vector Quadratic::face_step(const Face& face, double enough, Team& team) {
-  const Index size = std::ssize(face.members);
   const Product product_with = product_on(face.members, team);
   const auto times = [&](const Vector& vector) -> Vector {
     team.checkpoint();
@@ -21,23 +22,13 @@ Vector Quadratic::face_step(const Face& face, double enough, Team& team) {
   };
 
   const Vector inverse = (diagonal(face.members) + face.extra).cwiseInverse();
-  Vector step = Vector::Zero(size), residual = face.pull,
-         direction = inverse.cwiseProduct(residual);
-  double norm = residual.dot(direction);
-  for (int iteration = 0, quiet = 0; iteration < 40 && quiet < 2 && norm > 0; ++iteration) {
-    const Vector product = times(direction);
-    const double curvature = direction.dot(product);
-    if (!(curvature > 0)) break;
-    const double length = norm / curvature;
-    step += length * direction;
-    // The face has no minimum along a flat direction, and further steps would only add noise.
-    if (curvature < 1e-8 * direction.cwiseAbs2().cwiseQuotient(inverse).sum()) break;
-    residual -= length * product;
-    quiet = length * norm / 2 < enough ? quiet + 1 : 0;
-    const double before = std::exchange(norm, residual.cwiseAbs2().dot(inverse));
-    direction = inverse.cwiseProduct(residual) + norm / before * direction;
-  }
-  return step;
+  ConjugateGradients solver(
+      times, [&](const Vector& vector) -> Vector { return inverse.cwiseProduct(vector); },
+      face.pull, 1e-8);
+  for (int quiet = 0; solver.products < 40 && quiet < 2 && solver.iterate();)
+    quiet = solver.last_gain < enough ? quiet + 1 : 0;
+  for (const Index a : face.members) work += double(solver.products) * cost(a);
+  return std::move(solver.step);
 }
 
 }  // namespace fastlogit

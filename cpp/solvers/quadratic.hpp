@@ -2,6 +2,7 @@
 #pragma once
 
 #include "objective/column_store.hpp"
+#include "solvers/cholesky.hpp"
 
 namespace fastlogit {
 
@@ -18,13 +19,14 @@ class Quadratic {
   virtual ~Quadratic() = default;
 
   Vector diagonal;
+  double work = 0;  // nanoseconds of visits and face steps, by the cost model
 
   virtual void clear() = 0;
   virtual void move(Index at, double amount) = 0;
   virtual double slope(Index at) const = 0;
 
-  // Of visiting a coordinate, relative to the others.
-  virtual double cost(Index) const { return 1; }
+  // Of visiting a coordinate, in nanoseconds.
+  virtual double cost(Index) const { return 60; }
   // In sweeps over a face of this size.
   virtual double face_cost(Index) const { return 8; }
   // By conjugate gradients, until an iteration gains less than `enough`. It may change d, and the
@@ -45,6 +47,7 @@ class GramModel final : public Quadratic {
   void clear() override { slopes_.setZero(hessian_.rows()); }
   void move(Index at, double amount) override { slopes_ += amount * hessian_.col(at); }
   double slope(Index at) const override { return slopes_[at]; }
+  double cost(Index) const override { return 0.15 * double(hessian_.rows()) + 20; }
   double face_cost(Index size) const override;
   Vector face_step(const Face& face, double enough, Team& team) override;
 
@@ -55,6 +58,7 @@ class GramModel final : public Quadratic {
  private:
   Table hessian_;
   Vector slopes_;
+  Cholesky cholesky_;
 };
 
 struct SecantPair {

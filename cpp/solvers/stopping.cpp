@@ -1,5 +1,7 @@
 #include "solvers/stopping.hpp"
 
+#include "objective/row_loss.hpp"
+
 namespace fastlogit {
 namespace {
 
@@ -16,22 +18,35 @@ constexpr double kNothing = 1e-28;
 // columns that share the move, can make that look many times smaller.
 constexpr double kLongMove = 0.2, kVisibleMove = 0.02;
 
-// The most that one coordinate's step moves any score, unless that is little beside its own size.
-double longest_move(const Loss& loss, const Vector& theta, const Vector& direction) {
-  double longest = 0;
-  for (Index first = 0; first < loss.size(); first += loss.width()) {
-    for (Index j = 0; j < loss.width(); ++j) {
-      const double step = std::abs(direction[first + j]), move = step * loss.scaling.reach[j];
-      if (move > longest && step > 1e-3 * std::abs(theta[first + j])) longest = move;
-    }
-  }
-  return longest;
-}
-
 }  // namespace
 
-Stopping::Stopping(const Loss& loss, const Options& options, bool polish)
+// How far the step moves any score that still matters.
+double Stopping::longest_move(const Point& point, const Proposal& proposal) const {
+  // By one coordinate, and leaving out steps that are little beside the coordinate's own size.
+  double longest = 0, notable = 0;
+  for (Index first = 0; first < loss_.size(); first += loss_.width()) {
+    for (Index j = 0; j < loss_.width(); ++j) {
+      const double step = std::abs(proposal.direction[first + j]);
+      const double move = step * loss_.scaling.reach[j];
+      longest = std::max(longest, move);
+      if (move > notable && step > 1e-3 * std::abs(point.theta[first + j])) notable = move;
+    }
+  }
+  const bool doubtful = longest > kVisibleMove || !record_.predictable();
+  if (!doubtful || (!proposal.exact && (notable > kVisibleMove || proposal.certified)))
+    return notable;
+  if (proposal.certified) return 0;
+  // Large terms can cancel in a row's score, and small moves can add up. Only the rows can tell.
+  if (!loss_.in_memory()) return longest;
+  const auto steps = proposal.direction.cwiseAbs().reshaped(loss_.width(), loss_.outputs);
+  if ((steps.transpose() * loss_.scaling.reach).maxCoeff() < kLongMove) return 0;
+  const double vanishing = loss_.in_memory()->vanishing_curvature(proposal.direction);
+  return vanishing > kFlat * point.value ? 1 : 0;
+}
+
+Stopping::Stopping(Loss& loss, const StepRecord& record, const Options& options, bool polish)
     : loss_(loss),
+      record_(record),
       tolerance_(options.tolerance),
       target_(polish ? std::min(tolerance_, kPolished) : tolerance_),
       polish_(polish),
@@ -41,12 +56,13 @@ bool Stopping::judge(const Point& point, const Proposal& proposal, Report& repor
   report.gap = gap_ = proposal.gap / point.value;
   decrease_ = proposal.decrease / point.value;
 
-  if (loss_.noise > kExactNoise && (decrease_ <= kRounded || proposal.delicate)) return true;
+  if (loss_.noise > kExactNoise && (decrease_ <= kRounded || proposal.delicate || proposal.exact))
+    return true;
 
   // A small gap means little while some score is still moving: the curvature of an extreme or
   // separated row hides what the other rows have to gain.
   const bool close = !rough_ && gap_ <= kForesight * std::max(tolerance_, kSmall);
-  const double move = close ? longest_move(loss_, point.theta, proposal.direction) : 0;
+  const double move = close ? longest_move(point, proposal) : 0;
   moving_ = move > kVisibleMove;
   report.runaway =
       decrease_ <= kSmall && (report.runaway || (move > kLongMove && decrease_ <= kRunaway));

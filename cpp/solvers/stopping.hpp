@@ -8,9 +8,11 @@ namespace fastlogit {
 // Decides when a descent is over. Its gaps and decreases are relative to the objective.
 class Stopping {
  public:
-  Stopping(const Loss& loss, const Options& options, bool polish);
+  Stopping(Loss& loss, const StepRecord& record, const Options& options, bool polish);
 
   double target() const { return target_; }
+  // The gap that must be confirmed. Below it, rounding may keep any bound from showing more.
+  double certain() const { return std::max(tolerance_, 1e-14); }
   // Whether to stop here. It sets the report's gap and `runaway`.
   bool judge(const Point& point, const Proposal& proposal, Report& report);
   void after_step(double length) { length_ = length, last_gap_ = gap_; }
@@ -21,7 +23,10 @@ class Stopping {
   Stop without_a_step() const;
 
  private:
-  const Loss& loss_;
+  double longest_move(const Point& point, const Proposal& proposal) const;
+
+  Loss& loss_;
+  const StepRecord& record_;
   const double tolerance_, target_;
   const bool polish_, rough_;
   double gap_ = 0, decrease_ = 0, last_gap_ = 0, length_ = 0, lowest_decrease_ = kInfinity;

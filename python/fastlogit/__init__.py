@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from . import _threads  # noqa: F401  so that threadpool_limits sees a first fit too
+
 if TYPE_CHECKING:
     from . import plot as plot
     from ._cv import LogisticRegressionCV as LogisticRegressionCV

@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ._conversion import column_labels, is_dask, is_sparse
+from ._columns import Columns
+from ._conversion import column_labels, is_dask, is_from, is_sparse
 from ._design import LOG_PROBABILITIES, PROBABILITIES, SCORES, Design, feature_names
-from ._labels import row_offsets
-from ._runtime import count_threads
+from ._frames import check_same_labels, take_named, without_columns
+from ._labels import label_array, output_classes, row_offsets, row_weights
 from ._settings import number
 from ._storage import Stored
-from ._types import Array, Floats
+from ._threads import count_threads
+from ._types import Array, Floats, Spreads
 
 
 def link(
@@ -43,19 +46,30 @@ class LinearClassifier(Stored, ClassifierMixin, BaseEstimator):
     n_features_in_: int
     _one_vs_rest = False
     _needs_offset = False
+    _named: Sequence[str] = ()  # the columns that held labels, weights or offsets
+    _labels: list[Any] | None = None  # of a frame whose names are not all text
+    _spreads: Spreads | None = None
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
 
-    def _publish(self, labels: list[Any] | None, **fitted: Any) -> None:
+    def _publish(self, features: Columns, variances: Floats, **fitted: Any) -> None:
         """Sets all fitted attributes in one step, so that a failed fit changes none."""
-        if (names := feature_names(labels)) is None:
+        if (names := feature_names(features.labels)) is None:
             self.__dict__.pop("feature_names_in_", None)
         else:
             fitted["feature_names_in_"] = names
-        self.__dict__.update(fitted, n_features_in_=fitted["coef_"].shape[1])
+        self.__dict__.update(
+            fitted,
+            n_features_in_=features.total,
+            _labels=features.labels if names is None else None,
+            _spreads=(features.occupied, np.sqrt(variances)),
+        )
+
+    def _fitted_labels(self) -> list[Any] | None:
+        return list(self.feature_names_in_) if hasattr(self, "feature_names_in_") else self._labels
 
     def _dense_coef(self) -> Floats:
         if not hasattr(self, "coef_"):
@@ -69,30 +83,45 @@ class LinearClassifier(Stored, ClassifierMixin, BaseEstimator):
             else np.asarray(coef)
         )
 
+    def _check_names(self, X: Any) -> None:
+        given, fitted = column_labels(X), self._fitted_labels()
+        if given != fitted:
+            # scikit-learn's own warnings and errors, where it can read the names.
+            mixed = given is not None and len({isinstance(label, str) for label in given}) > 1
+            if not mixed and not is_from("pyarrow", X, "RecordBatch"):
+                if feature_names(given) is None:
+                    check_same_labels(given, fitted)
+                validate_data(self, X, reset=False, skip_check_array=True, ensure_2d=False)
+            check_same_labels(given, fitted)
+
+    def _check_count(self, count: int, columns: int) -> None:
+        if count != columns:
+            raise ValueError(
+                f"X has {count} features, but {type(self).__name__} is expecting {columns} "
+                "features as input."
+            )
+
     def _matching_design(self, X: Any, columns: int) -> Design:
         if type(X) is not np.ndarray or hasattr(self, "feature_names_in_"):
-            names = column_labels(X)
-            if names is None or names != list(getattr(self, "feature_names_in_", [])):
-                validate_data(self, X, reset=False, skip_check_array=True, ensure_2d=False)
+            X = without_columns(X, self._named)
+            self._check_names(X)
         design = Design(X)
-        if design.columns != columns:
-            raise ValueError(
-                f"X has {design.columns} features, but {type(self).__name__} is expecting "
-                f"{columns} features as input."
-            )
+        self._check_count(design.columns, columns)
         return design
 
     def _apply(self, method: str, kind: int, X: Any, offset: Any) -> Any:
         coef = self._dense_coef()
         if offset is None and self._needs_offset:
             raise ValueError(
-                "This model was fitted with an offset. Pass offset= for these rows too, or "
-                "offset=0."
+                "This model was fitted with an offset. Pass offset= for these rows too, as values "
+                "or a column's name, or offset=0."
             )
         if type(X) is not np.ndarray and is_dask(X):
             from ._dask import predict_lazily
 
             return predict_lazily(self, method, X, offset)
+        if offset is not None:
+            X, (offset,), _ = take_named(X, offset=offset)
         design = self._matching_design(X, coef.shape[1])
         intercept = self.intercept_
         if np.ndim(intercept) == 0:
@@ -106,7 +135,9 @@ class LinearClassifier(Stored, ClassifierMixin, BaseEstimator):
             design,
             coef,
             intercept,
-            row_offsets(offset, design.rows, len(coef)),
+            None
+            if offset is None
+            else row_offsets(offset, design.rows, output_classes(self.classes_)),
             kind,
             self._one_vs_rest,
             threads,
@@ -154,7 +185,14 @@ class LinearClassifier(Stored, ClassifierMixin, BaseEstimator):
         """The accuracy on these rows."""
         from sklearn.metrics import accuracy_score
 
-        return float(accuracy_score(y, self.predict(X, offset=offset), sample_weight=sample_weight))
+        if is_dask(X):
+            from ._dask import mean_score
+
+            return mean_score(self, X, y, sample_weight, offset)
+        X, (y, weights, offset), _ = take_named(X, y=y, sample_weight=sample_weight, offset=offset)
+        predicted = self.predict(X, offset=offset)
+        y, weights = label_array(y, len(predicted)), row_weights(weights, len(predicted))
+        return float(accuracy_score(y, predicted, sample_weight=weights))
 
     def sparsify(self) -> Self:
         """Store `coef_` as a sparse matrix, which is smaller after an L1 fit."""

@@ -1,6 +1,7 @@
 """From X as users hold it to arrays that the core reads in place."""
 
 import sys
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -25,10 +26,30 @@ def is_dask(data: object) -> bool:
     return hasattr(data, "__dask_graph__") and hasattr(data, "npartitions")
 
 
+def refuse_lazy(data: object, name: str) -> None:
+    """Dask may give the rows of X and y in different orders, if each is computed on its own."""
+    if is_dask(data):
+        raise ValueError(
+            f"{name} is a Dask collection. Only LogisticRegression.fit, predictions and score take "
+            "those, and only if X is one. Compute X and y together, as one frame."
+        )
+
+
 def column_labels(X: Any) -> list[Any] | None:
     if is_from("pyarrow", X, "Table", "RecordBatch"):
         return list(X.column_names)
     return list(X.columns) if hasattr(X, "columns") else None
+
+
+def has_nulls(values: Any) -> bool:
+    """NumPy would read the nulls of Arrow's dictionary columns as values."""
+    if is_from("pyarrow", values, "Table", "RecordBatch"):
+        return any(map(has_nulls, values.columns))
+    if not is_from("pyarrow", values, "Array", "ChunkedArray"):
+        return False
+    if hasattr(values.type, "index_type"):
+        values = values.cast(values.type.value_type)
+    return bool(values.null_count)
 
 
 def readable(X: Array) -> bool:
@@ -47,7 +68,7 @@ def _from_pandas(frame: Any) -> Any:
 
     dtypes = list(frame.dtypes)
     for position, dtype in enumerate(dtypes):
-        if dtype.kind in "biuf":
+        if dtype.kind in "biuf" or dtype.type is Decimal:
             continue
         kind = pd.api.types.infer_dtype(frame.iloc[:, position]) if dtype == "object" else dtype
         if kind not in (

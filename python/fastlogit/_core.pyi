@@ -7,8 +7,9 @@ from ._types import Floats
 
 # The total weight, and rows of means, variances, lowest and highest values.
 _Moments: TypeAlias = tuple[float, Floats]
-# Blocks of coordinates (none for the diagonal), rows to sample, and whether in float64.
-_Request: TypeAlias = tuple[Sequence[Sequence[int]], float, bool]
+# Blocks of coordinates (none for the diagonal), rows to sample, and whether in float64; or in
+# place of those, a vector to multiply by the Hessian.
+_Request: TypeAlias = tuple[Sequence[Sequence[int]], float, bool, Floats | None]
 # The loss, its gradient, and the curvature that was requested.
 _Sums: TypeAlias = tuple[float, Floats, list[Floats]]
 # Solver, stop, iterations, passes, loss, objective, gap, runaway, history.
@@ -89,6 +90,7 @@ def online_epoch(
     centre: Floats,
     size: Floats,
     rate: float,
+    damping: float,
     intercept: bool,
     x: Matrix,
     targets: Floats,
@@ -97,4 +99,9 @@ def online_epoch(
     threads: int,
     /,
 ) -> None: ...
-def online_average(cells: Floats, rows_seen: float, l1: float, l2: float, /) -> Floats: ...
+def online_values(
+    cells: Floats, rows_seen: float, l1: float, l2: float, /
+) -> tuple[Floats, Floats]: ...
+def online_assign(
+    cells: Floats, rows_seen: float, l1: float, l2: float, latest: Floats, averaged: Floats, /
+) -> None: ...

@@ -1,7 +1,5 @@
 from __future__ import annotations
 
-from inspect import signature
-from itertools import islice
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,17 +9,23 @@ from sklearn.model_selection import check_cv
 from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping, process_routing
 
 from ._classifier import LinearClassifier
-from ._fitting import Plan, Solution, check_size, check_weighted_classes, solve, warn_about
-from ._labels import row_weights
+from ._conversion import is_dask
+from ._fitting import (
+    Plan,
+    check_size,
+    check_weighted_classes,
+    solve,
+    warn_about,
+)
+from ._frames import take_named
+from ._grids import given_grid, grid_size
+from ._labels import label_array, row_weights
 from ._logistic import model_attributes
-from ._path import given_grid, grid_size, in_given_order
-from ._scoring import choose, score_path, usable_folds
+from ._scoring import choose, takes_weights, usable_folds
+from ._search import Search
 from ._settings import Settings, choice, flag, l1_shares
 from ._training import InMemory
-from ._types import Floats, Integers
-
-# Each fold in hand holds a weight and a target for every row.
-_ROWS_AT_ONCE = 1 << 20
+from ._types import Floats
 
 
 class _WithOffset:
@@ -49,8 +53,9 @@ class LogisticRegressionCV(LinearClassifier):
 
     Parameters
     ----------
-    Cs : int or array, default=10
-        The values of C, or how many to space geometrically from 1e-4 to 1e4.
+    Cs : int or array, default=None
+        The values of C, or how many to space geometrically from 1e-4 to 1e4. By default ten, and
+        then more past either end for as long as the best score lies there.
     l1_ratios : array, default=None
         The shares of L1 to try. By default only 0, or what `penalty` says.
     cv : int, splitter or list of (train, test), default=None
@@ -86,7 +91,7 @@ class LogisticRegressionCV(LinearClassifier):
     def __init__(
         self,
         *,
-        Cs: Any = 10,
+        Cs: Any = None,
         l1_ratios: Any = None,
         fit_intercept: bool = True,
         cv: Any = None,
@@ -142,6 +147,7 @@ class LogisticRegressionCV(LinearClassifier):
         settings, Cs, ratios = self._checked()
         data = InMemory(X, y, sample_weight, offset, self.class_weight, settings.threads)
         check_weighted_classes(data)
+        settings = settings.constrained(self, data.features, data.outputs)
         split_params, score_params = self._route("fit", data.sample_weights, params)
         default_folds = int(np.bincount(data.codes).max().clip(2, 5))
         splitter = check_cv(
@@ -151,9 +157,13 @@ class LogisticRegressionCV(LinearClassifier):
             splitter.get_n_splits(X, data.codes, **split_params) * len(ratios) * len(Cs), data
         )
         labels = data.codes if data.y.dtype == object else data.y
-        paths, scores = self._validate(
-            data, settings, Cs, ratios, splitter.split(X, labels, **split_params), score_params
-        )
+        splits = splitter.split(X, labels, **split_params)
+        if self.Cs is None:
+            splits = list(splits)  # a second call might shuffle anew
+        search = Search(data, settings, ratios, splits, self._scoring, score_params)
+        paths, scores = search.validate(Cs)
+        if self.Cs is None:
+            Cs, paths, scores = search.extended(Cs, paths, scores)
 
         shape = (*scores.shape, data.outputs, -1)
         models = np.array([np.dstack([path.coef, path.intercept]) for path in paths]).reshape(shape)
@@ -186,6 +196,9 @@ class LogisticRegressionCV(LinearClassifier):
             C, ratio = float(Cs[C_at].mean()), float(np.take(ratios, ratio_at).mean())
             warn_about(paths)
 
+        if data.features.occupied is not None:
+            coefs = data.features.widen(models[..., :-1], settings.resting)
+            models = np.concatenate([coefs, models[..., -1:]], axis=-1)
         fitted.update(
             C_=C,
             l1_ratio_=ratio,
@@ -200,7 +213,12 @@ class LogisticRegressionCV(LinearClassifier):
         if self.use_legacy_attributes:
             fitted.update(self._legacy(fitted, data))
         self.__dict__.pop("fit_report_", None)
-        self._publish(data.labels, **model_attributes(data, settings, coef, intercept), **fitted)
+        self._publish(
+            data.features,
+            data.moments.table[1],
+            **model_attributes(data, settings, coef, intercept),
+            **fitted,
+        )
         return self
 
     def _checked(self) -> tuple[Settings, Floats, list[float]]:
@@ -217,9 +235,8 @@ class LogisticRegressionCV(LinearClassifier):
             )
         if not (isinstance(self._scoring, str) or callable(self._scoring)):
             raise ValueError(f"scoring must be a scorer or its name, got {self.scoring!r}.")
-        Cs = (
-            np.logspace(-4, 4, grid_size(self.Cs)) if np.ndim(self.Cs) == 0 else given_grid(self.Cs)
-        )
+        given = 10 if self.Cs is None else self.Cs
+        Cs = np.logspace(-4, 4, grid_size(given)) if np.ndim(given) == 0 else given_grid(given)
         return Settings.of(self), Cs, l1_shares(self.penalty, self.l1_ratios, "l1_ratios")
 
     @property
@@ -246,47 +263,8 @@ class LogisticRegressionCV(LinearClassifier):
                 "supported if enable_metadata_routing=True, which you can set with "
                 f"sklearn.set_config. Got: {sorted(params)}."
             )
-        accepted = (
-            signature(get_scorer(self._scoring)).parameters
-            if callable(self._scoring)
-            else {"sample_weight"}
-        )
-        return {}, {
-            "sample_weight": weights
-        } if weights is not None and "sample_weight" in accepted else {}
-
-    def _validate(
-        self,
-        data: InMemory,
-        settings: Settings,
-        Cs: Floats,
-        ratios: list[float],
-        splits: Any,
-        score_params: dict[str, Any],
-    ) -> tuple[list[Solution], Floats]:
-        """Each fold's paths, and their scores in the shape (folds, l1_ratios, Cs)."""
-        paths, scores = [], []
-        rising, splits = sorted(Cs.tolist()), iter(splits)
-        while batch := list(islice(splits, max(_ROWS_AT_ONCE // (data.rows * len(ratios)), 1))):
-            plans, tests = [], []
-            for train, test in batch:
-                fold = data.fold(
-                    _row_numbers(train, data.rows), settings.standardize, settings.threads
-                )
-                if not fold.totals.any():
-                    raise ValueError("A training fold has no rows, or none with weight.")
-                plans += [Plan(fold, settings, rising, ratio) for ratio in ratios]
-                tests += [_row_numbers(test, data.rows)] * len(ratios)
-            for solution, test in zip(solve(plans), tests, strict=True):
-                paths.append(in_given_order(solution, Cs))
-                scores.append(
-                    score_path(self._scoring, score_params, data, settings, test, paths[-1])
-                )
-        if not paths:
-            raise ValueError(
-                "cv gave no folds. An iterator of folds serves only one fit; use a list."
-            )
-        return paths, np.reshape(scores, (-1, len(ratios), len(Cs)))
+        weighted = weights is not None and takes_weights(self._scoring)
+        return {}, {"sample_weight": weights} if weighted else {}
 
     def _legacy(self, fitted: dict[str, Any], data: InMemory) -> dict[str, Any]:
         def by_C(table: Floats) -> Floats:
@@ -307,7 +285,15 @@ class LogisticRegressionCV(LinearClassifier):
         self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None, **params: Any
     ) -> float:
         """The value of `scoring` on these rows: by default the negative log loss, not accuracy."""
-        _, score_params = self._route("score", row_weights(sample_weight, len(y)), params)
+        if is_dask(X):
+            if self._scoring not in ("neg_log_loss", "accuracy") or params:
+                raise ValueError("On Dask collections, scoring must be neg_log_loss or accuracy.")
+            from ._dask import mean_score
+
+            return mean_score(self, X, y, sample_weight, offset)
+        X, (y, weights, offset), _ = take_named(X, y=y, sample_weight=sample_weight, offset=offset)
+        y = label_array(y, len(y))
+        _, score_params = self._route("score", row_weights(weights, len(y)), params)
         scorer = get_scorer(self._scoring)
         if self._scoring == "neg_log_loss":
             from sklearn.metrics import log_loss
@@ -333,18 +319,3 @@ class LogisticRegressionCV(LinearClassifier):
             .add(splitter=self.cv, method_mapping=MethodMapping().add(caller="fit", callee="split"))
             .add(scorer=get_scorer(self._scoring), method_mapping=to_scorer)
         )
-
-
-def _row_numbers(rows: Any, count: int) -> Integers:
-    rows = np.asarray(rows)
-    if rows.dtype == bool and rows.shape == (count,):
-        return np.flatnonzero(rows)
-    if rows.size == 0:
-        return np.zeros(0, np.intp)
-    if (
-        rows.dtype.kind not in "iu"
-        or rows.ndim != 1
-        or not -count <= rows.min() <= rows.max() < count
-    ):
-        raise ValueError(f"A fold in cv is not a list of row numbers below {count}.")
-    return np.asarray(rows % count if rows.min() < 0 else rows, np.intp)

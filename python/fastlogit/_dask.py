@@ -1,6 +1,7 @@
 """Dask collections: each worker sums over its own partitions, and only the sums travel."""
 
-from collections.abc import Callable
+import copy
+from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from typing import Any, TypeVar
 
@@ -8,58 +9,17 @@ import dask.array as da
 import numpy as np
 from dask.delayed import delayed
 
-from ._conversion import check_two_dimensions, is_dask
-from ._labels import check_length
+from ._dask_pairing import Paired
+from ._frames import without_columns
+from ._labels import label_array, row_weights
 from ._stream import Chunk
 
 T = TypeVar("T")
 _FAN_IN = 8
 
 
-def _row_blocks(X: Any) -> Any:
-    """An array with whole rows in each block. A frame's partitions have them already."""
-    if not isinstance(X, da.Array):
-        return X
-    check_two_dimensions(X.shape)
-    return X if X.numblocks[1] == 1 else _with_known_sizes(X).rechunk({1: -1})
-
-
-def _with_known_sizes(array: Any) -> Any:
-    return array.copy().compute_chunk_sizes() if np.isnan(array.shape).any() else array
-
-
-def _partitions(collection: Any) -> list[Any]:
-    return list(
-        np.ravel(np.array(collection.to_delayed(), dtype=object))
-        if isinstance(collection, da.Array)
-        else collection.to_delayed()
-    )
-
-
-def _lengths(X: Any) -> tuple[int, ...]:
-    if isinstance(X, da.Array):
-        return tuple(_with_known_sizes(X).chunks[0])
-    return tuple(int(length) for length in X.map_partitions(len).compute())
-
-
-def _aligned(values: Any, lengths: tuple[int, ...], name: str) -> list[Any]:
-    """A value for each row of X, cut where X is."""
-    if values is None or (not is_dask(values) and np.ndim(values) == 0):
-        return [values] * len(lengths)
-    if not is_dask(values):
-        check_length(name, len(values), sum(lengths))
-        return [delayed(piece) for piece in np.split(np.asarray(values), np.cumsum(lengths)[:-1])]
-    if not isinstance(values, da.Array):
-        values = values.map_partitions(np.asarray)
-    array = _with_known_sizes(values)
-    check_length(name, len(array), sum(lengths))
-    return _partitions(array.rechunk((lengths, *array.shape[1:])))
-
-
-def _measure(
-    measure: Callable[[Chunk], T | None], X: Any, y: Any, weights: Any, offset: Any
-) -> T | None:
-    return measure((X, y, weights, offset))
+def _measure(measure: Callable[[Chunk], T | None], chunk: Chunk) -> T | None:
+    return measure(chunk)
 
 
 def _merge(merge: Callable[[T, T], T], *found: T | None) -> T | None:
@@ -71,15 +31,12 @@ class DaskRows:
     threads = 1  # the scheduler already runs a task on each core
 
     def __init__(self, X: Any, y: Any, sample_weight: Any, offset: Any) -> None:
-        X = _row_blocks(X)
-        lengths = _lengths(X)
-        beside = {"y": y, "sample_weight": sample_weight, "offset": offset}
-        columns = [_aligned(values, lengths, name) for name, values in beside.items()]
-        self.chunks = list(zip(_partitions(X), *columns, strict=True))
+        paired = Paired(X, y=y, sample_weight=sample_weight, offset=offset)
+        self.chunks, self.named = paired.chunks, paired.named
 
     def reduce(self, measure: Callable[[Chunk], T | None], merge: Callable[[T, T], T]) -> T | None:
         shared = delayed(measure, traverse=False)
-        level = [delayed(_measure)(shared, *chunk) for chunk in self.chunks]
+        level = [delayed(_measure)(shared, chunk) for chunk in self.chunks]
         while len(level) > 1:
             level = [
                 delayed(_merge)(merge, *level[at : at + _FAN_IN])
@@ -89,7 +46,15 @@ class DaskRows:
         return found
 
 
-def _predict_block(model: Any, method: str, empty: Any, X: Any, offset: Any = None) -> Any:
+def _snapshot(model: Any) -> Any:
+    """A copy for the workers, which a later fit does not change."""
+    snapshot = copy.copy(model)
+    vars(snapshot).update(n_jobs=1, coef_=model.coef_.copy(), intercept_=np.copy(model.intercept_))
+    return snapshot
+
+
+def _predict_block(model: Any, method: str, empty: Any, chunk: tuple[Any, Any]) -> Any:
+    X, offset = chunk
     if not X.shape[0]:
         return empty
     return getattr(model, method)(X, offset=offset).astype(empty.dtype, copy=False)
@@ -97,28 +62,37 @@ def _predict_block(model: Any, method: str, empty: Any, X: Any, offset: Any = No
 
 def predict_lazily(model: Any, method: str, X: Any, offset: Any) -> Any:
     """A Dask array of the method's result on each block of rows."""
-    X = _row_blocks(X)
-    if X.shape[1] != model.n_features_in_:
-        raise ValueError(
-            f"X has {X.shape[1]} features, but {type(model).__name__} is expecting "
-            f"{model.n_features_in_} features as input."
-        )
-    snapshot = type(model)()
-    vars(snapshot).update(
-        vars(model), n_jobs=1, coef_=model.coef_.copy(), intercept_=np.copy(model.intercept_)
-    )
+    paired = Paired(X, offset=offset)
+    features = without_columns(X._meta, [*paired.named, *model._named])
+    if isinstance(X, da.Array):
+        features = X
+    else:
+        model._check_names(features)
+    model._check_count(features.shape[1], model._dense_coef().shape[1])
     flat = method == "decision_function" and len(model.classes_) == 2
     empty = np.empty((0,) if flat else (0, len(model.classes_)))
-    predict = delayed(partial(_predict_block, snapshot, method, empty), traverse=False)
-
-    blocks = _partitions(X)
-    lengths: tuple[Any, ...] = X.chunks[0] if isinstance(X, da.Array) else (np.nan,) * len(blocks)
-    if offset is not None:
-        lengths = _lengths(X)
+    predict = delayed(partial(_predict_block, _snapshot(model), method, empty), traverse=False)
+    lengths: Sequence[float] = paired.lengths or [np.nan] * len(paired.chunks)
     pieces = [
-        da.from_delayed(predict(block, own), (length, *empty.shape[1:]), meta=empty)
-        for block, own, length in zip(
-            blocks, _aligned(offset, lengths, "offset"), lengths, strict=True
-        )
+        da.from_delayed(predict(chunk), (length, *empty.shape[1:]), meta=empty)
+        for chunk, length in zip(paired.chunks, lengths, strict=True)
     ]
     return da.concatenate(pieces)
+
+
+def _weighted_score(model: Any, chunk: Chunk) -> Any:
+    X, y, weights, offset = chunk
+    weights = row_weights(weights, X.shape[0])
+    total = X.shape[0] if weights is None else weights.sum()
+    if not total:
+        return None
+    return np.array([model.score(X, label_array(y, X.shape[0]), weights, offset=offset), 1]) * total
+
+
+def mean_score(model: Any, X: Any, y: Any, sample_weight: Any, offset: Any) -> float:
+    """The model's `score`, which must be a weighted mean over rows."""
+    rows = DaskRows(X, y, sample_weight, offset)
+    sums = rows.reduce(partial(_weighted_score, _snapshot(model)), np.add)
+    if sums is None:
+        raise ValueError("There is nothing to score: no row has weight.")
+    return float(sums[0] / sums[1])

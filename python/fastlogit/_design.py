@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import _conversion, _core
+from ._columns import Columns
 from ._types import Array, Floats, Integers
 
 SCORES, PROBABILITIES, LOG_PROBABILITIES = range(3)
@@ -16,8 +17,10 @@ SCORES, PROBABILITIES, LOG_PROBABILITIES = range(3)
 LARGEST_ENTRY = 1e100
 # Beside an entry this many times their size, the others vanish in rounding.
 _LARGEST_RATIO = 1e15
-# Their statistics take about 150 bytes each.
+# Their statistics take about 150 bytes each, unless they are empty.
 _MOST_COLUMNS = 1 << 27
+# Empty columns are looked for past the first count if entries are few, and always past the second.
+_MANY_COLUMNS, _VERY_MANY_COLUMNS = 1 << 14, 1 << 18
 
 
 class Moments(NamedTuple):
@@ -26,9 +29,19 @@ class Moments(NamedTuple):
     weight: float
     table: Floats  # rows of means, variances, lowest and highest values
 
+    def widened(self, columns: Columns) -> Moments:
+        """With the empty columns in their places."""
+        no_rows = np.array([[0], [0], [np.inf], [-np.inf]])
+        return Moments(self.weight, columns.widen(self.table, None if self.weight else no_rows))
+
+    def merged(self, other: Moments) -> Moments:
+        return Moments(*_core.merge_moments(self, other))
+
 
 class Design:
     """X in any form that users hold it. Arrays and CSR or CSC matrices of floats are not copied."""
+
+    origin: Columns | None = None  # set if this is X without its empty columns
 
     def __init__(self, X: Any) -> None:
         self.labels: list[Any] | None = None
@@ -36,6 +49,7 @@ class Design:
         if type(X) is np.ndarray and _conversion.readable(X):
             self.single = X.itemsize == 4
         else:
+            _conversion.refuse_lazy(X, "X")
             self.labels = _conversion.column_labels(X)
             X = _conversion.from_frame(X)
             self.sparse = _conversion.is_sparse(X)
@@ -56,14 +70,50 @@ class Design:
                 f"X is empty: 0 {what} (shape={X.shape}) while a minimum of 1 is required."
             )
 
+    def name(self, position: Any) -> Any:
+        return (self.origin or Columns(self.columns, self.labels)).name(position)
+
+    def occupied(self) -> Columns:
+        """Its columns, less the empty ones if those are most of very many."""
+        if self.columns > _MOST_COLUMNS:
+            raise ValueError(f"X has {self.columns} columns, and the limit is {_MOST_COLUMNS}.")
+        many = min(max(self.stored // 4, _MANY_COLUMNS), _VERY_MANY_COLUMNS)
+        if not self.sparse or self.columns <= many:
+            return Columns(self.columns, self.labels)
+        if self.values.format == "csc":
+            used = self.values.indptr[1:] > self.values.indptr[:-1]
+        else:
+            used = np.zeros(self.columns, bool)
+            used[self.values.indices[: self.stored]] = True
+        used[0] = True  # a fit needs one
+        few = 2 * np.count_nonzero(used) < self.columns
+        return Columns(self.columns, self.labels, np.flatnonzero(used) if few else None)
+
+    def on(self, columns: Columns) -> Design:
+        """Without columns that are empty. It shares the values, and copies CSR's indices."""
+        if (occupied := columns.occupied) is None:
+            return self
+        X = self.values
+        if not self.sparse:
+            X = X[:, occupied]
+        elif X.format == "csc":
+            starts = np.append(X.indptr[occupied], X.indptr[-1])
+            X = type(X)((X.data, X.indices, starts), (self.rows, len(occupied)))
+        else:
+            places = np.zeros(self.columns, X.indices.dtype)
+            places[occupied] = np.arange(len(occupied))
+            indices = places[X.indices[: self.stored]]
+            X = type(X)((X.data[: self.stored], indices, X.indptr), (self.rows, len(occupied)))
+        narrow = Design(X)
+        narrow.origin = columns
+        return narrow
+
     def column(self, position: int) -> Array:
         picked = self.values[:, [position]]
         return np.ravel(picked.toarray() if self.sparse else picked)
 
     def moments(self, weights: Floats | None, threads: int) -> Moments:
         """The statistics, from the pass that also refuses entries that cannot be fitted."""
-        if self.columns > _MOST_COLUMNS:
-            raise ValueError(f"X has {self.columns} columns, and the limit is {_MOST_COLUMNS}.")
         moments = Moments(*self.view.moments(weights, threads))
         if np.count_nonzero(np.abs(moments.table) < 1e12) < moments.table.size:
             self._check_extremes(moments)
@@ -80,7 +130,7 @@ class Design:
             ):
                 continue
             entries = np.abs(self.column(int(position)), dtype=float)
-            name = column_name(self.labels, position)
+            name = self.name(position)
             _refuse_non_finite(entries, name)
             largest = entries.max()
             if largest > min(LARGEST_ENTRY, _LARGEST_RATIO * typical_size(entries)):
@@ -113,7 +163,7 @@ class Design:
         if not finite:
             mean = self.view.moments(None, threads)[1][0]
             for position in np.flatnonzero(~np.isfinite(mean)):
-                _refuse_non_finite(self.column(int(position)), column_name(self.labels, position))
+                _refuse_non_finite(self.column(int(position)), self.name(position))
             raise ValueError(
                 "The scores overflow: X or the coefficients are too large, or not finite."
             )
@@ -137,10 +187,6 @@ class Design:
 def typical_size(column: Array) -> float:
     """The median size of the entries that are not zero."""
     return float(np.median(np.abs(column[column != 0]))) if column.any() else 0.0
-
-
-def column_name(labels: list[Any] | None, position: Any) -> Any:
-    return int(position) if labels is None else labels[position]
 
 
 def feature_names(labels: list[Any] | None) -> Array | None:

@@ -10,14 +10,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from . import _core
-from ._design import column_name
 from ._exceptions import SeparationWarning, listed, warn
 from ._progress import progress
 from ._report import FitReport, combine, warn_unconverged
 from ._scaling import Scaling
-from ._settings import Settings, coefficient_bounds, penalty_factors
+from ._settings import Settings
 from ._training import InMemory, Target, Training
-from ._types import Floats
+from ._types import Floats, Integers
 
 if TYPE_CHECKING:
     from ._separation import Separation
@@ -27,6 +26,9 @@ ABSENT = -1000.0
 _MOST_COEFFICIENTS = 1 << 31
 # Nearly equal columns can hide a runaway from the solver, but not how long it took.
 _SUSPICIOUS_ITERATIONS = 40
+# A fit of more coefficients is checked for separation first. Its limit may be very far, and then
+# these iterations are all that it gets.
+_WIDE, _SEPARATED_ITERATIONS = 1000, 300
 _SATURATING_SCORE = 30  # a row's loss is then lost in the rounding of the others'
 
 
@@ -39,13 +41,14 @@ class Solution:
     reports: list[FitReport]
     separating: list[object]  # the columns to blame, where they are known
     separation: Separation | None = None  # the last that was looked into
+    cut_short: bool = False  # a separated fit ended before the other coefficients had settled
 
 
 def check_size(models: int, data: Training) -> None:
-    if models * data.outputs * data.columns > _MOST_COEFFICIENTS:
+    if models * data.outputs * data.features.total > _MOST_COEFFICIENTS:
         raise ValueError(
-            f"{models} model(s) of {data.outputs} x {data.columns} coefficients are past the limit "
-            f"of {_MOST_COEFFICIENTS} coefficients."
+            f"{models} model(s) of {data.outputs} x {data.features.total} coefficients are past "
+            f"the limit of {_MOST_COEFFICIENTS} coefficients."
         )
 
 
@@ -58,7 +61,10 @@ def check_weighted_classes(data: Training) -> None:
 
 
 class Plan:
-    """The fits of one data set and L1 share at rising values of C, each warm-started."""
+    """The fits of one data set and L1 share at rising values of C, each warm-started.
+
+    The values are all finite or all infinite, as the scaling depends on which terms are penalised.
+    """
 
     def __init__(
         self,
@@ -72,10 +78,9 @@ class Plan:
         self.data, self.settings, self.Cs = data, settings, Cs
         self.live = data.totals.nonzero()[0]
         self.targets = self._targets()
-        factors = penalty_factors(settings.penalty_factor, data.labels, data.columns)
-        bounds = coefficient_bounds(settings.bounds, data.labels, data.outputs, data.columns)
+        factors = settings.factors
         l1_ratio = l1_ratio if Cs[0] < math.inf else 0.0
-        self.algorithm = settings.algorithm(smooth=l1_ratio == 0 and bounds is None)
+        self.algorithm = settings.algorithm(smooth=l1_ratio == 0 and settings.bounds is None)
         self.l1 = l1_ratio * factors
         self.scaling = Scaling(
             data.moments,
@@ -83,17 +88,14 @@ class Plan:
             (1 - l1_ratio) * factors,
             self.l1,
             1 / Cs[-1],
-            bounds,
             data.sparse,
-            data.labels,
+            data.features,
         )
         if unit := settings.intercept_scaling:
             self.scaling.penalty[:, -1] = (1 - l1_ratio) / unit**2, l1_ratio / unit
         self.problems = [data.problem(self.scaling, target) for target in self.targets]
-        self.jobs = [
-            self._job(problem, target, start)
-            for problem, target in zip(self.problems, self.targets, strict=True)
-        ]
+        self._lone: dict[int, Integers] = {}
+        self.jobs = [self._job(number, start) for number in range(len(self.targets))]
 
     def _targets(self) -> list[Target]:
         if len(self.live) < 2:
@@ -104,10 +106,8 @@ class Plan:
             return [Target(one, one) for one in self.live[:, None]]
         return [Target(self.live, self.live)]
 
-    def _job(
-        self, problem: _core.Problem, target: Target, start: tuple[Floats, Floats] | None
-    ) -> _core.Job:
-        settings, scaling = self.settings, self.scaling
+    def _job(self, number: int, start: tuple[Floats, Floats] | None) -> _core.Job:
+        settings, scaling, target = self.settings, self.scaling, self.targets[number]
         if start is None:
             theta = self.null_model(target)
         else:
@@ -119,15 +119,18 @@ class Plan:
         if scaling.bounds is not None:
             bounds = scaling.standard_bounds(target.rows)
             theta = theta.clip(*bounds)
+        max_iter = settings.max_iter
+        if theta.size > _WIDE and scaling.any_open and self._lone_separators(number).size:
+            max_iter = min(max_iter, _SEPARATED_ITERATIONS)
         return _core.Job(
-            problem,
+            self.problems[number],
             scaling.penalty,
             bounds,
             [1 / C for C in self.Cs],
             theta,
             self.algorithm,
             settings.tol**2,
-            settings.max_iter,
+            max_iter,
             self._separated_below(),
             self._thinning(target) if start is None else 1,
         )
@@ -175,10 +178,18 @@ class Plan:
             own = []
             for number, (thetas, raw) in enumerate(answers):
                 solver, stop, n_iter, passes, loss, value, gap, runaway, history = raw[point]
-                suspect = stop != "separated" and (
-                    runaway or n_iter > _SUSPICIOUS_ITERATIONS or self._saturates(thetas[point])
+                suspect = (
+                    self.scaling.any_open
+                    and stop != "separated"
+                    and (
+                        runaway
+                        or n_iter > _SUSPICIOUS_ITERATIONS
+                        or len(self._lone.get(number, ())) > 0
+                        or self._saturates(number, thetas[point])
+                    )
                 )
-                if suspect and self._diagnose(number, thetas[point], C, runaway, solution):
+                if suspect and self._diagnose(number, thetas[point], runaway, solution):
+                    solution.cut_short |= stop == "max_iter"
                     stop = "separated"
                 if C not in (1, math.inf):
                     value, history = C * value, C * history
@@ -186,12 +197,11 @@ class Plan:
             solution.reports.append(combine(own))
         return solution
 
-    def _saturates(self, theta: Floats) -> bool:
+    def _saturates(self, number: int, theta: Floats) -> bool:
         """One long step can leave separated rows so far out that the solver sees nothing move."""
-        if not self.scaling.any_free:
-            return False
-        reach = self.scaling.table[2] * self.scaling.free_coordinates()
-        return bool((np.abs(theta.reshape(-1, len(reach))) * reach).max() > _SATURATING_SCORE)
+        movable = self.scaling.open_directions(self.targets[number].rows).any(axis=0)
+        moves = np.abs(theta.reshape(movable.shape)) * self.scaling.table[2] * movable
+        return bool(moves.max() > _SATURATING_SCORE)
 
     def _blank_models(self) -> tuple[Floats, Floats]:
         shape = len(self.Cs), self.data.outputs
@@ -230,31 +240,31 @@ class Plan:
         if self.algorithm == "cd" and loose.any():
             coef -= loose * coef.mean(axis=1, keepdims=True)
 
-    def _diagnose(
-        self, number: int, theta: Floats, C: float, runaway: bool, solution: Solution
-    ) -> bool:
+    def _lone_separators(self, number: int) -> Integers:
+        from ._separation import lone_separators
+
+        if number not in self._lone:
+            self._lone[number] = lone_separators(self.data, self.targets[number], self.scaling)
+        return self._lone[number]
+
+    def _diagnose(self, number: int, theta: Floats, runaway: bool, solution: Solution) -> bool:
         """Whether a suspect job is separated. What it finds is added to the solution."""
-        data, scaling, target = self.data, self.scaling, self.targets[number]
-        if C < math.inf and not scaling.any_free:
-            return False
         from ._separation import LARGEST_DIAGNOSIS, find_separation
 
-        if (
-            not isinstance(data, InMemory)
-            or scaling.bounds is not None
-            or theta.size > LARGEST_DIAGNOSIS
-        ):
-            return runaway
-        theta = theta.reshape(len(target.classes), -1)
-        found = find_separation(
-            data, target, scaling, self.problems[number], theta, False, self.settings.threads
-        )
-        if found is None:
-            return False
-        solution.separation = found
-        names = [column_name(data.labels, position) for position in found.columns]
-        solution.separating += [name for name in names if name not in solution.separating]
-        return runaway or bool(names)
+        data, target = self.data, self.targets[number]
+        if not (columns := self._lone_separators(number)).size:
+            if not isinstance(data, InMemory) or theta.size > LARGEST_DIAGNOSIS:
+                return runaway
+            theta = theta.reshape(len(target.classes), -1)
+            found = find_separation(
+                data, target, self.scaling, self.problems[number], theta, False, data.threads
+            )
+            if found is None:
+                return False
+            solution.separation, columns = found, found.columns
+        names = map(data.features.name, columns)
+        solution.separating = list(dict.fromkeys([*solution.separating, *names]))
+        return runaway or columns.size > 0
 
 
 def solve(plans: Sequence[Plan]) -> list[Solution]:
@@ -264,16 +274,13 @@ def solve(plans: Sequence[Plan]) -> list[Solution]:
     serial_work = data.stored < 1 << 21 or (data.sparse and plans[0].algorithm == "cd")
     spread = serial_work and isinstance(data, InMemory)
     if settings.verbose:
-        Cs = plans[0].Cs
-        with progress(settings.verbose, len(jobs) * len(Cs)) as observe:
+        grids = [plan.Cs for plan in plans for _ in plan.jobs]
+        firsts = np.cumsum([0, *map(len, grids)]).tolist()
+        with progress(settings.verbose, firsts[-1]) as observe:
 
             def report(job: int, point: int, iteration: int, value: float, gap: float) -> None:
-                observe(
-                    job * len(Cs) + point,
-                    iteration,
-                    value * (Cs[point] if Cs[point] < math.inf else 1),
-                    gap,
-                )
+                C = grids[job][point]
+                observe(firsts[job] + point, iteration, value * (C if C < math.inf else 1), gap)
 
             answers = _core.solve(jobs, settings.threads, spread, report)
     else:
@@ -282,18 +289,49 @@ def solve(plans: Sequence[Plan]) -> list[Solution]:
     return [plan.finish([next(remaining) for _ in plan.jobs]) for plan in plans]
 
 
+def joined(solutions: Sequence[Solution], order: Integers) -> Solution:
+    """The models of all of them, in this order."""
+    reports = [report for solution in solutions for report in solution.reports]
+    return Solution(
+        np.concatenate([solution.coef for solution in solutions])[order],
+        np.concatenate([solution.intercept for solution in solutions])[order],
+        [reports[point] for point in order],
+        [name for solution in solutions for name in solution.separating],
+        cut_short=any(solution.cut_short for solution in solutions),
+    )
+
+
+def solve_paths(
+    paths: Sequence[tuple[Training, float, tuple[Floats, Floats] | None]],
+    settings: Settings,
+    Cs: Floats,
+) -> list[Solution]:
+    """For each data set, L1 share and start, the models at these values of C in their order."""
+    rising = np.sort(Cs)
+    grids = [grid.tolist() for grid in np.split(rising, [np.isfinite(rising).sum()]) if grid.size]
+    solutions = solve(
+        [Plan(data, settings, grid, ratio, start) for data, ratio, start in paths for grid in grids]
+    )
+    if len(grids) == 1 and (rising == Cs).all():
+        return solutions
+    order, step = np.argsort(np.argsort(Cs, kind="stable")), len(grids)
+    return [joined(solutions[at : at + step], order) for at in range(0, len(solutions), step)]
+
+
 def warn_about(solutions: Sequence[Solution]) -> None:
     reports = [report for solution in solutions for report in solution.reports]
     if all(report.converged for report in reports):
         return
     warn_unconverged(reports)
     if separated := sum(report.stop_reason == "separated" for report in reports):
-        names = [name for solution in solutions for name in solution.separating]
+        names = list(dict.fromkeys(name for one in solutions for name in one.separating))
         by = f" by column {listed(names)}" if names else ""
         share = f" in {separated} of {len(reports)} fits" if len(reports) > 1 else ""
+        cut_short = any(solution.cut_short for solution in solutions)
+        others = ", and the others had not settled" if cut_short else ""
         warn(
             f"The classes are perfectly separated{by}{share}, in all rows or in some, so no "
             "optimum exists. The coefficients are finite, but the size of those that separate is "
-            "arbitrary. Use a penalty, such as C=1, or Logit(y, X).fit(method='firth').",
+            f"arbitrary{others}. Use a penalty, such as C=1, or Logit(y, X).fit(method='firth').",
             SeparationWarning,
         )

@@ -5,9 +5,11 @@ from typing import Any
 import numpy as np
 
 from . import _core
+from ._columns import Columns
+from ._constraints import in_column_order
 from ._design import PROBABILITIES, Design
 from ._labels import check_length, numbers, row_weights
-from ._runtime import default_threads
+from ._threads import default_threads
 from ._types import Floats
 
 
@@ -23,6 +25,7 @@ def _sums(
     coef: Any, X: Any, y: Any, intercept: Any, sample_weight: Any
 ) -> tuple[float, Floats, Floats]:
     design = Design(X)
+    coef = in_column_order(coef, Columns(design.columns, design.labels), "coef", None)
     coef, targets = numbers(coef, "coef"), numbers(y, "y")
     if coef.ndim not in (1, 2) or coef.shape[-1] != design.columns or not coef.size:
         raise ValueError(f"coef has shape {coef.shape}, but X has {design.columns} columns.")
@@ -73,7 +76,7 @@ def log_loss(coef: Any, X: Any, y: Any, intercept: Any = None, sample_weight: An
 def log_loss_gradient(
     coef: Any, X: Any, y: Any, intercept: Any = None, sample_weight: Any = None
 ) -> Any:
-    """The gradient of `log_loss`, shaped like `coef`.
+    """The gradient of `log_loss`, shaped like `coef` and in the order of X's columns.
 
     If `intercept` is given, a pair: that gradient, and the intercept's.
     """

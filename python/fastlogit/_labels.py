@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ._conversion import column_labels, has_nulls, refuse_lazy
 from ._exceptions import listed, warn
 from ._types import Array, Floats, Integers
 
@@ -24,6 +25,10 @@ def label_array(y: Any, rows: int) -> Array:
         raise ValueError("Fitting requires y to be passed, but the target y is None.")
     if np.ma.isMaskedArray(y) and np.ma.is_masked(y):
         raise ValueError("Input y contains masked labels. Drop those rows.")
+    if type(y) is not np.ndarray:
+        refuse_lazy(y, "y")
+        if has_nulls(y):
+            raise ValueError("Input y contains NaN or another missing label. Drop those rows.")
     labels = np.asarray(y)
     if labels.dtype.kind == "U" and isinstance(y, list | tuple):
         _distinct_objects(np.array(y, dtype=object).ravel())  # NumPy has made text of any NaN
@@ -118,6 +123,9 @@ def check_class_count(classes: Array, rows: int) -> None:
 
 
 def numbers(values: Any, name: str) -> Floats:
+    refuse_lazy(values, name)
+    if has_nulls(values):
+        raise ValueError(f"{name} contains NaN or another missing value.")
     try:
         found = (
             np.ma.filled(values.astype(float), np.nan)
@@ -147,11 +155,32 @@ def row_weights(weights: Any, rows: int, name: str = "sample_weight") -> Floats 
     return found
 
 
-def row_offsets(offset: Any, rows: int, outputs: int) -> Floats | None:
-    """The offsets as the core takes them, with a row for each output."""
+def in_class_order(offset: Any, classes: Any) -> Any:
+    """A frame's columns are matched with the classes, by label or by its text."""
+    labels = column_labels(offset)
+    if labels is None or len(classes) == 1:
+        return offset
+    given, wanted = [str(label) for label in labels], [str(label) for label in classes]
+    if sorted(given) == sorted(wanted):
+        return np.column_stack([offset[labels[given.index(label)]] for label in wanted])
+    if labels != list(range(len(labels))):
+        raise ValueError(
+            f"offset has the columns {listed(labels)}, but the classes are {listed(wanted)}. Name "
+            "them alike, or pass an array."
+        )
+    return offset
+
+
+def output_classes(classes: Array) -> Array:
+    """Those that have a row in `coef_`."""
+    return classes if len(classes) > 2 else classes[1:]
+
+
+def row_offsets(offset: Any, rows: int, classes: Any) -> Floats | None:
+    """The offsets as the core takes them, with a row for each of the outputs' classes."""
     if offset is None:
         return None
-    found = numbers(offset, "offset")
+    found, outputs = numbers(in_class_order(offset, classes), "offset"), len(classes)
     if found.ndim == 0:
         return np.full((outputs, rows), found)
     check_length("offset", len(found), rows)

@@ -31,10 +31,11 @@ def model_attributes(
             coef, intercept = coef.astype(np.float32), intercept.astype(np.float32)
     return {
         "classes_": data.classes,
-        "coef_": coef,
+        "coef_": data.features.widen(coef, settings.resting),
         "intercept_": intercept,
         "_one_vs_rest": settings.one_vs_rest,
         "_needs_offset": data.mean_offsets is not None,
+        "_named": data.named,
     }
 
 
@@ -81,11 +82,12 @@ class LogisticRegression(LinearClassifier):
     standardize : bool, default=False
         Penalise the coefficients of standardised columns, as a `StandardScaler` pipeline does.
         `coef_` stays in the original units. Without an intercept, columns are not centred.
-    penalty_factor : array or dict, default=None
-        Multiplies each column's penalty; 0 leaves it free. A dict is keyed by name or position.
+    penalty_factor : array, series or dict, default=None
+        Multiplies each column's penalty; 0 leaves it free. A series or a dict is keyed by name or
+        position.
     bounds : tuple or dict, default=None
-        Limits on `coef_`: `(lower, upper)`, each None, a number or an array; or a dict from column
-        to `(lower, upper)`.
+        Limits on `coef_`: `(lower, upper)`, each None, a number, an array or a series by name; or a
+        dict from column to `(lower, upper)`.
 
     Attributes
     ----------
@@ -156,12 +158,13 @@ class LogisticRegression(LinearClassifier):
         ----------
         X : array, sparse matrix, data frame or Dask collection of shape (rows, features)
             Numbers. It is never changed.
-        y : array of shape (rows,)
-            Labels of any one type.
-        sample_weight : array of shape (rows,), default=None
+        y : array of shape (rows,), or str
+            Labels of any one type. Like the next two, it may name a column of a frame X. That
+            column is then no feature, and predictions ignore it.
+        sample_weight : array of shape (rows,), or str, default=None
             A weight of 2 counts a row twice.
-        offset : array of shape (rows,) or (rows, classes), default=None
-            A known part of each score.
+        offset : array of shape (rows,) or (rows, classes), or str, default=None
+            A known part of each score. For several classes, a list names a column for each.
         """
         settings, C, l1_ratio = self._checked(type(X) is np.ndarray and X.size < 1000)
         data: Training
@@ -169,7 +172,9 @@ class LogisticRegression(LinearClassifier):
             from ._dask import DaskRows
             from ._stream import Stream
 
-            data = Stream(DaskRows(X, y, sample_weight, offset), self.class_weight)
+            rows = DaskRows(X, y, sample_weight, offset)
+            data = Stream(rows, self.class_weight)
+            data.named = rows.named
         else:
             data = InMemory(X, y, sample_weight, offset, self.class_weight, settings.threads)
         return self._fit(data, settings, C, l1_ratio)
@@ -181,7 +186,8 @@ class LogisticRegression(LinearClassifier):
         ----------
         source : callable
             Each call returns a fresh iterator over all the rows, as tuples `(X, y)`,
-            `(X, y, sample_weight)` or `(X, y, sample_weight, offset)`.
+            `(X, y, sample_weight)` or `(X, y, sample_weight, offset)`. As in `fit`, all but X may
+            name its columns.
         """
         from ._chunks import ChunkedRows
         from ._stream import Stream
@@ -204,11 +210,13 @@ class LogisticRegression(LinearClassifier):
 
     def _fit(self, data: Training, settings: Settings, C: float, l1_ratio: float) -> Self:
         check_weighted_classes(data)
+        settings = settings.constrained(self, data.features, data.outputs)
         solution: Solution = solve([Plan(data, settings, [C], l1_ratio, self._start(data))])[0]
         warn_about([solution])
         report = solution.reports[0]
         self._publish(
-            data.labels,
+            data.features,
+            data.moments.table[1],
             **model_attributes(data, settings, solution.coef[0], solution.intercept[0]),
             n_iter_=np.array([report.n_iter], dtype=np.int32),
             fit_report_=report,
@@ -219,14 +227,14 @@ class LogisticRegression(LinearClassifier):
     def _start(self, data: Training) -> tuple[Floats, Floats] | None:
         if not (self.warm_start and hasattr(self, "coef_")):
             return None
-        coef = np.array(self._dense_coef(), dtype=float)
-        names = list(getattr(self, "feature_names_in_", []))
+        coef, names = self._dense_coef(), self._fitted_labels()
         if (
-            coef.shape != (data.outputs, data.columns)
+            coef.shape != (data.outputs, data.features.total)
             or getattr(self, "classes_", data.classes).tolist() != data.classes.tolist()
-            or (names and data.labels not in (None, names))
+            or (names and data.features.labels not in (None, names))
         ):
             return None
+        coef = np.array(data.features.narrow(coef), dtype=float)
         intercept = np.zeros(len(coef)) + getattr(self, "intercept_", 0.0) * self.fit_intercept
         # On other units or after separation, the old model may be far worse than none.
         mean, variance = data.moments.table[:2]

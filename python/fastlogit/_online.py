@@ -1,45 +1,31 @@
 from __future__ import annotations
 
-import copy
 from contextlib import nullcontext
-from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
-from . import _core
 from ._classifier import LinearClassifier
-from ._design import LOG_PROBABILITIES, Design, Moments
+from ._columns import Columns
+from ._design import LOG_PROBABILITIES, Design
 from ._exceptions import listed, warn
+from ._frames import take_named
 from ._labels import (
     check_class_count,
     class_weights,
     encode,
     label_array,
+    numbers,
     positions_in,
     row_weights,
 )
+from ._online_state import State
 from ._progress import progress
-from ._runtime import default_threads
 from ._settings import choice, flag, number, whole_number
+from ._threads import count_threads
 from ._types import Array, Floats, Integers
-
-_MOST_COEFFICIENTS = 1 << 29  # at 40 bytes each
-# Scales the steps. Less is slow on rare columns, and more leaves noise on full ones.
-_RATE = 2.5
-
-
-@dataclass
-class _State:
-    """All that learning needs in order to go on."""
-
-    cells: Floats
-    moments: tuple[float, Floats]  # of every row so far
-    centre: Floats
-    seed: int
-    rows_seen: float = 0.0
 
 
 class OnlineLogisticRegression(LinearClassifier):
@@ -54,6 +40,8 @@ class OnlineLogisticRegression(LinearClassifier):
     ----------
     penalty : {"l2", "l1", "elasticnet", None}, default="l2"
         The penalty. L1 gives exact zeros.
+    loss : {"log_loss"}, default="log_loss"
+        Accepted for compatibility.
     alpha : float, default=1e-4
         Its strength. On n rows, it matches `C = 1 / (alpha * n)`.
     l1_ratio : float, default=0.15
@@ -75,11 +63,14 @@ class OnlineLogisticRegression(LinearClassifier):
         Weights by class. "balanced" needs all the rows, so only `fit` takes it.
     verbose : int, default=0
         In `fit`, 1 shows a progress bar and 2 prints each epoch.
+    n_jobs : int, default=None
+        Threads, as in `LogisticRegression`.
 
     Attributes
     ----------
     classes_, coef_, intercept_, n_features_in_, feature_names_in_
-        As in `LogisticRegression`.
+        As in `LogisticRegression`. `partial_fit` goes on from any `coef_` and `intercept_` that you
+        assign.
     n_iter_ : int
         Epochs in the last call.
     t_ : float
@@ -87,12 +78,14 @@ class OnlineLogisticRegression(LinearClassifier):
     """
 
     __module__ = "fastlogit"
+    loss = "log_loss"  # for models stored without it
     _state: dict[str, Any]
 
     def __init__(
         self,
         penalty: str | None = "l2",
         *,
+        loss: str = "log_loss",
         alpha: float = 1e-4,
         l1_ratio: float = 0.15,
         fit_intercept: bool = True,
@@ -103,8 +96,10 @@ class OnlineLogisticRegression(LinearClassifier):
         random_state: Any = None,
         class_weight: Any = None,
         verbose: int = 0,
+        n_jobs: int | None = None,
     ) -> None:
         self.penalty = penalty
+        self.loss = loss
         self.alpha = alpha
         self.l1_ratio = l1_ratio
         self.fit_intercept = fit_intercept
@@ -115,6 +110,7 @@ class OnlineLogisticRegression(LinearClassifier):
         self.random_state = random_state
         self.class_weight = class_weight
         self.verbose = verbose
+        self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Start afresh, and learn from these rows until the objective settles."""
@@ -124,20 +120,22 @@ class OnlineLogisticRegression(LinearClassifier):
         )
         tol = None if self.tol is None else number("tol", self.tol, 0)
         verbose = whole_number("verbose", self.verbose, 0)
+        X, (y, sample_weight), named = take_named(X, y=y, sample_weight=sample_weight)
         design = Design(X)
         classes, codes = encode(label_array(y, design.rows))
-        lesson = _Lesson(self, design, classes, codes, sample_weight, None)
+        batch = _Batch(self, design, classes, codes, sample_weight)
         check_class_count(classes, design.rows)
-        if lesson.weights is not None and not lesson.weights.any():
+        batch.attach(self._fresh_state(batch))
+        if batch.weights is not None and not batch.weights.any():
             raise ValueError("All weights are zero, so there is nothing to learn from.")
 
         best, stale = np.inf, 0
         with progress(verbose, 1, "epoch") if verbose else nullcontext() as observe:
             for epoch in range(1, max_iter + 1):
-                lesson.epoch()
+                batch.epoch()
                 if tol is None and not observe:
                     continue
-                objective = lesson.objective()
+                objective = batch.objective()
                 if observe:
                     observe(0, epoch, objective, np.nan)
                 stale = (
@@ -152,7 +150,7 @@ class OnlineLogisticRegression(LinearClassifier):
                 "max_iter.",
                 ConvergenceWarning,
             )
-        return self._keep(lesson, classes, design.labels, epoch)
+        return self._keep(batch, classes, design.labels, named, epoch)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Learn from each of these rows once. The first call must list all the `classes`."""
@@ -162,45 +160,73 @@ class OnlineLogisticRegression(LinearClassifier):
                 "rows."
             )
         started = hasattr(self, "_state")
-        if classes is None and not started:
+        if classes is None and not hasattr(self, "classes_"):
             raise ValueError("classes must be passed on the first call to partial_fit.")
-        known = self.classes_ if classes is None else encode(label_array(classes, len(classes)))[0]
+        listing = self.classes_ if classes is None else classes
+        known = encode(label_array(listing, len(listing)))[0]
         check_class_count(known, 1 << 62)
-        if started and known.tolist() != self.classes_.tolist():
+        if known.tolist() != (before := np.asarray(getattr(self, "classes_", known)).tolist()):
             raise ValueError(
-                f"classes is {listed(known.tolist())}, but was {listed(self.classes_.tolist())} "
-                "before."
+                f"classes is {listed(known.tolist())}, but was {listed(before)} before."
             )
-        design = self._matching_design(X, self.n_features_in_) if started else Design(X)
+        X, (y, sample_weight), named = take_named(X, y=y, sample_weight=sample_weight)
+        model = self._current_model(len(known) if len(known) > 2 else 1)
+        design = Design(X) if model is None else self._matching_design(X, model[0].shape[1])
         codes = positions_in(known, label_array(y, design.rows))
-        lesson = _Lesson(
-            self,
-            design,
-            known,
-            codes,
-            sample_weight,
-            _State(**copy.deepcopy(self._state)) if started else None,
-        )
-        lesson.epoch()
-        labels = getattr(self, "feature_names_in_", None) if started else design.labels
-        return self._keep(lesson, known, None if labels is None else list(labels), 1)
+        batch = _Batch(self, design, known, codes, sample_weight)
+        batch.attach(State.restored(self._state) if started else self._fresh_state(batch), model)
+        batch.epoch()
+        labels = self._fitted_labels() if started else design.labels
+        return self._keep(batch, known, labels, list(dict.fromkeys([*self._named, *named])), 1)
 
-    def _keep(self, lesson: _Lesson, classes: Array, labels: list[Any] | None, epochs: int) -> Self:
-        coef, intercept = lesson.model()
+    def _fresh_state(self, batch: _Batch) -> State:
+        seed = int(check_random_state(self.random_state).randint(1 << 31))
+        return State.fresh(batch.columns, batch.outputs, seed)
+
+    def _current_model(self, outputs: int) -> tuple[Floats, Floats] | None:
+        """As the last call left it, or as it was assigned."""
+        if not hasattr(self, "coef_"):
+            return None
+        coef = numbers(self._dense_coef(), "coef_")
+        intercept = numbers(getattr(self, "intercept_", 0), "intercept_")
+        columns = getattr(self, "n_features_in_", coef.shape[-1] if coef.ndim else 1)
+        if coef.shape != (outputs, columns) or intercept.shape not in ((), (outputs,)):
+            raise ValueError(
+                f"coef_ and intercept_ have the shapes {coef.shape} and {intercept.shape}, but "
+                f"this model needs {(outputs, columns)} and {(outputs,)}."
+            )
+        return coef, intercept + np.zeros(outputs)
+
+    def _keep(
+        self, batch: _Batch, classes: Array, labels: list[Any] | None, named: list[str], epochs: int
+    ) -> Self:
+        if batch.looks_sorted:
+            warn(
+                "The rows seem to be sorted by label: a class was absent for far longer than its "
+                "share allows. The model leans to the classes seen last. Shuffle the stream, or "
+                "use LogisticRegression.fit_chunks, which takes rows in any order."
+            )
+        state = batch.state
+        coef, intercept = state.model()
         self._publish(
-            labels,
+            batch.columns._replace(labels=labels),
+            state.moments[1][1],
             classes_=classes,
-            coef_=coef,
+            coef_=batch.columns.widen(coef),
             intercept_=intercept,
             n_iter_=epochs,
-            t_=lesson.state.rows_seen + 1,
-            _state=vars(lesson.state),
+            t_=state.rows_seen + 1,
+            _state=vars(state),
+            _named=named,
         )
         return self
 
 
-class _Lesson:
-    """One batch of rows, and the state that learns from it."""
+class _Batch:
+    """One call's rows and settings, and the state that learns from them."""
+
+    state: State
+    looks_sorted: bool
 
     def __init__(
         self,
@@ -209,8 +235,8 @@ class _Lesson:
         classes: Array,
         codes: Integers,
         sample_weight: Any,
-        state: _State | None,
     ) -> None:
+        choice("loss", given.loss, ("log_loss",))
         penalty = choice("penalty", given.penalty, ("l2", "l1", "elasticnet", None))
         alpha = number("alpha", given.alpha, 0, 1e100) * (penalty is not None)
         share = (
@@ -219,82 +245,44 @@ class _Lesson:
             else float(penalty == "l1")
         )
         self.l1, self.l2 = alpha * share, alpha * (1 - share)
-        self.intercept, self.shuffle = (
-            flag("fit_intercept", given.fit_intercept),
-            flag("shuffle", given.shuffle),
-        )
-        self.design = (
-            Design(design.values.tocsr())
-            if design.sparse and design.values.format == "csc"
-            else design
-        )
+        self.intercept = flag("fit_intercept", given.fit_intercept)
+        self.shuffle = flag("shuffle", given.shuffle)
+        self.threads = count_threads(given.n_jobs)
+        by_column = design.sparse and design.values.format == "csc"
+        self.design = Design(design.values.tocsr()) if by_column else design
+        self.columns = self.design.occupied()
+        self.classes, self.outputs = len(classes), len(classes) if len(classes) > 2 else 1
         self.codes, self.targets = codes, codes.astype(float)
         self.weights = row_weights(sample_weight, design.rows)
-        self.threads = default_threads()
-        moments = design.moments(self.weights, self.threads)
         totals = np.bincount(codes, self.weights, len(classes)).astype(float)
         if (by_class := class_weights(given.class_weight, classes, totals)) is not None:
             self.weights = by_class[codes] * (1 if self.weights is None else self.weights)
 
-        if state is None:
-            state = self._new_state(
-                moments, len(classes) if len(classes) > 2 else 1, given.random_state
-            )
-        else:
-            state.moments = _core.merge_moments(state.moments, moments)
-        self.state = state
-        mean, variance, lowest, highest = state.moments[1]
-        square = variance + (mean - state.centre) ** 2
-        reach = np.maximum(np.maximum(highest - state.centre, state.centre - lowest), 0)
-        # Steps are in units of each column's largest entry, and shrink with a row's typical length.
-        self.size = np.maximum(reach, 1e-100)
-        self.rate = _RATE / np.sqrt((square / self.size**2).sum() + 1)
-
-    def _new_state(self, moments: Moments, outputs: int, random_state: Any) -> _State:
-        mean, variance = moments.table[:2]
-        if len(mean) * outputs > _MOST_COEFFICIENTS:
-            raise ValueError(
-                f"{outputs} x {len(mean)} coefficients are past the limit of {_MOST_COEFFICIENTS}."
-            )
-        # Only columns that are mostly non-zero have such a mean, so sparse rows stay sparse.
-        centre = mean * (self.intercept & (mean**2 > variance))
-        seed = int(check_random_state(random_state).randint(1 << 31))
-        return _State(
-            np.zeros((len(mean) + 1, outputs, _core.online_cell_size)),
-            (moments.weight, moments.table),
-            centre,
-            seed,
-        )
+    def attach(self, state: State, model: tuple[Floats, Floats] | None = None) -> None:
+        """Readies the state for these rows. `model` is what the estimator shows."""
+        self.state, wanted = state, self.columns
+        if model is not None and wanted.occupied is not None:
+            wanted = wanted.union(Columns(wanted.total, None, np.unique(model[0].nonzero()[1])))
+        self.columns = state.cover(wanted)
+        self.design = self.design.on(self.columns)
+        state.strengths = state.strengths or (self.l1, self.l2)
+        if model is not None:
+            state.assign(self.columns.narrow(model[0]), model[1])
+        state.observe(self.design.moments(self.weights, self.threads), self.intercept)
+        counted = self.codes if self.weights is None else self.codes[self.weights > 0]
+        self.looks_sorted = state.looks_sorted(counted, self.classes, self.shuffle)
+        if len(counted):
+            state.strengths = self.l1, self.l2
 
     def epoch(self) -> None:
-        state = self.state
-        seed = (state.seed << 32) + int(state.rows_seen) if self.shuffle else None
-        _core.online_epoch(
-            state.cells,
-            state.rows_seen,
-            self.l1,
-            self.l2,
-            state.centre,
-            self.size,
-            self.rate,
-            self.intercept,
-            self.design.view,
-            self.targets,
-            self.weights,
-            seed,
-            self.threads,
+        self.state.epoch(
+            self.design, self.targets, self.weights, self.intercept, self.shuffle, self.threads
         )
-        state.rows_seen += self.design.rows
-
-    def model(self) -> tuple[Floats, Floats]:
-        averaged = _core.online_average(self.state.cells, self.state.rows_seen, self.l1, self.l2)
-        coef = averaged[:, :-1].copy()
-        return coef, averaged[:, -1] - (coef * self.state.centre).sum(axis=1)
 
     def objective(self) -> float:
-        coef, intercept = self.model()
+        coef, intercept = self.state.model()
         logs = self.design.predict(coef, intercept, None, LOG_PROBABILITIES, self.threads)
-        losses = -logs[np.arange(len(logs)), self.codes] * (
-            1 if self.weights is None else self.weights
-        )
+        losses = -logs[np.arange(len(logs)), self.codes]
+        if self.weights is not None:
+            losses = (losses * self.weights)[self.weights > 0]
         return float(losses.mean() + self.l1 * np.abs(coef).sum() + self.l2 * (coef**2).sum() / 2)

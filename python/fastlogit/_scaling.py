@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from ._design import Moments, column_name
+from ._columns import Columns
+from ._design import Moments
 from ._settings import Settings
 from ._types import Flags, Floats, Integers
 
@@ -34,21 +35,25 @@ class Scaling:
         l2: Floats | float,
         l1: Floats | float,
         strength: float,
-        bounds: Floats | None,
         sparse: bool,
-        labels: list[object] | None,
+        names: Columns,
     ) -> None:
         # A small fit spends most of its time in NumPy, and most of all in calls that mix types.
         stats = moments.table
         mean, variance, lowest, highest = stats[0], stats[1], stats[2], stats[3]
+        bounds = settings.bounds
         self.columns, self.bounds = len(mean), bounds
         constant, spread, size = lowest == highest, np.sqrt(variance), np.abs(mean)
         unpenalised: Flags = np.zeros(self.columns, bool)
         unpenalised[:] = strength * (l2 + l1) == 0
-        self.free = unpenalised
+        self.free = self._unpenalised = unpenalised
         if bounds is not None:
             self.free = unpenalised & np.isinf(bounds).all(axis=(0, 1))
         self.any_free = bool(np.count_nonzero(self.free))
+        # Whether some coefficient can grow for ever, if only in one direction.
+        self.any_open = self.any_free or (
+            bounds is not None and bool((unpenalised & np.isinf(bounds)).any())
+        )
         self._find_intercept(settings, strength, constant, lowest)
 
         if self.free_intercept:
@@ -67,7 +72,7 @@ class Scaling:
             lost = tiny & ~idle & (unpenalised | settings.standardize)
             if lost.any():
                 raise ValueError(
-                    f"Column {column_name(labels, lost.argmax())!r} of X varies by less than "
+                    f"Column {names.name(lost.argmax())!r} of X varies by less than "
                     f"{_SMALLEST_SPREAD:g}, which is too little to fit. Rescale it."
                 )
         if settings.standardize:
@@ -115,13 +120,22 @@ class Scaling:
         unpenalised = settings.intercept_scaling is None or strength == 0
         self.free_intercept = self.has_intercept and unpenalised
 
-    def restore(self, theta: Floats, rows: Integers | slice = slice(None)) -> tuple[Floats, Floats]:
-        """Coefficients and intercepts in the user's units. `rows` picks from `bounds`."""
+    def positions(self, kept: Integers) -> Integers:
+        """Among all the columns, given those among the kept ones."""
+        return kept if self.kept is None else self.kept[kept]
+
+    def unscale(self, theta: Floats) -> tuple[Floats, Floats]:
+        """Coefficients and intercepts that give the same scores, whatever the bounds."""
         coef = theta[..., :-1] * self.scale
         intercept = theta[..., -1] - dot(coef, self.centre)
         if self.kept is not None:
             narrow, coef = coef, np.zeros((*coef.shape[:-1], self.columns))
             coef[..., self.kept] = narrow
+        return coef, intercept
+
+    def restore(self, theta: Floats, rows: Integers | slice = slice(None)) -> tuple[Floats, Floats]:
+        """The model in the user's units. `rows` picks from `bounds`."""
+        coef, intercept = self.unscale(theta)
         if self.bounds is not None:
             lower, upper = self.bounds[:, rows]
             for limit, side in zip(
@@ -160,6 +174,13 @@ class Scaling:
         free = np.tile(self.free_coordinates(), (outputs, 1))
         free[0] &= outputs == 1
         return free
+
+    def open_directions(self, rows: Integers) -> Flags:
+        """Whether each coordinate may fall for ever, and whether it may rise, in theta's shape."""
+        unheld = np.append(self._unpenalised[self._kept] & (self.scale > 0), self.free_intercept)
+        if self.bounds is None:
+            return np.tile(unheld, (2, len(rows), 1))
+        return unheld & np.isinf(self.standard_bounds(rows))
 
     def free_coordinates(self) -> Flags:
         """Those of one output that nothing holds back."""

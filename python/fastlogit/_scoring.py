@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import copy
 import warnings
 from collections.abc import Iterator
+from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -17,7 +19,7 @@ from ._fitting import Solution
 from ._logistic import LogisticRegression
 from ._settings import Settings
 from ._training import InMemory
-from ._types import Floats, Integers
+from ._types import Array, Floats, Integers
 
 # Computed here: they are the usual choices, and scikit-learn's checks cost more than the fits.
 _OWN_SCORES = ("neg_log_loss", "neg_brier_score", "accuracy")
@@ -27,17 +29,40 @@ _SCORES_AT_ONCE = 1 << 23
 
 
 def _model(
-    data: InMemory, settings: Settings, coef: Floats, intercept: Floats
+    data: InMemory, settings: Settings, C: float, l1_ratio: float, coef: Floats, intercept: Floats
 ) -> LogisticRegression:
-    model = LogisticRegression(n_jobs=settings.threads)
-    model._publish(
-        None,
+    model = LogisticRegression(
+        C=C, l1_ratio=l1_ratio, fit_intercept=settings.fit_intercept, n_jobs=settings.threads
+    )
+    model.__dict__.update(
         classes_=data.classes,
         coef_=coef,
         intercept_=intercept,
+        n_features_in_=coef.shape[1],
         _one_vs_rest=settings.one_vs_rest,
     )
     return model
+
+
+def takes_weights(scoring: Any) -> bool:
+    parameters = signature(getattr(scorer := get_scorer(scoring), "_score_func", scorer)).parameters
+    return "sample_weight" in parameters or any(
+        parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()
+    )
+
+
+def _told_the_classes(scorer: Any, classes: Array) -> Any:
+    """As in scikit-learn, a metric learns the classes, and that the last is the positive one."""
+    if not hasattr(scorer, "_score_func"):
+        return scorer
+    parameters, told = signature(scorer._score_func).parameters, {}
+    if "labels" in parameters:
+        told["labels"] = classes
+    if "pos_label" in parameters and len(classes) == 2 and (told or 1 not in classes.tolist()):
+        told["pos_label"] = classes[-1]
+    scorer = copy.copy(scorer)
+    scorer._kwargs = {**told, **scorer._kwargs}
+    return scorer
 
 
 def _linear_scores(
@@ -95,6 +120,8 @@ def score_path(
     settings: Settings,
     rows: Integers,
     path: Solution,
+    Cs: Floats,
+    l1_ratio: float,
 ) -> Floats:
     """Each model's score on these rows, or NaN where it is undefined. `params` cover all rows."""
     params = {
@@ -111,31 +138,42 @@ def score_path(
         )
 
     scorer, y = get_scorer(scoring), data.classes[data.codes[rows]]
+    if callable(scoring):
+        scorer = _told_the_classes(scorer, data.classes)
     if callable(scoring) and data.offsets is None:
-        X = data.design.values[rows]
+        X, coefs = (
+            data.whole.values[rows],
+            (data.features.widen(c, settings.resting) for c in path.coef),
+        )
         models = (
-            _model(data, settings, *model) for model in zip(path.coef, path.intercept, strict=True)
+            _model(data, settings, C, l1_ratio, coef, intercept)
+            for C, coef, intercept in zip(Cs.tolist(), coefs, path.intercept, strict=True)
         )
         return np.array([scorer(model, X, y, **params) for model in models], dtype=float)
 
     # These scorers see only predictions, so a model that passes the scores through stands in.
-    stand_in = _model(data, settings, np.eye(data.outputs), np.zeros(data.outputs))
+    stand_in = _model(data, settings, 1, l1_ratio, np.eye(data.outputs), np.zeros(data.outputs))
     if isinstance(scoring, str) and data.outputs == 1:
-        stand_in.classes_, y = (
-            np.arange(2),
-            data.codes[rows],
-        )  # the second class is the positive one
+        stand_in.classes_, y = np.arange(2), data.codes[rows]  # the second is the positive one
+    scores = (one for batch in _linear_scores(data, rows, path, settings.threads) for one in batch)
+    found = []
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UndefinedMetricWarning)
         try:
-            batches = _linear_scores(data, rows, path, settings.threads)
-            return np.array(
-                [scorer(stand_in, s, y, **params) for batch in batches for s in batch], dtype=float
-            )
+            for stand_in.C, own in zip(Cs.tolist(), scores, strict=True):
+                found.append(scorer(stand_in, own, y, **params))
         except ValueError:
             if len(np.unique(data.codes[rows])) == len(data.classes):
                 raise
             return np.full(len(path.coef), np.nan)
+    return np.array(found, dtype=float)
+
+
+def mean_scores(scores: Floats) -> Floats:
+    """The best l1_ratio's mean over the usable folds, for each C."""
+    usable = scores[~np.isnan(scores).all(axis=(1, 2))]
+    means = usable.mean(axis=0) if len(usable) else scores[0]
+    return np.where(np.isnan(means), -np.inf, means).max(axis=0)
 
 
 def usable_folds(scores: Floats) -> Integers:

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
-from ._design import column_name
+from ._columns import Columns
+from ._constraints import coefficient_bounds, penalty_factors
 from ._exceptions import listed, warn
-from ._labels import numbers
-from ._runtime import count_threads
+from ._threads import count_threads
 from ._types import Floats
 
 _OWN_SOLVERS = ("auto", "lbfgs", "newton", "cd", "gd")
@@ -88,10 +87,12 @@ class Settings:
     intercept_scaling: float | None = None  # set if the intercept is penalised
     standardize: bool = False
     one_vs_rest: bool = False
-    penalty_factor: Any = None
-    bounds: Any = None
     threads: int = 1
     verbose: int = 0
+    # For the columns that the fit sees.
+    factors: Floats | float = 1.0
+    bounds: Floats | None = None
+    resting: Floats | None = None  # the coefficients of the others, if bounds keep any from zero
 
     @classmethod
     def of(cls, given: Any, tiny: bool = False) -> Settings:
@@ -117,11 +118,23 @@ class Settings:
             scaling if liblinear and fit_intercept else None,
             flag("standardize", given.standardize),
             liblinear or multi_class == "ovr",
-            given.penalty_factor,
-            given.bounds,
             1 if tiny and given.n_jobs is None else count_threads(given.n_jobs),
             whole_number("verbose", given.verbose, 0),
         )
+
+    def constrained(self, given: Any, columns: Columns, outputs: int) -> Settings:
+        """With the `penalty_factor` and `bounds` of the same parameters, for these columns."""
+        if given.penalty_factor is None and given.bounds is None:
+            return self
+        settings = replace(self)
+        if given.penalty_factor is not None:
+            settings.factors = columns.narrow(penalty_factors(given.penalty_factor, columns))
+        bounds = (
+            None if given.bounds is None else coefficient_bounds(given.bounds, columns, outputs)
+        )
+        if bounds is not None:
+            settings.bounds, settings.resting = columns.narrow(bounds), np.clip(0.0, *bounds)
+        return settings
 
     def algorithm(self, smooth: bool) -> str:
         if smooth or self.solver == "cd":
@@ -132,68 +145,3 @@ class Settings:
                 "or 'cd'."
             )
         return "cd"
-
-
-def _position(key: Any, labels: list[Any] | None, columns: int, name: str) -> int:
-    if labels is not None and key in labels:
-        return labels.index(key)
-    if isinstance(key, Integral) and 0 <= int(key) < columns:
-        return int(key)
-    raise ValueError(f"{name} names {key!r}, which is not a column of X.")
-
-
-def _by_name(given: Any) -> Mapping[Any, Any] | None:
-    """A dict, or a pandas series whose index is text."""
-    if isinstance(given, Mapping):
-        return given
-    named = hasattr(given, "to_dict") and all(isinstance(key, str) for key in given.keys())  # noqa: SIM118
-    return given.to_dict() if named else None
-
-
-def penalty_factors(given: Any, labels: list[Any] | None, columns: int) -> Floats | float:
-    if given is None:
-        return 1.0
-    if (named := _by_name(given)) is not None:
-        given = [1.0] * columns
-        for key, value in named.items():
-            given[_position(key, labels, columns, "penalty_factor")] = value
-    factors = numbers(given, "penalty_factor")
-    if factors.shape != (columns,):
-        raise ValueError(f"penalty_factor has shape {factors.shape}, but X has {columns} columns.")
-    if factors.min() < 0:
-        raise ValueError(
-            f"penalty_factor is negative for column {column_name(labels, factors.argmin())!r}."
-        )
-    return factors
-
-
-def coefficient_bounds(
-    given: Any, labels: list[Any] | None, outputs: int, columns: int
-) -> Floats | None:
-    """Lower and upper bounds, each shaped like `coef_`, or None if none is finite."""
-    if given is None:
-        return None
-    limits = np.full((2, outputs, columns), np.inf)
-    limits[0] = -np.inf
-    if isinstance(given, Mapping):
-        entries = [(_position(key, labels, columns, "bounds"), pair) for key, pair in given.items()]
-    else:
-        entries = [(slice(None), (given.lb, given.ub) if hasattr(given, "lb") else given)]  # type: ignore[list-item]
-    try:
-        for where, pair in entries:
-            for side, values, default in zip(limits, pair, (-np.inf, np.inf), strict=True):
-                values = np.array(values, dtype=object)
-                side[:, where] = np.where(np.equal(values, None), default, values)  # type: ignore[call-overload]
-    except (TypeError, ValueError):
-        raise ValueError(
-            f"bounds must be (lower, upper), each None, a number or one number for each of the "
-            f"{columns} columns; or a dict from column to (lower, upper)."
-        ) from None
-    impossible = ~(limits[0] <= limits[1]) | (limits[0] == np.inf) | (limits[1] == -np.inf)
-    if impossible.any():
-        name = column_name(labels, impossible.any(axis=0).argmax())
-        raise ValueError(
-            f"The bounds of column {name!r} leave no value: lower must be at most upper, and "
-            "neither NaN."
-        )
-    return limits if np.isfinite(limits).any() else None

@@ -10,20 +10,23 @@ from typing import Any, Protocol, TypeAlias, TypeVar
 import numpy as np
 
 from . import _core
+from ._columns import Columns
 from ._design import Design, Moments
+from ._frames import take_named
 from ._labels import (
     check_class_count,
     class_weights,
     encode,
     label_array,
     numbers,
+    output_classes,
     positions_in,
     row_offsets,
     row_weights,
 )
 from ._scaling import Scaling
-from ._training import Target, Training
-from ._types import Array, Floats
+from ._training import Target, Training, class_ranges
+from ._types import Array, Floats, Integers
 
 T = TypeVar("T")
 Chunk: TypeAlias = tuple[Any, Any, Any, Any]  # X, y, sample weights and offsets
@@ -44,7 +47,8 @@ class Census:
     stored: int
     sparse: bool
     single: bool
-    labels: list[Any] | None
+    features: Columns
+    named: list[str]
     moments: Moments
     classes: Array
     totals: Floats
@@ -53,19 +57,22 @@ class Census:
     offset_sums: Floats | None
 
 
-def _design(X: Any) -> Design | None:
-    if np.shape(X)[:1] == (0,):
-        return None
-    return Design(X)
+def _read(chunk: Chunk) -> tuple[Design | None, list[Any], list[str]]:
+    """Its features, unless it has no rows; its y, weights and offsets; and the columns named."""
+    X, y, weights, offset = chunk
+    X, beside, named = take_named(X, y=y, sample_weight=weights, offset=offset)
+    empty = (X.shape if hasattr(X, "shape") else np.shape(X))[:1] == (0,)
+    return None if empty else Design(X), beside, named
 
 
 def take_census(threads: int, chunk: Chunk) -> Census | None:
-    X, y, weights, offset = chunk
-    if (design := _design(X)) is None:
+    design, (y, weights, offset), named = _read(chunk)
+    if design is None:
         return None
+    features = design.occupied()
     classes, codes = encode(label_array(y, design.rows))
     weights = row_weights(weights, design.rows)
-    moments = design.moments(weights, threads)
+    moments = design.on(features).moments(weights, threads)
     weights = np.ones(design.rows) if weights is None else weights
     offsets = None if offset is None else numbers(offset, "offset")
     return Census(
@@ -73,7 +80,8 @@ def take_census(threads: int, chunk: Chunk) -> Census | None:
         design.stored,
         design.sparse,
         design.single,
-        design.labels,
+        features,
+        named,
         moments,
         classes,
         np.bincount(codes, weights).astype(float),
@@ -83,21 +91,19 @@ def take_census(threads: int, chunk: Chunk) -> Census | None:
     )
 
 
-def _check_columns(found: tuple[int, Any], expected: tuple[int, Any]) -> None:
-    if found[0] != expected[0]:
+def _check_columns(found: Columns, expected: Columns) -> None:
+    if found.total != expected.total:
         raise ValueError(
-            f"The columns changed between chunks: one has {expected[0]} columns and another "
-            f"{found[0]}."
+            f"The columns changed between chunks: one has {expected.total} columns and another "
+            f"{found.total}."
         )
-    if None not in (found[1], expected[1]) and found[1] != expected[1]:
-        old, new = next(
-            pair for pair in zip(expected[1], found[1], strict=True) if pair[0] != pair[1]
-        )
-        raise ValueError(f"The columns changed between chunks: {old!r} became {new!r}.")
+    for old, new in zip(expected.labels or (), found.labels or (), strict=False):
+        if old != new:
+            raise ValueError(f"The columns changed between chunks: {old!r} became {new!r}.")
 
 
 def merge_census(a: Census, b: Census) -> Census:
-    _check_columns((b.moments.table.shape[1], b.labels), (a.moments.table.shape[1], a.labels))
+    _check_columns(b.features, a.features)
     if (a.offset_sums is None) != (b.offset_sums is None):
         raise ValueError("Some chunks have an offset and others have none.")
     kinds = {a.classes.dtype.kind, b.classes.dtype.kind}
@@ -105,13 +111,16 @@ def merge_census(a: Census, b: Census) -> Census:
     classes, codes = encode(np.concatenate([a.classes, b.classes], dtype=None if alike else object))
     if len(classes) > 1000:
         check_class_count(classes, 1 << 62)
+    features = a.features.union(b.features)
+    ours, theirs = (one.moments.widened(one.features.within(features)) for one in (a, b))
     return Census(
         a.rows + b.rows,
         a.stored + b.stored,
         a.sparse or b.sparse,
         a.single and b.single,
-        a.labels or b.labels,
-        Moments(*_core.merge_moments(a.moments, b.moments)),
+        features,
+        sorted({*a.named, *b.named}),
+        ours.merged(theirs),
         classes,
         np.bincount(codes, np.concatenate([a.totals, b.totals])).astype(float),
         np.bincount(codes, np.concatenate([a.counts, b.counts])).astype(float),
@@ -121,43 +130,61 @@ def merge_census(a: Census, b: Census) -> Census:
 
 
 @dataclass
-class ChunkSums:
-    """Sums the loss over one chunk. It holds all that a worker needs, and travels to it."""
+class ChunkReader:
+    """Reads one chunk as the core takes it. It holds all that a worker needs, and travels to it."""
 
-    columns: tuple[int, Any]
+    features: Columns
     classes: Array
     class_weights: Floats | None
-    outputs: int
     target: Target
-    scaling: tuple[Any, Any, Floats]  # kept columns, shift and table
-    total_rows: int
+    kept: Integers | None
+    shift: Floats | None
     threads: int
 
-    def __call__(
-        self, theta: Floats, request: _core._Request | None, chunk: Chunk
-    ) -> tuple[int, _core._Sums] | None:
-        X, y, weights, offset = chunk
-        if (design := _design(X)) is None:
+    def read(
+        self, chunk: Chunk
+    ) -> tuple[_core.Matrix, Floats, Floats | None, Floats | None] | None:
+        design, (y, weights, offset), _ = _read(chunk)
+        if design is None:
             return None
-        _check_columns((design.columns, design.labels), self.columns)
+        _check_columns(Columns(design.columns, design.labels), self.features)
         codes = positions_in(self.classes, label_array(y, design.rows))
         weights = row_weights(weights, design.rows)
         if self.class_weights is not None:
             weights = self.class_weights[codes] * (1 if weights is None else weights)
-        offsets = row_offsets(offset, design.rows, self.outputs)
-        kept, shift, table = self.scaling
-        problem = _core.in_memory(
-            design.narrowed(kept, shift),
+        offsets = row_offsets(offset, design.rows, output_classes(self.classes))
+        return (
+            design.on(self.features).narrowed(self.kept, self.shift),
             self.target.values(codes, len(self.classes)),
             weights,
             None if offsets is None else offsets[self.target.rows],
-            len(self.target.classes),
-            table,
         )
+
+    def sums(
+        self,
+        scaling: Floats,
+        total_rows: int,
+        theta: Floats,
+        request: _core._Request | None,
+        chunk: Chunk,
+    ) -> tuple[int, _core._Sums] | None:
+        if (found := self.read(chunk)) is None:
+            return None
+        count, problem = len(found[1]), _core.in_memory(*found, len(self.target.classes), scaling)
         if request is not None:
             # Each chunk draws its share of the sample; a small one, enough rows to be fair.
-            request = request[0], max(request[1] * design.rows / self.total_rows, 32), request[2]
-        return design.rows, problem.sums(theta, request, self.threads)
+            blocks, rows, precise, vector = request
+            request = blocks, max(rows * count / total_rows, 32), precise, vector
+        return count, problem.sums(theta, request, self.threads)
+
+    def ranges(self, chunk: Chunk) -> Floats | None:
+        if (found := self.read(chunk)) is None:
+            return None
+        return class_ranges(*found[:3], len(self.target.classes), self.threads)
+
+
+def merge_ranges(a: Floats, b: Floats) -> Floats:
+    return np.array([np.minimum(a[0], b[0]), np.maximum(a[1], b[1])])
 
 
 def add_sums(a: tuple[int, _core._Sums], b: tuple[int, _core._Sums]) -> tuple[int, _core._Sums]:
@@ -174,8 +201,8 @@ class Stream(Training):
             raise ValueError("The data is empty: no chunk has any rows.")
         check_class_count(census.classes, census.rows)
         self.rows, self.stored, self.sparse = census.rows, census.stored, census.sparse
-        self.single, self.labels, self.moments = census.single, census.labels, census.moments
-        self.columns, self.classes = census.moments.table.shape[1], census.classes
+        self.single, self.features, self.moments = census.single, census.features, census.moments
+        self.columns, self.classes, self.named = self.features.seen, census.classes, census.named
         self.mean_offsets = None
         if census.offset_sums is not None:
             self.mean_offsets = np.resize(census.offset_sums / self.rows, self.outputs)
@@ -187,20 +214,30 @@ class Stream(Training):
         )
         self.lightest = census.lightest * factors.min(initial=np.inf, where=factors > 0)
 
-    def problem(self, scaling: Scaling, target: Target) -> _core.Problem:
-        chunk_sums = ChunkSums(
-            (self.columns, self.labels),
+    def _reader(self, target: Target, kept: Integers | None, shift: Floats | None) -> ChunkReader:
+        return ChunkReader(
+            self.features,
             self.classes,
             self.class_weights,
-            self.outputs,
             target,
-            (scaling.kept, scaling.shift, scaling.table),
-            self.rows,
+            kept,
+            shift,
             self.source.threads,
         )
 
+    def class_ranges(self, target: Target, kept: Integers | None) -> Floats:
+        found = self.source.reduce(self._reader(target, kept, None).ranges, merge_ranges)
+        if found is None:
+            raise ValueError("The source gave no rows on a later pass. It must be read afresh.")
+        return found
+
+    def problem(self, scaling: Scaling, target: Target) -> _core.Problem:
+        reader = self._reader(target, scaling.kept, scaling.shift)
+
         def one_pass(theta: Floats, request: _core._Request | None) -> _core._Sums:
-            found = self.source.reduce(partial(chunk_sums, theta, request), add_sums)
+            found = self.source.reduce(
+                partial(reader.sums, scaling.table, self.rows, theta, request), add_sums
+            )
             if found is None or found[0] != self.rows:
                 hint = "" if found else " A one-shot iterator cannot be read again."
                 raise ValueError(

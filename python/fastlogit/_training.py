@@ -9,8 +9,18 @@ from typing import Any
 import numpy as np
 
 from . import _core
+from ._columns import Columns
 from ._design import Design, Moments
-from ._labels import check_class_count, class_weights, encode, label_array, row_offsets, row_weights
+from ._frames import take_named
+from ._labels import (
+    check_class_count,
+    class_weights,
+    encode,
+    label_array,
+    output_classes,
+    row_offsets,
+    row_weights,
+)
 from ._scaling import Scaling
 from ._types import Array, Floats, Integers
 
@@ -37,11 +47,12 @@ class Training:
     """A summary of the rows, wherever they are. Weights are sample weights times class weights."""
 
     rows: int
-    columns: int
+    columns: int  # that the fit sees
+    features: Columns
+    named: list[str]  # the columns of X that hold labels, weights or offsets
     stored: int
     sparse: bool
     single: bool  # X was float32
-    labels: list[Any] | None
     moments: Moments  # under the sample weights alone, as a StandardScaler would take them
     classes: Array
     totals: Floats  # of each class's weights
@@ -61,11 +72,27 @@ class Training:
     def problem(self, scaling: Scaling, target: Target) -> _core.Problem:
         raise NotImplementedError
 
+    def class_ranges(self, target: Target, kept: Integers | None) -> Floats:
+        """The kept columns' lowest and highest values: (2, classes of the target, columns)."""
+        raise NotImplementedError
+
+
+def class_ranges(
+    view: _core.Matrix, targets: Floats, weights: Floats | None, outputs: int, threads: int
+) -> Floats:
+    members = [targets < 1, targets > 0] if outputs == 1 else (targets == k for k in range(outputs))
+    counted = 1.0 if weights is None else (weights > 0).astype(float)
+    return np.stack([view.moments(own * counted, threads)[1][2:] for own in members], axis=1)
+
 
 class InMemory(Training):
     def __init__(
         self, X: Any, y: Any, sample_weight: Any, offset: Any, class_weight: Any, threads: int
     ) -> None:
+        self.threads = threads
+        X, (y, sample_weight, offset), self.named = take_named(
+            X, y=y, sample_weight=sample_weight, offset=offset
+        )
         self._read(X)
         self.y = label_array(y, self.rows)
         self.classes, self.codes = encode(self.y)
@@ -77,7 +104,7 @@ class InMemory(Training):
                 f"{self.rows} rows times {self.outputs} classes is past the limit of "
                 f"{_MOST_PROBABILITIES} for a fit in memory. Use fit_chunks."
             )
-        self.offsets = row_offsets(offset, self.rows, self.outputs)
+        self.offsets = row_offsets(offset, self.rows, output_classes(self.classes))
         self.mean_offsets = None if self.offsets is None else self.offsets.mean(axis=1)
         self._weigh(self.sample_weights)
         if (by_class := class_weights(class_weight, self.classes, self.totals)) is not None:
@@ -85,9 +112,11 @@ class InMemory(Training):
             self._weigh(by_row if self.weights is None else by_row * self.weights)
 
     def _read(self, X: Any) -> None:
-        self.design = design = Design(X)
+        self.whole = Design(X)
+        self.features = self.whole.occupied()
+        self.design = design = self.whole.on(self.features)
         self.rows, self.columns, self.stored = design.rows, design.columns, design.stored
-        self.sparse, self.single, self.labels = design.sparse, design.single, design.labels
+        self.sparse, self.single = design.sparse, design.single
 
     def _weigh(self, weights: Floats | None) -> None:
         self.weights = weights
@@ -114,6 +143,10 @@ class InMemory(Training):
 
     def targets(self, target: Target) -> Floats:
         return target.values(self.codes, len(self.classes))
+
+    def class_ranges(self, target: Target, kept: Integers | None) -> Floats:
+        view, outputs = self.design.narrowed(kept, None), len(target.classes)
+        return class_ranges(view, self.targets(target), self.weights, outputs, self.threads)
 
     def problem(self, scaling: Scaling, target: Target) -> _core.Problem:
         return _core.in_memory(

@@ -131,6 +131,9 @@ void test_sums(const Case& data, std::size_t view, const std::string& name) {
     expect_below((hessian * theta - (ahead - behind) / 2e-5).norm(),
                  (precise ? 1e-8 : 1e-5) * hessian.norm(), name + " Hessian");
     if (precise)
+      expect_below((loss.hessian_product(theta) - hessian * theta).norm(), 1e-11 * hessian.norm(),
+                   name + " product");
+    if (precise)
       expect_below((loss.curvature({})[0].col(0) - hessian.diagonal()).norm(),
                    1e-11 * hessian.norm(), name + " diagonal");
   }
@@ -199,11 +202,11 @@ void test_online(const Case& data, std::size_t view, const std::string& name) {
   std::vector<OnlineCell> cells((data.p + 1) * data.outputs);
   const Vector size = Vector::Constant(data.p, 2);
   OnlineModel model{
-      data.p, data.outputs, cells.data(), 0, data.scaling.centre.data(), size.data(), 0.2,
-      0,      1e-4,         true};
+      data.p, data.outputs, cells.data(), 0,   data.scaling.centre.data(), size.data(), 0.2,
+      0,      1e-4,         0.1,          true};
   for (int epoch = 0; epoch < 3; ++epoch) online_epoch(model, data.data(view), epoch, team);
   const Vector theta =
-      (online_average(model).array().colwise() / data.scaling.scale.array()).reshaped();
+      (online_values(model).averaged.array().colwise() / data.scaling.scale.array()).reshaped();
   Vector gradient;
   expect_below(data.exact(theta, gradient), 0.999 * data.exact(0 * theta, gradient),
                name + " online");

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._labels import label_array, row_offsets
+from .._frames import take_named, without_columns
+from .._labels import label_array, output_classes, row_offsets
 from ._constant import add_constant
 from ._models import Logit, MNLogit, Model
 from ._summary import Summary
@@ -31,9 +32,13 @@ def summarise(
             "With class_weight or one-vs-rest, the fit is not a likelihood of the data, so its "
             "p-values would be invalid. Fit without them, or use Logit's sampling_weights."
         )
+    X, (y, sample_weight, offset), _ = take_named(
+        X, y=y, sample_weight=sample_weight, offset=offset
+    )
+    X = without_columns(X, estimator._named)
     design = estimator._matching_design(X, columns)
     labels = label_array(y, design.rows)
-    offsets = row_offsets(offset, design.rows, outputs)
+    offsets = row_offsets(offset, design.rows, output_classes(estimator.classes_))
     if offsets is not None:
         offsets = offsets[0] if outputs == 1 else (offsets[1:] - offsets[0]).T
     X = add_constant(X, has_constant="add") if estimator.fit_intercept else X

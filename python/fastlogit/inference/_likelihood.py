@@ -44,7 +44,8 @@ class Fit:
         if fixed is not None:
             held = _with_reference(data, fixed)
             held[: data.outputs - data.equations, np.isnan(fixed).all(axis=0)] = np.nan
-            bounds = np.where(np.isnan(held), -np.inf, held), np.where(np.isnan(held), np.inf, held)
+            bounds = np.where(np.isnan(held), np.array([-np.inf, np.inf])[:, None, None], held)
+            bounds = bounds if np.isfinite(bounds).any() else None
         settings = Settings(
             tol=tol, max_iter=maxiter, fit_intercept=False, bounds=bounds, threads=data.threads
         )
@@ -85,7 +86,7 @@ class Fit:
         if not block:
             raise ValueError("Every column of X is zero, so there is nothing to estimate.")
         loss, _, (hessian,) = self.plan.problems[0].sums(
-            self.theta(params), ([block], np.inf, True), self.data.threads
+            self.theta(params), ([block], np.inf, True, None), self.data.threads
         )
         return loss, hessian
 
@@ -124,7 +125,7 @@ def redundant_columns(fit: Fit) -> Flags:
     size = np.count_nonzero(free)
     # The first class's own block at zero is a multiple of the Gram matrix.
     problem = fit.data.without_offsets().problem(scaling, fit.plan.targets[0])
-    request = [np.flatnonzero(free).tolist()], np.inf, True
+    request = [np.flatnonzero(free).tolist()], np.inf, True, None
     (gram,) = problem.sums(np.zeros((fit.data.outputs, len(free))), request, fit.data.threads)[2]
     order = np.roll(np.arange(size), 1 if free[-1] else 0)
     gram = gram[np.ix_(order, order)]

@@ -5,6 +5,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from .._columns import Columns
+from .._constraints import in_column_order
 from .._exceptions import CollinearityWarning, SeparationWarning, listed, warn
 from .._labels import numbers
 from .._report import warn_unconverged
@@ -53,7 +55,7 @@ class Model:
         )
         self.observations = data
         self.endog_names = str(getattr(endog, "name", None) or "y")
-        self.exog_names = data.labels or self._default_names()
+        self.exog_names = data.features.labels or self._default_names()
         # A formula sets these.
         self.encoding: dict[str, Any] | None = None
         self.context: Mapping[str, Any] = {}
@@ -106,7 +108,13 @@ class Model:
     def _start(self, start_params: Any) -> Floats | None:
         if start_params is None:
             return None
-        data, start = self.observations, numbers(start_params, "start_params")
+        data = self.observations
+        if hasattr(start_params, "iloc"):
+            names = Columns(data.columns, list(self.exog_names))
+            start_params = np.transpose(
+                in_column_order(start_params.T, names, "start_params", None)
+            )
+        start = numbers(start_params, "start_params")
         if start.size != data.equations * data.columns:
             raise ValueError(
                 f"start_params has {start.size} entries, for {data.equations * data.columns} "
@@ -194,7 +202,7 @@ class Model:
             _dropped=estimate.dropped,
             _constant=data.moments.table[2] == data.moments.table[3],
             _labels=list(self.exog_names),
-            _is_labelled=data.labels is not None and can_label(),
+            _is_labelled=data.features.labels is not None and can_label(),
             _response=self.endog_names,
             _levels=data.levels,
             _totals=data.totals.round(6).tolist(),
@@ -203,6 +211,7 @@ class Model:
         )
         result.model, result._encoding = self, self.encoding
         result._needs_offset, result._offset_column = data.offsets is not None, self.offset_column
+        result._spreads = None, np.sqrt(data.moments.table[1])
         self._announce(result, estimate)
         if disp:
             print(

@@ -14,7 +14,7 @@ from .._conversion import is_from
 from .._design import Design, Moments
 from .._exceptions import listed
 from .._labels import check_class_count, encode, label_array, numbers, row_offsets, row_weights
-from .._runtime import default_threads
+from .._threads import default_threads
 from .._training import InMemory, Target
 from .._types import Array, Flags, Floats, Integers
 
@@ -83,13 +83,14 @@ class Observations(InMemory):
             self.shares, self.trials, self.levels = _shares(y, self.trials, self.rows)
             self.classes, self.codes = np.arange(2), self.shares.astype(np.intp)
         self.equations = len(self.classes) - 1
-        if self.outputs * (self.columns + 1) > _core.largest_hessian:
+        if self.outputs * (self.features.total + 1) > _core.largest_hessian:
             raise ValueError(
                 f"Inference is limited to {_core.largest_hessian} coefficients, and this model has "
-                f"{self.outputs} x {self.columns + 1}. For prediction, use LogisticRegression."
+                f"{self.outputs} x {self.features.total + 1}. For prediction, use "
+                "LogisticRegression."
             )
 
-        self.offsets = row_offsets(offset, self.rows, self.equations)
+        self.offsets = row_offsets(offset, self.rows, self.levels[1:])
         if self.offsets is not None and self.outputs > 1:
             self.offsets = np.vstack([np.zeros(self.rows), self.offsets])
         self.mean_offsets = None if self.offsets is None else self.offsets.mean(axis=1)

@@ -5,13 +5,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.special import logsumexp, softmax, xlogy
 
+from .._conversion import column_labels
 from .._design import LOG_PROBABILITIES, PROBABILITIES, SCORES, Design
 from .._exceptions import listed
+from .._frames import select_columns
 from .._labels import row_offsets
-from .._runtime import default_threads
 from .._settings import choice, number
 from .._storage import pack, unpack
-from .._types import Floats
+from .._threads import default_threads
+from .._types import Floats, Spreads
 from ._coefficients import Coefficients
 from ._diagnostics import Influence, Prediction
 from ._labelled import can_label, frame, labelled, nested_index, row_index
@@ -31,6 +33,7 @@ class Results(Coefficients):
     _encoding: dict[str, Any] | None  # of a formula
     _needs_offset: bool
     _offset_column: str | None
+    _spreads: Spreads | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         return pack({**vars(self), "model": None})
@@ -55,7 +58,7 @@ class Results(Coefficients):
             own = None if data.offsets is None else data.offsets[-equations:]
             return (
                 data.design,
-                own if offset is None else row_offsets(offset, data.rows, equations),
+                own if offset is None else row_offsets(offset, data.rows, self._levels[1:]),
                 index,
                 None,
             )
@@ -73,10 +76,10 @@ class Results(Coefficients):
                 self._encoding, table, self.model.context if self.model else {}
             )
             index = table.index
-        elif self._is_labelled and hasattr(exog, "columns"):
-            if missing := [label for label in self._labels if label not in exog.columns]:
+        elif self._is_labelled and (labels := column_labels(exog)) is not None:
+            if missing := [label for label in self._labels if label not in labels]:
                 raise ValueError(f"The new rows lack column {listed(missing)}.")
-            exog = exog if list(exog.columns) == self._labels else exog[self._labels]
+            exog = exog if labels == self._labels else select_columns(exog, self._labels)
         elif np.ndim(exog) == 1:
             named = self._is_labelled and index is not None and set(index) == set(self._labels)
             exog = np.asarray(exog[self._labels] if named else exog)
@@ -92,7 +95,7 @@ class Results(Coefficients):
                 "This model was fitted with an offset. Pass offset= for the new rows too, or "
                 "offset=0."
             )
-        return design, row_offsets(offset, design.rows, equations), index, complete
+        return design, row_offsets(offset, design.rows, self._levels[1:]), index, complete
 
     def _scores(self, design: Design, offsets: Floats | None, complete: Any) -> Floats:
         """Of every outcome, the reference's being zero."""

@@ -5,20 +5,25 @@ from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from .._settings import whole_number
 from ..inference._results import Results
-from ._models import default_names, feature_names
+from ._models import default_names, feature_names, spreads
 from ._search import chosen, modern
 from ._style import GREY, axes, colour, dashes, legend, marker, text
 
 
-def _largest(values: Any, top: int) -> Any:
+def _largest(effects: Any, top: int) -> Any:
     """The columns with the largest entries, in rising order of value or, for several rows, size."""
-    sizes = np.abs(values).max(axis=0)
+    sizes = np.abs(effects).max(axis=0)
     chosen = np.argsort(-sizes, kind="stable")[: whole_number("top", top, 1)]
-    return chosen[np.argsort(values[0, chosen] if len(values) == 1 else sizes[chosen])]
+    return chosen[np.argsort(effects[0, chosen] if len(effects) == 1 else sizes[chosen])]
 
 
-def coefficients(model: Any, *, top: int = 20, alpha: float = 0.05, ax: Any = None) -> Any:
-    """The `top` largest coefficients, sorted, with a bar for each class.
+def coefficients(
+    model: Any, *, top: int = 20, standardize: bool = False, alpha: float = 0.05, ax: Any = None
+) -> Any:
+    """The `top` coefficients with the most effect on the score, with a bar for each class.
+
+    A column's effect is its coefficient times its standard deviation in training. `standardize`
+    draws those effects, which compare across units.
 
     A `Logit` or `MNLogit` result gets odds ratios with intervals at level `1 - alpha`, for the
     columns that have them, without the constant.
@@ -29,39 +34,48 @@ def coefficients(model: Any, *, top: int = 20, alpha: float = 0.05, ax: Any = No
         usable = np.flatnonzero(np.isfinite(table[..., 1]).all(axis=0) & ~model._constant)
         table, names = table[:, usable], [model._names[at] for at in usable]
         values, classes = table[..., 0], model._levels[1:]
+        units = spreads(model, len(model._names))[usable]
     else:
         values = np.asarray(
             model.coef_.toarray() if hasattr(model.coef_, "toarray") else model.coef_
         )
         names, classes = feature_names(model), model.classes_.tolist()[-len(values) :]
-    chosen = _largest(values, top)
+        units = spreads(model, len(names))
+    chosen = _largest(values * units, top)
+    units = units[chosen] if standardize else np.ones(len(chosen))
+    per = " per standard deviation" if standardize else ""
 
     ax = axes(ax, float(np.clip(1.2 + len(chosen) * (0.18 + 0.07 * len(values)), 2.2, 16)))
     thickness, handles = 0.8 / len(values), []
-    for k, own in enumerate(values[:, chosen]):
+    for k, own in enumerate(values[:, chosen] * units):
         places = np.arange(len(chosen)) + 0.4 - (k + 0.5) * thickness
         if inference:
-            ratios = np.exp(table[k, chosen][:, [0, 4, 5]].clip(-300, 300)).T
+            ratios = np.exp((table[k, chosen][:, [0, 4, 5]].T * units).clip(-300, 300))
             ax.hlines(places, ratios[1], ratios[2], color=colour(k))
             handles += ax.plot(ratios[0], places, marker(k), color=colour(k))
         else:
             colours = colour(k) if len(values) > 1 else [colour(int(value > 0)) for value in own]
             handles.append(ax.barh(places, own, thickness, color=colours))
+            if len(values) == 1:  # in large units, a coefficient that matters has no visible bar
+                ax.bar_label(handles[-1], fmt="%.3g", padding=3, fontsize="small")
+                ax.margins(x=0.18)
     ax.axvline(int(inference), color=GREY, linewidth=1)
     ax.set_yticks(range(len(chosen)), [text(names[at]) for at in chosen])
     ax.set_ylim(-0.6, len(chosen) - 0.4)
     subject = f" for {text(classes[0])}" if len(values) == 1 else ""
     if inference:
-        ax.set(xscale="log", xlabel=f"odds ratio{subject}, with {100 * (1 - alpha):g}% interval")
+        ax.set(
+            xscale="log", xlabel=f"odds ratio{subject}{per}, with {100 * (1 - alpha):g}% interval"
+        )
         low, high = ax.get_xlim()
         if high < 300 * low:
             ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high > 5 * low else "all"))
         ax.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
         ax.xaxis.set_minor_formatter(NullFormatter())
     else:
-        ax.set_xlabel(f"coefficient{subject}")
+        ax.set_xlabel(f"coefficient{subject}{per}")
     if len(chosen) < len(names):
-        ax.set_title(f"the {len(chosen)} largest of {len(names)}", fontsize="medium")
+        ax.set_title(f"the {len(chosen)} of {len(names)} with the most effect", fontsize="medium")
     if len(values) > 1:
         legend(ax, handles, [text(name, 30) for name in classes], outside=True)
     return ax
@@ -74,12 +88,19 @@ def _cv_path(model: Any) -> tuple[Any, Any]:
 
 
 def path(
-    model: Any, *, label: Any = None, C: float | None = None, top: int = 8, ax: Any = None
+    model: Any,
+    *,
+    label: Any = None,
+    C: float | None = None,
+    top: int = 8,
+    standardize: bool = False,
+    ax: Any = None,
 ) -> Any:
-    """Coefficients against C, with the `top` largest named.
+    """Coefficients against C, with the `top` named that have the most effect on the score.
 
     `model` is a `LogisticPath`, where `C` marks a value, or a `LogisticRegressionCV`, whose folds
     are averaged and whose choice is marked. With several classes, `label` picks one.
+    `standardize` is as in `coefficients`.
     """
     if hasattr(model, "coefs_paths_"):
         (coefs, Cs), names, classes = _cv_path(model), feature_names(model), model.classes_.tolist()
@@ -99,8 +120,9 @@ def path(
             raise ValueError(f"label must be one of {classes}, got {label!r}.")
         coefs, classes = coefs[:, [classes.index(label)]], [label]
     order = np.argsort(Cs)
-    lines = coefs[order].reshape(len(Cs), -1)
-    ranked = np.argsort(-np.abs(lines).max(axis=0), kind="stable")[
+    effects = (coefs[order] * spreads(model, len(names))).reshape(len(Cs), -1)
+    lines = effects if standardize else coefs[order].reshape(len(Cs), -1)
+    ranked = np.argsort(-np.abs(effects).max(axis=0), kind="stable")[
         : np.count_nonzero(lines.any(axis=0))
     ]
 
@@ -122,7 +144,9 @@ def path(
     ax.set(
         xscale="log",
         xlabel="C",
-        ylabel="coefficient" + (f" for {text(classes[0])}" if len(classes) == 1 else ""),
+        ylabel="coefficient"
+        + (f" for {text(classes[0])}" if len(classes) == 1 else "")
+        + (" per standard deviation" if standardize else ""),
     )
     legend(ax, handles, labels, outside=True)
     return ax

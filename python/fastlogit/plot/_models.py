@@ -4,8 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from .._columns import Columns
 from .._conversion import column_labels
 from .._design import Design
+from .._frames import take_named, without_columns
 from .._labels import label_array, positions_in
 from .._types import Floats, Integers
 from ..inference._results import Results
@@ -17,6 +19,19 @@ def default_names(count: int) -> list[str]:
 
 def feature_names(model: Any) -> list[str]:
     return list(getattr(model, "feature_names_in_", default_names(model.n_features_in_)))
+
+
+def spreads(model: Any, count: int) -> Floats:
+    """The columns' standard deviations in training, or ones if the model does not hold them."""
+    if (known := getattr(model, "_spreads", None)) is None:
+        return np.ones(count)
+    return Columns(count, None, known[0]).widen(known[1])
+
+
+def take_labels(model: Any, X: Any, y: Any) -> tuple[Any, Any]:
+    """X's features, and y even if it names a column."""
+    X, (y,), _ = take_named(X, y=y)
+    return without_columns(X, getattr(model, "_named", ())), y
 
 
 class Features:

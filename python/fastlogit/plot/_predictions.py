@@ -3,8 +3,17 @@ from typing import Any
 import numpy as np
 from matplotlib.colors import to_rgb
 
+from .._frames import take_named
 from .._settings import number
-from ._models import Features, check_binary, class_names, no_offset, outcomes, probabilities
+from ._models import (
+    Features,
+    check_binary,
+    class_names,
+    no_offset,
+    outcomes,
+    probabilities,
+    take_labels,
+)
 from ._style import GREY, axes, colour, dashes, legend, marker, text
 
 _MOST_POINTS = 5000
@@ -34,6 +43,7 @@ def sigmoid_fit(
 
     A `Logit` result also gets its confidence band at level `1 - alpha`, and needs no X and y.
     """
+    X, y = take_labels(model, X, y)
     features = Features(model, X, 1)
     check_binary(model)
     (column,), classes = features.columns, class_names(model)
@@ -81,6 +91,7 @@ def decision_surface(model: Any, X: Any = None, y: Any = None, *, ax: Any = None
 
     The rows are drawn too if `y` is given, or if an inference result has them.
     """
+    X, y = take_labels(model, X, y)
     features = Features(model, X, 2)
     classes = class_names(model)
     across, up = (_span(column, 300) for column in features.columns)
@@ -126,6 +137,7 @@ def thresholds(
     from sklearn.metrics import precision_recall_curve
 
     check_binary(model)
+    X, (y,), _ = take_named(X, y=y)
     chances = probabilities(model, X, offset)[:, 1]
     known = ~np.isnan(chances)
     precision, recall, cuts = precision_recall_curve(

@@ -1,0 +1,68 @@
+"""How many threads to use."""
+
+import os
+from functools import cache
+from numbers import Integral
+
+import threadpoolctl
+
+from . import _cpu  # noqa: F401  threadpoolctl finds only libraries that are loaded
+
+_MOST_THREADS = 1024
+
+
+class _Controller(threadpoolctl.LibController):
+    """Lets `threadpool_limits` cap the default, as it does OpenMP's for scikit-learn."""
+
+    user_api = "openmp"
+    internal_api = "fastlogit"
+    filename_prefixes = ("_cpu.",)
+    check_symbols = ("fastlogit_threads",)
+    limit = _MOST_THREADS
+
+    def get_num_threads(self) -> int:
+        return default_threads()
+
+    def set_num_threads(self, num_threads: int) -> None:
+        # Leaving the context restores the count that it found, which is no cap.
+        _Controller.limit = max(num_threads, 1) if num_threads < _usable_cores() else _MOST_THREADS
+
+    def get_version(self) -> str:
+        from . import __version__
+
+        return __version__
+
+
+threadpoolctl.register(_Controller)
+
+
+@cache
+def _allowed_cores() -> int:
+    from joblib import cpu_count  # knows about containers' quotas
+
+    return int(cpu_count())
+
+
+def _usable_cores() -> int:
+    """joblib sets OMP_NUM_THREADS in its workers."""
+    cores = _allowed_cores()
+    if hasattr(os, "sched_getaffinity"):
+        cores = min(cores, len(os.sched_getaffinity(0)))
+    limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    return min(cores, int(limit)) if limit.isdecimal() and int(limit) > 0 else cores
+
+
+def default_threads() -> int:
+    return min(_usable_cores(), _Controller.limit)
+
+
+def count_threads(n_jobs: int | None) -> int:
+    if n_jobs is None:
+        return default_threads()
+    if not isinstance(n_jobs, Integral) or n_jobs == 0:
+        raise ValueError(f"n_jobs must be None or a non-zero integer, got {n_jobs!r}.")
+    return (
+        min(int(n_jobs), _MOST_THREADS)
+        if n_jobs > 0
+        else max(default_threads() + 1 + int(n_jobs), 1)
+    )

@@ -1,0 +1,35 @@
+"""A process for each trial, so that a crash or a hang is a finding like any other."""
+
+from __future__ import annotations
+
+import multiprocessing
+from multiprocessing.connection import Connection
+from typing import Any
+
+
+def _send_trial(seed: int, against: str | None, pipe: Connection) -> None:
+    from .trial import trial
+
+    for finding in trial(seed, against):
+        pipe.send(finding)
+
+
+def run_apart(seed: int, against: str | None, seconds: float) -> dict[str, Any]:
+    """A trial's findings. A process that dies or hangs has sent those up to that point."""
+    context = multiprocessing.get_context("forkserver")
+    ours, theirs = context.Pipe(duplex=False)
+    context.set_forkserver_preload([f"{__package__}.trial"])
+    process = context.Process(target=_send_trial, args=(seed, against, theirs))
+    process.start()
+    theirs.close()
+    findings: dict[str, Any] = {"seed": seed}
+    try:
+        while ours.poll(seconds):
+            findings |= ours.recv()
+        process.kill()
+        findings["fault"] = "timeout"
+    except EOFError:
+        process.join()
+        if process.exitcode:
+            findings["fault"] = "crash"
+    return findings
