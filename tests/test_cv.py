@@ -193,6 +193,14 @@ def test_the_default_grid_reaches_the_best_c_in_any_units(unit, l1_ratio):
     assert_allclose(scaled.scores_, given.scores_, atol=1e-3)
 
 
+def test_the_default_grid_waits_for_a_column_in_small_units():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((500, 5))
+    y = 3 * X[:, 0] + rng.logistic(size=500) > 0
+    plain, small = (LogisticRegressionCV().fit(X * [u, 1, 1, 1, 1], y) for u in (1, 1e-5))
+    assert small.scores_.mean(axis=0).max() > plain.scores_.mean(axis=0).max() - 0.01
+
+
 @pytest.mark.parametrize("Cs", [10, [1, 2]])
 def test_a_given_grid_stays(Cs):
     X, y = make_data()

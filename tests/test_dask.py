@@ -117,10 +117,17 @@ def test_rows_that_dask_reorders(how):
 @pytest.mark.parametrize("how", REORDERINGS)
 def test_what_cannot_be_paired_is_refused(how):
     rows = REORDERINGS[how]()
+    events = (rows.label == "u").astype(int)
+    single = rows.repartition(npartitions=1).reset_index(drop=True)
     for given in (
         (rows[FEATURES].persist(), rows.label.persist()),
+        (single[FEATURES].persist(), single.label.persist()),
+        (rows[FEATURES].persist(), events.persist().values),
+        (rows[FEATURES].persist(), events.compute().to_numpy()),
+        (rows[FEATURES].persist().to_dask_array(lengths=True), events.persist()),
+        (rows[FEATURES].values.persist(), events.values.persist()),
         (rows[FEATURES], rows.label.compute().to_numpy()),
-        (rows[FEATURES].to_dask_array(), (rows.label == "u").astype(int).to_dask_array()),
+        (rows[FEATURES].to_dask_array(), events.to_dask_array()),
     ):
         with pytest.raises(ValueError, match=r"cannot be aligned.*name its column"):
             LogisticRegression().fit(*given)
@@ -132,8 +139,24 @@ def test_indexes_from_two_graphs_must_agree():
     for labels in (mixed.label, dd.from_pandas(mixed.label, 3, sort=False)):
         with pytest.raises(ValueError, match="indices of y and X are not aligned"):
             LogisticRegression().fit(rows[FEATURES], labels)
-    for labels in (TABLE.label, rows.label.persist(), rows.label.repartition(npartitions=7)):
+    for labels in (
+        TABLE.label,
+        TABLE.label.to_numpy(),
+        rows.label.persist(),
+        rows.label.repartition(npartitions=7),
+    ):
         assert_same_model(LogisticRegression().fit(rows[FEATURES].persist(), labels), expected)
+
+
+def test_one_graph_is_not_realigned_by_index():
+    rows = dd.from_pandas(TABLE, 1).sample(frac=1, random_state=0)
+    with pytest.raises(ValueError, match="not aligned"):
+        LogisticRegression().fit(rows[FEATURES].reset_index(drop=True), rows.label)
+
+
+def test_a_frame_with_categories_beside_the_features():
+    rows = dd.from_pandas(TABLE.assign(group=["p", "q"] * 500), 4).categorize(["group"])
+    check_each_row_keeps_its_label(rows)
 
 
 @pytest.mark.parametrize("index", [True, False])

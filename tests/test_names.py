@@ -99,7 +99,8 @@ def test_a_result_picks_its_columns_by_name(frame):
 
 
 @pytest.mark.parametrize(
-    "labels", [[0, "b", 2], [10, 20, 30], [0, 1, 2], [("a", 1), ("a", 2), ("b", 1)]]
+    "labels",
+    [[0, "b", 2], [1.0, 2.0, np.nan], [10, 20, 30], [0, 1, 2], [("a", 1), ("a", 2), ("b", 1)]],
 )
 def test_labels_that_are_not_all_text(labels):
     table = X.set_axis(pd.Index(labels), axis=1)
@@ -126,6 +127,8 @@ def test_null_labels_are_no_class(labels):
     ):
         with pytest.raises(ValueError, match="missing label"):
             fit(X, labels)
+    with pytest.raises(ValueError, match="missing label"):
+        LogisticRegression().fit(X, y).score(X, labels)
 
 
 def test_decimals_are_numbers():

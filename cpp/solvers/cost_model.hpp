@@ -9,6 +9,8 @@ namespace fastlogit {
 // The most coordinates in one dense Hessian: 512 MB, and as much again for its factor.
 inline constexpr Index kLargestHessian = 8192;
 
+inline constexpr double kNegligibleCost = 1e6;  // a millisecond
+
 inline double pass_cost(const Loss& loss) {
   const auto outputs = double(loss.outputs);
   const double entry = loss.shape.sparse() ? 1.2 + 0.4 * outputs : 0.3 + 0.09 * outputs;

@@ -28,6 +28,9 @@ std::optional<Proposal> iterate(const Objective& objective, Method& method, cons
   Stopping stopping(objective.loss, method.record, options, polish);
   Point next;
   Proposal proposal;
+  const auto confirmed = [&] {
+    return options.rough || method.confirm(point, stopping.certain() * point.value);
+  };
   for (;;) {
     if (point.value <= options.separated_below) {
       report.stop = Stop::separated;
@@ -40,7 +43,7 @@ std::optional<Proposal> iterate(const Objective& objective, Method& method, cons
     if (objective.loss.noise > kExactNoise && method.record.erratic()) break;
     const bool exhausted = report.iterations >= options.max_iterations;
     if (stopping.judge(point, proposal, report) || (exhausted && stopping.acceptable())) {
-      if (!options.rough && !method.confirm(point, stopping.certain() * point.value)) continue;
+      if (!confirmed()) continue;
       report.stop = report.gap <= options.tolerance ? Stop::converged : Stop::rounding;
       break;
     }
@@ -57,6 +60,7 @@ std::optional<Proposal> iterate(const Objective& objective, Method& method, cons
       objective.evaluate(point);  // the loss must be back at this point
       if (method.recover()) continue;
       report.stop = stopping.without_a_step();
+      if (report.stop != Stop::stalled && !confirmed()) continue;
       break;
     }
     method.after_step(point, next, length);

@@ -104,10 +104,16 @@ double HessianSchedule::movement(const Point& point) const {
   return (by_output.colwise() * loss_.scaling.reach.array()).maxCoeff();
 }
 
-bool HessianSchedule::renew_if_moved(const Point& point) {
+bool HessianSchedule::renew_if_moved(const Point& point, const Penalty& penalty) {
   // The curvature of a few rows can fall unseen by e to the power of their scores' move. The gap
-  // would be underrated as much, and the tolerance has room for a factor of 20.
-  return due() || (due_ = movement(point) > 3);
+  // would be underrated as much, and the tolerance has room for a factor of 20. Where a column has
+  // no penalty, those rows may be separated, which only their present curvature shows.
+  bool unpenalised = false;
+  for (Index j = 0; j < loss_.shape.columns && !unpenalised; ++j) {
+    unpenalised = loss_.scaling.scale[j] > 0 && penalty.l2[j] == 0 &&
+                  (penalty.smooth() || penalty.l1[j] == 0);
+  }
+  return due() || (due_ = movement(point) > (unpenalised ? 0.3 : 3));
 }
 
 bool HessianSchedule::overspent(double exact_cost) const {

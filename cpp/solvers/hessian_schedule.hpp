@@ -51,7 +51,7 @@ class HessianSchedule {
   void renew();
 
   // Each of these returns whether it made a rebuild due.
-  bool renew_if_moved(const Point& point);
+  bool renew_if_moved(const Point& point, const Penalty& penalty);
   bool raise_precision();
   bool improve();
 

@@ -59,7 +59,8 @@ class Lbfgs final : public Preconditioned {
       });
       return Eigen::Array3d(sum(own), sum(with_change), sum(with_step));
     });
-    if (!(sums[0] > 1e-290)) return;
+    // A pair this small is mostly rounding error, which a singular Hessian would magnify.
+    if (!(sums[0] > 1e-16 * to.value + 1e-290)) return;
 
     // Making the pair conjugate to the one before does what an exact line search would have done,
     // for no pass (Vlcek and Luksan 2013). The two overlaps are equal where the loss is quadratic.

@@ -61,6 +61,21 @@ double exact_length(const Objective& objective, const Point& from, const Proposa
   return low;
 }
 
+// Between nearly equal columns, a Hessian's rounding errors outweigh its curvature, and even
+// Newton's step falls far short. The slope at its end tells how far.
+double extended_length(const Objective& objective, const Point& from, const Proposal& proposal,
+                       double length, Point& to) {
+  const double left = dot(to.gradient, proposal.direction, objective.loss.team) / proposal.slope;
+  if (!(left > 0.9)) return length;
+  const double longer = length / std::max(1 - left, 0.01);
+  Point further;
+  objective.step(from.theta, proposal.direction, longer, further.theta);
+  objective.evaluate(further);
+  if (further.value < to.value) return std::swap(to, further), longer;
+  objective.evaluate(to);
+  return length;
+}
+
 }  // namespace
 
 double line_search(const Objective& objective, const Point& from, const Proposal& proposal,
@@ -87,7 +102,11 @@ double line_search(const Objective& objective, const Point& from, const Proposal
     }
     const double linear = length * proposal.slope;
     const bool far = attempt == 0 && -linear > 0.01 * from.value;
-    if (change <= (far ? kSufficientAtFirst : kSufficient) * linear) return length;
+    if (change <= (far ? kSufficientAtFirst : kSufficient) * linear) {
+      const bool extensible = attempt == 0 && proposal.exact && objective.penalty.smooth() &&
+                              -change > objective.loss.noise * from.value;
+      return extensible ? extended_length(objective, from, proposal, length, to) : length;
+    }
     const double parabola_minimum = -linear / (2 * (change - linear));
     if (attempt == 0 && can_trace && (parabola_minimum < 0.2 || -linear > 0.5 * from.value)) {
       length = exact_length(objective, from, proposal, length);

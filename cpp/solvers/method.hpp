@@ -16,6 +16,10 @@ enum class Trust { never, if_tested, always };
 // nothing, the gap is still well below the hundred tolerances that would be a fault.
 inline constexpr double kForesight = 30;
 
+// The share of a coordinate's own curvature that is added to a model that has no ridge. Without it,
+// rounding errors make long steps along flat directions look like gains.
+inline constexpr double kLeastCurvature = 1e-13;
+
 struct Proposal {
   Vector direction;
   double length = 1;        // of the first step to try along it

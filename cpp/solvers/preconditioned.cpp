@@ -19,9 +19,10 @@ void Preconditioned::propose(const Point& point, double enough, Proposal& out) {
 // Newton's step by conjugate gradients on the exact Hessian (Nocedal and Wright 2006, section 7.1).
 void Preconditioned::propose_truncated_newton(const Point& point, Proposal& out) {
   constexpr Index kMostProducts = 2000;
+  const Vector added = objective_.penalty.l2 + kLeastCurvature * preconditioner_.diagonal();
   ConjugateGradients solver(
       [&](const Vector& vector) -> Vector {
-        return objective_.loss.hessian_product(vector) + objective_.penalty.l2.cwiseProduct(vector);
+        return objective_.loss.hessian_product(vector) + added.cwiseProduct(vector);
       },
       [&](Vector vector) {
         preconditioner_.apply(vector);

@@ -220,6 +220,14 @@ void Preconditioner::for_blocks(Use use) const {
   for (Index b = 0; b < count; ++b) one(b);
 }
 
+Vector Preconditioner::diagonal() const {
+  if (level_ == Level::diagonal) return curvature_[0].col(0);
+  Vector out(loss_.size());
+  for (Index first = 0, b = 0; first < out.size(); first += curvature_[0].rows(), ++b)
+    out.segment(first, curvature_[0].rows()) = curvature_[b % curvature_.size()].diagonal();
+  return out;
+}
+
 void Preconditioner::apply(Vector& vector) const {
   const Index width = loss_.width();
   if (level_ == Level::diagonal) {
@@ -346,12 +354,14 @@ bool Preconditioner::certifies(const Point& point, double enough) const {
 }
 
 bool Preconditioner::confirm(const Point& point, double enough, bool predictable) {
-  if (needs_products_ || certifies(point, enough)) return true;
-  if (exact() || (predictable && level_ == Level::full)) return !schedule_.renew_if_moved(point);
+  if (certifies(point, enough)) return true;
+  if (needs_products_ || exact() || (predictable && level_ == Level::full))
+    return !schedule_.renew_if_moved(point, objective_.penalty);
   // Conjugate gradients need a few products from the full level, and from a lower one about as
   // much as has been spent.
   const double products = 4 * step_cost(loss_) + (level_ == Level::full ? 0 : schedule_.spent());
-  exact_newton_cost(loss_) <= products ? make_exact(false) : void(needs_products_ = true);
+  exact_newton_cost(loss_) <= std::max(products, kNegligibleCost) ? make_exact(false)
+                                                                  : void(needs_products_ = true);
   return false;
 }
 

@@ -19,6 +19,8 @@ class Preconditioner {
   // Brings it up to date. Returns whether it now knows more than earlier steps can tell.
   bool update(const Point& point);
 
+  // Of the loss's last Hessian.
+  Vector diagonal() const;
   void apply(Vector& vector) const;
   double inverse_norm(const Vector& vector) const;
 

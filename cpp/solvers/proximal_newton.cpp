@@ -15,9 +15,6 @@
 namespace fastlogit {
 namespace {
 
-// Of a coordinate's own. Without it, a Gram matrix's rounding errors make long steps along its flat
-// directions look like gains.
-constexpr double kLeastCurvature = 1e-13;
 constexpr Index kManySteps = 12;  // Newton's method seldom needs more
 
 // Tall sparse data whose columns are all rare, so that they hardly overlap. A pass costs less than
@@ -117,7 +114,7 @@ class ProximalNewton final : public Method {
     if (kind_ == Kind::gram) {
       const bool regular = gram().smallest_pivot >= kSmallPivot || schedule_.precise();
       if (schedule_.exact() || (record.predictable() && regular))
-        return !schedule_.renew_if_moved(point);
+        return !schedule_.renew_if_moved(point, objective_.penalty);
     } else if (kind_ == Kind::columns && record.predictable()) {
       return true;
     } else if (exact_cost() > schedule_.spent()) {

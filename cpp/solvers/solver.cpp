@@ -46,7 +46,7 @@ void solve(Loss& loss, Options options, Vector start, const Path& path) {
     throw std::invalid_argument("L1 terms and bounds go with coordinate descent, and only with it");
   }
   if (path.size() == 0) return;
-  const bool small = exact_newton_cost(loss) < 1e6;  // a millisecond
+  const bool small = exact_newton_cost(loss) < kNegligibleCost;
   Algorithm algorithm = options.algorithm;
   if (algorithm == Algorithm::automatic) {
     const bool cheap = exact_newton_cost(loss) < 2e4 + 4 * iteration_cost(loss);

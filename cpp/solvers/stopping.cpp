@@ -20,24 +20,25 @@ constexpr double kLongMove = 0.2, kVisibleMove = 0.02;
 
 }  // namespace
 
-// How far the step moves any score that still matters.
-double Stopping::longest_move(const Point& point, const Proposal& proposal) const {
-  // By one coordinate, and leaving out steps that are little beside the coordinate's own size.
-  double longest = 0, notable = 0;
+// Sets `longest_`, and returns how far the step moves any score that may hide a gain.
+double Stopping::hiding_move(const Point& point, const Proposal& proposal) {
+  // Both are by one coordinate. `notable` leaves out steps that are little beside its own size.
+  double notable = longest_ = 0;
   for (Index first = 0; first < loss_.size(); first += loss_.width()) {
     for (Index j = 0; j < loss_.width(); ++j) {
       const double step = std::abs(proposal.direction[first + j]);
       const double move = step * loss_.scaling.reach[j];
-      longest = std::max(longest, move);
+      longest_ = std::max(longest_, move);
       if (move > notable && step > 1e-3 * std::abs(point.theta[first + j])) notable = move;
     }
   }
-  const bool doubtful = longest > kVisibleMove || !record_.predictable();
-  if (!doubtful || (!proposal.exact && (notable > kVisibleMove || proposal.certified)))
+  if (longest_ <= kVisibleMove && record_.predictable()) return notable;
+  const bool may_stop = gap_ <= tolerance_ || proposal.trust != Trust::never;
+  if (!may_stop || (!proposal.exact && (notable > kVisibleMove || proposal.certified)))
     return notable;
   if (proposal.certified) return 0;
   // Large terms can cancel in a row's score, and small moves can add up. Only the rows can tell.
-  if (!loss_.in_memory()) return longest;
+  if (!loss_.in_memory()) return longest_;
   const auto steps = proposal.direction.cwiseAbs().reshaped(loss_.width(), loss_.outputs);
   if ((steps.transpose() * loss_.scaling.reach).maxCoeff() < kLongMove) return 0;
   const double vanishing = loss_.in_memory()->vanishing_curvature(proposal.direction);
@@ -62,7 +63,8 @@ bool Stopping::judge(const Point& point, const Proposal& proposal, Report& repor
   // A small gap means little while some score is still moving: the curvature of an extreme or
   // separated row hides what the other rows have to gain.
   const bool close = !rough_ && gap_ <= kForesight * std::max(tolerance_, kSmall);
-  const double move = close ? longest_move(point, proposal) : 0;
+  longest_ = kInfinity;
+  const double move = close ? hiding_move(point, proposal) : 0;
   moving_ = move > kVisibleMove;
   report.runaway =
       decrease_ <= kSmall && (report.runaway || (move > kLongMove && decrease_ <= kRunaway));
@@ -78,13 +80,15 @@ bool Stopping::judge(const Point& point, const Proposal& proposal, Report& repor
   const double foreseen = 3 * gap_ * gap_ / last_gap_;
   const bool foreseeable =
       !polish_ && proposal.trust == Trust::if_tested && length_ == 1 && std::isfinite(last_gap_);
-  if (!foreseeable || gap_ > kForesight * target_ || foreseen > target_) return false;
+  if (!foreseeable || !trusts(proposal) || gap_ > kForesight * target_ || foreseen > target_)
+    return false;
   report.gap = foreseen;
   return true;
 }
 
 bool Stopping::trusts(const Proposal& proposal) const {
-  return !moving_ &&
+  // A long move can bring back saturated rows, which the model does not see.
+  return !moving_ && (rough_ || longest_ <= kLongMove) &&
          (proposal.trust == Trust::always || (proposal.trust == Trust::if_tested && length_ >= 1));
 }
 

@@ -23,13 +23,14 @@ class Stopping {
   Stop without_a_step() const;
 
  private:
-  double longest_move(const Point& point, const Proposal& proposal) const;
+  double hiding_move(const Point& point, const Proposal& proposal);
 
   Loss& loss_;
   const StepRecord& record_;
   const double tolerance_, target_;
   const bool polish_, rough_;
   double gap_ = 0, decrease_ = 0, last_gap_ = 0, length_ = 0, lowest_decrease_ = kInfinity;
+  double longest_ = 0;  // the most that one coordinate of the step moves a score
   bool moving_ = false;
   int idle_ = 0;  // proposals since the decrease last halved
 };

@@ -13,7 +13,7 @@ from ._columns import Columns
 from ._conversion import column_labels, is_dask, is_from, is_sparse
 from ._design import LOG_PROBABILITIES, PROBABILITIES, SCORES, Design, feature_names
 from ._frames import check_same_labels, take_named, without_columns
-from ._labels import label_array, output_classes, row_offsets, row_weights
+from ._labels import output_classes, row_offsets, row_weights, scored_labels
 from ._settings import number
 from ._storage import Stored
 from ._threads import count_threads
@@ -191,7 +191,7 @@ class LinearClassifier(Stored, ClassifierMixin, BaseEstimator):
             return mean_score(self, X, y, sample_weight, offset)
         X, (y, weights, offset), _ = take_named(X, y=y, sample_weight=sample_weight, offset=offset)
         predicted = self.predict(X, offset=offset)
-        y, weights = label_array(y, len(predicted)), row_weights(weights, len(predicted))
+        y, weights = scored_labels(y, len(predicted)), row_weights(weights, len(predicted))
         return float(accuracy_score(y, predicted, sample_weight=weights))
 
     def sparsify(self) -> Self:

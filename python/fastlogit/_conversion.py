@@ -28,6 +28,8 @@ def is_dask(data: object) -> bool:
 
 def refuse_lazy(data: object, name: str) -> None:
     """Dask may give the rows of X and y in different orders, if each is computed on its own."""
+    if is_from("polars", data, "LazyFrame"):
+        raise ValueError(f"{name} is a lazy frame. Call collect() on it first.")
     if is_dask(data):
         raise ValueError(
             f"{name} is a Dask collection. Only LogisticRegression.fit, predictions and score take "

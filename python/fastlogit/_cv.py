@@ -19,10 +19,10 @@ from ._fitting import (
 )
 from ._frames import take_named
 from ._grids import given_grid, grid_size
-from ._labels import label_array, row_weights
+from ._labels import row_weights, scored_labels
 from ._logistic import model_attributes
 from ._scoring import choose, takes_weights, usable_folds
-from ._search import Search
+from ._search import RecordedFolds, Search
 from ._settings import Settings, choice, flag, l1_shares
 from ._training import InMemory
 from ._types import Floats
@@ -159,7 +159,7 @@ class LogisticRegressionCV(LinearClassifier):
         labels = data.codes if data.y.dtype == object else data.y
         splits = splitter.split(X, labels, **split_params)
         if self.Cs is None:
-            splits = list(splits)  # a second call might shuffle anew
+            splits = RecordedFolds(splits, data.rows)
         search = Search(data, settings, ratios, splits, self._scoring, score_params)
         paths, scores = search.validate(Cs)
         if self.Cs is None:
@@ -292,7 +292,7 @@ class LogisticRegressionCV(LinearClassifier):
 
             return mean_score(self, X, y, sample_weight, offset)
         X, (y, weights, offset), _ = take_named(X, y=y, sample_weight=sample_weight, offset=offset)
-        y = label_array(y, len(y))
+        y = scored_labels(y, len(y))
         _, score_params = self._route("score", row_weights(weights, len(y)), params)
         scorer = get_scorer(self._scoring)
         if self._scoring == "neg_log_loss":

@@ -15,6 +15,7 @@ from typing import Any
 import dask.array as da
 import numpy as np
 from dask.base import compute
+from dask.core import get_deps
 from dask.delayed import delayed
 from dask.utils import key_split
 
@@ -23,10 +24,7 @@ from ._frames import check_named, named_columns, without_columns
 from ._labels import check_length
 
 _REORDERING = re.compile("diskshuffle|taskshuffle|simpleshuffle|p2p|broadcastjoin")
-_ADVICE = (
-    "Put it in the same frame as X, and name its column: fit(frame, 'label'). If the rows are "
-    "known to be in the same order, pass a NumPy array."
-)
+_ADVICE = "Put it in the same frame as X, and name its column: fit(frame, 'label')."
 
 
 def row_blocks(X: Any) -> Any:
@@ -42,7 +40,10 @@ def _with_known_sizes(array: Any) -> Any:
 
 
 def _partitions(collection: Any) -> list[Any]:
-    parts = collection.to_delayed()
+    try:
+        parts = collection.to_delayed()
+    except KeyError:  # Dask's optimiser loses track of columns after `categorize`
+        parts = collection.to_delayed(optimize_graph=False)
     return list(parts.ravel() if isinstance(collection, da.Array) else parts)
 
 
@@ -55,9 +56,18 @@ def _reorderings(parts: list[Any]) -> set[Any]:
     return {key for key in (parts[0].dask if parts else ()) if _REORDERING.search(key_split(key))}
 
 
-def _is_persisted(frame: Any) -> bool:
-    """Its graph then no longer shows how the rows were put in order."""
-    return any(type(step).__name__ == "FromGraph" for step in frame.expr.walk())
+def _is_persisted(collection: Any) -> bool:
+    """Whether it is a persisted frame, or an array persisted from one.
+
+    Its graph then no longer shows how the rows were put in order.
+    """
+    if _is_frame(collection):
+        return any(type(step).__name__ == "FromGraph" for step in collection.expr.walk())
+    if not is_dask(collection):
+        return False
+    # Dask calls the step from a frame to an array "values".
+    needs = get_deps(dict(collection.dask))[0]
+    return any("values" in key_split(key) for key in needs if not needs[key])
 
 
 def _row_count(part: Any) -> int:
@@ -98,25 +108,53 @@ def _recut(parts: list[Any], own: list[int], lengths: list[int]) -> list[Any]:
     return cut
 
 
-def _names_rows(part: Any) -> tuple[bool, bool]:
-    """Whether a partition's index is free of repeats, and whether it only counts from 0."""
-    return part.index.is_unique, np.array_equal(part.index, np.arange(len(part)))
+def _describe_index(part: Any) -> tuple[bool, bool, bool]:
+    """Whether it is free of repeats, whether it only counts from 0, and whether it rises."""
+    index = part.index
+    return (
+        index.is_unique,
+        np.array_equal(index, np.arange(len(part))),
+        index.is_monotonic_increasing,
+    )
 
 
-def _refuse_unpairable(name: str, X: Any, parts: list[Any], values: Any, own: list[Any]) -> None:
-    """They come from two graphs. Equal indexes will show that they pair up, if anything can."""
+def _unpairable(name: str) -> ValueError:
+    return ValueError(
+        f"The rows of {name} cannot be aligned with those of X. They are computed or persisted "
+        "apart, Dask does not keep rows in order through a shuffle or a merge, and no index "
+        f"identifies them. {_ADVICE}"
+    )
+
+
+def _can_pair(X: Any, parts: list[Any], values: Any, own: list[Any]) -> bool:
+    """By position, though they come from two graphs. Any two indexes are compared later."""
     reordered = _reorderings(parts) != _reorderings(own)
-    indexed = _is_frame(X) and (_is_frame(values) or hasattr(values, "iloc"))
-    doubtful = reordered
-    if indexed and (reordered or any(_is_frame(c) and _is_persisted(c) for c in (X, values))):
-        unique, counting = np.transpose(compute(*map(delayed(_names_rows), parts)))
-        doubtful = not unique.all() or (counting.all() and len(parts) > 1)
-    if doubtful:
-        raise ValueError(
-            f"The rows of {name} cannot be aligned with those of X. They are computed apart, Dask "
-            "does not keep rows in order through a shuffle or a merge, and no index identifies "
-            "them. Put it in the same frame as X, and name its column: fit(frame, 'label')."
-        )
+    if not (reordered or _is_persisted(X) or _is_persisted(values)):
+        return True
+    has_index = _is_frame(X), _is_frame(values) or hasattr(values, "iloc")
+    if reordered and not all(has_index):
+        return False
+    for collection, pieces in ((X, parts), (values, own)):
+        if not (_is_persisted(collection) or (reordered and collection is X)):
+            continue
+        if not _is_frame(collection):
+            return False
+        unique, counting, rising = np.transpose(compute(*map(delayed(_describe_index), pieces)))
+        if not unique.all() or (counting.all() and not collection.known_divisions):
+            return False
+        if not (all(has_index) or rising.all()):
+            return False
+    return True
+
+
+def _check_indexes(name: str, X: Any, values: Any) -> None:
+    if not values.index.equals(X.index):
+        raise ValueError(f"The indices of {name} and X are not aligned. {_ADVICE}")
+
+
+def _attach(X: Any, values: Any, name: str, column: str) -> Any:
+    _check_indexes(name, X, values)
+    return X.assign(**{column: values.array})
 
 
 def _chunk(X: Any, taken: list[str], **beside: Any) -> tuple[Any, ...]:
@@ -125,8 +163,8 @@ def _chunk(X: Any, taken: list[str], **beside: Any) -> tuple[Any, ...]:
     for name, given in beside.items():
         if names := named_columns(given, name):
             given = X[given] if isinstance(given, str) else X[names].to_numpy(float)
-        elif hasattr(given, "iloc") and hasattr(X, "iloc") and not given.index.equals(X.index):
-            raise ValueError(f"The indices of {name} and X are not aligned. {_ADVICE}")
+        elif hasattr(given, "iloc") and hasattr(X, "iloc"):
+            _check_indexes(name, X, given)
         values.append(given)
     return without_columns(X, taken), *values
 
@@ -143,7 +181,7 @@ class Paired:
         for name, given in beside.items():
             if _is_frame(X) and _is_frame(given) and given.ndim == 1 and _one_graph(X, given):
                 beside[name] = column = f"__fastlogit_{name}"
-                X = X.assign(**{column: given})
+                X = _with_column(X, given, name, column)
                 taken.append(column)
 
         parts = _partitions(X)
@@ -162,7 +200,8 @@ class Paired:
         if isinstance(values, da.Array) and values.ndim == 2:
             values = row_blocks(values)
         own = _partitions(values) if lazy else []
-        _refuse_unpairable(name, X, parts, values, own)
+        if not _can_pair(X, parts, values, own):
+            raise _unpairable(name)
         if self.lengths is None:
             self.lengths = _lengths(X, parts)
         own_lengths = _lengths(values, own) if lazy else [len(values)]
@@ -175,6 +214,23 @@ class Paired:
             delayed(_piece(values, end - length, end), traverse=False)
             for length, end in zip(self.lengths, ends, strict=True)
         ]
+
+
+def _with_column(X: Any, values: Any, name: str, column: str) -> Any:
+    """Partition by partition, since `assign` would reorder the values by their index."""
+    meta = X._meta.assign(**{column: values._meta.array})
+    joined = X.map_partitions(
+        _attach, values, name, column, meta=meta, align_dataframes=False, enforce_metadata=False
+    )
+    # The optimiser must not have given the values a shuffle of their own.
+    before, after = (_reorderings(_partitions(frame)) for frame in (X, joined))
+    if len(_task_groups(after)) > len(_task_groups(before)):
+        raise _unpairable(name)
+    return joined
+
+
+def _task_groups(keys: set[Any]) -> set[Any]:
+    return {key[0] if isinstance(key, tuple) else key for key in keys}
 
 
 def _one_graph(frame: Any, series: Any) -> bool:

@@ -28,7 +28,8 @@ _MOST_COEFFICIENTS = 1 << 31
 _SUSPICIOUS_ITERATIONS = 40
 # A fit of more coefficients is checked for separation first. Its limit may be very far, and then
 # these iterations are all that it gets.
-_WIDE, _SEPARATED_ITERATIONS = 1000, 300
+_WIDE, _SEPARATED_ITERATIONS = 1000, 100
+_RARE_REACH = 10  # standard deviations, as of a flag in one row of a hundred
 _SATURATING_SCORE = 30  # a row's loss is then lost in the rounding of the others'
 
 
@@ -120,7 +121,8 @@ class Plan:
             bounds = scaling.standard_bounds(target.rows)
             theta = theta.clip(*bounds)
         max_iter = settings.max_iter
-        if theta.size > _WIDE and scaling.any_open and self._lone_separators(number).size:
+        wide = theta.size > _WIDE and not settings.needs_limit
+        if wide and scaling.any_open and self._lone_separators(number).size:
             max_iter = min(max_iter, _SEPARATED_ITERATIONS)
         return _core.Job(
             self.problems[number],
@@ -178,17 +180,12 @@ class Plan:
             own = []
             for number, (thetas, raw) in enumerate(answers):
                 solver, stop, n_iter, passes, loss, value, gap, runaway, history = raw[point]
-                suspect = (
-                    self.scaling.any_open
-                    and stop != "separated"
-                    and (
-                        runaway
-                        or n_iter > _SUSPICIOUS_ITERATIONS
-                        or len(self._lone.get(number, ())) > 0
-                        or self._saturates(number, thetas[point])
-                    )
-                )
-                if suspect and self._diagnose(number, thetas[point], runaway, solution):
+                theta, complete = thetas[point], loss <= self.data.separating_loss
+                if stop == "separated":
+                    self._diagnose(number, theta, True, complete, solution)
+                elif self._is_suspect(number, theta, runaway, n_iter) and self._diagnose(
+                    number, theta, runaway, False, solution
+                ):
                     solution.cut_short |= stop == "max_iter"
                     stop = "separated"
                 if C not in (1, math.inf):
@@ -197,11 +194,17 @@ class Plan:
             solution.reports.append(combine(own))
         return solution
 
-    def _saturates(self, number: int, theta: Floats) -> bool:
-        """One long step can leave separated rows so far out that the solver sees nothing move."""
-        movable = self.scaling.open_directions(self.targets[number].rows).any(axis=0)
-        moves = np.abs(theta.reshape(movable.shape)) * self.scaling.table[2] * movable
-        return bool(moves.max() > _SATURATING_SCORE)
+    def _is_suspect(self, number: int, theta: Floats, runaway: bool, n_iter: int) -> bool:
+        if not self.scaling.any_open:
+            return False
+        if runaway or n_iter > _SUSPICIOUS_ITERATIONS or len(self._lone.get(number, ())):
+            return True
+        # One long step can leave separated rows so far out that the solver sees nothing move. The
+        # other columns can put a rare column's few rows there from the start.
+        reach = self.scaling.table[2] * self.scaling.open_directions(self.targets[number].rows)
+        if (np.abs(theta.reshape(reach.shape[1:])) * reach).max() > _SATURATING_SCORE:
+            return True
+        return bool(reach.max() > _RARE_REACH and self._lone_separators(number).size)
 
     def _blank_models(self) -> tuple[Floats, Floats]:
         shape = len(self.Cs), self.data.outputs
@@ -247,7 +250,9 @@ class Plan:
             self._lone[number] = lone_separators(self.data, self.targets[number], self.scaling)
         return self._lone[number]
 
-    def _diagnose(self, number: int, theta: Floats, runaway: bool, solution: Solution) -> bool:
+    def _diagnose(
+        self, number: int, theta: Floats, runaway: bool, complete: bool, solution: Solution
+    ) -> bool:
         """Whether a suspect job is separated. What it finds is added to the solution."""
         from ._separation import LARGEST_DIAGNOSIS, find_separation
 
@@ -257,7 +262,7 @@ class Plan:
                 return runaway
             theta = theta.reshape(len(target.classes), -1)
             found = find_separation(
-                data, target, self.scaling, self.problems[number], theta, False, data.threads
+                data, target, self.scaling, self.problems[number], theta, complete, data.threads
             )
             if found is None:
                 return False

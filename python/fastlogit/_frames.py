@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from ._conversion import column_labels, is_from
+from ._conversion import column_labels, is_from, refuse_lazy
 from ._exceptions import listed
+from ._labels import is_missing
 
 
 def named_columns(given: Any, name: str) -> list[str]:
@@ -48,10 +50,13 @@ def take_named(X: Any, **beside: Any) -> tuple[Any, list[Any], list[str]]:
     values, taken = [], []
     for name, given in beside.items():
         if wanted := named_columns(given, name):
+            refuse_lazy(X, "X")
             check_named(X, name, wanted)
             columns = [X[one] for one in wanted]
             given = columns[0] if isinstance(given, str) else np.column_stack(columns)
             taken += wanted
+        elif name == "y" and isinstance(given, Integral):
+            raise ValueError(f"y is the number {given}. Only a label that is text names a column.")
         values.append(given)
     return without_columns(X, taken), values, taken
 
@@ -61,9 +66,16 @@ def is_positional(labels: list[Any] | None) -> bool:
     return labels is None or labels == list(range(len(labels)))
 
 
+def comparable(labels: list[Any]) -> list[Any]:
+    """With None for a missing label, which would not equal itself."""
+    return [None if is_missing(label) else label for label in labels]
+
+
 def check_same_labels(given: list[Any] | None, fitted: list[Any] | None) -> None:
     """Where both sides have names, they must agree. Reordered numbers count as names."""
     if given is None or fitted is None or given == fitted:
+        return
+    if (given := comparable(given)) == (fitted := comparable(fitted)):
         return
     new, old = set(given), set(fitted)
     if new != old and (is_positional(given) or is_positional(fitted)):

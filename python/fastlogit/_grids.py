@@ -103,12 +103,17 @@ def path_grid(
 def next_C(data: InMemory, settings: Settings, Cs: Floats, means: Floats) -> float | None:
     """One more value past the end of a rising grid, if the best mean score may lie there."""
     negligible = _NEGLIGIBLE_GAIN * np.abs(means[np.isfinite(means)]).max(initial=0)
-    # Scores can also be level because, in these units, the penalty has not yet begun or ceased to
-    # matter.
-    typical = np.median(_curvatures(data, settings))
+    # At C = 1 / curvature, the penalty halves a coefficient. Far from there, scores are level only
+    # because it has not yet begun or ceased to matter.
+    curvatures = _curvatures(data, settings)
+    typical = np.median(curvatures)
+    least = Cs[-1] * (curvatures.min() if data.rows > data.columns else typical)
     for end, inner, unreached in ((-1, -2, Cs[-1] * typical < 10), (0, 1, Cs[0] * typical > 1e3)):
-        C = Cs[end] ** 2 / Cs[inner]
         is_best = means[end] >= means.max() - negligible
-        if is_best and (unreached or means[end] > means[inner] + negligible) and 1e-100 < C < 1e100:
+        rising = means[end] > means[inner] + negligible
+        # A column in small units may be all that matters, and yet have had no say so far.
+        unheard = end == -1 and least < (10 if rising else 0.1)
+        C = Cs[end] ** 2 / Cs[inner]
+        if (unheard or (is_best and (unreached or rising))) and 1e-100 < C < 1e100:
             return float(C)
     return None

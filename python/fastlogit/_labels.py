@@ -48,14 +48,14 @@ def label_array(y: Any, rows: int) -> Array:
     return labels
 
 
-def _is_missing(label: Any) -> bool:
+def is_missing(label: Any) -> bool:
     equal = label == label
     return label is None or not isinstance(equal, bool | np.bool_) or not equal
 
 
 def _distinct_objects(labels: Array) -> list[Any]:
     distinct = set(labels.tolist())
-    if any(map(_is_missing, distinct)):
+    if any(map(is_missing, distinct)):
         raise ValueError("Input y contains NaN or another missing label. Drop those rows.")
     try:
         return sorted(distinct)
@@ -64,6 +64,12 @@ def _distinct_objects(labels: Array) -> list[Any]:
         raise ValueError(
             f"The labels in y cannot be ordered: their types are {listed(kinds)}."
         ) from None
+
+
+def scored_labels(y: Any, rows: int) -> Array:
+    """For scikit-learn's metrics, whose errors on missing labels do not say so."""
+    classes, codes = encode(label_array(y, rows))
+    return classes[codes]
 
 
 def encode(labels: Array) -> tuple[Array, Integers]:

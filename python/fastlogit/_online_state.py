@@ -106,7 +106,7 @@ class State:
         if not changed.any():
             return
         if not self.rows_seen:
-            self.assigned = coef
+            self.assigned = coef.copy()
         changed[:, -1] = True  # it depends on the centred columns' coefficients too
         wanted = np.column_stack([coef, intercept + (coef * self.centre).sum(axis=1)])
         latest, averaged = (np.where(changed, wanted, values) for values in self.values())

@@ -58,6 +58,7 @@ def _told_the_classes(scorer: Any, classes: Array) -> Any:
     parameters, told = signature(scorer._score_func).parameters, {}
     if "labels" in parameters:
         told["labels"] = classes
+    # A metric without `labels` keeps its default of 1 there, if that is a class at all.
     if "pos_label" in parameters and len(classes) == 2 and (told or 1 not in classes.tolist()):
         told["pos_label"] = classes[-1]
     scorer = copy.copy(scorer)

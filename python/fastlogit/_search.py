@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -18,6 +18,24 @@ from ._types import Floats, Integers
 
 # Each fold in hand holds a weight and a target for every row.
 _ROWS_AT_ONCE = 1 << 20
+
+
+class RecordedFolds:
+    """Folds that can be read again, since a splitter might shuffle anew."""
+
+    def __init__(self, splits: Iterable[tuple[Any, Any]], rows: int) -> None:
+        self.rows = rows
+        self.folds: list[tuple[Integers | None, Integers]] = []
+        for pair in splits:
+            train, test = (_row_numbers(part, rows) for part in pair)
+            # Training rows are usually all the others, and then take no room.
+            self.folds.append((None if np.array_equal(train, self._others(test)) else train, test))
+
+    def _others(self, test: Integers) -> Integers:
+        return np.delete(np.arange(self.rows), test)
+
+    def __iter__(self) -> Iterator[tuple[Integers, Integers]]:
+        return ((self._others(test) if own is None else own, test) for own, test in self.folds)
 
 
 @dataclass

@@ -89,6 +89,7 @@ class Settings:
     one_vs_rest: bool = False
     threads: int = 1
     verbose: int = 0
+    needs_limit: bool = False  # under separation, the other coefficients must reach theirs
     # For the columns that the fit sees.
     factors: Floats | float = 1.0
     bounds: Floats | None = None

@@ -12,7 +12,7 @@ import numpy as np
 from . import _core
 from ._columns import Columns
 from ._design import Design, Moments
-from ._frames import take_named
+from ._frames import comparable, take_named
 from ._labels import (
     check_class_count,
     class_weights,
@@ -97,7 +97,7 @@ def _check_columns(found: Columns, expected: Columns) -> None:
             f"The columns changed between chunks: one has {expected.total} columns and another "
             f"{found.total}."
         )
-    for old, new in zip(expected.labels or (), found.labels or (), strict=False):
+    for old, new in zip(*(comparable(one.labels or []) for one in (expected, found)), strict=False):
         if old != new:
             raise ValueError(f"The columns changed between chunks: {old!r} became {new!r}.")
 

@@ -35,9 +35,11 @@ class Objective:
 
         unit = np.ones(X.shape[1])
         if options.get("standardize"):
-            from sklearn.preprocessing import StandardScaler
-
-            unit = StandardScaler(with_mean=False).fit(X, sample_weight=weights).scale_
+            for first in range(0, len(unit), 64):
+                block = _dense(X[:, first : first + 64])
+                deviations = block - np.average(block, 0, weights)
+                spreads = np.sqrt(np.average(deviations**2, 0, weights))
+                unit[first : first + 64] = np.where(np.ptp(block, axis=0) > 0, spreads, 1)
         if options.get("class_weight"):
             totals = np.bincount(self.y, weights)
             weights = weights * (totals.mean() / totals)[self.y]

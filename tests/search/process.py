@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 import multiprocessing
+import threading
 from multiprocessing.connection import Connection
 from typing import Any
+
+# Starting a process reads the others' exit codes, and two threads must not read the same one.
+_EXIT_CODES = threading.Lock()
 
 
 def _send_trial(seed: int, against: str | None, pipe: Connection) -> None:
@@ -20,7 +24,8 @@ def run_apart(seed: int, against: str | None, seconds: float) -> dict[str, Any]:
     ours, theirs = context.Pipe(duplex=False)
     context.set_forkserver_preload([f"{__package__}.trial"])
     process = context.Process(target=_send_trial, args=(seed, against, theirs))
-    process.start()
+    with _EXIT_CODES:
+        process.start()
     theirs.close()
     findings: dict[str, Any] = {"seed": seed}
     try:
@@ -29,7 +34,8 @@ def run_apart(seed: int, against: str | None, seconds: float) -> dict[str, Any]:
         process.kill()
         findings["fault"] = "timeout"
     except EOFError:
-        process.join()
-        if process.exitcode:
-            findings["fault"] = "crash"
+        with _EXIT_CODES:
+            process.join()
+            if process.exitcode:
+                findings |= {"fault": "crash", "exit code": process.exitcode}
     return findings

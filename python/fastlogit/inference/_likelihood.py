@@ -47,7 +47,12 @@ class Fit:
             bounds = np.where(np.isnan(held), np.array([-np.inf, np.inf])[:, None, None], held)
             bounds = bounds if np.isfinite(bounds).any() else None
         settings = Settings(
-            tol=tol, max_iter=maxiter, fit_intercept=False, bounds=bounds, threads=data.threads
+            tol=tol,
+            max_iter=maxiter,
+            fit_intercept=False,
+            bounds=bounds,
+            threads=data.threads,
+            needs_limit=True,
         )
         warm = None if start is None else (_with_reference(data, start), np.zeros(data.outputs))
         self.plan = Plan(data, settings, [np.inf], 0.0, warm)

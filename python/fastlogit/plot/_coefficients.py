@@ -34,13 +34,13 @@ def coefficients(
         usable = np.flatnonzero(np.isfinite(table[..., 1]).all(axis=0) & ~model._constant)
         table, names = table[:, usable], [model._names[at] for at in usable]
         values, classes = table[..., 0], model._levels[1:]
-        units = spreads(model, len(model._names))[usable]
+        units = spreads(model, len(model._names), standardize)[usable]
     else:
         values = np.asarray(
             model.coef_.toarray() if hasattr(model.coef_, "toarray") else model.coef_
         )
         names, classes = feature_names(model), model.classes_.tolist()[-len(values) :]
-        units = spreads(model, len(names))
+        units = spreads(model, len(names), standardize)
     chosen = _largest(values * units, top)
     units = units[chosen] if standardize else np.ones(len(chosen))
     per = " per standard deviation" if standardize else ""
@@ -100,7 +100,7 @@ def path(
 
     `model` is a `LogisticPath`, where `C` marks a value, or a `LogisticRegressionCV`, whose folds
     are averaged and whose choice is marked. With several classes, `label` picks one.
-    `standardize` is as in `coefficients`.
+    `standardize` is as in `coefficients`. An infinite C has no place on the axis.
     """
     if hasattr(model, "coefs_paths_"):
         (coefs, Cs), names, classes = _cv_path(model), feature_names(model), model.classes_.tolist()
@@ -120,7 +120,7 @@ def path(
             raise ValueError(f"label must be one of {classes}, got {label!r}.")
         coefs, classes = coefs[:, [classes.index(label)]], [label]
     order = np.argsort(Cs)
-    effects = (coefs[order] * spreads(model, len(names))).reshape(len(Cs), -1)
+    effects = (coefs[order] * spreads(model, len(names), standardize)).reshape(len(Cs), -1)
     lines = effects if standardize else coefs[order].reshape(len(Cs), -1)
     ranked = np.argsort(-np.abs(effects).max(axis=0), kind="stable")[
         : np.count_nonzero(lines.any(axis=0))

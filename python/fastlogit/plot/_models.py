@@ -21,9 +21,11 @@ def feature_names(model: Any) -> list[str]:
     return list(getattr(model, "feature_names_in_", default_names(model.n_features_in_)))
 
 
-def spreads(model: Any, count: int) -> Floats:
+def spreads(model: Any, count: int, needed: bool) -> Floats:
     """The columns' standard deviations in training, or ones if the model does not hold them."""
     if (known := getattr(model, "_spreads", None)) is None:
+        if needed:
+            raise ValueError("This model was stored without its columns' spreads. Fit it again.")
         return np.ones(count)
     return Columns(count, None, known[0]).widen(known[1])
 
