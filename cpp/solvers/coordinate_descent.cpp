@@ -76,8 +76,9 @@ class Descent {
   // The face's step may pass kinks. Cutting off the coordinates that do is usually best. Along a
   // flat direction, as when one-hot columns add up to the intercept, all must move together
   // instead.
-  double solve_face(double enough) {
-    const Face face = current_face();
+  double solve_face(double enough, double most_hidden) {
+    Face face = current_face();
+    face.most_hidden = most_hidden;
     if (face.members.empty()) return 0;
     const Vector before = x_, step = model_.face_step(face, enough, team_);
     const auto move_by = [&](const Vector& change) {
@@ -168,13 +169,14 @@ class Descent {
   }
 
   Face current_face() const {
-    Face face{free(), {}, {}, {}, {}};
+    Face face{free(), {}, {}, {}, {}, {}};
     face.extra = problem_.extra(face.members);
-    face.pull = face.lowest = face.highest = face.extra;
+    face.pull = face.lowest = face.highest = face.to_kink = face.extra;
     for (Index i = 0; i < face.pull.size(); ++i) {
       const Index a = face.members[i];
       const bool kink = penalty_.l1[a] > 0;
       face.pull[i] = pull(a, x_[a]);
+      face.to_kink[i] = kink ? std::abs(x_[a]) : 1e100;
       face.lowest[i] = std::max(penalty_.lower[a], kink && x_[a] > 0 ? 0 : -kInfinity) - x_[a];
       face.highest[i] = std::min(penalty_.upper[a], kink && x_[a] < 0 ? 0 : kInfinity) - x_[a];
     }
@@ -225,7 +227,9 @@ double coordinate_descent(Quadratic& model, const Subproblem& problem, Accuracy 
       converging = gain < before && gain * before / (before - gain) <= negligible();
     }
     if (whole && converging && total > accuracy.decisive) break;
-    if (!converging || total <= accuracy.decisive) total += descent.solve_face(negligible() / 10);
+    const bool decisive = total <= accuracy.decisive;
+    if (!converging || decisive)
+      total += descent.solve_face(negligible() / 10, decisive ? accuracy.decisive : kInfinity);
     const Indices face = descent.free();
     total += gain = descent.sweep(everything);
     if (gain > negligible()) continue;

@@ -28,7 +28,7 @@ struct Proposal {
   double slope = 0;         // the objective's change along it, to first order
   double decrease = 0;      // what the method's model of the objective expects of it
   double gap = 0;           // an estimate of the distance to the minimum, erring on the high side
-  bool exact = false;       // it is from the exact Hessian
+  bool exact = false;       // it is from the exact Hessian, with no floor
   bool certified = false;   // a duality gap shows that the fit may end here
   Trust trust = Trust::never;
   Index products = 0;  // with the Hessian, that it took to find

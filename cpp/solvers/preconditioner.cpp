@@ -298,7 +298,7 @@ void Preconditioner::assess(const Point& point, Proposal& proposal) {
   proposal.trust = full ? Trust::if_tested : Trust::never;
   proposal.adjustable = true;
   proposal.delicate = delicate_;
-  proposal.exact = exact();
+  proposal.exact = exact() && !floored_;
   proposal.products = 0;
   // No step can gain more than the whole objective.
   proposal.length = std::min(1.0, point.value / proposal.decrease);

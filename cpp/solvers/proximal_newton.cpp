@@ -62,10 +62,12 @@ class ProximalNewton final : public Method {
     problem.extra = problem.penalty.l2;
     if (loss_.outputs > 1 && kind_ != Kind::secant)
       problem.classes = whole_columns(problem.penalty);
+    bool floored = false;
     for (Index a = 0; a < problem.start.size(); ++a) {
       const double slope = problem.penalty.violation(a, problem.start[a], problem.gradient[a]);
       const double floor = curvature_floor(slope, problem.start[a],
                                            loss_.scaling.reach[working_[a] % loss_.width()]);
+      floored = floored || floor > model_->diagonal[a] + problem.extra[a];
       problem.extra[a] = std::max(
           {problem.extra[a], floor - model_->diagonal[a], kLeastCurvature * model_->diagonal[a]});
       if (!(problem.extra[a] + model_->diagonal[a] > 1e-290)) problem.extra[a] = 1;
@@ -84,7 +86,7 @@ class ProximalNewton final : public Method {
         problem.gradient.dot(x - problem.start) + problem.penalty.l1_change(problem.start, x);
     out.gap = complete ? gap_for(out.decrease) : kInfinity;
     out.delicate = kind_ != Kind::gram || gram().smallest_pivot < kSmallPivot;
-    out.exact = kind_ == Kind::gram && schedule_.exact();
+    out.exact = kind_ == Kind::gram && schedule_.exact() && !floored;
     out.trust = kind_ == Kind::columns ? Trust::always : Trust::if_tested;
   }
 

@@ -22,11 +22,24 @@ Vector Quadratic::face_step(const Face& face, double enough, Team& team) {
   };
 
   const Vector inverse = (diagonal(face.members) + face.extra).cwiseInverse();
+  const bool decisive = std::isfinite(face.most_hidden);
   ConjugateGradients solver(
       times, [&](const Vector& vector) -> Vector { return inverse.cwiseProduct(vector); },
-      face.pull, 1e-8);
-  for (int quiet = 0; solver.products < 40 && quiet < 2 && solver.iterate();)
+      face.pull, decisive ? 1e-12 : 1e-8);
+  // Between twin columns, a small residual can hide a large gain. The L2 term bounds that, and so
+  // does the way to the kink. Where neither does, a millionth of the curvature is assumed.
+  const Vector least = face.extra.cwiseMax(1e-6 * diagonal(face.members));
+  const auto hides_gain = [&] {
+    const auto sizes = solver.residual.array().abs();
+    return (sizes.square() / (2 * least.array())).min(sizes * face.to_kink.array()).maxCoeff() >
+           face.most_hidden;
+  };
+  for (int quiet = 0; solver.iterate();) {
     quiet = solver.last_gain < enough ? quiet + 1 : 0;
+    if (solver.products < 40 && quiet < 2) continue;
+    if (!decisive || solver.products >= 400 || solver.gain > face.most_hidden || !hides_gain())
+      break;
+  }
   for (const Index a : face.members) work += double(solver.products) * cost(a);
   return std::move(solver.step);
 }

@@ -11,6 +11,9 @@ namespace fastlogit {
 struct Face {
   Indices members;
   Vector pull, extra, lowest, highest;
+  Vector to_kink;  // how far each is from its kink; very far if it has none
+  // If the step may end the fit: the most that may stay hidden along any one flat direction.
+  double most_hidden = kInfinity;
 };
 
 // Tracks H d as coordinates of d move.
