@@ -19,7 +19,7 @@ from fastlogit import (
 from reference import assert_same_model, make_data
 
 RAW, y = make_data(300, 3)
-y3, WEIGHTS, KNOWN = make_data(300, 3, 3)[1], np.arange(300) % 3 + 0.5, np.sin(np.arange(300))
+y3, WEIGHTS, KNOWN = make_data(300, 3, 3)[1], np.arange(300) % 3 + 1.0, np.sin(np.arange(300))
 X = pd.DataFrame(RAW, columns=list("abc"))
 TABLE = X.assign(label=np.array(["no", "yes"])[y], w=WEIGHTS, known=KNOWN)[
     ["w", "a", "label", "b", "known", "c"]

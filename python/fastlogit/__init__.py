@@ -20,8 +20,8 @@ if TYPE_CHECKING:
     from ._report import FitReport as FitReport
     from ._runtime import show_config as show_config
     from .inference._constant import add_constant as add_constant
-    from .inference._formula import logit as logit
-    from .inference._formula import mnlogit as mnlogit
+    from .inference._formula_models import logit as logit
+    from .inference._formula_models import mnlogit as mnlogit
     from .inference._models import Logit as Logit
     from .inference._models import MNLogit as MNLogit
     from .inference._results import LogitResults as LogitResults
@@ -46,8 +46,8 @@ _HOMES = {
     "log_loss": "_functions",
     "log_loss_gradient": "_functions",
     "logistic_path": "_path",
-    "logit": "inference._formula",
-    "mnlogit": "inference._formula",
+    "logit": "inference._formula_models",
+    "mnlogit": "inference._formula_models",
     "show_config": "_runtime",
     "sigmoid": "_functions",
 }

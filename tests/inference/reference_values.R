@@ -8,7 +8,7 @@ hc <- function(fit) sapply(c("HC0", "HC1", "HC2", "HC3"), function(t) errors(vco
 penalised <- function(formula) {
   fit <- logistf(formula, birthwt, control = logistf.control(maxit = 500, lconv = 1e-12, gconv = 1e-10, xconv = 1e-10),
                  plcontrol = logistpl.control(maxit = 5000, lconv = 1e-10, xconv = 1e-10))
-  list(params = coef(fit), bse = errors(vcov(fit)), lower = fit$ci.lower, upper = fit$ci.upper,
+  list(params = coef(fit), bse = errors(vcov(fit)), lower = fit$ci.lower, upper = fit$ci.upper, pvalues = fit$prob,
        llr = 2 * (fit$loglik["full"] - fit$loglik["null"]))
 }
 

@@ -1,6 +1,7 @@
 """Robust errors, Firth fits and profile intervals, against numbers from reference_values.R."""
 
 import json
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -67,8 +68,11 @@ def test_successes_and_failures(girls):
 def test_firth(births, key, formula):
     result, expected = logit(formula, births).fit(method="firth"), R[key]
     assert result.converged
-    found = np.vstack([result.params, result.bse, result.conf_int(method="profile").T])
-    assert_allclose(
-        found, [expected[name] for name in ("params", "bse", "lower", "upper")], rtol=1e-6
-    )
+    columns = [expected[name] for name in ("params", "bse", "pvalues", "lower", "upper")]
+    for fit in (pickle.loads(pickle.dumps(result)), result):
+        assert_allclose(
+            np.vstack([fit.params, fit.bse, fit.pvalues, fit.conf_int().T]), columns, rtol=1e-6
+        )
+        assert_allclose(fit.summary_frame().drop(columns="z").T, columns, rtol=1e-6)
+    assert_allclose(result.conf_int(method="wald").mean(axis=1), result.params)
     assert_allclose(result.llr, expected["llr"], rtol=1e-6)

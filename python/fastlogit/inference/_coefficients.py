@@ -1,17 +1,21 @@
-"""The half of a result that needs no rows: coefficients, tests and the summary table."""
+"""The part of a result that needs no rows: the coefficients and their covariance."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from scipy.special import chdtrc
 
-from .._types import Flags, Floats
+from .._settings import choice
+from .._types import Flags, Floats, Spreads
 from ._labelled import frame, labelled, nested_index
-from ._summary import Summary, table_rows
-from ._wald import WaldTest, depends_on, joint_test, restrictions, table_heads, wald_table
+from ._observations import Observations
+from ._wald import SINGULAR, quantile, table_heads, wald_table
+
+if TYPE_CHECKING:
+    from ._models import Model
 
 
 @dataclass(eq=False, repr=False)
@@ -39,6 +43,20 @@ class Coefficients:
     _totals: list[float]  # of each outcome
     _weighted_by_design: bool
     _notes: list[str]
+    # A stored result may lack any of these.
+    model: Model | None = None  # None once stored: it holds the rows
+    use_t: bool = False
+    _clusters: int | None = None
+    _has_shares: bool = False
+    _has_constant: bool = True
+    _constant_direction: Floats | None = None  # coefficients that give every row a score of 1
+    _unsupported: Floats | None = None  # directions that a robust covariance cannot measure
+    _aliases: tuple[Floats, Floats] | None = None  # of the dropped columns
+    _terms: list[tuple[str, int]] | None = None  # of a formula, with their numbers of columns
+    _spreads: Spreads | None = None
+    _offset_summary: list[float] | None = None
+    _ratios: Floats | None = None  # of a Firth fit's penalised likelihood, once computed
+    _profiles: dict[float, Floats] | None = None  # its intervals so far, by alpha
 
     _multinomial: ClassVar[bool] = False
 
@@ -59,13 +77,89 @@ class Coefficients:
         return np.tile(~self._dropped, len(self._params))
 
     @property
-    def _testable(self) -> Flags:
+    def _determined(self) -> Flags:
         return self._estimated & ~self._undetermined.any(axis=1)
 
-    def _table(self, alpha: float = 0.05) -> Floats:
-        values = np.where(self._estimated, self._params.ravel(), np.nan)
+    @property
+    def _without_errors(self) -> Floats:
+        """Directions in the parameters along which there is no standard error."""
+        if self._unsupported is None:
+            return self._undetermined
+        return np.hstack([self._undetermined, self._unsupported])
+
+    @property
+    def _testable(self) -> Flags:
+        errors, own = (np.linalg.norm(factor, axis=1) for factor in (self._factor, self._bread))
+        return self._estimated & ~self._without_errors.any(axis=1) & (errors >= SINGULAR * own)
+
+    @property
+    def _df_inference(self) -> float:
+        return self.df_resid if self._clusters is None else self._clusters - 1
+
+    @property
+    def _t_df(self) -> float | None:
+        return self._df_inference if self.use_t else None
+
+    def _rows(self) -> tuple[Observations, Any]:
+        """The training rows and their index."""
+        if self.model is None:
+            raise ValueError(
+                "This needs the training rows, which a stored result does not hold. Pass new "
+                "rows, or fit again."
+            )
+        return self.model.observations.without(self._dropped), self.model.index
+
+    def _wald_table(self, alpha: float = 0.05) -> Floats:
+        values = np.where(self._determined, self._params.ravel(), np.nan)
         errors = np.where(self._testable, np.linalg.norm(self._factor, axis=1), np.nan)
-        return wald_table(values, errors, alpha)
+        return wald_table(values, errors, alpha, self._t_df)
+
+    @property
+    def _is_penalised(self) -> bool:
+        """Whether tests and intervals are from Firth's likelihood, which needs the rows once."""
+        return self.method == "Firth" and (self.model is not None or self._ratios is not None)
+
+    def _penalised_ratios(self) -> Floats:
+        if self._ratios is None:
+            from ._firth import penalised_ratios
+
+            self._ratios = penalised_ratios(self._rows()[0], self._params, self._estimated)
+        return self._ratios
+
+    def _profile(self, alpha: float) -> Floats:
+        from ._profile import profile_intervals
+
+        if self.cov_type != "nonrobust":
+            raise ValueError(
+                "Profile intervals trust the likelihood, so they need cov_type='nonrobust' and "
+                "no sampling weights."
+            )
+        if alpha not in (known := self._profiles or {}):
+            separated, penalised = bool(self._undetermined.size), self.method == "Firth"
+            limits = profile_intervals(
+                self._rows()[0],
+                self._params,
+                self._factor,
+                self._estimated,
+                separated,
+                penalised,
+                quantile(alpha),
+            )
+            self._profiles = known = {**known, alpha: limits}
+        return known[alpha].copy()
+
+    def _limits(self, alpha: float, method: str | None) -> Floats:
+        choice("method", method, (None, "wald", "profile"))
+        profiled = self._is_penalised if method is None else method == "profile"
+        return self._profile(alpha) if profiled else self._wald_table(alpha)[:, 4:]
+
+    def _table(self, alpha: float = 0.05) -> Floats:
+        table = self._wald_table(alpha)
+        if self._is_penalised:
+            ratios = self._penalised_ratios()
+            table[:, 2], table[:, 3] = np.sign(table[:, 0]) * np.sqrt(ratios), chdtrc(1, ratios)
+            table[:, 4:] = self._profile(alpha)
+        return table
 
     def _shaped(self, flat: Floats) -> Any:
         values = (
@@ -90,39 +184,40 @@ class Coefficients:
 
     @property
     def params(self) -> Any:
-        """The coefficients."""
-        return self._shaped(self._table()[:, 0])
+        """The coefficients. One that separation frees is where the solver left it."""
+        return self._shaped(np.where(self._estimated, self._params.ravel(), np.nan))
 
     @property
     def bse(self) -> Any:
-        """Their standard errors. NaN for a coefficient that is dropped or that separation frees."""
-        return self._shaped(self._table()[:, 1])
+        """Their standard errors. NaN where the data cannot give one; the summary says why."""
+        return self._shaped(self._wald_table()[:, 1])
 
     @property
     def tvalues(self) -> Any:
-        """Their z statistics."""
-        return self._shaped(self._table()[:, 2])
+        """Each coefficient over its standard error."""
+        return self._shaped(self._wald_table()[:, 2])
 
     @property
     def pvalues(self) -> Any:
-        """Their two-sided Wald p-values."""
-        return self._shaped(self._table()[:, 3])
+        """Their two-sided p-values: Wald's, or for Firth the penalised likelihood ratio's."""
+        if self._is_penalised:
+            return self._shaped(chdtrc(1, self._penalised_ratios()))
+        return self._shaped(self._wald_table()[:, 3])
 
     @property
     def df_model(self) -> float:
-        """The number of estimated coefficients, less one for each equation."""
-        return float(self._rank - len(self._params))
+        """The number of estimated coefficients, less each equation's constant if it has one."""
+        return float(self._rank - len(self._params) * self._has_constant)
+
+    @property
+    def k_constant(self) -> int:
+        """1 if the model has a constant, even one made of a factor's columns, and otherwise 0."""
+        return int(self._has_constant)
 
     @property
     def df_resid(self) -> float:
         """`nobs` less the number of estimated coefficients."""
         return self.nobs - self._rank
-
-    @property
-    def llr_pvalue(self) -> float:
-        """The p-value of `llr`. NaN under sampling weights, which invalidate it."""
-        valid = self.df_model > 0 and not self._weighted_by_design
-        return float(chdtrc(self.df_model, max(self.llr, 0))) if valid else np.nan
 
     @property
     def aic(self) -> float:
@@ -148,87 +243,26 @@ class Coefficients:
 
     def summary_frame(self, alpha: float = 0.05) -> Any:
         """The table of coefficients as a pandas frame."""
-        return frame(self._table(alpha), self._flat_index(), table_heads("coef", alpha))
+        return frame(self._table(alpha), self._flat_index(), table_heads("coef", alpha, self._t_df))
 
-    def summary(
-        self,
-        yname: str | None = None,
-        xname: list[str] | None = None,
-        title: str | None = None,
-        alpha: float = 0.05,
-    ) -> Summary:
-        """The report, which prints as text and has `as_html()` and `as_latex()`.
-
-        `yname` and `xname` replace the names of the outcome and the columns.
-        """
-        names = self._names if xname is None else [str(name) for name in xname]
-        if len(names) != len(self._labels):
-            raise ValueError(f"xname has {len(names)} names, for {len(self._labels)} columns.")
-        response = self._response if yname is None else str(yname)
-        model = "Logit" if self._outcomes is None else "MNLogit"
-        facts = [
-            ("Dep. Variable", response),
-            ("Model", model),
-            ("Method", self.method),
-            ("Covariance Type", self.cov_type),
-            ("converged", str(self.converged)),
-            ("No. Observations", f"{self.nobs:.12g}"),
-            ("Df Residuals", f"{self.df_resid:.12g}"),
-            ("Df Model", f"{self.df_model:g}"),
-            ("Pseudo R-squ.", f"{self.prsquared:.4g}"),
-            ("Log-Likelihood", f"{self.llf:.2f}"),
-            ("LL-Null", f"{self.llnull:.2f}"),
-            ("LLR p-value", f"{self.llr_pvalue:.4g}"),
-            ("AIC", f"{self.aic:.2f}"),
-            ("BIC", f"{self.bic:.2f}"),
-        ]
-        corners = [f"{response}={outcome}" for outcome in self._equations()] or [""]
-        tables = [
-            [[corner, *table_heads("coef", alpha)], *table_rows(names, table)]
-            for corner, table in zip(
-                corners, self._table(alpha).reshape(*self._params.shape, 6), strict=True
-            )
-        ]
-        return Summary(title or f"{model} Regression Results", facts, tables, list(self._notes))
-
-    def wald_test(self, r_matrix: Any, *, scalar: bool = True) -> WaldTest:
-        """Test linear restrictions together, with the fit's covariance.
+    def conf_int(self, alpha: float = 0.05, method: str | None = None) -> Any:
+        """Lower and upper limits for each coefficient.
 
         Parameters
         ----------
-        r_matrix : str, array or (array, array)
-            Equations such as "x1 = 0, x2 = x3"; or R in `R @ params = 0`; or `(R, q)`. For
-            `MNLogit`, R has each equation's columns in turn, and a name is "outcome_column".
-        scalar : bool, default=True
-            Accepted for compatibility. The results are always numbers.
+        alpha : float, default=0.05
+            One minus the coverage.
+        method : {"wald", "profile"}, default=None
+            "profile" refits the model, and is better in small samples and under separation. It is
+            the default for a Firth fit.
         """
-        names = [
-            f"{outcome}_{name}" for outcome in self._equations() for name in self._names
-        ] or self._names
-        matrix, values = restrictions(r_matrix, names)
-        if matrix[:, ~self._estimated].any() or depends_on(matrix, self._undetermined).any():
-            raise ValueError(
-                "A restriction involves a column that was dropped or that separates, so it has "
-                "no Wald test."
-            )
-        return joint_test(matrix @ self._params.ravel() - values, matrix @ self._factor)
+        limits = self._limits(alpha, method)
+        if self._is_labelled:
+            return frame(limits, self._flat_index(), ["lower", "upper"] if self._outcomes else None)
+        return limits.reshape(*self._params.shape, 2) if self._outcomes else limits
 
-    def compare_lr_test(self, restricted: Coefficients) -> tuple[float, float, int]:
-        """The likelihood-ratio test against a nested fit: statistic, p-value and df."""
-        if any(fit.method != "MLE" or fit._weighted_by_design for fit in (self, restricted)):
-            raise ValueError(
-                "This test is not valid for Firth fits or sampling weights. Use wald_test."
-            )
-        if self.nobs != restricted.nobs:
-            raise ValueError(
-                f"The fits have {self.nobs:g} and {restricted.nobs:g} rows. Fit both to the same "
-                "rows."
-            )
-        if self._totals != restricted._totals:
-            raise ValueError("The fits have different outcomes, so they are not nested.")
-        statistic, df = 2 * (self.llf - restricted.llf), self._rank - restricted._rank
-        if df <= 0 or statistic < 1e-8 * self.llf:
-            raise ValueError(
-                "The fit passed is not nested in this one. Call full.compare_lr_test(restricted)."
-            )
-        return max(statistic, 0.0), float(chdtrc(df, max(statistic, 0))), df
+    def odds_ratios(self, alpha: float = 0.05, method: str | None = None) -> Any:
+        """A frame of `exp(params)` with the limits from `conf_int`; NaN without an estimate."""
+        with np.errstate(over="ignore"):
+            table = np.exp(np.column_stack([self._wald_table()[:, 0], self._limits(alpha, method)]))
+        return frame(table, self._flat_index(), ["odds ratio", "lower", "upper"])

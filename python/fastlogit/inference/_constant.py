@@ -2,9 +2,10 @@ from typing import Any
 
 import numpy as np
 
-from .._conversion import is_from, is_sparse
+from .._conversion import column_labels, is_from, is_sparse
 from .._design import Design
 from .._settings import choice
+from .._types import Flags
 
 
 def as_table(data: Any) -> Any:
@@ -16,44 +17,78 @@ def as_table(data: Any) -> Any:
     )
 
 
+def constant_columns(design: Design) -> Flags:
+    mean, _, lowest, highest = design.view.moments(None, 1)[1]
+    return (lowest == highest) & (lowest != 0) & np.isfinite(mean)
+
+
+def _is_constant_number(column: Any) -> bool:
+    try:
+        return bool(constant_columns(Design(column))[0])
+    except ValueError:  # text, dates or no rows
+        return False
+
+
+def _frame_columns(data: Any) -> list[Any]:
+    positions = range(data.shape[1])
+    if is_from("pandas", data, "DataFrame"):
+        return [data.iloc[:, [at]] for at in positions]
+    return [
+        data[:, [at]] if is_from("polars", data, "DataFrame") else data.select([at])
+        for at in positions
+    ]
+
+
+def with_ones(data: Any, position: int) -> Any:
+    if is_from("pandas", data, "DataFrame"):
+        data = data.copy()
+        data.insert(position, "const", 1.0)
+        return data
+    if is_from("polars", data, "DataFrame"):
+        import polars as pl
+
+        return data.clone().insert_column(position, pl.Series("const", np.ones(len(data))))
+    if is_from("pyarrow", data, "Table", "RecordBatch"):
+        import pyarrow as pa
+
+        return data.add_column(position, "const", pa.array(np.ones(len(data))))
+    values = Design(data).values
+    ones = np.ones((values.shape[0], 1), values.dtype)
+    if is_sparse(values):
+        import scipy.sparse as sp
+
+        return sp.hstack([values[:, :position], type(values)(ones), values[:, position:]], "csr")
+    return np.hstack([values[:, :position], ones, values[:, position:]])
+
+
 def add_constant(data: Any, prepend: bool = True, has_constant: str = "skip") -> Any:
     """A copy of X with a column of ones, named "const" in a frame.
 
     Parameters
     ----------
     data : array, sparse matrix, series or data frame
-        The columns.
+        The columns. A frame may hold text too.
     prepend : bool, default=True
         Put it first, not last.
     has_constant : {"skip", "add", "raise"}, default="skip"
-        What to do if a column is constant already. A single row always gets one.
+        What to do if a column of numbers is constant already. A single row always gets one.
     """
     choice("has_constant", has_constant, ("skip", "add", "raise"))
     data = as_table(data)
-    design = Design(data)
-    mean, _, lowest, highest = design.view.moments(None, 1)[1]
-    constant = (lowest == highest) & (lowest != 0) & np.isfinite(mean)
-    if has_constant != "add" and design.rows > 1 and constant.any():
+    if (labels := column_labels(data)) is None:
+        design = Design(data)
+        rows, constant = design.rows, constant_columns(design)
+    else:
+        rows, constant = (
+            len(data),
+            np.array([*map(_is_constant_number, _frame_columns(data))], bool),
+        )
+    if has_constant != "add" and rows > 1 and constant.any():
         if has_constant == "raise":
             raise ValueError(f"Column {constant.argmax()} is constant already.")
         return data
-    position = 0 if prepend else design.columns
-    if design.labels is not None and "const" in design.labels:
-        if design.rows == 1:
+    if "const" in (labels or ()):
+        if rows == 1:
             return data
         raise ValueError("A column is named 'const' already.")
-    if is_from("pandas", data, "DataFrame"):
-        data = data.copy()
-        data.insert(position, "const", 1.0)
-        return data
-    ones = np.ones((design.rows, 1), design.values.dtype)
-    if is_from("polars", data, "DataFrame"):
-        import polars as pl
-
-        return data.clone().insert_column(position, pl.Series("const", ones[:, 0]))
-    parts = [ones, design.values] if prepend else [design.values, ones]
-    if is_sparse(data):
-        import scipy.sparse as sp
-
-        return sp.hstack([type(design.values)(part) for part in parts], format="csr")
-    return np.hstack(parts)
+    return with_ones(data, 0 if prepend else len(constant))

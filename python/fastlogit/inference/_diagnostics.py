@@ -1,5 +1,6 @@
 """Row-by-row results: predictions with intervals, and influence."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -22,6 +23,7 @@ class Prediction:
     linear_se: Floats
     on_logit_scale: bool
     index: Any
+    df: float | None = None
 
     @property
     def predicted(self) -> Floats:
@@ -36,7 +38,7 @@ class Prediction:
     predicted_mean, se_mean = predicted, se
 
     def conf_int(self, alpha: float = 0.05) -> Floats:
-        limits = wald_table(self.linear, self.linear_se, alpha)[..., 4:]
+        limits = wald_table(self.linear, self.linear_se, alpha, self.df)[..., 4:]
         return limits if self.on_logit_scale else expit(limits)
 
     def summary_frame(self, alpha: float = 0.05) -> Any:
@@ -48,13 +50,27 @@ class Prediction:
 
 @dataclass
 class Influence:
-    """Each row's leverage (`hat_matrix_diag`), studentised residual and Cook's distance."""
+    """Each row's leverage, studentised residual, Cook's distance and pull on the coefficients."""
 
     hat_matrix_diag: Floats
     resid_pearson: Floats
     rank: int
     df_resid: float
     index: Any
+    _names: list[str]
+    _errors: Floats
+    _unit_changes: Callable[[], Floats]  # the covariance times each row's score
+
+    @property
+    def d_params(self) -> Floats:
+        """What each row adds to each coefficient, by one Newton step without it."""
+        remaining = 1 - self.hat_matrix_diag
+        return self._unit_changes() / np.where(remaining > 1e-10, remaining, np.nan)[:, None]
+
+    @property
+    def dfbetas(self) -> Floats:
+        """The same, in standard errors."""
+        return self.d_params / self._errors
 
     @property
     def resid_studentized(self) -> Floats:
@@ -70,6 +86,7 @@ class Influence:
 
     def summary_frame(self) -> Any:
         table = np.column_stack(
-            [self.cooks_distance[0], self.resid_studentized, self.hat_matrix_diag]
+            [self.dfbetas, self.cooks_distance[0], self.resid_studentized, self.hat_matrix_diag]
         )
-        return frame(table, self.index, ["cooks_d", "standard_resid", "hat_diag"])
+        heads = [f"dfb_{name}" for name in self._names]
+        return frame(table, self.index, [*heads, "cooks_d", "standard_resid", "hat_diag"])

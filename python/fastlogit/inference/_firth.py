@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .._types import Floats
+from .._types import Flags, Floats
 from ._likelihood import Estimate, Fit, full_rank_fit, inverse_factor, leverages
 from ._observations import Observations
 
@@ -55,8 +55,17 @@ def firth(
     return FirthFit(fit, loss, penalised, rounds, change <= 1e3 * _SETTLED * added.max())
 
 
+def penalised_ratios(data: Observations, params: Floats, wanted: Flags) -> Floats:
+    """The penalised likelihood ratio against a zero, for each wanted coefficient (Heinze 2006)."""
+    lowest, ratios = firth(data, 1000, None, params).penalised_loss, np.full(params.size, np.nan)
+    for at in np.flatnonzero(wanted):
+        fixed = np.where(np.arange(params.size) == at, 0, np.nan)[None]
+        ratios[at] = max(2 * (firth(data, 1000, fixed).penalised_loss - lowest), 0)
+    return ratios
+
+
 def maximise_penalised(data: Observations, maxiter: int) -> tuple[Estimate, float]:
-    """The estimate, and the penalised likelihood ratio against a constant."""
+    """The estimate, and the penalised likelihood ratio against a constant, or against nothing."""
     start, dropped, _, _ = full_rank_fit(data, 0, None)
     data = start.data
     found = firth(data, maxiter)

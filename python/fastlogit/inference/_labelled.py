@@ -28,5 +28,11 @@ def nested_index(outer: list[Any], inner: list[Any]) -> Any:
     return import_extra("pandas", "formula").MultiIndex.from_product([outer, inner])
 
 
+def check_aligned(name: str, beside: Any, index: Any) -> None:
+    own = row_index(beside)
+    if index is not None and own is not None and len(own) == len(index) and not own.equals(index):
+        raise ValueError(f"The indices of {name} and X are not aligned.")
+
+
 def row_index(data: Any) -> Any:
     return data.index if hasattr(data, "iloc") else None

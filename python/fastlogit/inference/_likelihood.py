@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.linalg
 
-from .._design import PROBABILITIES
+from .._design import LOG_PROBABILITIES, PROBABILITIES
 from .._fitting import Plan, solve
 from .._report import FitReport
 from .._separation import Separation, find_separation
@@ -115,6 +115,12 @@ def probabilities(data: Observations, params: Floats, kind: int = PROBABILITIES)
     return data.design.predict(coef, np.zeros(data.outputs), data.offsets, kind, data.threads)
 
 
+def log_likelihoods(data: Observations, params: Floats) -> Floats:
+    """Each row's, times its weight, and without the binomial coefficient."""
+    own = (data.outcomes() * probabilities(data, params, LOG_PROBABILITIES)).sum(axis=1)
+    return own if data.weights is None else own * data.weights
+
+
 def leverages(data: Observations, params: Floats, factor: Floats) -> Floats:
     """The hat matrix's diagonal for two outcomes, for one repeat of each row."""
     lengths = np.concatenate(
@@ -167,11 +173,11 @@ class Estimate:
 
 
 def full_rank_fit(
-    data: Observations, maxiter: int, start: Floats | None
+    data: Observations, maxiter: int, start: Floats | None, tol: float = 1e-8
 ) -> tuple[Fit, Flags, float, Floats]:
     """The fit without redundant columns, which columns those are, and the loss and Hessian."""
     # Nearly redundant columns make the solver crawl, so they are looked for before it goes on.
-    fit = Fit(data, min(maxiter, _PATIENCE), start)
+    fit = Fit(data, min(maxiter, _PATIENCE), start, tol=tol)
     loss, hessian = fit.curvature(fit.params)
     factor, dropped = inverse_factor(hessian), idle_columns(fit)
     # Only a Hessian that is nearly singular calls for a search.
@@ -179,17 +185,18 @@ def full_rank_fit(
         dropped = redundant_columns(fit)
     if (dropped != idle_columns(fit)).any() or maxiter > fit.report.n_iter == _PATIENCE:
         # From the start, as the check for separation goes by the length of the whole descent.
-        fit = Fit(data.without(dropped), maxiter)
+        fit = Fit(data.without(dropped), maxiter, tol=tol)
         loss, hessian = fit.curvature(fit.params)
     return fit, dropped, loss, hessian
 
 
-def maximise(data: Observations, maxiter: int, start: Floats | None) -> Estimate:
-    fit, dropped, loss, hessian = full_rank_fit(data, maxiter, start)
+def maximise(data: Observations, maxiter: int, start: Floats | None, tol: float) -> Estimate:
+    fit, dropped, loss, hessian = full_rank_fit(data, maxiter, start, tol)
     separation, flat = fit.separation(), np.zeros((len(hessian), 0))
     if separation is not None:
         flat = separation.directions[fit.coordinates().ravel()]
         flat = flat * (np.abs(flat) > 1e-7)
+        loss = 0.0 if separation.complete else loss  # its limit
 
     # The other directions keep the curvature that they have in the limit.
     basis = scipy.linalg.null_space(flat.T) if flat.size else None
@@ -212,8 +219,10 @@ def maximise(data: Observations, maxiter: int, start: Floats | None) -> Estimate
     )
 
 
-def null_loss(data: Observations) -> float:
-    """With only a constant, and the offsets."""
+def null_loss(data: Observations, has_constant: bool) -> float:
+    """With only the offsets, and a constant if the model has one."""
+    if not has_constant:
+        return -float(log_likelihoods(data, np.zeros((data.equations, data.columns))).sum())
     if data.offsets is not None:
         return Fit(data.constant_only(), 1000).report.loss
     return float(-data.totals @ np.log(data.totals / data.totals.sum()))

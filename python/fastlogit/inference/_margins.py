@@ -12,7 +12,7 @@ from scipy.special import softmax
 from .._types import Flags, Floats
 from ._labelled import frame, nested_index
 from ._observations import Observations
-from ._summary import Summary, table_rows
+from ._summary import Summary, coefficient_table, fact_table
 from ._wald import table_heads, wald_table
 
 
@@ -49,10 +49,10 @@ class MarginalEffects:
 
     def summary(self, alpha: float = 0.05) -> Summary:
         tables = [
-            [[outcome, *table_heads("dy/dx", alpha)], *table_rows(self.names, table)]
+            coefficient_table([outcome, *table_heads("dy/dx", alpha)], self.names, table)
             for outcome, table in zip(self.outcomes or [""], self._tables(alpha), strict=True)
         ]
-        return Summary("Marginal Effects", self.facts, tables)
+        return Summary("Marginal Effects", [fact_table(self.facts), *tables])
 
 
 def _rows(data: Observations) -> Iterator[tuple[Floats, Floats, Floats]]:

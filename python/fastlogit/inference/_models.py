@@ -1,24 +1,29 @@
 from __future__ import annotations
 
+import copy
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
 from .._columns import Columns
 from .._constraints import in_column_order
-from .._exceptions import CollinearityWarning, SeparationWarning, listed, warn
+from .._exceptions import listed
 from .._labels import numbers
-from .._report import warn_unconverged
-from .._settings import choice, whole_number
+from .._settings import choice, flag, number, whole_number
 from .._types import Flags, Floats, Integers
 from ._constant import as_table
 from ._firth import maximise_penalised
-from ._labelled import can_label, row_index
-from ._likelihood import Estimate, maximise, null_loss
+from ._labelled import can_label, check_aligned, row_index
+from ._likelihood import Estimate, log_likelihoods, maximise, null_loss
+from ._notes import announce
 from ._observations import Observations
 from ._results import LogitResults, MNLogitResults, Results
 from ._sandwich import COVARIANCES, cluster_codes, robust_factor
+from ._span import aliases, constant_direction
+
+if TYPE_CHECKING:
+    from .formula._source import Source
 
 # statsmodels' optimisers all aim at the same maximum.
 _METHODS = ("newton", "firth", "bfgs", "lbfgs", "cg", "ncg", "nm", "powell")
@@ -28,6 +33,11 @@ class Model:
     """What `Logit` and `MNLogit` share."""
 
     results: ClassVar[type[Results]]
+    # A formula sets these.
+    _source: Source | None = None
+    _encoding: dict[str, Any] | None = None
+    _used: Flags  # of the table's rows
+    _incomplete = 0
 
     def __init__(
         self,
@@ -49,36 +59,69 @@ class Model:
             ("sampling_weights", sampling_weights),
             ("trials", trials),
         ):
-            self._check_aligned(name, beside)
+            check_aligned(name, beside, self.index)
         data = Observations(
             endog, exog, self.results._multinomial, offset, freq_weights, sampling_weights, trials
         )
         self.observations = data
         self.endog_names = str(getattr(endog, "name", None) or "y")
         self.exog_names = data.features.labels or self._default_names()
-        # A formula sets these.
-        self.encoding: dict[str, Any] | None = None
-        self.context: Mapping[str, Any] = {}
-        self.source: Any = None
-        self.complete: Flags | None = None
-        self.offset_column: str | None = None
 
     @classmethod
-    def from_formula(cls, formula: str, data: Any, **options: Any) -> Any:
+    def from_formula(cls, formula: str, data: Any, subset: Any = None, **options: Any) -> Any:
         """The same as `logit` or `mnlogit`."""
-        from ._formula import logit, mnlogit
+        from ._formula_models import logit, mnlogit
 
-        return (mnlogit if cls.results._multinomial else logit)(formula, data, **options)
+        return (mnlogit if cls.results._multinomial else logit)(formula, data, subset, **options)
 
-    def _check_aligned(self, name: str, beside: Any) -> None:
-        own = row_index(beside)
-        if (
-            self.index is not None
-            and own is not None
-            and len(own) == len(self.index)
-            and not own.equals(self.index)
-        ):
-            raise ValueError(f"The indices of {name} and X are not aligned.")
+    @classmethod
+    def _from_source(cls, source: Source, groups: list[str] | None = None) -> Self:
+        """`groups` are the columns that name clusters, once a fit has said so."""
+        from .formula._encoding import TooManyColumns
+
+        try:
+            rows = source.rows(groups or ())
+        except TooManyColumns:
+            if groups is not None or not source.has_dot:
+                raise
+            model = object.__new__(cls)  # the fit may yet take the id to blame for its clusters
+        else:
+            model = cls(rows.y, rows.X, **rows.beside)
+            model._encoding, model._used, model._incomplete = (
+                rows.encoding,
+                rows.used,
+                rows.incomplete,
+            )
+        model._source = source
+        return model
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return copy.copy(self)  # the rows are never changed
+
+    @property
+    def formula(self) -> str | None:
+        """The formula that made it, if one did."""
+        return None if self._source is None else self._source.formula
+
+    @property
+    def exog(self) -> Any:
+        """X, as a read-only array or a sparse matrix."""
+        design = self.observations.design
+        return design.values if design.sparse else _read_only(design.values)
+
+    @property
+    def endog(self) -> Floats:
+        """Each row's share of events, or for `MNLogit` its outcome's number."""
+        data = self.observations
+        return _read_only(data.codes if self.results._multinomial else data.shares)
+
+    def loglike(self, params: Any) -> float:
+        """The log-likelihood at these coefficients, which are shaped like a result's `params`."""
+        data = self.observations
+        return (
+            float(log_likelihoods(data, self._parameters(params, "params")).sum())
+            + data.log_combinations()
+        )
 
     def _default_names(self) -> list[str]:
         lowest, highest = self.observations.moments.table[2:]
@@ -98,29 +141,58 @@ class Model:
         if not cov_kwds:
             raise ValueError("cov_type='cluster' needs cov_kwds={'groups': ...}.")
         groups = cov_kwds["groups"]
-        if self.complete is not None:
-            groups = self.source[groups] if isinstance(groups, str) else groups
-            if len(groups) == len(self.complete):
-                groups = (groups if hasattr(groups, "iloc") else np.asarray(groups))[self.complete]
-        self._check_aligned("groups", groups)
+        if self._source is not None:
+            table = self._source.table
+            if isinstance(groups, str) and groups not in table.columns:
+                raise ValueError(f"groups names {groups!r}, which is not a column of the data.")
+            groups = table[groups] if isinstance(groups, str) else groups
+            if len(groups) == len(table):
+                groups = (groups.iloc if hasattr(groups, "iloc") else np.asarray(groups))[
+                    self._used
+                ]
+        check_aligned("groups", groups, self.index)
         return cluster_codes(groups, self.observations.rows)
 
-    def _start(self, start_params: Any) -> Floats | None:
-        if start_params is None:
-            return None
+    def _parameters(self, given: Any, name: str) -> Floats:
+        """A row for each equation. A dropped column's NaN counts as zero."""
         data = self.observations
-        if hasattr(start_params, "iloc"):
+        if hasattr(given, "iloc"):
             names = Columns(data.columns, list(self.exog_names))
-            start_params = np.transpose(
-                in_column_order(start_params.T, names, "start_params", None)
-            )
-        start = numbers(start_params, "start_params")
-        if start.size != data.equations * data.columns:
+            given = np.transpose(in_column_order(given.T, names, name, None))
+        values = np.asarray(given, float)
+        values = numbers(np.where(np.isnan(values), 0, values), name)
+        if values.size != data.equations * data.columns:
             raise ValueError(
-                f"start_params has {start.size} entries, for {data.equations * data.columns} "
-                "parameters."
+                f"{name} has {values.size} entries, for {data.equations * data.columns} parameters."
             )
-        return start.T.reshape(data.equations, data.columns)
+        return values.T.reshape(data.equations, data.columns)
+
+    def _without_groups(self, cov_kwds: Mapping[str, Any] | None) -> Model:
+        """The model in which a formula's dot leaves out the column that names the clusters."""
+        if self._source is None or not self._source.has_dot:
+            return self
+        column = self._source.column_behind((cov_kwds or {}).get("groups"))
+        if column is None and hasattr(self, "observations"):
+            return self
+        return self._from_source(self._source, [] if column is None else [column])
+
+    def _covariance_type(self, given: str | None, penalised: bool) -> str:
+        data = self.observations
+        by_design = data.sampling is not None
+        default = "HC0" if by_design or (data.has_bare_shares and not penalised) else "nonrobust"
+        spellings = {name.lower(): name for name in COVARIANCES}
+        name = spellings.get(str(given).lower(), given or default)
+        cov_type = str(choice("cov_type", name, COVARIANCES))
+        if by_design and cov_type == "nonrobust":
+            raise ValueError(
+                "Sampling weights need a robust cov_type. If they count repeated rows, pass "
+                "freq_weights."
+            )
+        if penalised and (data.equations > 1 or cov_type != "nonrobust"):
+            raise ValueError(
+                "method='firth' needs two outcomes, cov_type='nonrobust' and no sampling weights."
+            )
+        return cov_type
 
     def fit(
         self,
@@ -131,6 +203,8 @@ class Model:
         disp: bool = False,
         cov_type: str | None = None,
         cov_kwds: Mapping[str, Any] | None = None,
+        use_t: bool | None = None,
+        tol: float = 1e-8,
     ) -> Any:
         """Estimate the coefficients and their covariance.
 
@@ -146,134 +220,113 @@ class Model:
         disp : bool, default=False
             Print how the fit ended.
         cov_type : {"nonrobust", "HC0", "HC1", "HC2", "HC3", "cluster"}, default=None
-            By default "nonrobust", or "HC0" with sampling weights.
+            By default "nonrobust", or "HC0" with sampling weights or with shares without trials.
         cov_kwds : dict, default=None
             `{"groups": labels}` for "cluster". With a formula, `labels` may name a column.
+        use_t : bool, default=None
+            Use t and F distributions, on `df_resid`, or on one less than the number of clusters.
+        tol : float, default=1e-8
+            About the coefficients' error. Anything looser counts as 1e-8, which the errors need.
         """
-        data = self.observations
         penalised = choice("method", method, _METHODS) == "firth"
-        maxiter = whole_number("maxiter", maxiter, 0)
-        by_design = data.sampling is not None
-        spellings = {name.lower(): name for name in COVARIANCES}
-        cov_type = "HC0" if cov_type is None and by_design else cov_type or "nonrobust"
-        cov_type = str(
-            choice("cov_type", spellings.get(str(cov_type).lower(), cov_type), COVARIANCES)
-        )
-        if by_design and cov_type == "nonrobust":
-            raise ValueError(
-                "Sampling weights need a robust cov_type. If they count repeated rows, pass "
-                "freq_weights."
-            )
-        if penalised and (data.equations > 1 or cov_type != "nonrobust"):
-            raise ValueError(
-                "method='firth' needs two outcomes, cov_type='nonrobust' and no sampling weights."
-            )
-        clusters = self._clusters(cov_type, cov_kwds)
-
-        null = null_loss(data)
+        maxiter, tol = whole_number("maxiter", maxiter, 0), min(number("tol", tol, 0), 1e-8)
+        use_t = use_t is not None and flag("use_t", use_t)
+        if penalised and use_t:
+            raise ValueError("A Firth fit is tested by its likelihood, so it takes no use_t.")
+        model = self._without_groups(cov_kwds)
+        cov_type = model._covariance_type(cov_type, penalised)
+        clusters = model._clusters(cov_type, cov_kwds)
         if penalised:
-            estimate, ratio = maximise_penalised(data, maxiter)
+            estimate, ratio = maximise_penalised(model.observations, maxiter)
         else:
-            estimate = maximise(data, maxiter, self._start(start_params))
-            ratio = 2 * (null - estimate.loss)
-        rank = data.equations * int(np.count_nonzero(~estimate.dropped))
-        report, separation = estimate.report, estimate.separation
+            start = (
+                None if start_params is None else model._parameters(start_params, "start_params")
+            )
+            estimate, ratio = maximise(model.observations, maxiter, start, tol), None
+        result = model._result(estimate, ratio, maxiter, cov_type, clusters)
+        result.use_t = use_t
+        announce(result, estimate, model._incomplete)
+        if disp:
+            print(
+                f"Stopped after {result.n_iter} iterations ({estimate.report.stop_reason}), "
+                f"log-likelihood {result.llf:.6f}."
+            )
+        return result
+
+    def _result(
+        self,
+        estimate: Estimate,
+        penalised_ratio: float | None,
+        maxiter: int,
+        cov_type: str,
+        clusters: Integers | None,
+    ) -> Results:
+        data, report, separation = self.observations, estimate.report, estimate.separation
+        is_constant = data.moments.table[2] == data.moments.table[3]
+        direction = constant_direction(estimate.data)
+        # Firth's null model holds coefficients at zero, so only a column can be its constant.
+        if penalised_ratio is not None and not (is_constant & ~estimate.dropped).any():
+            direction = None
+        null, combinations = null_loss(data, direction is not None), data.log_combinations()
+        llf, llnull = combinations - estimate.loss, combinations - null
+        factor, unsupported = estimate.factor, None
+        if cov_type != "nonrobust":
+            rank = data.equations * int(np.count_nonzero(~estimate.dropped))
+            factor, unsupported = robust_factor(estimate, cov_type, clusters, rank)
         unconfirmed = report.stop_reason == "separated" and report.n_iter < maxiter
-        constant = data.log_combinations()
         result = self.results(
-            llf=constant - estimate.loss,
-            llnull=constant - null,
-            llr=ratio,
-            prsquared=1 - estimate.loss / null,
-            nobs=int(data.nobs) if data.nobs.is_integer() else data.nobs,
+            llf=llf,
+            llnull=llnull,
+            llr=2 * (null - estimate.loss) if penalised_ratio is None else penalised_ratio,
+            prsquared=1 - llf / llnull,
+            nobs=int(data.nobs),
             converged=separation is None and (report.converged or unconfirmed),
             n_iter=report.n_iter,
-            method="Firth" if penalised else "MLE",
+            method="MLE" if penalised_ratio is None else "Firth",
             cov_type=cov_type,
-            separating=[]
-            if separation is None
-            else [str(self.exog_names[at]) for at in separation.columns],
+            separating=[
+                str(self.exog_names[at]) for at in (separation.columns if separation else ())
+            ],
+            model=self,
             _params=estimate.params,
-            _factor=estimate.factor
-            if cov_type == "nonrobust"
-            else robust_factor(estimate, cov_type, clusters, rank),
+            _factor=factor,
             _bread=estimate.bread,
             _undetermined=estimate.undetermined,
+            _unsupported=unsupported,
             _dropped=estimate.dropped,
-            _constant=data.moments.table[2] == data.moments.table[3],
+            _aliases=aliases(data, estimate.dropped) if estimate.dropped.any() else None,
+            _constant=is_constant,
+            _has_constant=direction is not None,
+            _constant_direction=direction,
             _labels=list(self.exog_names),
             _is_labelled=data.features.labels is not None and can_label(),
             _response=self.endog_names,
             _levels=data.levels,
             _totals=data.totals.round(6).tolist(),
-            _weighted_by_design=by_design,
-            _notes=self._notes(clusters),
+            _weighted_by_design=data.sampling is not None,
+            _has_shares=data.has_shares,
+            _clusters=None if clusters is None else len(np.unique(clusters[data.repeats > 0])),
+            _spreads=(None, np.sqrt(data.moments.table[1])),
+            _offset_summary=None
+            if data.offsets is None
+            else [float(f"{f(data.offsets):.9g}") for f in (np.mean, np.std)],
+            _notes=[],
         )
-        result.model, result._encoding = self, self.encoding
-        result._needs_offset, result._offset_column = data.offsets is not None, self.offset_column
-        result._spreads = None, np.sqrt(data.moments.table[1])
-        self._announce(result, estimate)
-        if disp:
-            print(
-                f"Stopped after {report.n_iter} iterations ({report.stop_reason}), log-likelihood "
-                f"{result.llf:.6f}."
-            )
+        result._encoding, result._needs_offset = self._encoding, data.offsets is not None
+        result._offset_column = None
+        if self._source is not None and self._encoding is not None:
+            terms = (":".join(text for text, _ in term) for term in self._encoding["terms"])
+            names = ["Intercept" if name == "1" else name for name in terms]
+            result._terms = list(zip(names, self._encoding["widths"], strict=True))
+            offset = self._source.beside.get("offset")
+            result._offset_column = offset if isinstance(offset, str) else None
         return result
 
-    def _notes(self, clusters: Integers | None) -> list[str]:
-        data, notes = self.observations, []
-        if self.results._multinomial:
-            notes.append(f"The reference outcome is {data.levels[0]!r}.")
-        elif repr(data.levels) not in ("[0, 1]", "[0.0, 1.0]"):
-            notes.append(
-                f"The model is for the probability that {self.endog_names} is {data.levels[1]!r}."
-            )
-        if self.complete is not None and not self.complete.all():
-            notes.append(
-                f"{np.count_nonzero(~self.complete)} rows with missing values were dropped."
-            )
-        if data.frequencies is not None:
-            notes.append("Weights count as frequencies.")
-        if data.sampling is not None:
-            notes.append(
-                "With sampling weights, scaled to mean 1, the likelihoods are pseudo-likelihoods."
-            )
-        if clusters is not None:
-            notes.append(
-                f"Errors are clustered in {len(np.unique(clusters[data.repeats > 0]))} groups."
-            )
-        return notes
 
-    def _announce(self, result: Results, estimate: Estimate) -> None:
-        """Each finding is both a warning and a note under the table."""
-        findings: list[tuple[str, type[Warning]]] = []
-        if result.dropped:
-            findings.append(
-                (
-                    "Dropped as collinear with the constant or earlier columns: "
-                    f"{listed(result.dropped)}.",
-                    CollinearityWarning,
-                )
-            )
-        if (separation := estimate.separation) is not None:
-            free = estimate.undetermined.any(axis=1).reshape(estimate.params.shape).any(axis=0)
-            by = f" by {listed(result.separating)}" if result.separating else ""
-            remedy = (
-                "fit(method='firth')"
-                if len(estimate.params) == 1
-                else "a penalised LogisticRegression"
-            )
-            message = (
-                f"{'Complete' if separation.complete else 'Quasi-complete'} separation{by}: the "
-                "likelihood has no maximum. There is no estimate or Wald p-value for "
-                f"{listed([result._names[at] for at in np.flatnonzero(free)])}; any other "
-                f"coefficients are at their limits. For finite estimates, use {remedy}."
-            )
-            findings.append((message, SeparationWarning))
-        for message, category in findings:
-            result._notes.append(message)
-            warn(message, category)
-        warn_unconverged([estimate.report], "maxiter")
+def _read_only(values: Any) -> Any:
+    view = values.view()
+    view.flags.writeable = False
+    return view
 
 
 class Logit(Model):
@@ -282,14 +335,14 @@ class Logit(Model):
     Parameters
     ----------
     endog : array of shape (rows,) or (rows, 2)
-        0 and 1, or shares between them; two labels, of which the later is the event; or columns of
-        successes and failures.
+        0 and 1, or shares between them, which get robust errors; two labels, of which the later is
+        the event; or columns of successes and failures.
     exog : array, sparse matrix or data frame of shape (rows, columns)
         X. It needs its own constant: see `add_constant`. It is read in place.
     offset : array of shape (rows,), default=None
         A known part of each row's log-odds.
     freq_weights : array of shape (rows,), default=None
-        How many times each row occurred. Results equal those of repeating the rows.
+        How many times each row occurred, in whole numbers. Results equal those of repeated rows.
     sampling_weights : array of shape (rows,), default=None
         The inverse of each row's chance of being sampled. Their scale does not matter, and errors
         are robust.

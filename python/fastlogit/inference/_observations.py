@@ -30,6 +30,24 @@ def _levels(y: Any, rows: int) -> tuple[Array, Integers]:
     return levels, codes
 
 
+def _whole(values: Floats, complaint: str) -> Floats:
+    """Counts that arithmetic has left a hair off are put right."""
+    rounded = values.round()
+    if (off := np.abs(values - rounded) > 1e-6 * np.maximum(rounded, 1)).any():
+        raise ValueError(complaint.format(f"{values[off.argmax()]:.8g}"))
+    return rounded
+
+
+def check_frequencies(given: Any, rows: int) -> Floats | None:
+    if (found := row_weights(given, rows, "freq_weights")) is None:
+        return None
+    return _whole(
+        found,
+        "freq_weights count repeated rows, and one is {}. For survey or other weights, pass "
+        "sampling_weights.",
+    )
+
+
 def _shares(y: Any, trials: Floats | None, rows: int) -> tuple[Floats, Floats | None, list[Any]]:
     """The share of events in each row, the trials, and the two outcomes' labels."""
     if np.ndim(y) == 2 and np.shape(y)[1] == 2:
@@ -46,15 +64,21 @@ def _shares(y: Any, trials: Floats | None, rows: int) -> tuple[Floats, Floats | 
                 f"Logit needs two outcomes, but y has {len(levels)}: {listed(levels.tolist())}. "
                 "For more, use MNLogit."
             )
-        if levels.dtype.kind in "iuf":
-            return _shares(levels[codes], None, rows)
+        if levels.tolist() == [0, 1] and levels.dtype.kind != "b":
+            return codes.astype(float), None, [0, 1]
         return codes.astype(float), None, levels.tolist()
     shares = numbers(values, "y")
+    if trials is not None:
+        complaint = (
+            "With trials, y and the trials are counts, and one is {}. For a share, pass "
+            "round(share * trials)."
+        )
+        shares, trials = _whole(shares, complaint), _whole(trials, complaint)
     if shares.min() < 0 or (shares > (1 if trials is None else trials)).any():
         raise ValueError(
             f"y must lie between 0 and {'1' if trials is None else 'trials'}, but runs from "
-            f"{shares.min():g} to {shares.max():g}. For counts pass trials=, and for classes use "
-            "MNLogit."
+            f"{shares.min():g} to {shares.max():g}. For counts pass trials=, for two labels "
+            "write C(y) or y == label, and for more use MNLogit."
         )
     return (shares if trials is None else shares / np.where(trials > 0, trials, 1)), trials, [0, 1]
 
@@ -96,7 +120,7 @@ class Observations(InMemory):
         self.mean_offsets = None if self.offsets is None else self.offsets.mean(axis=1)
 
         # A frequency repeats a row. Sampling weights and trials make one row count for more.
-        self.frequencies = row_weights(freq_weights, self.rows, "freq_weights")
+        self.frequencies = check_frequencies(freq_weights, self.rows)
         self.sampling = row_weights(sampling_weights, self.rows, "sampling_weights")
         self.repeats = np.ones(self.rows) if self.frequencies is None else self.frequencies
         for weights in (self.sampling, self.trials):
@@ -130,6 +154,24 @@ class Observations(InMemory):
     def targets(self, target: Target) -> Floats:
         return self.shares
 
+    @property
+    def has_shares(self) -> bool:
+        """Whether any row is over one trial, so that its variance may not be the binomial's."""
+        return bool(
+            (self.shares != self.codes).any() or (self.trials is not None and self.trials.max() > 1)
+        )
+
+    @property
+    def has_bare_shares(self) -> bool:
+        return self.trials is None and self.has_shares
+
+    def with_even_odds(self) -> Observations:
+        """Two equally likely outcomes, whose Hessian at zero is a quarter of the Gram matrix."""
+        even = self.without_offsets()
+        even.classes, even.codes, even.equations = np.arange(2), np.zeros(self.rows, np.intp), 1
+        even.mean_offsets = None
+        return even.with_outcomes(np.full(self.rows, 0.5), self.weights)
+
     def without(self, dropped: Flags) -> Observations:
         """The same rows, in which these columns look empty and so get no coefficient."""
         fewer = copy.copy(self)
@@ -141,7 +183,7 @@ class Observations(InMemory):
         plain.offsets = None
         return plain
 
-    def with_outcomes(self, shares: Floats, weights: Floats) -> Observations:
+    def with_outcomes(self, shares: Floats, weights: Floats | None) -> Observations:
         other = copy.copy(self)
         other.shares = shares
         other._weigh(weights)
@@ -170,11 +212,13 @@ class Observations(InMemory):
         return float(self.repeats @ ways)
 
 
-def row_products(design: Design, factor: Floats) -> Iterator[tuple[slice, Floats]]:
+def row_products(
+    design: Design, factor: Floats, rows: Integers | None = None
+) -> Iterator[tuple[slice, Floats]]:
     """Blocks of X times each equation's part of `factor`: shape (rows, equations, its columns)."""
     parts = factor.reshape(len(factor) // design.columns, design.columns, factor.shape[1])
     side_by_side = np.hstack(list(parts))
-    for place, block in design.blocks(spread=len(parts) ** 2):
+    for place, block in design.blocks(rows, spread=len(parts) ** 2):
         yield (
             place,
             np.asarray(block @ side_by_side).reshape(block.shape[0], len(parts), factor.shape[1]),

@@ -1,101 +1,184 @@
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+import copy
+import os
+import pickle
+from contextlib import nullcontext
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import logsumexp, softmax, xlogy
 
-from .._conversion import column_labels
 from .._design import LOG_PROBABILITIES, PROBABILITIES, SCORES, Design
-from .._exceptions import listed
-from .._frames import select_columns
+from .._frames import take_named
 from .._labels import row_offsets
 from .._settings import choice, number
 from .._storage import pack, unpack
 from .._threads import default_threads
-from .._types import Floats, Spreads
-from ._coefficients import Coefficients
+from .._types import Floats
 from ._diagnostics import Influence, Prediction
-from ._labelled import can_label, frame, labelled, nested_index, row_index
+from ._hypotheses import Hypotheses
+from ._labelled import can_label, check_aligned, labelled, nested_index
 from ._likelihood import leverages, probabilities
 from ._margins import MarginalEffects, dummy_columns, effects
-from ._observations import Observations, row_products
-from ._wald import depends_on, normal_quantile
+from ._new_rows import matched_rows
+from ._observations import row_products
+from ._summary import Summary, coefficient_table, fact_table, p_value
+from ._wald import depends_on, table_heads
 
-if TYPE_CHECKING:
-    from ._models import Model
+
+def _opened(file: Any, mode: str) -> Any:
+    return open(file, mode) if isinstance(file, str | os.PathLike) else nullcontext(file)
 
 
-class Results(Coefficients):
+class Results(Hypotheses):
     """What `Logit` and `MNLogit` results share."""
 
-    model: Model | None  # None once stored: it holds the rows
     _encoding: dict[str, Any] | None  # of a formula
     _needs_offset: bool
     _offset_column: str | None
-    _spreads: Spreads | None = None
 
     def __getstate__(self) -> dict[str, Any]:
+        if self._is_penalised:
+            self._table()  # while the rows are at hand
         return pack({**vars(self), "model": None})
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(unpack(state))
 
-    def _rows(self) -> tuple[Observations, Any]:
-        """The training rows and their index."""
-        if self.model is None:
-            raise ValueError(
-                "This needs the training rows, which a stored result does not hold. Pass new "
-                "rows, or fit again."
-            )
-        return self.model.observations.without(self._dropped), self.model.index
+    def __copy__(self) -> Self:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        twin = copy.copy(self)
+        vars(twin).update(copy.deepcopy(vars(self), memo))
+        return twin
+
+    def save(self, fname: Any, remove_data: bool = False) -> None:
+        """Pickle the result to a path or a file. It holds no rows, whatever `remove_data` says."""
+        blob = pickle.dumps(self)
+        with _opened(fname, "wb") as file:
+            file.write(blob)
+
+    @classmethod
+    def load(cls, fname: Any) -> Self:
+        """Read what `save` wrote. A pickle can run code, so never load one from a stranger."""
+        with _opened(fname, "rb") as file:
+            found = pickle.load(file)
+        if not isinstance(found, cls):
+            raise ValueError(f"The file holds a {type(found).__name__}, not a {cls.__name__}.")
+        return found
+
+    def __repr__(self) -> str:
+        state = (
+            "converged"
+            if self.converged
+            else "separated"
+            if self._undetermined.size
+            else "not converged"
+        )
+        return (
+            f"<{type(self).__name__} for {self._response}: {self.nobs:.12g} rows, {self._rank} "
+            f"coefficients, {self.method}, {self.cov_type} errors, log-likelihood {self.llf:.2f}, "
+            f"{state}. See summary().>"
+        )
+
+    def summary(
+        self,
+        yname: str | None = None,
+        xname: list[str] | None = None,
+        title: str | None = None,
+        alpha: float = 0.05,
+    ) -> Summary:
+        """The report. It prints as text, and has `tables`, `as_html()`, `as_latex()`, `as_csv()`.
+
+        `yname` and `xname` replace the names of the outcome and the columns.
+        """
+        names = self._names if xname is None else [str(name) for name in xname]
+        if len(names) != len(self._labels):
+            raise ValueError(f"xname has {len(names)} names, for {len(self._labels)} columns.")
+        response = self._response if yname is None else str(yname)
+        model, notes = "Logit" if self._outcomes is None else "MNLogit", list(self._notes)
+        test = "LLR p-value", p_value(self.llr_pvalue)
+        if not self._trusts_likelihood:
+            test = "Wald p-value", p_value(found := self._model_test().pvalue)
+            if np.isnan(found) and self.df_model and not self._undetermined.size:
+                notes.append(
+                    "The robust covariance is singular, as with too few clusters, so there is no "
+                    "test of all the coefficients together."
+                )
+        facts = [
+            ("Dep. Variable", response),
+            ("Model", model),
+            ("Method", self.method),
+            ("Covariance Type", self.cov_type),
+            ("converged", str(self.converged)),
+            ("No. Observations", f"{self.nobs:.12g}"),
+            ("Df Residuals", f"{self.df_resid:.12g}"),
+            ("Df Model", f"{self.df_model:g}"),
+            ("Pseudo R-squ.", f"{self.prsquared:.4g}"),
+            ("Log-Likelihood", f"{self.llf:.2f}"),
+            ("LL-Null", f"{self.llnull:.2f}"),
+            test,
+            ("AIC", f"{self.aic:.2f}"),
+            ("BIC", f"{self.bic:.2f}"),
+        ]
+        corners = [f"{response}={outcome}" for outcome in self._equations()] or [""]
+        heads, rows = table_heads("coef", alpha, self._t_df), self._table(alpha)
+        tables = [
+            coefficient_table([corner, *heads], names, table)
+            for corner, table in zip(corners, rows.reshape(*self._params.shape, 6), strict=True)
+        ]
+        return Summary(title or f"{model} Regression Results", [fact_table(facts), *tables], notes)
 
     def _new_rows(self, exog: Any, offset: Any) -> tuple[Design, Floats | None, Any, Any]:
-        """X, its offsets, its index, and which rows are complete (None for all)."""
-        equations = len(self._params)
+        """X, its offsets, its index, and which rows have a prediction (None for all)."""
+        outcomes, known = self._levels[1:], None
         if exog is None:
             data, index = self._rows()
-            own = None if data.offsets is None else data.offsets[-equations:]
-            return (
-                data.design,
-                own if offset is None else row_offsets(offset, data.rows, self._levels[1:]),
-                index,
-                None,
-            )
+            check_aligned("offset", offset, index)
+            own = None if data.offsets is None else data.offsets[-len(outcomes) :]
+            offsets = own if offset is None else row_offsets(offset, data.rows, outcomes)
+            return data.design, offsets, index, None
 
-        index, complete = row_index(exog), None
         if self._encoding is not None:
-            from ._encoding import as_frame, encode_new
+            from .formula._encoding import encode_new
+            from .formula._source import per_row
+            from .formula._table import as_frame
 
             table = as_frame(exog)
-            offset = (
-                self._offset_column if offset is None and self._offset_column in table else offset
+            X, known = encode_new(self._encoding, table)
+            design, index = Design(X), table.index
+            if offset is None and self._offset_column in table.columns:
+                offset = self._offset_column
+            if offset is not None and np.ndim(offset) < 2:
+                values = per_row("offset", offset, table)
+                known &= ~np.isnan(values)
+                offset = (
+                    offset
+                    if np.ndim(offset) == 0 and not isinstance(offset, str)
+                    else np.where(known, values, 0)
+                )
+        else:
+            offset = take_named(exog, offset=offset)[1][0]
+            constant = (
+                self._names.index("const")
+                if "const" in self._names and self._constant[self._names.index("const")]
+                else None
             )
-            offset = table[offset] if isinstance(offset, str) else offset
-            exog, complete = encode_new(
-                self._encoding, table, self.model.context if self.model else {}
-            )
-            index = table.index
-        elif self._is_labelled and (labels := column_labels(exog)) is not None:
-            if missing := [label for label in self._labels if label not in labels]:
-                raise ValueError(f"The new rows lack column {listed(missing)}.")
-            exog = exog if labels == self._labels else select_columns(exog, self._labels)
-        elif np.ndim(exog) == 1:
-            named = self._is_labelled and index is not None and set(index) == set(self._labels)
-            exog = np.asarray(exog[self._labels] if named else exog)
-            exog, index = (exog[:, None], index) if len(self._labels) == 1 else (exog[None], None)
-        design = Design(exog)
-        if design.columns != len(self._labels):
-            raise ValueError(
-                f"The new rows have {design.columns} columns, and the model has "
-                f"{len(self._labels)}. Is the constant missing?"
-            )
+            design, index = matched_rows(exog, self._labels, self._is_labelled, constant)
+        check_aligned("offset", offset, index)
         if offset is None and self._needs_offset:
             raise ValueError(
                 "This model was fitted with an offset. Pass offset= for the new rows too, or "
                 "offset=0."
             )
-        return design, row_offsets(offset, design.rows, self._levels[1:]), index, complete
+        if self._aliases is not None:
+            estimable = ~depends_on(design.values, *self._aliases)
+            known = estimable if known is None else known & estimable
+        return design, row_offsets(offset, design.rows, outcomes), index, known
 
     def _scores(self, design: Design, offsets: Floats | None, complete: Any) -> Floats:
         """Of every outcome, the reference's being zero."""
@@ -113,7 +196,7 @@ class Results(Coefficients):
         ----------
         exog : array or data frame, default=None
             Columns as in X, or for a formula the raw data. There, a row with a missing value
-            gives NaN.
+            gives NaN. So does a row that needs a dropped column, such as one in an empty cell.
         offset : array, default=None
             Needed if the fit had one, unless a formula named its column.
         which : {"mean", "linear"}, default="mean"
@@ -123,7 +206,8 @@ class Results(Coefficients):
         design, offsets, index, complete = self._new_rows(exog, offset)
         scores = self._scores(design, offsets, complete)
         values = scores if linear else softmax(scores, axis=1)
-        return labelled(values if self._outcomes else values[:, 1], None if exog is None else index)
+        index = None if exog is None else index
+        return labelled(values if self._outcomes else values[:, 1], index, self._outcomes)
 
     def get_prediction(
         self, exog: Any = None, *, offset: Any = None, which: str = "mean"
@@ -142,66 +226,27 @@ class Results(Coefficients):
                 errors[place, column] = np.linalg.norm(
                     np.einsum("ik,ikr->ir", slopes[place, 1:], rows), axis=1
                 )
-        if self._undetermined.size:
-            side_by_side = np.hstack(np.split(self._undetermined, len(self._params)))
+        errors[np.isnan(logits)] = np.nan
+        if self._without_errors.size:
+            side_by_side = np.hstack(np.split(self._without_errors, len(self._params)))
             errors[depends_on(design.values, side_by_side)] = np.nan
         if not self._outcomes:
-            return Prediction(logits[:, 0], errors[:, 0], linear, index)
+            return Prediction(logits[:, 0], errors[:, 0], linear, index, self._t_df)
         rows_index = list(range(design.rows) if index is None else index)
         return Prediction(
             logits,
             errors,
             linear,
             nested_index(rows_index, self._outcomes) if can_label() else None,
+            self._t_df,
         )
 
     @property
     def fittedvalues(self) -> Any:
         """The training rows' log-odds against the reference."""
         scores = self.predict(which="linear")
-        return labelled(scores[:, 1:] if self._outcomes else scores, self._rows()[1])
-
-    def _limits(self, alpha: float, method: str) -> Floats:
-        if choice("method", method, ("wald", "profile")) == "wald":
-            return self._table(alpha)[:, 4:]
-        from ._profile import profile_intervals
-
-        if self.cov_type != "nonrobust":
-            raise ValueError(
-                "Profile intervals trust the likelihood, so they need cov_type='nonrobust' and "
-                "no sampling weights."
-            )
-        separated = bool(self._undetermined.size)
-        return profile_intervals(
-            self._rows()[0],
-            self._params,
-            self._factor,
-            self._estimated,
-            separated,
-            self.method == "Firth",
-            normal_quantile(alpha),
-        )
-
-    def conf_int(self, alpha: float = 0.05, method: str = "wald") -> Any:
-        """Lower and upper limits for each coefficient.
-
-        Parameters
-        ----------
-        alpha : float, default=0.05
-            One minus the coverage.
-        method : {"wald", "profile"}, default="wald"
-            "profile" refits the model, and is better in small samples and under separation.
-        """
-        limits = self._limits(alpha, method)
-        if self._is_labelled:
-            return frame(limits, self._flat_index(), ["lower", "upper"] if self._outcomes else None)
-        return limits.reshape(*self._params.shape, 2) if self._outcomes else limits
-
-    def odds_ratios(self, alpha: float = 0.05, method: str = "wald") -> Any:
-        """A frame of `exp(params)` with the limits from `conf_int`."""
-        with np.errstate(over="ignore"):
-            table = np.exp(np.column_stack([self._table()[:, 0], self._limits(alpha, method)]))
-        return frame(table, self._flat_index(), ["odds ratio", "lower", "upper"])
+        values = scores[:, 1:] if self._outcomes else scores
+        return labelled(values, self._rows()[1])
 
     def get_margeff(
         self, at: str = "overall", method: str = "dydx", dummy: bool = False
@@ -225,7 +270,7 @@ class Results(Coefficients):
         )
         errors = np.linalg.norm(jacobian @ self._factor, axis=2)
         errors[~self._testable.reshape(self._params.shape).all(axis=0)] = np.nan
-        values[self._dropped] = np.nan
+        values[~self._determined.reshape(self._params.shape).all(axis=0)] = np.nan
         shown = ~self._constant
         which = slice(None) if self._outcomes else 1
         return MarginalEffects(
@@ -250,10 +295,10 @@ class LogitResults(Results):
     Attributes
     ----------
     llf, llnull, llr : float
-        The log-likelihood, that of a constant alone, and twice their difference. For a Firth fit,
-        `llr` compares penalised likelihoods.
+        The log-likelihood, that of a constant alone (of nothing, if the model has none), and twice
+        their difference. For a Firth fit, `llr` compares penalised likelihoods.
     prsquared : float
-        McFadden's R squared.
+        McFadden's R squared, `1 - llf / llnull`.
     nobs : float
         The number of rows, counting frequencies.
     converged : bool
@@ -275,6 +320,11 @@ class LogitResults(Results):
         return labelled(data.shares - self.predict(), index)
 
     @property
+    def resid_generalized(self) -> Any:
+        """The same as `resid_response`, as the link is the canonical one."""
+        return self.resid_response
+
+    @property
     def resid_pearson(self) -> Any:
         """That residual over its standard deviation."""
         data, index = self._rows()
@@ -292,21 +342,33 @@ class LogitResults(Results):
         return labelled(np.sign(np.asarray(self.resid_pearson)) * np.sqrt(deviances.clip(0)), index)
 
     def get_influence(self) -> Influence:
-        """`hat_matrix_diag`, `cooks_distance`, `resid_studentized` and `summary_frame()`."""
+        """`hat_matrix_diag`, `cooks_distance`, `resid_studentized`, `dfbetas` and their table."""
         data, index = self._rows()
+
+        def unit_changes() -> Floats:
+            scores = (data.shares - self.predict()) * data.emphasis
+            changes = [
+                rows[:, 0] @ self._bread.T for _, rows in row_products(data.design, self._bread)
+            ]
+            return np.where(self._determined, np.vstack(changes) * scores[:, None], np.nan)
+
         return Influence(
             leverages(data, self._params, self._bread),
             np.asarray(self.resid_pearson),
             self._rank,
             self.df_resid,
             index,
+            self._names,
+            self._wald_table()[:, 1],
+            unit_changes,
         )
 
 
 class MNLogitResults(Results):
     """The result of `MNLogit.fit`: as `LogitResults`, without residuals and influence.
 
-    `params` and its like have a column for each outcome after the first, which is the reference.
+    `params` and its like have a column for each outcome after the first, which is the reference,
+    numbered from 0 as in statsmodels. Predictions for a frame have the outcomes as their columns.
     """
 
     __module__ = "fastlogit"

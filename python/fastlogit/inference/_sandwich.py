@@ -1,5 +1,6 @@
 """Covariances that hold when the model's variance does not, as in R's sandwich (Zeileis 2006)."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from .._labels import check_length, encode
 from .._types import Floats, Integers
 from ._likelihood import Estimate, probabilities
 from ._observations import row_products
+from ._wald import SINGULAR
 
 COVARIANCES = ("nonrobust", "HC0", "HC1", "HC2", "HC3", "cluster")
 _LEVERAGE_POWERS = {"HC2": 0.5, "HC3": 1.0}
@@ -46,10 +48,44 @@ def _inflated(
     return (vectors @ scaled)[..., 0].real
 
 
+def _within_one_cluster(
+    estimate: Estimate, clusters: Integers, fitted: Floats, directions: Floats
+) -> Floats:
+    """The combinations of these directions that move the scores of one cluster only.
+
+    That cluster's leverage is 1 along them, so its residuals sum to zero whatever its noise.
+    """
+    data, factor = estimate.data, estimate.factor @ directions
+    weights = np.ones(data.rows) if data.weights is None else data.weights
+
+    def roots(chosen: Integers | None) -> Iterator[tuple[slice, Floats]]:
+        """Their squares add up to the identity."""
+        for place, rows in row_products(data.design, factor, chosen):
+            own = place if chosen is None else chosen[place]
+            mean = np.einsum("ik,ikr->ir", fitted[own], rows)[:, None]
+            chances = np.column_stack([1 - fitted[own].sum(axis=1), fitted[own]]).clip(0)
+            deviations = np.concatenate([-mean, rows - mean], axis=1)
+            yield place, deviations * np.sqrt(chances * weights[own, None])[..., None]
+
+    leverages = np.concatenate([(own**2).sum(axis=(1, 2)) for _, own in roots(None)])
+    found = [np.zeros((factor.shape[1], 0))]
+    for cluster in np.flatnonzero(np.bincount(clusters, leverages) > 1 - 1e-6):
+        stacked: Any = np.zeros((0, factor.shape[1]))
+        for _, own in roots(np.flatnonzero(clusters == cluster)):
+            stacked = np.vstack([stacked, own.reshape(-1, factor.shape[1])])
+            stacked = np.linalg.qr(stacked, mode="r") if len(stacked) > factor.shape[1] else stacked
+        _, sizes, combinations = np.linalg.svd(stacked, full_matrices=False)
+        found.append(combinations[sizes > 1 - 1e-7].T)
+    return directions @ np.hstack(found)
+
+
 def robust_factor(
     estimate: Estimate, cov_type: str, clusters: Integers | None, rank: int
-) -> Floats:
-    """A factor of the covariance. The meat is summed where the bread is the identity."""
+) -> tuple[Floats, Floats]:
+    """A factor of the covariance, and the directions in the parameters that it cannot measure.
+
+    The meat is summed where the bread is the identity.
+    """
     data, size = estimate.data, estimate.factor.shape[1]
     fitted = probabilities(data, estimate.params)[:, 1:]
     emphasis = np.broadcast_to(data.emphasis, data.rows)
@@ -79,4 +115,10 @@ def robust_factor(
     elif cov_type == "HC1":
         meat *= data.nobs / (data.nobs - rank)
     values, vectors = np.linalg.eigh(meat)
-    return estimate.factor @ (vectors * np.sqrt(values.clip(0)))
+    lost = values < SINGULAR**2 * max(values.max(initial=0), 1)
+    unsupported = vectors[:, lost]
+    if clusters is not None and lost.any():
+        unsupported = _within_one_cluster(estimate, clusters, fitted, unsupported)
+    directions = estimate.factor @ unsupported
+    directions *= np.abs(directions) > 1e-5 * np.linalg.norm(estimate.factor, axis=1)[:, None]
+    return estimate.factor @ (vectors * np.sqrt(np.where(lost, 0, values))), directions

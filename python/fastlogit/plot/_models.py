@@ -45,7 +45,8 @@ class Features:
             X = training_rows(model)[0]
         X = X.to_frame() if hasattr(X, "to_frame") else X
         if self.inference and model._encoding is not None:
-            from ..inference._encoding import as_frame, predictors
+            from ..inference.formula._encoding import predictors
+            from ..inference.formula._table import as_frame
 
             X = as_frame(X)
             X = X[predictors(model._encoding, X)]
@@ -96,9 +97,8 @@ def training_rows(model: Any) -> tuple[Any, Floats]:
         raise ValueError("An estimator keeps no rows, so pass X and y.")
     data = model._rows()[0]
     assert model.model is not None
-    return data.design.values if model._encoding is None else model.model.source[
-        model.model.complete
-    ], data.shares
+    source = model.model._source
+    return data.design.values if source is None else source.table[model.model._used], data.shares
 
 
 def class_names(model: Any) -> list[Any]:

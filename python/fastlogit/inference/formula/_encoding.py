@@ -1,0 +1,180 @@
+"""From a formula's factors to columns, with all that it takes to do so again in plain values."""
+
+from __future__ import annotations
+
+import math
+import re
+import warnings
+from collections.abc import Mapping
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ... import _core
+from ..._types import Flags, Floats
+from ._expression import Expression
+from ._factors import Factor, Learnt, apply, for_formulaic
+from ._inputs import Inputs, inputs_of_format_1, new_inputs
+from ._syntax import expressions_of
+from ._table import as_levels, describe_type, pd, settle
+from ._transforms import formulaic
+
+Encoding: TypeAlias = dict[str, Any]
+Terms: TypeAlias = list[list[tuple[str, str]]]
+
+
+class TooManyColumns(ValueError):
+    pass
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | pd.Index):
+        return [_plain(item) for item in value]
+    return np.array(value) if isinstance(value, np.ndarray | pd.Series) else value
+
+
+def _model_matrix(
+    terms: Terms, values: Mapping[str, Any], rows: int, booleans: list[str]
+) -> tuple[Any, Any]:
+    """formulaic is handed each factor's values under its text, and only codes them."""
+    types = formulaic.parser.types
+    looked_up = [
+        types.Term(
+            [types.Factor(text, eval_method=how.replace("python", "lookup")) for text, how in term]
+        )
+        for term in terms
+    ]
+    spec = formulaic.ModelSpec(
+        formulaic.SimpleFormula(looked_up, _ordering="none"), na_action="ignore"
+    )
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("error", formulaic.errors.DataMismatchWarning)
+            matrix = spec.get_model_matrix(pd.DataFrame(index=range(rows)), context=values)
+    except formulaic.errors.DataMismatchWarning as fault:
+        extra = re.search("{.*}", str(fault))
+        raise ValueError(f"The data has {extra and extra[0]}, which levels= leaves out.") from None
+    except formulaic.errors.FormulaicError as fault:
+        raise ValueError(f"The formula does not fit the data: {fault}") from fault
+    names = list(matrix.columns)
+    for text in booleans:  # the column of True goes by the boolean's own name
+        pattern = rf"(^|:)({re.escape(text)})\[(T\.)?True\](?=:|$)"
+        names = [re.sub(pattern, r"\1\2", name) for name in names]
+    return pd.DataFrame(matrix).set_axis(names, axis=1), matrix.model_spec
+
+
+def _check_width(terms: Terms, widths: Mapping[str, int]) -> None:
+    for term in terms:
+        least = math.prod(max(widths.get(text, 1) - 1, 1) for text, _ in term)
+        if least > _core.largest_hessian:
+            raise TooManyColumns(
+                f"Inference is limited to {_core.largest_hessian} coefficients, and the term "
+                f"{':'.join(text for text, _ in term)} has {least}. Is it an id, or a number held "
+                "as text?"
+            )
+
+
+def encode_training(
+    terms: Terms, factors: Mapping[str, Factor], complete: Flags, inputs: Inputs, learnt: Learnt
+) -> tuple[Any, Encoding]:
+    """The columns of the complete rows, and their encoding."""
+    values, booleans, widths = {}, [], {}
+    encoders: dict[str, Any] = {}
+    for text, factor in factors.items():
+        own = factor.values[complete].reset_index(drop=True)
+        encoders[text] = ("numerical", {})
+        if factor.is_categorical:
+            own = settle(own, text).astype("category").cat.remove_unused_categories()
+        elif own.ndim == 1 and own.dtype.kind == "b":
+            own = as_levels(own, [False, True], text)
+            booleans.append(text)
+        elif own.ndim == 1 and own.dtype.kind in "mM":
+            raise ValueError(
+                f"{text} holds dates or durations. Make a number of it, as with "
+                "I((day - day.min()).dt.days), or a factor, as with C(day.dt.month)."
+            )
+        else:
+            own = own.astype(float)
+        if factor.is_categorical or text in booleans:
+            encoders[text] = ("categorical", {"categories": own.cat.categories.tolist()})
+            widths[text] = len(own.cat.categories)
+        values[text] = for_formulaic(factor, own)
+    _check_width(terms, widths)
+    X, spec = _model_matrix(terms, values, int(complete.sum()), booleans)
+
+    read = {inputs.key(r) for one in expressions_of(terms).values() for r in learnt.still_read(one)}
+    return X, {
+        "terms": terms,
+        "transforms": _plain(learnt.transforms),
+        "constants": learnt.constants,
+        "exact": learnt.exact,
+        "frozen": {key: frozen for key, frozen in inputs.frozen.items() if key in read},
+        "types": {
+            name: describe_type(column) if isinstance(column, pd.Series) else None
+            for name, column in inputs.rows.items()
+            if name in read
+        },
+        "encoders": encoders,
+        "booleans": booleans,
+        "columns": list(X.columns),
+        "widths": [len(term.columns) for term in spec.structure],
+    }
+
+
+def _types_and_names(encoding: Encoding, table: Any) -> tuple[Any, Any]:
+    if "types" in encoding:
+        return encoding["types"], encoding["frozen"]
+    return inputs_of_format_1(expressions_of(encoding["terms"]).values(), table)
+
+
+def predictors(encoding: Encoding, table: Any) -> list[Any]:
+    """The table's columns that the terms read."""
+    types = _types_and_names(encoding, table)[0]
+    return [label for label in table.columns if label in types]
+
+
+def _coded_as_fitted(
+    expression: Expression, factor: Factor, complete: Flags, encoding: Encoding, inputs: Inputs
+) -> Any:
+    own = factor.values[complete].reset_index(drop=True)
+    levels = encoding["encoders"][expression.text][1].get("categories")
+    if levels is None and factor.is_categorical:
+        raise ValueError(f"{expression.text} held numbers in the fit, and now has {own.iloc[0]!r}.")
+    if levels is None:
+        return for_formulaic(factor, own.astype(float))
+    columns = inputs.row_names(expression.references)
+    name = columns.pop() if len(columns) == 1 else expression.text
+    return for_formulaic(factor, as_levels(own, levels, name))
+
+
+def encode_new(encoding: Encoding, table: Any) -> tuple[Floats, Flags]:
+    """The columns for new rows, and which rows are complete. The others hold zeros."""
+    expressions = expressions_of(encoding["terms"])
+    for expression in expressions.values():
+        if expression.has_lag:
+            raise ValueError(
+                f"{expression.text} reads other rows, so the model cannot predict new ones. "
+                "Compute it as a column before the fit."
+            )
+    inputs = new_inputs(table, *_types_and_names(encoding, table))
+    learnt = Learnt(
+        _plain(encoding["transforms"]), encoding.get("constants", {}), encoding.get("exact", [])
+    )
+    X, complete = np.zeros((len(table), len(encoding["columns"]))), np.ones(len(table), bool)
+    factors = {text: apply(one, inputs, learnt) for text, one in expressions.items() if len(table)}
+    for factor in factors.values():
+        complete &= ~factor.missing
+    if not complete.any():
+        return X, complete
+    values = {
+        text: _coded_as_fitted(expressions[text], factor, complete, encoding, inputs)
+        for text, factor in factors.items()
+    }
+    booleans = encoding.get("booleans", [])
+    found = _model_matrix(encoding["terms"], values, int(complete.sum()), booleans)[0]
+    if list(found.columns) != encoding["columns"]:
+        raise ValueError("The new rows give other columns than the fit had.")
+    X[complete] = found.to_numpy(float)
+    return X, complete

@@ -1,0 +1,176 @@
+"""The Python code in one factor of a formula: what it reads, and how it is run."""
+
+from __future__ import annotations
+
+import ast
+import keyword
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, cast
+
+# Methods and functions by what they do with missing values and with other rows.
+_MISSING_TESTS = {"isna", "isnull", "notna", "notnull", "isnan", "isfinite"}
+_FILLERS = {"fillna", "nan_to_num", "combine_first"}
+_LAGS = {
+    *("lag", "shift", "diff", "pct_change", "rolling", "expanding", "ewm"),
+    *("ffill", "bfill", "interpolate", "cumsum", "cumprod", "cummax", "cummin", "cumcount"),
+}
+_LOOKUPS = {"map", "replace", "isin"}
+_OWN_SCOPE = (ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+
+
+@dataclass(frozen=True)
+class Reference:
+    """One use of a name, with the attributes that follow it."""
+
+    path: tuple[str, ...]
+    called: bool = False  # the name itself, so it cannot be a column
+    calls: tuple[str, ...] = ()  # the text of each call around it
+    is_lookup: bool = False  # it is a table of values or a setting, and not one value for each row
+    is_filled: bool = False  # the code deals with its missing values
+    is_indirect: bool = False  # its value may not be the one that this row's result needs
+
+
+def _callee(call: ast.Call) -> str:
+    return getattr(call.func, "attr", None) or getattr(call.func, "id", "")
+
+
+def _path(node: ast.AST) -> tuple[str, ...] | None:
+    if isinstance(node, ast.Name):
+        return (node.id,)
+    if isinstance(node, ast.Attribute) and (owner := _path(node.value)):
+        return (*owner, node.attr)
+    match node:
+        case ast.Call(func=ast.Name(id="Q"), args=[ast.Constant(value=label)]):
+            return (cast(str, label),)  # or any other label of a column
+    return None
+
+
+class Expression:
+    def __init__(self, text: str, is_code: bool) -> None:
+        self.text = text
+        self._aliases: dict[str, str] = {}
+        code = self._without_backticks(text) if is_code else f"Q({text!r})"
+        self._tree = ast.parse(code.strip(), mode="eval")
+        nodes = list(ast.walk(self._tree))
+        self._bound = {n.arg for n in nodes if isinstance(n, ast.arg)} | {
+            n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)
+        }
+        callees = {_callee(node) for node in nodes if isinstance(node, ast.Call)}
+        self.is_column = _path(self._tree.body) is not None and not isinstance(
+            self._tree.body, ast.Attribute
+        )
+        self.has_lag = bool(callees & _LAGS)
+        self.tests_missing = bool(callees & _MISSING_TESTS)
+        self.has_caret = any(isinstance(node, ast.BitXor) for node in nodes)
+        self.references = list(self._references(self._tree.body, {}))
+
+    def _without_backticks(self, text: str) -> str:
+        plain = set(re.findall(r"\w+", re.sub("`[^`]*`", "", text)))
+
+        def alias(match: re.Match[str]) -> str:
+            if (name := match[1]) is None:
+                return match[0]
+            found = re.sub(r"\W", "_", name)
+            found = f"_{found}" if found[0].isdigit() else found
+            while (
+                keyword.iskeyword(found)
+                or (found in plain and found != name)
+                or self._aliases.get(found, name) != name
+            ):
+                found += "_"
+            self._aliases[found] = name
+            return found
+
+        return re.sub(r"""'[^']*'|"[^"]*"|`([^`]+)`""", alias, text)
+
+    def _named(self, node: ast.AST) -> tuple[str, ...] | None:
+        if (path := _path(node)) is None or path[0] in self._bound:
+            return None
+        return (self._aliases.get(path[0], path[0]), *path[1:])
+
+    def _references(self, node: ast.AST, how: dict[str, Any]) -> Iterator[Reference]:
+        if path := self._named(node):
+            yield Reference(path, **how)
+            return
+        if not isinstance(node, ast.Call):
+            for child in ast.iter_child_nodes(node):
+                yield from self._references(child, how)
+            return
+        callee = _callee(node)
+        how = {**how, "calls": (*how.get("calls", ()), ast.unparse(node)), "called": False}
+        if callee in _MISSING_TESTS | _FILLERS:
+            how["is_filled"] = True
+        if callee in _LAGS:
+            how["is_indirect"] = True
+        yield from self._references(node.func, {**how, "called": isinstance(node.func, ast.Name)})
+        for at, argument in enumerate(node.args):
+            own = {"is_lookup": True} if callee in _LOOKUPS else {}
+            if callee in _FILLERS or (callee in ("where", "mask", "select") and at > 0):
+                own["is_indirect"] = True
+            yield from self._references(argument, {**how, **own})
+        for option in node.keywords:
+            yield from self._references(option.value, {**how, "is_lookup": True})
+
+    def run(
+        self,
+        values: Mapping[str, Any],
+        functions: Mapping[str, Any],
+        on_call: Callable[[str, Callable[[Callable[[Any], Any]], Any]], Any],
+        on_compare: Callable[[Any], Any],
+    ) -> Any:
+        """`values` are by dotted name, and `functions` serve the names that are called.
+
+        Each call goes through `on_call(its text, make)`, where `make(adapt)` makes it with
+        `adapt(function)`. Each operand of a comparison goes through `on_compare`.
+        """
+        rewriter = _Rewriter(self._named, values)
+        tree = ast.Expression(rewriter.visit(ast.parse(ast.unparse(self._tree), mode="eval").body))
+        names = {"_values": values, "_functions": functions, "_call": on_call, "_seen": on_compare}
+        return eval(compile(ast.fix_missing_locations(tree), "<formula>", "eval"), names)
+
+
+class _Rewriter(ast.NodeTransformer):
+    def __init__(
+        self, named: Callable[[ast.AST], tuple[str, ...] | None], known: Collection[str]
+    ) -> None:
+        self.named, self.known, self.depth = named, known, 0
+
+    @staticmethod
+    def _code(text: str) -> Any:
+        return ast.parse(text, mode="eval").body
+
+    def visit(self, node: ast.AST) -> Any:
+        if path := self.named(node):
+            length = next(
+                (n for n in range(len(path), 1, -1) if ".".join(path[:n]) in self.known), 1
+            )
+            return self._code(".".join([f"_values[{'.'.join(path[:length])!r}]", *path[length:]]))
+        self.depth += isinstance(node, _OWN_SCOPE)
+        found = super().visit(node)
+        self.depth -= isinstance(node, _OWN_SCOPE)
+        return found
+
+    def visit_Call(self, node: ast.Call) -> Any:
+        text, path = ast.unparse(node), self.named(node.func)
+        called_by_name = isinstance(node.func, ast.Name)
+        self.generic_visit(node)
+        if path and called_by_name:
+            node.func = self._code(f"_functions[{path[0]!r}]")
+        if self.depth:  # it runs once for each element
+            return node
+        node.func = ast.Call(self._code("_adapt"), [node.func], [])
+        wrapped = self._code(f"_call({text!r}, lambda _adapt: None)")
+        wrapped.args[1].body = node
+        return wrapped
+
+    def visit_Compare(self, node: ast.Compare) -> Any:
+        self.generic_visit(node)
+        if not self.depth:
+            seen: list[ast.expr] = [
+                ast.Call(self._code("_seen"), [operand], [])
+                for operand in (node.left, *node.comparators)
+            ]
+            node.left, node.comparators = seen[0], seen[1:]
+        return node

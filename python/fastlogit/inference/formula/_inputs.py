@@ -1,0 +1,177 @@
+"""What the names in a formula stand for: values for each row, frozen values and functions."""
+
+from __future__ import annotations
+
+import builtins
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ..._conversion import is_from
+from ..._types import Flags, Floats
+from ._expression import Expression, Reference
+from ._scope import Frozen, caller_names, freeze, is_library, is_plain, thaw
+from ._syntax import unknown_name
+from ._table import as_floats, as_frame, column_of, conform, pd, settle
+from ._transforms import TRANSFORMS
+
+Names: TypeAlias = dict[str, Any]
+
+
+@dataclass
+class Inputs:
+    index: Any
+    rows: dict[str, Any] = field(default_factory=dict)  # settled, and in the order of `index`
+    frozen: dict[str, Frozen] = field(default_factory=dict)  # a function's key ends in ()
+    frequencies: Floats | None = None
+    overrides: dict[str, Any] = field(default_factory=dict)  # of transforms
+
+    def take(self, chosen: Any, index: Any = None) -> Inputs:
+        """Some of the rows, under their own index or another."""
+        index = self.index[chosen] if index is None else index
+        rows = {
+            name: values[chosen]
+            if isinstance(values, np.ndarray)
+            else values.iloc[chosen].set_axis(index)
+            for name, values in self.rows.items()
+        }
+        rows = {
+            name: settle(v, name) if isinstance(v, pd.Series) else v for name, v in rows.items()
+        }
+        frequencies = None if self.frequencies is None else self.frequencies[chosen]
+        return replace(self, index=index, rows=rows, frequencies=frequencies)
+
+    def row_names(self, references: Iterable[Reference]) -> set[str]:
+        keys = set(map(self.key, references))
+        return {name for name in self.rows if name in keys}
+
+    def only(self, references: Iterable[Reference]) -> Inputs:
+        return replace(self, rows={name: self.rows[name] for name in self.row_names(references)})
+
+    def key(self, reference: Reference) -> str | None:
+        """Its entry in `rows` or in `frozen`. A transform has none."""
+        if reference.called:
+            return key if (key := f"{reference.path[0]}()") in self.frozen else None
+        names = (".".join(reference.path[:n]) for n in range(len(reference.path), 0, -1))
+        return next((name for name in names if name in self.rows or name in self.frozen), None)
+
+    def missing(self, name: str) -> Flags:
+        values = self.rows[name]
+        return np.asarray(values.isna()) if values.ndim == 1 else np.zeros(len(self.index), bool)
+
+    def namespaces(self, expression: Expression, exact: bool) -> tuple[Names, Names]:
+        """The values and the functions that it runs on. Unless `exact`, integers are floats."""
+        values, functions = {}, {}
+        for reference in expression.references:
+            key, name = self.key(reference), reference.path[0]
+            if key in self.rows:
+                # A copy, since the user's function may write to what it is given.
+                values[key] = (self.rows[key] if exact else as_floats(self.rows[key])).copy()
+                continue
+            found = (
+                self.overrides.get(name, _built_in(name))
+                if key is None
+                else thaw(self.frozen[key], key)
+            )
+            if reference.called:
+                functions[name] = found
+            else:
+                values[key or name] = found
+        return values, functions
+
+
+def _built_in(name: str) -> Any:
+    return TRANSFORMS.get(name, getattr(builtins, name, None))
+
+
+def _as_rows(value: Any, name: str, index: Any) -> Any:
+    """A value from outside the table, in its order, or None if it is not one for each row."""
+    if is_from("polars", value, "Series"):
+        value = as_frame(value.to_frame()).iloc[:, 0].array
+    if isinstance(value, pd.Series | pd.DataFrame):
+        if not value.index.equals(index):
+            if len(value) != len(index) and 2 * index.isin(value.index).sum() < len(index):
+                return None
+            if not value.index.is_unique or not index.isin(value.index).any():
+                raise ValueError(f"The indices of {name!r} and the data are not aligned.")
+            value = value.reindex(index)
+        return settle(value, name) if value.ndim == 1 else value
+    sequence = isinstance(value, np.ndarray | list | pd.api.extensions.ExtensionArray | pd.Index)
+    if not sequence or np.ndim(value) == 0 or len(value) != len(index):
+        return None
+    return settle(pd.Series(value, index), name) if np.ndim(value) == 1 else np.asarray(value)
+
+
+def _from_caller(reference: Reference, scope: Mapping[str, Any]) -> tuple[str, Any]:
+    """Attributes of the user's own objects are followed, so that only what is read is kept."""
+    length, value = 1, scope[reference.path[0]]
+    while length < len(reference.path) and not (
+        is_library(value) or is_plain(value) or hasattr(value, "shape")
+    ):
+        if not hasattr(value, reference.path[length]):
+            break
+        length, value = length + 1, getattr(value, reference.path[length])
+    return ".".join(reference.path[:length]), value
+
+
+def training_inputs(
+    expressions: Iterable[Expression], table: Any, scope: Mapping[str, Any]
+) -> Inputs:
+    """A name is a column of the table, or else the caller's, or else a transform."""
+    inputs = Inputs(table.index)
+    for expression in expressions:
+        for reference in expression.references:
+            name = reference.path[0]
+            if reference.called and callable(scope.get(name)):
+                if scope[name] is not _built_in(name):
+                    inputs.frozen[f"{name}()"] = freeze(scope[name], name)
+            elif not reference.called and name in table.columns:
+                if name not in inputs.rows:
+                    inputs.rows[name] = settle(column_of(table, name), name)
+            elif not reference.called and name in scope:
+                key, value = _from_caller(reference, scope)
+                rows = None if reference.is_lookup else _as_rows(value, key, table.index)
+                if rows is not None:
+                    inputs.rows[key] = rows
+                elif expression.is_column:
+                    raise unknown_name(reference, table)
+                elif key not in inputs.frozen:
+                    inputs.frozen[key] = freeze(value, key)
+            elif _built_in(name) is None or expression.is_column:
+                raise unknown_name(reference, table)
+    return inputs
+
+
+def new_inputs(table: Any, types: Mapping[str, Any], frozen: dict[str, Frozen]) -> Inputs:
+    """`types` names all that the fit read for each row, which must now be columns."""
+    if absent := [name for name in types if name not in table.columns]:
+        raise ValueError(f"The new rows lack column {', '.join(map(repr, absent))}.")
+    index = pd.RangeIndex(len(table))
+    rows = {
+        name: conform(column_of(table, name).set_axis(index), fitted_type, name)
+        for name, fitted_type in types.items()
+    }
+    return Inputs(index, rows, frozen)
+
+
+def inputs_of_format_1(expressions: Iterable[Expression], table: Any) -> tuple[Any, Any]:
+    """The types and frozen names of a model stored without them. It has only the caller's names."""
+    scope, frozen = caller_names(), {}
+    types: dict[str, None] = {}
+    for expression in expressions:
+        for reference in expression.references:
+            name = reference.path[0]
+            in_table = not reference.called and (name in table.columns or expression.is_column)
+            if not in_table and name in TRANSFORMS:
+                continue
+            if (
+                not in_table
+                and name in scope
+                and (reference.called or np.ndim(scope[name]) == 0 or reference.is_lookup)
+            ):
+                frozen[f"{name}()" if reference.called else name] = freeze(scope[name], name)
+            elif in_table or _built_in(name) is None:
+                types[name] = None
+    return types, frozen

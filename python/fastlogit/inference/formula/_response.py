@@ -1,0 +1,59 @@
+"""Rule 4, for the left side's values: reference levels, shares and counts are read as declared."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+from ..._exceptions import listed
+from ..._types import Flags
+from ._expression import Expression
+from ._factors import Factor, Learnt, learn
+from ._inputs import Inputs
+from ._table import as_levels, pd, settle
+from ._transforms import formulaic
+
+_CONTRASTS = formulaic.transforms.contrasts
+
+
+def declared_outcomes(data: Any, contrasts: Any = None, *, levels: Any = None) -> Any:
+    """What C() means on the left: labels, with the reference first."""
+    column = settle(pd.Series(data), "The left side")
+    order = list(column.astype("category").cat.categories if levels is None else levels)
+    contrasts = contrasts() if callable(contrasts) else contrasts
+    if contrasts is not None:
+        if not isinstance(contrasts, _CONTRASTS.TreatmentContrasts):
+            raise ValueError("an outcome takes only a reference, as in C(y, Treatment('no'))")
+        if contrasts.base in order:
+            order.insert(0, order.pop(order.index(contrasts.base)))
+        elif contrasts.base is not _CONTRASTS.UNSET:
+            raise ValueError(f"the reference {contrasts.base!r} is not among {listed(order)}")
+        elif isinstance(contrasts, _CONTRASTS.SASContrasts):
+            order.insert(0, order.pop())
+    outcomes = as_levels(column, order, "The left side")
+    return outcomes if isinstance(data, pd.Series) else outcomes.array
+
+
+def evaluate(left: list[Expression], inputs: Inputs) -> dict[str, Factor]:
+    own = replace(inputs, frequencies=None, overrides={"C": declared_outcomes})
+    factors = {expression.text: learn(expression, own, Learnt())[0] for expression in left}
+    if len(factors) > 1:
+        for text, factor in factors.items():
+            if factor.values.ndim > 1 or factor.values.dtype.kind not in "iuf":
+                raise ValueError(
+                    f"Two terms on the left are counts of successes and failures, but {text} does "
+                    "not hold numbers."
+                )
+    return factors
+
+
+def outcomes(factors: dict[str, Factor], complete: Flags) -> Any:
+    """y as `Logit` takes it."""
+    columns = {text: factor.values[complete] for text, factor in factors.items()}
+    if len(columns) > 1:
+        return pd.DataFrame(
+            {text: one.to_numpy(float) for text, one in columns.items()},
+            next(iter(columns.values())).index,
+        )
+    ((text, values),) = columns.items()
+    return values if values.ndim == 2 else settle(values, text).rename(text)

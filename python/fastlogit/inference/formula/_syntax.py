@@ -1,0 +1,197 @@
+"""Rule 4, for the text: operators that would be misread are refused, with the right spelling."""
+
+from __future__ import annotations
+
+import difflib
+import keyword
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ._expression import Expression, Reference
+from ._transforms import formulaic
+
+_FROM_R = {
+    "factor": "C(g)",
+    "as.factor": "C(g)",
+    "relevel": "C(g, Treatment('reference'))",
+    "cbind": "'successes + failures ~ x', or pass trials=",
+    "offset": "logit(formula, data, offset='column')",
+    "ns": "cr(x, df=4, constraints='center')",
+    "ifelse": "np.where(test, yes, no)",
+    "is.na": "x.isna()",
+}
+
+
+@dataclass
+class Parsed:
+    left: list[Expression]
+    terms: list[list[tuple[str, str]]]  # each factor's text, and how formulaic would evaluate it
+    has_dot: bool
+
+
+def expressions_of(terms: list[list[tuple[str, str]]]) -> dict[str, Expression]:
+    return {
+        text: Expression(text, how == "python")
+        for term in terms
+        for text, how in term
+        if how != "literal"
+    }
+
+
+def unknown_name(reference: Reference, table: Any) -> ValueError:
+    name, dotted = reference.path[0], ".".join(reference.path)
+    names = [label for label in table.columns if isinstance(label, str)]
+    if reference.called and hasattr(np, name):
+        hint = f" Write np.{name}."
+    elif columns := [one for one in names if "." in one and f"{dotted}.".startswith(f"{one}.")]:
+        hint = f" Write that column as Q({columns[0]!r})."
+    elif close := difflib.get_close_matches(name, names, 1):
+        hint = f" Did you mean {close[0]!r}?"
+    else:
+        hint = ""
+    what = "a function that the formula knows" if reference.called else "a column of the data"
+    return ValueError(f"{name!r} is not {what}.{hint}")
+
+
+def _outside_quotes(formula: str) -> str:
+    return re.sub(r"""'[^']*'|"[^"]*"|`[^`]*`""", "''", formula)
+
+
+def _refuse_r(formula: str, scope: Any) -> None:
+    for name in re.findall(r"(?<![\w.])([\w.]+)\s*\(", _outside_quotes(formula)):
+        if name in _FROM_R and not callable(scope.get(name)):
+            raise ValueError(f"{name}() is R's. Here, write {_FROM_R[name]}.")
+
+
+def _unreadable(formula: str, columns: list[Any], fault: Exception) -> ValueError:
+    for word in re.findall(r"\w+", formula):
+        if keyword.iskeyword(word) and word in columns and f"'{word}'" not in formula:
+            return ValueError(
+                f"Column {word!r} is named like a Python keyword. Write it as Q({word!r})."
+            )
+    chained = re.search(r"[)\]]\.\w", _outside_quotes(formula))
+    hint = " Wrap a chain of method calls in I(...)." if chained else ""
+    return ValueError(f"Cannot read the formula: {fault}{hint}")
+
+
+def _is_token(node: Any) -> bool:
+    return not hasattr(node, "operator")
+
+
+def _is_number(node: Any) -> bool:
+    return _is_token(node) and node.kind.value == "value"
+
+
+def _spelt(node: Any, nested: bool = False) -> str:
+    """As Python code."""
+    if _is_token(node):
+        return (
+            node.token
+            if node.kind.value != "name" or node.token.isidentifier()
+            else f"`{node.token}`"
+        )
+    symbol = {"^": "**", ":": "*"}.get(node.operator.symbol, node.operator.symbol)
+    text = (symbol if symbol == "**" else f" {symbol} ").join(
+        _spelt(arg, True) for arg in node.args
+    )
+    return f"({text or symbol})" if nested else text or symbol
+
+
+def _variables(node: Any) -> set[str]:
+    if _is_token(node):
+        return set() if _is_number(node) else {node.token}
+    return {"."} if not node.args else set().union(*map(_variables, node.args))
+
+
+def _is_arithmetic(node: Any) -> bool:
+    """Whether an operator does nothing to terms, so that it must have been meant for numbers."""
+    symbol, args = node.operator.symbol, node.args
+    if symbol in ("**", "^"):
+        return len(_variables(args[0])) < 2 and "." not in _variables(args[0])
+    if len(args) != 2 or symbol in ("~", "|"):
+        return False
+    if symbol != ":" and any(_is_number(arg) and arg.token not in ("0", "1") for arg in args):
+        return True
+    if symbol in ("*", ":"):
+        return all(map(_is_token, args)) and args[0].token == args[1].token
+    earlier = _variables(args[0])
+    return symbol == "-" and "." not in earlier and not _variables(args[1]) <= earlier
+
+
+def _refuse_arithmetic(node: Any) -> None:
+    if _is_token(node):
+        return
+    if _is_arithmetic(node):
+        code = _spelt(node)
+        if node.operator.symbol in ("+", "-"):
+            # The terms before the last one are no part of it.
+            before = node.args[0]
+            while not _is_token(before) and before.operator.symbol == "+":
+                before = before.args[-1]
+            code = f"{_spelt(before)} {node.operator.symbol} {_spelt(node.args[1], True)}"
+        raise ValueError(
+            f"In a formula, {node.operator.symbol} works on terms and not on numbers, and here it "
+            f"would not do what it says. For arithmetic, write I({code})."
+        )
+    for arg in node.args:
+        _refuse_arithmetic(arg)
+
+
+def _refuse_left_side(node: Any) -> None:
+    if _is_token(node):
+        return
+    if node.operator.symbol == "+" and len(node.args) == 2 and all(map(_is_token, node.args)):
+        return
+    raise ValueError(
+        f"The left side, {_spelt(node)}, would be read as terms and not as arithmetic. For counts, "
+        "write 'successes ~ x' with trials=, or 'successes + I(total - successes) ~ x'. For any "
+        "other arithmetic, use I(...)."
+    )
+
+
+def parse(formula: str, columns: list[Any], scope: Any) -> Parsed:
+    """`columns` are the ones that a dot may stand for."""
+    if not isinstance(formula, str):
+        raise ValueError(f"The formula must be text such as 'y ~ x', got {formula!r}.")
+    _refuse_r(formula, scope)
+    faults = formulaic.errors.FormulaicError, SyntaxError
+    try:
+        tree = formulaic.parser.DefaultFormulaParser().get_ast(formula)
+    except faults as fault:
+        raise _unreadable(formula, columns, fault) from fault
+    wrong_form = ValueError(f"The formula must have the form 'y ~ x + ...', got {formula!r}.")
+    if tree is None or _is_token(tree) or tree.operator.symbol != "~" or len(tree.args) != 2:
+        raise wrong_form
+    _refuse_left_side(tree.args[0])
+    _refuse_arithmetic(tree.args[1])
+
+    def read(available: list[Any]) -> Any:
+        try:
+            context = {"__formulaic_variables_available__": available}
+            parsed = formulaic.Formula(formula, _context=context)
+        except faults as fault:
+            raise _unreadable(formula, columns, fault) from fault
+        if not all(isinstance(side, formulaic.SimpleFormula) for side in (parsed.lhs, parsed.rhs)):
+            raise wrong_form
+        return [
+            [[(factor.expr, factor.eval_method.value) for factor in term.factors] for term in side]
+            for side in (parsed.lhs, parsed.rhs)
+        ]
+
+    left, terms = read(columns)
+    responses = list(expressions_of(left).values())
+    if has_dot := "." in _variables(tree.args[1]):
+        used = {reference.path[0] for one in responses for reference in one.references}
+        if unnamed := [label for label in columns if not isinstance(label, str)]:
+            raise ValueError(f"A dot needs columns named by text, and one is {unnamed[0]!r}.")
+        terms = read([label for label in columns if label not in used])[1]
+    for expression in (*responses, *expressions_of(terms).values()):
+        if expression.has_caret:
+            right = re.sub(r" ?\^ ?", "**", expression.text)
+            raise ValueError(f"In Python, ^ is not a power. Write {right}.")
+    if not responses:
+        raise wrong_form
+    return Parsed(responses, terms, has_dot)
