@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 
 import fastlogit
 from fastlogit._storage import FORMAT
+from stored import formulas
 from stored.make import models, outputs
 
 FOLDER = Path(__file__).with_name("stored")
@@ -33,6 +34,12 @@ def test_models_of_every_format_open_whole(number):
             assert_allclose(found, expected, rtol=1e-10)
         if hasattr(model, "bse"):
             assert "Regression Results" in str(model.summary())
+
+
+@pytest.mark.parametrize("terms", formulas.TERMS)
+def test_formulas_of_the_first_release_predict_as_they_did(terms):
+    blob, new, expected = pickle.loads(formulas.FILE.read_bytes())[terms]
+    assert_allclose(formulas.predict(blob, new), expected, rtol=1e-12)
 
 
 def test_pickles_hold_plain_state_and_no_rows():

@@ -16,7 +16,10 @@ plain <- glm(low ~ age + lwt + smoke + ht, binomial, birthwt, control = tight)
 limits <- confint(profile(plain, del = 0.02, maxsteps = 400))
 grouped <- glm(cbind(Menarche, Total - Menarche) ~ Age, binomial, menarche, control = tight)
 birthwt$heavy <- as.numeric(birthwt$lwt > 200)  # none of these has a low birth weight
+pair <- logistftest(logistf(low ~ age + smoke + heavy, birthwt), test = ~ smoke + heavy - 1,
+                    control = logistf.control(maxit = 500, lconv = 1e-12, gconv = 1e-10, xconv = 1e-10))
 values <- list(
+  firth_pair = list(pvalue = pair$prob),
   plain = c(hc(plain), list(cluster = errors(vcovCL(plain, birthwt$age, type = "HC1")), lower = limits[, 1],
                             upper = limits[, 2], cooks = cooks.distance(plain)[1:5])),
   grouped = c(hc(grouped), list(params = coef(grouped), bse = errors(vcov(grouped)), aic = AIC(grouped),

@@ -48,6 +48,20 @@ def test_tests(options):
         pd.testing.assert_frame_equal(a, b, check_dtype=False)
 
 
+def test_what_the_methods_return():
+    new = D[:5].assign(x=0.3)
+    calls = [
+        lambda fit: fit.predict(new),
+        lambda fit: fit.conf_int(0.1),
+        lambda fit: fit.cov_params(),
+        lambda fit: fit.pred_table(),
+        lambda fit: fit.get_margeff().margeff,
+    ]
+    for ours, theirs in (both(), both("k ~ g + x", "mnlogit")):
+        for call in calls:
+            assert_allclose(call(ours), call(theirs), rtol=1e-6)
+
+
 def test_terms_of_several_equations():
     result = mnlogit("k ~ g + x", D).fit()
     joint = result.wald_test("2_g[T.b], 2_g[T.c], 3_g[T.b], 3_g[T.c]")
@@ -136,8 +150,23 @@ PARTS = {
 }
 
 
+# Each fit may differ only in what its own row of the page names.
+CASES = {
+    "plain": ((), {}),
+    "without a constant": (("y ~ 0 + x + z",), {}),
+    "under clusters": ((), CLUSTERED),
+    '"HC1" to "HC3"': ((), {"cov_type": "HC1"}),
+    "Shares as the outcome": (("I(k / 4) ~ x",), {}),
+    "Multinomial predictions": (("k ~ g + x", "mnlogit"), {}),
+}
+
+
 def words(text):
     return set(re.findall(r"\w+", " ".join(re.findall("`([^`]*)`", text))))
+
+
+def row_of(subject):
+    return next(line for line in PAGE.splitlines() if subject in line)
 
 
 def numbers_of(value):
@@ -175,17 +204,19 @@ def differences(ours, theirs):
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("part", PARTS)
 def test_the_migration_page_lists_every_difference(part):
-    fits = [both(), both("y ~ 0 + x + z"), both(**CLUSTERED), both(cov_type="HC1")]
-    fits += [both("I(k / 4) ~ x")] + [both("k ~ g + x", "mnlogit")] * (part in list(PARTS)[:2])
-    lacking, differing = set(), set()
-    for number, pair in enumerate(fits):
-        names, values = differences(*map(PARTS[part], pair))
+    lacking, is_whole = set(), part in ("Results", "Models")
+    for subject, (arguments, options) in CASES.items():
+        if "mnlogit" in arguments and not is_whole:
+            continue
+        names, differing = differences(*map(PARTS[part], both(*arguments, **options)))
         lacking |= names
-        # The parts follow from the result, so they are compared where the results agree.
-        differing |= values if part in list(PARTS)[:2] or number == 0 else set()
-    row = re.search(rf"^\| {re.escape(part)} \|(.*)\|$", PAGE, re.MULTILINE)
-    assert sorted(words(row[1]) if row else ()) == sorted(lacking)
-    assert differing <= words(PAGE.split("### Not offered")[0])
+        if subject == "plain":
+            assert differing == (
+                words(row_of("A prediction's")) & {"df"} if "predic" in part else set()
+            )
+        elif is_whole:  # the parts follow from the result, so they are compared where it agrees
+            assert differing <= words(row_of(subject))
+    assert sorted(words(row_of(f"| {part} |").split("|")[2])) == sorted(lacking)
 
 
 def test_that_comparison_sees_a_difference():

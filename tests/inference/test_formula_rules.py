@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from tables import by_hand, table
 
-from fastlogit import LogitResults, logit, mnlogit
+from fastlogit import logit, mnlogit
 
 D = table()
 TERMS = [
@@ -151,12 +151,23 @@ def test_columns_without_one_meaning_are_refused(column, message):
         logit("y ~ w", D.assign(w=column))
 
 
+def test_only_a_declared_order_of_levels_counts():
+    d = D.assign(y=np.where(D.y == D.y[0], "yes", "no"))
+    arrow = pa.Table.from_pandas(d)
+    arrow = arrow.set_column(list(d).index("y"), "y", arrow["y"].dictionary_encode())
+    assert_allclose(logit("y ~ x", arrow).fit().params, by_hand(d.y == "yes", D.x))
+
+
 def test_text_is_no_number_in_new_rows():
     with pytest.raises(ValueError, match="'x' held numbers"):
         logit("y ~ x", D).fit().predict({"x": "1.5"})
 
 
 # Missing values
+
+
+def filled(v):
+    return v.fillna(0)
 
 
 def known(values, source):
@@ -172,6 +183,14 @@ def known(values, source):
         ("x.fillna(0) + I(x.isna())", lambda d: (d.x.fillna(0), d.x.isna())),
         ("np.where(x.isna(), 0, x)", lambda d: (d.x.fillna(0),)),
         ("np.where(k == 1, x, 0)", lambda d: (d.x.where(d.k == 1, 0),)),
+        ("filled(x)", lambda d: (d.x.fillna(0),)),
+        ("x.replace(np.nan, 0)", lambda d: (d.x.fillna(0),)),
+        ("np.fmax(x, z)", lambda d: (d[["x", "z"]].max(axis=1),)),
+        ("x.fillna(value=D.z)", lambda d: (d.x.fillna(d.z),)),
+        (
+            "I((z > 0) + (k == 1) - (x > 0))",
+            lambda d: (1 * (d.z > 0) + (d.k == 1) - known(d.x > 0, d.x),),
+        ),
         ("I(x > 0)", lambda d: (known(d.x > 0, d.x),)),
         ("x.astype(int)", lambda d: (np.trunc(d.x),)),
         ("g.isin(['a'])", lambda d: (known(d.g == "a", d.g),)),
@@ -194,6 +213,28 @@ def test_values_from_outside_meet_their_own_rows():
     with pytest.raises(ValueError, match="lack column 'dose'"):
         result.predict(d)
     assert len(pickle.dumps(logit("y ~ I(x - D.x.mean()) + dose", d).fit())) < 3200
+
+
+def test_a_subset_keeps_the_lags_of_the_whole_table():
+    rows = D.k == 1
+    found = logit("y ~ x.shift(1) + center(z)", D, subset=rows).fit().params
+    assert_allclose(found, by_hand(D.y[rows], D.x.shift(1)[rows], D.z[rows] - D.z[rows].mean()))
+
+
+def test_weights_and_groups_from_outside_meet_their_own_rows():
+    d = HOLED.sample(frac=1, random_state=1)[:300]
+    found, expected = (
+        logit("y ~ x", d, sampling_weights=w).fit(cov_type="cluster", cov_kwds={"groups": groups})
+        for w, groups in ((D.k, D.age), ("k", "age"))
+    )
+    assert_allclose(found.bse, expected.bse)
+    with pytest.raises(ValueError, match="not aligned"):
+        logit("y ~ x", D, sampling_weights=d.k)
+
+
+def test_an_infinite_term_is_named():
+    with pytest.raises(ValueError, match=r"np.log\(k - 1\) is infinite in"):
+        logit("y ~ np.log(k - 1)", D)
 
 
 def test_a_large_loss_of_rows_is_announced():
@@ -290,6 +331,20 @@ def test_a_term_that_reads_other_rows_is_refused(term):
         logit(f"y ~ {term}", D)
 
 
+@pytest.mark.parametrize("term", ["trimmed(z)", "pooled(z, home)"])
+def test_a_term_that_changes_few_rows_is_refused_in_any_order(term):
+    def trimmed(v):
+        return v.clip(upper=v.quantile(0.995, interpolation="lower"))
+
+    def pooled(v, home):
+        return v.groupby(home).transform("mean")
+
+    d = D.assign(home=np.where(D.index < 24, D.index // 2, D.index))
+    for seed in range(8):
+        with pytest.raises(ValueError, match="depends on the other rows"):
+            logit(f"y ~ {term}", d.sample(frac=1, random_state=seed))
+
+
 def test_a_lag_fits_but_does_not_predict():
     with pytest.raises(ValueError, match="reads other rows"):
         logit("y ~ x.shift(1)", D).fit().predict(D)
@@ -302,14 +357,53 @@ def test_a_spline_extends_past_its_range():
     assert np.polyval(np.polyfit(ages[:4], scores[:4], 3), 75) == pytest.approx(scores[4])
 
 
-def test_a_model_stored_without_frozen_names_takes_the_callers():
-    state = logit("y ~ older(age) + I(x > LIMIT / 100) + g", D.assign()).fit().__getstate__()
-    expected = LogitResults.__new__(LogitResults)
-    expected.__setstate__(state)
-    stored, new = pickle.loads(pickle.dumps(expected)), D[:9]
-    for key in ("types", "frozen", "constants", "exact", "widths"):
-        del stored._encoding[key]
-    assert_allclose(stored.predict(new), expected.predict(new))
+@pytest.mark.parametrize(
+    "terms",
+    [
+        "I(age - age.mean()) + I(wage - wage.mean())",
+        "I(x - x.mean()) + I(z / (x - x.mean()).abs().max())",
+        "I((day - day.min()) / (day - day.min()).max())",
+        "diff(x, z)",
+    ],
+)
+def test_each_term_keeps_its_own_summaries(terms):
+    def diff(a, b):
+        return a - b
+
+    d = D.assign(wage=D.z + 30, day=pd.Timestamp("2020") + pd.to_timedelta(D.age, "D"))
+    result = logit(f"y ~ {terms}", d).fit()
+    assert_allclose(result.predict(d[:1]), result.predict()[0])
+
+
+def test_a_module_that_a_function_reads_is_frozen(tmp_path, monkeypatch):
+    (tmp_path / "own_settings.py").write_text("CUT = 40")
+    monkeypatch.syspath_prepend(tmp_path)
+    import own_settings
+
+    def above(age):
+        return age > own_settings.CUT
+
+    result = logit("y ~ above(age)", D).fit()
+    own_settings.CUT = 60
+    assert_allclose(result.predict({"age": 45}), D.y[D.age > 40].mean())
+
+
+def test_a_later_fit_reads_nothing_anew():
+    d, scores = D[["y", "g", "age"]], {"a": 1, "b": 2, "c": 5}
+    model = logit("y ~ . - g + g.map(scores)", d)
+    expected, scores["c"] = by_hand(D.y, D.g.map(scores)), -50
+    assert_allclose(model.fit(cov_type="cluster", cov_kwds={"groups": "age"}).params, expected)
+
+
+@pytest.mark.parametrize("rows", [400, 300])
+def test_rows_that_a_function_reads_are_never_stored(rows):
+    def centred(v):
+        return v - D.x.mean()
+
+    result = logit("y ~ centred(x)", D[:rows]).fit()
+    assert_allclose(result.predict(D[:1]), result.predict()[0])
+    with pytest.raises(ValueError, match=r"centred\(\) holds the training rows"):
+        pickle.dumps(result)
 
 
 # Reading the formula
@@ -342,7 +436,13 @@ GROUPS = D.groupby(["flag", "k"], as_index=False).agg(s=("y", "sum"), n=("y", "s
 
 @pytest.mark.parametrize(
     ("formula", "trials"),
-    [("s ~ .", "n"), ("s ~ .", GROUPS.n), ("s + I(n - s) ~ .", None), ("I(s / n * n) ~ .", "n")],
+    [
+        ("s ~ .", "n"),
+        ("s ~ .", GROUPS.n),
+        ("s ~ .", GROUPS.n.to_numpy()),
+        ("s + I(n - s) ~ .", None),
+        ("I(s / n * n) ~ .", "n"),
+    ],
 )
 def test_counts(formula, trials):
     assert_allclose(logit(formula, GROUPS, trials=trials).fit().params, by_hand(D.y, D.flag, D.k))
@@ -373,6 +473,8 @@ def test_an_id_is_refused_before_its_columns_are_made():
     for formula in ("y ~ id", "y ~ ."):
         with pytest.raises(ValueError, match="term id has 19999"):
             logit(formula, d).fit()
+        with pytest.raises(ValueError, match="term id has 19999"):
+            len(logit(formula, d).exog_names)
 
 
 @pytest.mark.parametrize(
@@ -386,6 +488,7 @@ def test_an_id_is_refused_before_its_columns_are_made():
         ("y ~ age * age", "I(age * age)"),
         ("y ~ x + age / 10", "I(age / 10)"),
         ("y ~ g + x - z", "I(x - z)"),
+        ("age > 40 ~ x", "I(...)"),
         ("y ~ factor(g)", "C(g)"),
         ("y ~ as.factor(g)", "C(g)"),
         ("cbind(y, 1 - y) ~ x", "successes + failures"),

@@ -215,13 +215,14 @@ def test_pseudo_r_squared_is_that_of_the_printed_likelihoods():
 
 def test_labels_are_used_at_prediction():
     X = add_constant(D[["x", "k"]])
-    for result, rows in (
-        (Logit(D.y, X, offset=D.z).fit(), X),
-        (logit("y ~ x", D, offset="z").fit(), D),
-    ):
-        assert_allclose(result.predict(rows, offset=D.z), result.predict())
-        with pytest.raises(ValueError, match="not aligned"):
-            result.predict(rows, offset=D.z[::-1])
+    result = Logit(D.y, X, offset=D.z).fit()
+    assert_allclose(result.predict(X, offset=D.z), result.predict())
+    with pytest.raises(ValueError, match="not aligned"):
+        result.predict(X, offset=D.z[::-1])
+    result = logit("y ~ x", D, offset="z").fit()
+    assert_allclose(result.predict(D, offset=D.z[::-1]), result.predict())
+    with pytest.raises(ValueError, match="not aligned"):
+        result.predict(D, offset=D.z.set_axis(D.index + 1))
     result = Logit(D.y, X).fit()
     assert_allclose(result.predict(X.iloc[3][::-1]), result.predict()[3])
     with pytest.raises(ValueError, match="'const'"):
@@ -233,3 +234,17 @@ def test_new_rows_that_share_a_value_still_get_their_constant(form):
     result = Logit(D.y, add_constant(form(D[["x", "k"]]))).fit()
     new = add_constant(form(D.loc[D.k == 2, ["x", "k"]]))
     assert_allclose(result.predict(new), result.predict()[D.k == 2])
+
+
+def test_shares_with_the_sizes_of_their_groups_get_the_errors_of_the_rows():
+    groups = D.groupby(["g", "k"], as_index=False).agg(share=("y", "mean"), n=("y", "size"))
+    found = logit("share ~ g + k", groups, freq_weights="n").fit()
+    assert_allclose(found.bse, logit("y ~ g + k", D).fit().bse)
+    with pytest.raises(ValueError, match="sampling_weights"):
+        logit("y ~ g", D, freq_weights=np.full(len(D), 1e6 + 0.4))
+
+
+def test_a_restriction_may_be_spelt_as_the_formula_was():
+    result = logit('y ~ C(g,Treatment("b")) + flag + np.log( age )', D).fit()
+    found = result.t_test('C(g,Treatment("b"))[T.c], flag[T.True], np.log( age )')
+    assert_allclose(found.effect, result.params.iloc[2:])

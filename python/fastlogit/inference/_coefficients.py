@@ -123,7 +123,11 @@ class Coefficients:
         if self._ratios is None:
             from ._firth import penalised_ratios
 
-            self._ratios = penalised_ratios(self._rows()[0], self._params, self._estimated)
+            ratios, zeros = np.full(self._params.size, np.nan), np.diag(self._estimated)
+            ratios[self._estimated] = penalised_ratios(
+                self._rows()[0], self._params, zeros[self._estimated]
+            )
+            self._ratios = ratios
         return self._ratios
 
     def _profile(self, alpha: float) -> Floats:
@@ -194,7 +198,9 @@ class Coefficients:
 
     @property
     def tvalues(self) -> Any:
-        """Each coefficient over its standard error."""
+        """Each coefficient over its standard error, or for Firth its ratio's signed root."""
+        if self._is_penalised:
+            return self._shaped(np.sign(self._params.ravel()) * np.sqrt(self._penalised_ratios()))
         return self._shaped(self._wald_table()[:, 2])
 
     @property

@@ -55,13 +55,11 @@ def firth(
     return FirthFit(fit, loss, penalised, rounds, change <= 1e3 * _SETTLED * added.max())
 
 
-def penalised_ratios(data: Observations, params: Floats, wanted: Flags) -> Floats:
-    """The penalised likelihood ratio against a zero, for each wanted coefficient (Heinze 2006)."""
-    lowest, ratios = firth(data, 1000, None, params).penalised_loss, np.full(params.size, np.nan)
-    for at in np.flatnonzero(wanted):
-        fixed = np.where(np.arange(params.size) == at, 0, np.nan)[None]
-        ratios[at] = max(2 * (firth(data, 1000, fixed).penalised_loss - lowest), 0)
-    return ratios
+def penalised_ratios(data: Observations, params: Floats, zeros: Flags) -> Floats:
+    """The penalised likelihood ratio against each row's coefficients being zero (Heinze 2006)."""
+    lowest = firth(data, 1000, None, params).penalised_loss
+    losses = [firth(data, 1000, np.where(row, 0, np.nan)[None]).penalised_loss for row in zeros]
+    return np.maximum(2 * (np.array(losses) - lowest), 0)
 
 
 def maximise_penalised(data: Observations, maxiter: int) -> tuple[Estimate, float]:

@@ -148,17 +148,33 @@ class Hypotheses(Coefficients):
             kept = scipy.linalg.null_space(direction[None, ~self._dropped]).T @ kept
         return self._joint(scipy.linalg.block_diag(*[kept] * len(self._params)), 0, self.use_t)
 
+    def _penalised_ratio_to(self, restricted: Hypotheses, df: int) -> float:
+        """Each model has its own penalty, so the smaller is fitted again under this one's."""
+        from ._firth import penalised_ratios
+
+        kept = np.array(restricted._names)[~restricted._dropped]
+        zeros = self._estimated & ~np.isin(self._names, kept)
+        if zeros.sum() != df or self._offset_summary != restricted._offset_summary:
+            raise ValueError(
+                "For Firth fits, the smaller model must be this one less some of its columns, with "
+                "the same offset."
+            )
+        return float(penalised_ratios(self._rows()[0], self._params, zeros[None])[0])
+
     def compare_lr_test(self, restricted: Hypotheses) -> tuple[float, float, int]:
         """The likelihood-ratio test against a nested fit: statistic, p-value and df.
 
-        It checks that the rows are the same and that the models are nested.
+        It checks that the rows are the same and that the models are nested. For two Firth fits, it
+        is the penalised ratio of this model with and without the columns that the other lacks.
         """
         fits = self, restricted
-        if any(fit.method != "MLE" or not fit._trusts_likelihood for fit in fits):
+        if not all(fit._trusts_likelihood for fit in fits):
             raise ValueError(
-                "This test is not valid for Firth fits, clusters, sampling weights, or robust "
-                "errors on shares or counts. Use wald_test."
+                "This test is not valid for clusters, sampling weights, or robust errors on shares "
+                "or counts. Use wald_test."
             )
+        if self.method != restricted.method:
+            raise ValueError("A Firth fit and a plain one have no likelihood in common.")
         if self.nobs != restricted.nobs:
             raise ValueError(
                 f"The fits have {self.nobs:g} and {restricted.nobs:g} rows. Fit both to the same "
@@ -172,6 +188,8 @@ class Hypotheses(Coefficients):
             check_rows_nest(self._rows(), restricted._rows())
         else:
             check_stored_fits_nest(self, restricted)
-        if (statistic := 2 * (self.llf - restricted.llf)) < 1e-8 * min(self.llf, -1):
+        if self.method == "Firth":
+            statistic = self._penalised_ratio_to(restricted, df)
+        elif (statistic := 2 * (self.llf - restricted.llf)) < 1e-8 * min(self.llf, -1):
             raise ValueError("The smaller model fits better, so the larger has not converged.")
         return max(statistic, 0.0), float(chdtrc(df, max(statistic, 0))), df

@@ -38,6 +38,7 @@ class Model:
     _encoding: dict[str, Any] | None = None
     _used: Flags  # of the table's rows
     _incomplete = 0
+    _refusal: str | None = None  # why it has no rows, unless a fit takes a column for its clusters
 
     def __init__(
         self,
@@ -81,19 +82,24 @@ class Model:
 
         try:
             rows = source.rows(groups or ())
-        except TooManyColumns:
+        except TooManyColumns as fault:
             if groups is not None or not source.has_dot:
                 raise
-            model = object.__new__(cls)  # the fit may yet take the id to blame for its clusters
+            model = object.__new__(cls)
+            model._refusal = str(fault)
         else:
             model = cls(rows.y, rows.X, **rows.beside)
-            model._encoding, model._used, model._incomplete = (
-                rows.encoding,
-                rows.used,
-                rows.incomplete,
-            )
+            model.endog_names, model._encoding = rows.response, rows.encoding
+            model._used, model._incomplete = rows.used, rows.incomplete
         model._source = source
         return model
+
+    if not TYPE_CHECKING:  # or any name would pass for an attribute
+
+        def __getattr__(self, name: str) -> Any:
+            if self._refusal and name in ("observations", "index", "endog_names", "exog_names"):
+                raise ValueError(self._refusal)
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return copy.copy(self)  # the rows are never changed
@@ -141,15 +147,10 @@ class Model:
         if not cov_kwds:
             raise ValueError("cov_type='cluster' needs cov_kwds={'groups': ...}.")
         groups = cov_kwds["groups"]
+        if isinstance(groups, list | tuple) and len(groups) == 2 < self.observations.rows:
+            raise ValueError("groups must hold one label for each row: clustering is one-way.")
         if self._source is not None:
-            table = self._source.table
-            if isinstance(groups, str) and groups not in table.columns:
-                raise ValueError(f"groups names {groups!r}, which is not a column of the data.")
-            groups = table[groups] if isinstance(groups, str) else groups
-            if len(groups) == len(table):
-                groups = (groups.iloc if hasattr(groups, "iloc") else np.asarray(groups))[
-                    self._used
-                ]
+            groups = self._source.groups(groups, self._used)
         check_aligned("groups", groups, self.index)
         return cluster_codes(groups, self.observations.rows)
 
@@ -171,15 +172,16 @@ class Model:
         """The model in which a formula's dot leaves out the column that names the clusters."""
         if self._source is None or not self._source.has_dot:
             return self
-        column = self._source.column_behind((cov_kwds or {}).get("groups"))
-        if column is None and hasattr(self, "observations"):
-            return self
-        return self._from_source(self._source, [] if column is None else [column])
+        groups = (cov_kwds or {}).get("groups")
+        columns = [] if groups is None else self._source.columns_behind(groups)
+        return self._from_source(self._source, columns) if columns or self._refusal else self
 
     def _covariance_type(self, given: str | None, penalised: bool) -> str:
         data = self.observations
         by_design = data.sampling is not None
-        default = "HC0" if by_design or (data.has_bare_shares and not penalised) else "nonrobust"
+        # Frequencies beside shares may be sizes of groups, for which HC0 would be far too small.
+        has_no_sizes = data.has_bare_shares and data.frequencies is None
+        default = "HC0" if by_design or (has_no_sizes and not penalised) else "nonrobust"
         spellings = {name.lower(): name for name in COVARIANCES}
         name = spellings.get(str(given).lower(), given or default)
         cov_type = str(choice("cov_type", name, COVARIANCES))
@@ -220,7 +222,8 @@ class Model:
         disp : bool, default=False
             Print how the fit ended.
         cov_type : {"nonrobust", "HC0", "HC1", "HC2", "HC3", "cluster"}, default=None
-            By default "nonrobust", or "HC0" with sampling weights or with shares without trials.
+            By default "nonrobust", or "HC0" with sampling weights or with shares that have neither
+            trials nor frequencies.
         cov_kwds : dict, default=None
             `{"groups": labels}` for "cluster". With a formula, `labels` may name a column.
         use_t : bool, default=None
@@ -306,7 +309,7 @@ class Model:
             _weighted_by_design=data.sampling is not None,
             _has_shares=data.has_shares,
             _clusters=None if clusters is None else len(np.unique(clusters[data.repeats > 0])),
-            _spreads=(None, np.sqrt(data.moments.table[1])),
+            _spreads=(None, np.sqrt(data.moments.table[1])),  # of all columns, as plots read them
             _offset_summary=None
             if data.offsets is None
             else [float(f"{f(data.offsets):.9g}") for f in (np.mean, np.std)],
@@ -318,8 +321,7 @@ class Model:
             terms = (":".join(text for text, _ in term) for term in self._encoding["terms"])
             names = ["Intercept" if name == "1" else name for name in terms]
             result._terms = list(zip(names, self._encoding["widths"], strict=True))
-            offset = self._source.beside.get("offset")
-            result._offset_column = offset if isinstance(offset, str) else None
+            result._offset_column = self._source.named.get("offset")
         return result
 
 

@@ -25,6 +25,8 @@ def _described(result: Results, estimate: Estimate, incomplete: int) -> list[str
         )
     if incomplete:
         notes.append(f"{incomplete} rows with missing values were dropped.")
+    if data.trials is not None and (empty := np.count_nonzero(data.trials == 0)):
+        notes.append(f"{empty} rows without trials are not counted.")
     if data.frequencies is not None:
         notes.append("Weights count as frequencies.")
     if data.sampling is not None:
@@ -32,7 +34,11 @@ def _described(result: Results, estimate: Estimate, incomplete: int) -> list[str
             "With sampling weights, scaled to mean 1, the likelihoods are pseudo-likelihoods."
         )
     if data.has_bare_shares:
-        errors = "assume one trial in each row" if result.cov_type == "nonrobust" else "are robust"
+        errors = (
+            "assume one trial in each observation"
+            if result.cov_type == "nonrobust"
+            else "are robust"
+        )
         notes.append(f"The outcomes are shares without trials, and the errors {errors}.")
     if result._clusters is not None:
         notes.append(f"Errors are clustered in {result._clusters} groups.")

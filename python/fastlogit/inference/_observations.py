@@ -33,7 +33,7 @@ def _levels(y: Any, rows: int) -> tuple[Array, Integers]:
 def _whole(values: Floats, complaint: str) -> Floats:
     """Counts that arithmetic has left a hair off are put right."""
     rounded = values.round()
-    if (off := np.abs(values - rounded) > 1e-6 * np.maximum(rounded, 1)).any():
+    if (off := np.abs(values - rounded) > np.clip(1e-6 * rounded, 1e-6, 0.01)).any():
         raise ValueError(complaint.format(f"{values[off.argmax()]:.8g}"))
     return rounded
 

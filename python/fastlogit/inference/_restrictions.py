@@ -15,12 +15,30 @@ from .._labels import numbers
 from .._types import Floats
 
 
+def _with_aliases(text: str, aliases: dict[str, str]) -> str:
+    """A name may be spaced as the formula was, and a boolean's may be statsmodels' b[T.True]."""
+
+    def loosely(name: str) -> str:
+        code, bracket, level = name.rpartition(")")
+        parts = [re.escape(part) for part in re.findall(r"\w+|\S", code + bracket)]
+        return r"\s*".join(parts).replace("'", "['\"]") + re.escape(level)
+
+    if not any("True]" in name for name in aliases):
+        text = re.sub(r"\[(T\.)?True\]", "", text)
+    longest = sorted(aliases, key=len, reverse=True)
+    pattern = "|".join(f"({loosely(name)})" for name in longest)
+
+    def alias(match: re.Match[str]) -> str:
+        return aliases.get(match[0]) or aliases[longest[(match.lastindex or 1) - 1]]
+
+    return re.sub(rf"(?<![\w.])(?:{pattern})(?![\w.])", alias, text)
+
+
 def _parse(hypotheses: str, names: list[str]) -> tuple[Floats, Floats]:
     constraints = import_extra("formulaic.utils.constraints", "formula")
     # Names such as C(g)[T.b] would read as code.
     aliases = {name: f"parameter_{position}" for position, name in enumerate(names)}
-    pattern = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
-    plain = re.sub(rf"(?<![\w.])({pattern})(?![\w.])", lambda match: aliases[match[1]], hypotheses)
+    plain = _with_aliases(hypotheses, aliases)
     plain = re.sub(r"\(([^()=]*=[^()]*)\)", r"\1", plain)  # statsmodels writes (a = b), (c = 0)
     plain = re.sub(  # formulaic does not read exponents
         r"(?<![\w.])\d*\.?\d+[eE][-+]?\d+",

@@ -41,6 +41,10 @@ class Results(Hypotheses):
     def __getstate__(self) -> dict[str, Any]:
         if self._is_penalised:
             self._table()  # while the rows are at hand
+        if self._encoding is not None and self._encoding.get("frozen"):
+            from .formula._scope import refuse_to_store_rows
+
+            refuse_to_store_rows(self._encoding["frozen"])
         return pack({**vars(self), "model": None})
 
     def __setstate__(self, state: dict[str, Any]) -> None:

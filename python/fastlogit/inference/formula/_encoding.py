@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 import re
 import warnings
@@ -14,7 +15,8 @@ from ... import _core
 from ..._types import Flags, Floats
 from ._expression import Expression
 from ._factors import Factor, Learnt, apply, for_formulaic
-from ._inputs import Inputs, inputs_of_format_1, new_inputs
+from ._inputs import Inputs, new_inputs
+from ._migration import completed
 from ._syntax import expressions_of
 from ._table import as_levels, describe_type, pd, settle
 from ._transforms import formulaic
@@ -76,8 +78,20 @@ def _check_width(terms: Terms, widths: Mapping[str, int]) -> None:
             )
 
 
+def _finite(values: Any, text: str) -> Any:
+    if count := np.isinf(values.to_numpy()).reshape(len(values), -1).any(axis=1).sum():
+        raise ValueError(
+            f"{text} is infinite in {count} rows. Change the term, or make those values missing."
+        )
+    return values
+
+
 def encode_training(
-    terms: Terms, factors: Mapping[str, Factor], complete: Flags, inputs: Inputs, learnt: Learnt
+    terms: Terms,
+    factors: Mapping[str, Factor],
+    complete: Flags,
+    inputs: Inputs,
+    learnt: Mapping[str, Learnt],
 ) -> tuple[Any, Encoding]:
     """The columns of the complete rows, and their encoding."""
     values, booleans, widths = {}, [], {}
@@ -96,7 +110,7 @@ def encode_training(
                 "I((day - day.min()).dt.days), or a factor, as with C(day.dt.month)."
             )
         else:
-            own = own.astype(float)
+            own = _finite(own.astype(float), text)
         if factor.is_categorical or text in booleans:
             encoders[text] = ("categorical", {"categories": own.cat.categories.tolist()})
             widths[text] = len(own.cat.categories)
@@ -104,12 +118,17 @@ def encode_training(
     _check_width(terms, widths)
     X, spec = _model_matrix(terms, values, int(complete.sum()), booleans)
 
-    read = {inputs.key(r) for one in expressions_of(terms).values() for r in learnt.still_read(one)}
+    read = {
+        inputs.key(reference)
+        for text, expression in expressions_of(terms).items()
+        for reference in learnt[text].still_read(expression)
+    }
     return X, {
         "terms": terms,
-        "transforms": _plain(learnt.transforms),
-        "constants": learnt.constants,
-        "exact": learnt.exact,
+        "learnt": {
+            text: {**vars(one), "transforms": _plain(one.transforms)}
+            for text, one in learnt.items()
+        },
         "frozen": {key: frozen for key, frozen in inputs.frozen.items() if key in read},
         "types": {
             name: describe_type(column) if isinstance(column, pd.Series) else None
@@ -123,15 +142,9 @@ def encode_training(
     }
 
 
-def _types_and_names(encoding: Encoding, table: Any) -> tuple[Any, Any]:
-    if "types" in encoding:
-        return encoding["types"], encoding["frozen"]
-    return inputs_of_format_1(expressions_of(encoding["terms"]).values(), table)
-
-
 def predictors(encoding: Encoding, table: Any) -> list[Any]:
     """The table's columns that the terms read."""
-    types = _types_and_names(encoding, table)[0]
+    types = completed(encoding, table)["types"]
     return [label for label in table.columns if label in types]
 
 
@@ -139,11 +152,13 @@ def _coded_as_fitted(
     expression: Expression, factor: Factor, complete: Flags, encoding: Encoding, inputs: Inputs
 ) -> Any:
     own = factor.values[complete].reset_index(drop=True)
-    levels = encoding["encoders"][expression.text][1].get("categories")
+    kind, state = encoding["encoders"][expression.text]
+    if (levels := state.get("categories")) is None and kind == "categorical":
+        return for_formulaic(factor, own)  # such as hashed(), which has its own levels
     if levels is None and factor.is_categorical:
         raise ValueError(f"{expression.text} held numbers in the fit, and now has {own.iloc[0]!r}.")
     if levels is None:
-        return for_formulaic(factor, own.astype(float))
+        return for_formulaic(factor, _finite(own.astype(float), expression.text))
     columns = inputs.row_names(expression.references)
     name = columns.pop() if len(columns) == 1 else expression.text
     return for_formulaic(factor, as_levels(own, levels, name))
@@ -151,19 +166,20 @@ def _coded_as_fitted(
 
 def encode_new(encoding: Encoding, table: Any) -> tuple[Floats, Flags]:
     """The columns for new rows, and which rows are complete. The others hold zeros."""
-    expressions = expressions_of(encoding["terms"])
+    encoding, expressions = completed(encoding, table), expressions_of(encoding["terms"])
     for expression in expressions.values():
         if expression.has_lag:
             raise ValueError(
                 f"{expression.text} reads other rows, so the model cannot predict new ones. "
                 "Compute it as a column before the fit."
             )
-    inputs = new_inputs(table, *_types_and_names(encoding, table))
-    learnt = Learnt(
-        _plain(encoding["transforms"]), encoding.get("constants", {}), encoding.get("exact", [])
-    )
+    inputs = new_inputs(table, encoding["types"], encoding["frozen"])
     X, complete = np.zeros((len(table), len(encoding["columns"]))), np.ones(len(table), bool)
-    factors = {text: apply(one, inputs, learnt) for text, one in expressions.items() if len(table)}
+    factors = {
+        text: apply(expression, inputs, Learnt(**copy.deepcopy(encoding["learnt"][text])))
+        for text, expression in expressions.items()
+        if len(table)
+    }
     for factor in factors.values():
         complete &= ~factor.missing
     if not complete.any():
@@ -172,8 +188,7 @@ def encode_new(encoding: Encoding, table: Any) -> tuple[Floats, Flags]:
         text: _coded_as_fitted(expressions[text], factor, complete, encoding, inputs)
         for text, factor in factors.items()
     }
-    booleans = encoding.get("booleans", [])
-    found = _model_matrix(encoding["terms"], values, int(complete.sum()), booleans)[0]
+    found = _model_matrix(encoding["terms"], values, int(complete.sum()), encoding["booleans"])[0]
     if list(found.columns) != encoding["columns"]:
         raise ValueError("The new rows give other columns than the fit had.")
     X[complete] = found.to_numpy(float)

@@ -11,9 +11,10 @@ from typing import Any, cast
 
 # Methods and functions by what they do with missing values and with other rows.
 _MISSING_TESTS = {"isna", "isnull", "notna", "notnull", "isnan", "isfinite"}
-_FILLERS = {"fillna", "nan_to_num", "combine_first"}
+_FILLERS = {"fillna", "nan_to_num", "combine_first", "fmax", "fmin"}
+_POOLERS = {"groupby", "rank", "duplicated"}
 _LAGS = {
-    *("lag", "shift", "diff", "pct_change", "rolling", "expanding", "ewm"),
+    *("shift", "diff", "pct_change", "rolling", "expanding", "ewm"),
     *("ffill", "bfill", "interpolate", "cumsum", "cumprod", "cummax", "cummin", "cumcount"),
 }
 _LOOKUPS = {"map", "replace", "isin"}
@@ -27,13 +28,36 @@ class Reference:
     path: tuple[str, ...]
     called: bool = False  # the name itself, so it cannot be a column
     calls: tuple[str, ...] = ()  # the text of each call around it
+    callees: tuple[str, ...] = ()  # and the name of each
     is_lookup: bool = False  # it is a table of values or a setting, and not one value for each row
     is_filled: bool = False  # the code deals with its missing values
     is_indirect: bool = False  # its value may not be the one that this row's result needs
 
+    @property
+    def is_pooled(self) -> bool:
+        """Whether it goes into a method that compares rows with each other."""
+        return not _POOLERS.isdisjoint(self.callees)
+
+
+def handles_missing(function: Any) -> bool:
+    """Whether a function's own code tests for missing values or fills them."""
+    names = getattr(getattr(function, "__code__", None), "co_names", ())
+    return not (_MISSING_TESTS | _FILLERS).isdisjoint(names)
+
 
 def _callee(call: ast.Call) -> str:
     return getattr(call.func, "attr", None) or getattr(call.func, "id", "")
+
+
+def _is_lag(call: ast.Call) -> bool:
+    """A bare `diff` or `shift` is the user's own function, and may well read one row."""
+    return _callee(call) in (_LAGS if isinstance(call.func, ast.Attribute) else {"lag"})
+
+
+def _is_filler(call: ast.Call) -> bool:
+    if _callee(call) == "replace":
+        return bool(re.search(r"\b(nan|NA|None)\b", "".join(map(ast.unparse, call.args[:1]))))
+    return _callee(call) in _FILLERS
 
 
 def _path(node: ast.AST) -> tuple[str, ...] | None:
@@ -57,12 +81,12 @@ class Expression:
         self._bound = {n.arg for n in nodes if isinstance(n, ast.arg)} | {
             n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)
         }
-        callees = {_callee(node) for node in nodes if isinstance(node, ast.Call)}
+        calls = [node for node in nodes if isinstance(node, ast.Call)]
         self.is_column = _path(self._tree.body) is not None and not isinstance(
             self._tree.body, ast.Attribute
         )
-        self.has_lag = bool(callees & _LAGS)
-        self.tests_missing = bool(callees & _MISSING_TESTS)
+        self.has_lag = any(map(_is_lag, calls))
+        self.tests_missing = any(_callee(call) in _MISSING_TESTS for call in calls)
         self.has_caret = any(isinstance(node, ast.BitXor) for node in nodes)
         self.references = list(self._references(self._tree.body, {}))
 
@@ -98,20 +122,22 @@ class Expression:
             for child in ast.iter_child_nodes(node):
                 yield from self._references(child, how)
             return
-        callee = _callee(node)
-        how = {**how, "calls": (*how.get("calls", ()), ast.unparse(node)), "called": False}
-        if callee in _MISSING_TESTS | _FILLERS:
+        callee, fills = _callee(node), _is_filler(node)
+        how = {**how, "called": False}
+        how["calls"] = (*how.get("calls", ()), ast.unparse(node))
+        how["callees"] = (*how.get("callees", ()), callee)
+        if fills or callee in _MISSING_TESTS:
             how["is_filled"] = True
-        if callee in _LAGS:
+        if _is_lag(node):
             how["is_indirect"] = True
         yield from self._references(node.func, {**how, "called": isinstance(node.func, ast.Name)})
-        for at, argument in enumerate(node.args):
-            own = {"is_lookup": True} if callee in _LOOKUPS else {}
-            if callee in _FILLERS or (callee in ("where", "mask", "select") and at > 0):
-                own["is_indirect"] = True
+        for at, argument in enumerate([*node.args, *(option.value for option in node.keywords)]):
+            is_option = at >= len(node.args)
+            is_fallback = fills or (callee in ("where", "mask", "select") and at > 0)
+            own = {"is_indirect": True} if is_fallback else {}
+            if callee in _LOOKUPS or (is_option and not is_fallback):
+                own["is_lookup"] = True
             yield from self._references(argument, {**how, **own})
-        for option in node.keywords:
-            yield from self._references(option.value, {**how, "is_lookup": True})
 
     def run(
         self,
@@ -119,15 +145,18 @@ class Expression:
         functions: Mapping[str, Any],
         on_call: Callable[[str, Callable[[Callable[[Any], Any]], Any]], Any],
         on_compare: Callable[[Any], Any],
+        on_sum: Callable[[Any], Any],
     ) -> Any:
         """`values` are by dotted name, and `functions` serve the names that are called.
 
         Each call goes through `on_call(its text, make)`, where `make(adapt)` makes it with
-        `adapt(function)`. Each operand of a comparison goes through `on_compare`.
+        `adapt(function)`. Each operand of a comparison goes through `on_compare`, and each of
+        + or - through `on_sum`.
         """
         rewriter = _Rewriter(self._named, values)
         tree = ast.Expression(rewriter.visit(ast.parse(ast.unparse(self._tree), mode="eval").body))
-        names = {"_values": values, "_functions": functions, "_call": on_call, "_seen": on_compare}
+        names: dict[str, Any] = {"_values": values, "_functions": functions}
+        names |= {"_call": on_call, "_seen": on_compare, "_summed": on_sum}
         return eval(compile(ast.fix_missing_locations(tree), "<formula>", "eval"), names)
 
 
@@ -165,12 +194,19 @@ class _Rewriter(ast.NodeTransformer):
         wrapped.args[1].body = node
         return wrapped
 
+    def _through(self, hook: str, operand: ast.expr) -> ast.expr:
+        return ast.Call(self._code(hook), [operand], [])
+
+    def visit_BinOp(self, node: ast.BinOp) -> Any:
+        self.generic_visit(node)
+        if isinstance(node.op, ast.Add | ast.Sub):
+            node.left = self._through("_summed", node.left)
+            node.right = self._through("_summed", node.right)
+        return node
+
     def visit_Compare(self, node: ast.Compare) -> Any:
         self.generic_visit(node)
         if not self.depth:
-            seen: list[ast.expr] = [
-                ast.Call(self._code("_seen"), [operand], [])
-                for operand in (node.left, *node.comparators)
-            ]
-            node.left, node.comparators = seen[0], seen[1:]
+            node.left = self._through("_seen", node.left)
+            node.comparators = [self._through("_seen", operand) for operand in node.comparators]
         return node

@@ -1,5 +1,4 @@
-"""Rules 2 and 3, for values: a factor is evaluated on the whole table, and must then give the same
-for each row alone."""
+"""Rule 2: a factor is evaluated on the whole table, and says which rows it has no value for."""
 
 from __future__ import annotations
 
@@ -17,16 +16,15 @@ from ._scope import is_plain
 from ._table import pd, settle
 from ._transforms import FactorValues, formulaic, with_state
 
-_PROBED_ROWS = 64
-
 
 @dataclass
 class Learnt:
-    """What the training rows told the terms, by the text of each call."""
+    """What the training rows told one factor, by the text of each call."""
 
     transforms: dict[str, Any] = field(default_factory=dict)  # the states of center, bs and so on
     constants: dict[str, Any] = field(default_factory=dict)  # such as x.mean()
-    exact: list[str] = field(default_factory=list)  # factors whose integers stay integers
+    exact: bool = False  # its integers stay integers
+    counts_booleans: bool = True  # their sum is a count, where NumPy's is a logical or
 
     def still_read(self, expression: Expression) -> list[Reference]:
         """Its references, less those that a constant has replaced."""
@@ -39,6 +37,9 @@ class Factor:
     missing: Flags
     metadata: Any = None  # formulaic's, from C or a spline
 
+    def take(self, rows: Any) -> Factor:
+        return replace(self, values=self.values.iloc[rows], missing=self.missing[rows])
+
     @property
     def is_categorical(self) -> bool:
         if self.metadata is not None and self.metadata.kind.value == "categorical":
@@ -50,8 +51,9 @@ def _is_constant(value: Any, call: str, rows: int) -> bool:
     """Whether a call has summarised the rows."""
     if isinstance(value, pd.Series):
         return ".quantile(" in call and len(value) != rows
+    is_time = isinstance(value, pd.Timestamp | pd.Timedelta)
     short = isinstance(value, np.ndarray | list) and np.size(value) < min(rows, 1000)
-    return isinstance(value, pd.Timestamp) or (is_plain(value) and (short or np.isscalar(value)))
+    return is_time or (is_plain(value) and (short or np.isscalar(value)))
 
 
 def _as_factor(found: Any, expression: Expression, index: Any) -> Factor:
@@ -68,9 +70,7 @@ def _as_factor(found: Any, expression: Expression, index: Any) -> Factor:
     return Factor(values, values.isna().to_numpy(), metadata)
 
 
-def _run(
-    expression: Expression, inputs: Inputs, learnt: Learnt, exact: bool, learning: bool
-) -> Factor:
+def _run(expression: Expression, inputs: Inputs, learnt: Learnt, learning: bool) -> Factor:
     count = len(inputs.index)
     undecided = np.zeros(count, bool)
 
@@ -82,9 +82,10 @@ def _run(
 
         if call in learnt.constants:
             return copy.deepcopy(learnt.constants[call])
+        known = set(learnt.constants)
         found = make(adapt)
         if learning and _is_constant(found, call, count):
-            for inner in [inner for inner in learnt.constants if inner in call]:
+            for inner in learnt.constants.keys() - known:  # only this call needed them
                 del learnt.constants[inner]
             learnt.constants[call] = found
         return found
@@ -95,32 +96,37 @@ def _run(
             undecided[np.asarray(pd.isna(operand))] = not expression.tests_missing
         return operand
 
+    def on_sum(operand: Any) -> Any:
+        is_boolean = getattr(getattr(operand, "dtype", None), "kind", None) == "b"
+        return operand.astype(float) if is_boolean and learnt.counts_booleans else operand
+
     with np.errstate(invalid="ignore", divide="ignore"):
-        found = expression.run(*inputs.namespaces(expression, exact), on_call, on_compare)
+        names = inputs.namespaces(expression, learnt.exact)
+        found = expression.run(*names, on_call, on_compare, on_sum)
     factor = _as_factor(found, expression, inputs.index)
     return replace(factor, missing=factor.missing | undecided)
 
 
 def _absent(references: list[Reference], inputs: Inputs) -> Flags:
     """Rows that lack a value which the factor reads, and does not fill in itself."""
-    filled = {inputs.key(one) for one in references if one.is_filled and not one.is_indirect}
+    direct = [one for one in references if not one.is_indirect]
+    filled = inputs.row_names(filter(inputs.is_filled, direct))
     absent = np.zeros(len(inputs.index), bool)
-    for key in {inputs.key(one) for one in references if not one.is_indirect} - filled:
-        if key in inputs.rows:
-            absent |= inputs.missing(key)
+    for name in inputs.row_names(direct) - filled:
+        absent |= inputs.missing(name)
     return absent
 
 
 def _run_where_present(
-    expression: Expression, inputs: Inputs, learnt: Learnt, exact: bool, learning: bool
+    expression: Expression, inputs: Inputs, learnt: Learnt, learning: bool
 ) -> Factor:
     references = learnt.still_read(expression)
     if not (absent := _absent(references, inputs)).any():
-        return _run(expression, inputs, learnt, exact, learning)
+        return _run(expression, inputs, learnt, learning)
     if absent.all():
         return Factor(pd.Series(np.nan, inputs.index), absent)
     present = np.flatnonzero(~absent)
-    factor = _run(expression, inputs.take(present), learnt, exact, learning)
+    factor = _run(expression, inputs.take(present), learnt, learning)
     values = factor.values.set_axis(present)
     if values.ndim == 1 and values.dtype.kind in "biu":
         values = values.convert_dtypes()
@@ -133,28 +139,24 @@ def _cannot_evaluate(expression: Expression, fault: Exception) -> ValueError:
     return ValueError(f"Cannot evaluate {expression.text} in the formula: {fault}")
 
 
-def _first_that_runs(
-    expression: Expression, inputs: Inputs, learnt: Learnt, exact: bool
-) -> tuple[Factor, Learnt]:
+def _first_that_runs(expression: Expression, inputs: Inputs, exact: bool) -> tuple[Factor, Learnt]:
     """On the whole table, or if missing values make that fail, on the rows without them."""
     try:
-        factor = _run(expression, inputs, own := copy.deepcopy(learnt), exact, True)
+        factor = _run(expression, inputs, learnt := Learnt(exact=exact), learning=True)
     except Exception:
         if expression.has_lag or not _absent(expression.references, inputs).any():
             raise
-        return _run_where_present(
-            expression, inputs, own := copy.deepcopy(learnt), exact, True
-        ), own
-    return replace(
-        factor, missing=factor.missing | _absent(own.still_read(expression), inputs)
-    ), own
+        learnt = Learnt(exact=exact)
+        return _run_where_present(expression, inputs, learnt, learning=True), learnt
+    absent = _absent(learnt.still_read(expression), inputs)
+    return replace(factor, missing=factor.missing | absent), learnt
 
 
-def learn(expression: Expression, inputs: Inputs, learnt: Learnt) -> tuple[Factor, Learnt]:
+def learn(expression: Expression, inputs: Inputs) -> tuple[Factor, Learnt]:
     """A factor on the training rows, and all that is learnt with it."""
     if expression.is_column:
         values = inputs.rows[expression.references[0].path[0]]
-        return _as_factor(values, expression, inputs.index), learnt
+        return _as_factor(values, expression, inputs.index), Learnt()
     inputs = inputs.only(expression.references)
     has_integers = any(
         getattr(one, "dtype", np.dtype(int)).kind in "iu" for one in inputs.rows.values()
@@ -164,11 +166,10 @@ def learn(expression: Expression, inputs: Inputs, learnt: Learnt) -> tuple[Facto
     found, faults = None, []
     for exact in (False, True) if has_integers else (False,):
         try:
-            found = _first_that_runs(expression, inputs, learnt, exact)
+            found = _first_that_runs(expression, inputs, exact)
         except Exception as fault:
             faults.append(fault)
             continue
-        found[1].exact += [expression.text] * exact
         if not found[0].is_categorical:
             break
     if found is None:
@@ -176,6 +177,17 @@ def learn(expression: Expression, inputs: Inputs, learnt: Learnt) -> tuple[Facto
     if inputs.frequencies is not None:
         _refuse_unweighted_summaries(expression, inputs, found[1])
     return found
+
+
+def learn_on(expression: Expression, inputs: Inputs, chosen: Flags) -> tuple[Factor, Learnt]:
+    """On a subset. A lag still reads the whole table, but nothing is learnt from the other rows."""
+    if chosen.all():
+        return learn(expression, inputs)
+    rows = np.flatnonzero(chosen)
+    if not expression.has_lag:
+        return learn(expression, inputs.only(expression.references).take(rows))
+    factor, learnt = learn(expression, inputs)
+    return factor.take(rows), learnt
 
 
 def _refuse_unweighted_summaries(expression: Expression, inputs: Inputs, learnt: Learnt) -> None:
@@ -194,49 +206,9 @@ def apply(expression: Expression, inputs: Inputs, learnt: Learnt) -> Factor:
         values = inputs.rows[expression.references[0].path[0]]
         return _as_factor(values, expression, inputs.index)
     try:
-        return _run_where_present(
-            expression, inputs, learnt, expression.text in learnt.exact, False
-        )
+        return _run_where_present(expression, inputs, learnt, learning=False)
     except Exception as fault:
         raise _cannot_evaluate(expression, fault) from fault
-
-
-def _agrees(whole: Factor, rows: Any, alone: Factor) -> bool:
-    if (whole.missing[rows] != alone.missing).any():
-        return False
-    expected, found = whole.values.iloc[rows], alone.values
-    if expected.shape != found.shape or whole.is_categorical != alone.is_categorical:
-        return False
-    if whole.is_categorical:
-        return expected.tolist() == found.tolist()
-    expected, found = expected.to_numpy(float), found.to_numpy(float)
-    size = np.abs(expected[np.isfinite(expected)]).max(initial=0)
-    return bool(np.allclose(found, expected, rtol=1e-9, atol=1e-12 * size))
-
-
-def check_row_by_row(
-    expression: Expression, factor: Factor, inputs: Inputs, learnt: Learnt
-) -> None:
-    """Refuses a factor that gives other values on a few of the rows than on all of them."""
-    if expression.is_column or expression.has_lag or factor.missing.all():
-        return
-    inputs = inputs.only(learnt.still_read(expression))
-    usable, random = np.flatnonzero(~factor.missing), np.random.default_rng(0)
-    some = random.choice(usable, min(_PROBED_ROWS, (len(usable) + 1) // 2), replace=False)
-    # What fills a gap may come from other rows, so rows with gaps are tried too.
-    gaps = [usable[inputs.missing(name)[usable]][:1] for name in inputs.rows]
-    for rows in (some, some[:1], usable[-1:], *filter(len, gaps)):
-        try:
-            alone = apply(expression, inputs.take(rows, pd.RangeIndex(len(rows))), learnt)
-        except ValueError:
-            alone = None
-        if alone is None or not _agrees(factor, rows, alone):
-            raise ValueError(
-                f"{expression.text} depends on the other rows, so it would mean something else on "
-                "new ones. The formula's own center(x), scale(x), poly(x, 2) and bs(x, df=4) "
-                "remember the training rows, unless you import a function of that name. Give "
-                "pd.cut fixed edges, and compute anything else as a column first."
-            )
 
 
 def for_formulaic(factor: Factor, values: Any) -> Any:

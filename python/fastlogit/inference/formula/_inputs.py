@@ -11,8 +11,8 @@ import numpy as np
 
 from ..._conversion import is_from
 from ..._types import Flags, Floats
-from ._expression import Expression, Reference
-from ._scope import Frozen, caller_names, freeze, is_library, is_plain, thaw
+from ._expression import Expression, Reference, handles_missing
+from ._scope import Frozen, freeze, is_library, is_plain, thaw
 from ._syntax import unknown_name
 from ._table import as_floats, as_frame, column_of, conform, pd, settle
 from ._transforms import TRANSFORMS
@@ -57,6 +57,11 @@ class Inputs:
         names = (".".join(reference.path[:n]) for n in range(len(reference.path), 0, -1))
         return next((name for name in names if name in self.rows or name in self.frozen), None)
 
+    def is_filled(self, reference: Reference) -> bool:
+        """Whether the code deals with its missing values, itself or in a function of the user's."""
+        keys = [key for name in reference.callees if (key := f"{name}()") in self.frozen]
+        return reference.is_filled or any(handles_missing(thaw(self.frozen[k], k)) for k in keys)
+
     def missing(self, name: str) -> Flags:
         values = self.rows[name]
         return np.asarray(values.isna()) if values.ndim == 1 else np.zeros(len(self.index), bool)
@@ -71,7 +76,7 @@ class Inputs:
                 values[key] = (self.rows[key] if exact else as_floats(self.rows[key])).copy()
                 continue
             found = (
-                self.overrides.get(name, _built_in(name))
+                self.overrides.get(name, built_in(name))
                 if key is None
                 else thaw(self.frozen[key], key)
             )
@@ -82,7 +87,7 @@ class Inputs:
         return values, functions
 
 
-def _built_in(name: str) -> Any:
+def built_in(name: str) -> Any:
     return TRANSFORMS.get(name, getattr(builtins, name, None))
 
 
@@ -125,8 +130,8 @@ def training_inputs(
         for reference in expression.references:
             name = reference.path[0]
             if reference.called and callable(scope.get(name)):
-                if scope[name] is not _built_in(name):
-                    inputs.frozen[f"{name}()"] = freeze(scope[name], name)
+                if scope[name] is not built_in(name):
+                    inputs.frozen[f"{name}()"] = freeze(scope[name], name, table)
             elif not reference.called and name in table.columns:
                 if name not in inputs.rows:
                     inputs.rows[name] = settle(column_of(table, name), name)
@@ -138,8 +143,8 @@ def training_inputs(
                 elif expression.is_column:
                     raise unknown_name(reference, table)
                 elif key not in inputs.frozen:
-                    inputs.frozen[key] = freeze(value, key)
-            elif _built_in(name) is None or expression.is_column:
+                    inputs.frozen[key] = freeze(value, key, table)
+            elif built_in(name) is None or expression.is_column:
                 raise unknown_name(reference, table)
     return inputs
 
@@ -154,24 +159,3 @@ def new_inputs(table: Any, types: Mapping[str, Any], frozen: dict[str, Frozen]) 
         for name, fitted_type in types.items()
     }
     return Inputs(index, rows, frozen)
-
-
-def inputs_of_format_1(expressions: Iterable[Expression], table: Any) -> tuple[Any, Any]:
-    """The types and frozen names of a model stored without them. It has only the caller's names."""
-    scope, frozen = caller_names(), {}
-    types: dict[str, None] = {}
-    for expression in expressions:
-        for reference in expression.references:
-            name = reference.path[0]
-            in_table = not reference.called and (name in table.columns or expression.is_column)
-            if not in_table and name in TRANSFORMS:
-                continue
-            if (
-                not in_table
-                and name in scope
-                and (reference.called or np.ndim(scope[name]) == 0 or reference.is_lookup)
-            ):
-                frozen[f"{name}()" if reference.called else name] = freeze(scope[name], name)
-            elif in_table or _built_in(name) is None:
-                types[name] = None
-    return types, frozen

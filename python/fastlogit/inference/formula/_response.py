@@ -8,7 +8,7 @@ from typing import Any
 from ..._exceptions import listed
 from ..._types import Flags
 from ._expression import Expression
-from ._factors import Factor, Learnt, learn
+from ._factors import Factor, learn_on
 from ._inputs import Inputs
 from ._table import as_levels, pd, settle
 from ._transforms import formulaic
@@ -34,9 +34,9 @@ def declared_outcomes(data: Any, contrasts: Any = None, *, levels: Any = None) -
     return outcomes if isinstance(data, pd.Series) else outcomes.array
 
 
-def evaluate(left: list[Expression], inputs: Inputs) -> dict[str, Factor]:
+def evaluate(left: list[Expression], inputs: Inputs, chosen: Flags) -> dict[str, Factor]:
     own = replace(inputs, frequencies=None, overrides={"C": declared_outcomes})
-    factors = {expression.text: learn(expression, own, Learnt())[0] for expression in left}
+    factors = {expression.text: learn_on(expression, own, chosen)[0] for expression in left}
     if len(factors) > 1:
         for text, factor in factors.items():
             if factor.values.ndim > 1 or factor.values.dtype.kind not in "iuf":

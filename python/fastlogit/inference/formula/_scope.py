@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 import copy
+import io
 import pickle
 import sys
 import sysconfig
 from collections.abc import Mapping
 from importlib import import_module
-from types import FrameType, ModuleType
+from types import FrameType, FunctionType, ModuleType
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from ..._exceptions import import_extra
 
-# ("value", plain values), ("module", its name) or ("pickle", bytes, the Python version they need).
+# ("value", plain values), ("module", its name) or ("pickle", bytes, the Python version they need,
+# whether they hold training rows).
 Frozen: TypeAlias = tuple[Any, ...]
+_FEWEST_ROWS = 30  # below this, a table of edges or levels may have as many entries by chance
 _PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 
 
@@ -34,8 +37,9 @@ def is_library(module: Any) -> bool:
         return False
     if (path := getattr(module, "__file__", None)) is None:
         return module.__name__ in sys.builtin_module_names
-    installed = "site-packages" in path or "dist-packages" in path
-    return installed or path.startswith(sysconfig.get_path("stdlib"))
+    installed = "site-packages" in path or "dist-packages" in path or not path.endswith(".py")
+    ours = module.__name__.partition(".")[0] == "fastlogit"
+    return installed or ours or path.startswith(sysconfig.get_path("stdlib"))
 
 
 def is_plain(value: Any) -> bool:
@@ -48,34 +52,65 @@ def is_plain(value: Any) -> bool:
     return value is None or isinstance(value, np.generic) or type(value) in (bool, int, float, str)
 
 
-def _pickled_by_value(value: Any) -> bytes:
-    """The user's functions come with their code, and with the variables that they read."""
+def _holds_rows(value: Any, table: Any) -> bool:
+    """Whether it looks like a column of the table, or like the frame that the table came from."""
+    if not isinstance(shape := getattr(value, "shape", None), tuple) or not shape:
+        return False
+    shared = set(getattr(value, "columns", ())) & set(table.columns) if len(shape) == 2 else ()
+    return shape[0] == len(table) >= _FEWEST_ROWS or (shape[0] >= len(table) and len(shared) > 1)
+
+
+def _pickled_by_value(value: Any, table: Any) -> tuple[bytes, bool]:
+    """The user's functions come with their code, and with the variables and modules they read."""
     cloudpickle = import_extra("cloudpickle", "formula")
-    home = sys.modules.get(getattr(value, "__module__", None) or "")
-    own = home is not None and not is_library(home)
-    register = own and home.__name__ not in cloudpickle.list_registry_pickle_by_value()  # type: ignore[union-attr]
-    if register:
-        cloudpickle.register_pickle_by_value(home)
+    registered, holds_rows = [], False
+
+    class Pickler(cloudpickle.Pickler):  # type: ignore[name-defined]
+        def reducer_override(self, part: Any) -> Any:
+            nonlocal holds_rows
+            is_code = isinstance(part, FunctionType | type)
+            home = sys.modules.get(part.__module__) if is_code else part
+            if not isinstance(home, ModuleType):
+                holds_rows = holds_rows or (not is_code and _holds_rows(part, table))
+            elif (
+                not is_library(home)
+                and home.__name__ in sys.modules
+                and home.__name__ not in cloudpickle.list_registry_pickle_by_value()
+            ):
+                cloudpickle.register_pickle_by_value(home)
+                registered.append(home)
+            return super().reducer_override(part)
+
     try:
-        return bytes(cloudpickle.dumps(value, protocol=4))
+        Pickler(file := io.BytesIO(), protocol=4).dump(value)
     finally:
-        if register:
-            cloudpickle.unregister_pickle_by_value(home)
+        for module in registered:
+            cloudpickle.unregister_pickle_by_value(module)
+    return file.getvalue(), holds_rows
 
 
-def freeze(value: Any, name: str) -> Frozen:
+def freeze(value: Any, name: str, table: Any) -> Frozen:
     if is_plain(value):
         return "value", copy.deepcopy(value)
     if is_library(value):
         return "module", value.__name__
     try:
-        blob = _pickled_by_value(value)
+        blob, holds_rows = _pickled_by_value(value, table)
     except (pickle.PicklingError, TypeError, AttributeError) as fault:
         raise ValueError(
             f"The formula uses {name!r}, which cannot be kept with the model ({fault}). Compute "
             "the term as a column of the data."
         ) from fault
-    return "pickle", blob, _PYTHON if b"CodeType" in blob else None
+    return "pickle", blob, _PYTHON if b"CodeType" in blob else None, holds_rows
+
+
+def refuse_to_store_rows(frozen: Mapping[str, Frozen]) -> None:
+    for name, found in frozen.items():
+        if found[0] == "pickle" and found[3]:
+            raise ValueError(
+                f"The formula's {name} holds the training rows, and a stored result holds none. "
+                "Let it read only the numbers that it needs, or compute the term as a column."
+            )
 
 
 def thaw(frozen: Frozen, name: str) -> Any:

@@ -16,9 +16,10 @@ from .._observations import check_frequencies
 from . import _response
 from ._encoding import Encoding, encode_training
 from ._expression import Expression
-from ._factors import Factor, Learnt, check_row_by_row, learn
+from ._factors import Factor, learn_on
 from ._inputs import Inputs, training_inputs
-from ._syntax import expressions_of, parse
+from ._probe import check_row_by_row
+from ._syntax import Parsed, expressions_of, parse
 from ._table import as_frame, column_of, pd, settle
 
 _NOTABLE_LOSS = 0.2  # of the rows
@@ -26,12 +27,24 @@ _NOTABLE_LOSS = 0.2  # of the rows
 
 @dataclass
 class Rows:
+    response: str
     y: Any
     X: Any
     beside: dict[str, Floats]
     encoding: Encoding
     used: Flags  # of the table's rows
     incomplete: int
+
+
+def in_table_order(name: str, given: Any, table: Any) -> Any:
+    """A series or frame is matched by its index, and anything else by position."""
+    if (index := row_index(given)) is None:
+        check_length(name, len(given), len(table))
+    elif not index.equals(table.index):
+        if not index.is_unique or not table.index.isin(index).all():
+            raise ValueError(f"The indices of {name} and the data are not aligned.")
+        return given.reindex(table.index)
+    return given
 
 
 def per_row(name: str, given: Any, table: Any) -> Floats:
@@ -42,12 +55,9 @@ def per_row(name: str, given: Any, table: Any) -> Floats:
         given = column_of(table, given)
     if np.ndim(given) == 0:
         return np.full(len(table), given, dtype=float)
-    check_length(name, len(given), len(table))
-    if (index := row_index(given)) is not None and not index.equals(table.index):
-        raise ValueError(f"The indices of {name} and the data are not aligned.")
-    if np.ndim(given) > 1:
+    if np.ndim(given := in_table_order(name, given, table)) > 1:
         return np.asarray(given, dtype=float)
-    column = settle(given if index is not None else pd.Series(np.asarray(given)), name)
+    column = settle(given if isinstance(given, pd.Series) else pd.Series(np.asarray(given)), name)
     if column.dtype.kind not in "biuf":
         raise ValueError(f"{name} must hold numbers, and has {column.dropna().iloc[0]!r}.")
     return np.asarray(column.to_numpy(float, na_value=np.nan))
@@ -57,6 +67,8 @@ def _chosen(subset: Any, table: Any) -> Flags:
     """A mask, or labels of the index."""
     if subset is None:
         return np.ones(len(table), bool)
+    if isinstance(subset, str):
+        raise ValueError("subset must be a mask or labels of the index, such as data.age > 18.")
     values = subset if isinstance(subset, pd.Series) else pd.Series(np.asarray(subset))
     if (values := settle(values, "subset")).dtype.kind == "b":
         return (
@@ -69,7 +81,7 @@ def _chosen(subset: Any, table: Any) -> Flags:
         )
     if not (known := values.isin(table.index)).all() or not values.is_unique:
         fault = (
-            "a label twice"
+            "a label twice. A mask must hold True and False"
             if known.all()
             else f"{values[~known].iloc[0]!r}, which is not in the data's index"
         )
@@ -84,10 +96,9 @@ def _blame(
     blamed: dict[str, Flags] = {}
     for expression in expressions:
         missing, explained = factors[expression.text].missing, np.zeros(len(inputs.index), bool)
-        for key in {inputs.key(reference) for reference in expression.references}:
-            if key in inputs.rows:
-                blamed[key] = blamed.get(key, False) | (own := missing & inputs.missing(key))
-                explained |= own
+        for name in inputs.row_names(expression.references):
+            blamed[name] = blamed.get(name, False) | (own := missing & inputs.missing(name))
+            explained |= own
         blamed[expression.text] = blamed.get(expression.text, False) | (missing & ~explained)
     return blamed
 
@@ -106,7 +117,7 @@ def _report_loss(complete: Flags, blamed: Mapping[str, Flags]) -> None:
 
 
 class Source:
-    """A formula, with the table and the names that it may read."""
+    """A formula, with the table and all that it took from its caller when it was made."""
 
     def __init__(
         self, formula: str, data: Any, subset: Any, beside: dict[str, Any], scope: Mapping[str, Any]
@@ -115,47 +126,63 @@ class Source:
         self.chosen = _chosen(subset, self.table)
         if not self.chosen.any():
             raise ValueError("The data has no rows, or subset leaves none.")
-        self.beside = {name: given for name, given in beside.items() if given is not None}
-        self.has_dot = parse(formula, list(self.table.columns), scope).has_dot
-        self.scope = scope
+        beside = {name: given for name, given in beside.items() if given is not None}
+        self.beside = {name: per_row(name, given, self.table) for name, given in beside.items()}
+        self.named = {name: given for name, given in beside.items() if isinstance(given, str)}
+        self.functions = {name for name, value in scope.items() if callable(value)}
+        self.has_dot, self.serving = self._parse(()).has_dot, set(self.named.values())
+        if self.has_dot:
+            self.serving |= {name for one in beside.values() for name in self.columns_behind(one)}
+        parsed = self._parse(self.serving)
+        expressions = [*parsed.left, *expressions_of(parsed.terms).values()]
+        self.inputs = training_inputs(expressions, self.table, scope)
+        if "freq_weights" in self.beside:
+            known = np.where(self.chosen, self.beside["freq_weights"], 0)
+            self.inputs.frequencies = check_frequencies(
+                np.nan_to_num(known, posinf=np.inf), len(self.table)
+            )
 
-    def column_behind(self, given: Any) -> str | None:
-        """The column that an argument names, or is."""
+    def _parse(self, serving: Collection[str]) -> Parsed:
+        columns = [label for label in self.table.columns if label not in serving]
+        return parse(self.formula, columns, self.functions)
+
+    def columns_behind(self, given: Any) -> list[str]:
+        """The column that an argument names, or those whose values it has."""
         if isinstance(given, str):
-            return given
-        name = getattr(given, "name", None)
-        if (
-            not isinstance(name, str)
-            or name not in self.table.columns
-            or len(given) != len(self.table)
-        ):
-            return None
-        return (
+            return [given]
+        if np.ndim(given) != 1 or (row_index(given) is None and len(given) != len(self.table)):
+            return []
+        values = pd.Series(np.asarray(in_table_order("a column", given, self.table)))
+        same = [
             name
-            if pd.Series(np.asarray(given)).equals(pd.Series(np.asarray(self.table[name])))
-            else None
-        )
+            for name, column in self.table.items()
+            if values.equals(pd.Series(np.asarray(column)))
+        ]
+        return [given.name] if getattr(given, "name", None) in same else same
+
+    def groups(self, given: Any, used: Flags) -> Any:
+        """The clusters of the rows that are used. They may be given for all the table's rows."""
+        if isinstance(given, str):
+            if given not in self.table.columns:
+                raise ValueError(f"groups names {given!r}, which is not a column of the data.")
+            given = column_of(self.table, given)
+        if row_index(given) is None:
+            return np.asarray(given)[used] if len(given) == len(used) else given
+        if given.index.equals(self.table.index):
+            return given.iloc[used]
+        return in_table_order("groups", given, self.table.iloc[used, :0])
 
     def rows(self, groups: Collection[str] = ()) -> Rows:
         """`groups` are columns that a dot leaves out, as it does those of weights and offsets."""
-        serving = {*groups, *map(self.column_behind, self.beside.values())}
-        columns = [label for label in self.table.columns if label not in serving]
-        parsed = parse(self.formula, columns, self.scope)
+        parsed, inputs, chosen = self._parse({*self.serving, *groups}), self.inputs, self.chosen
         right = expressions_of(parsed.terms)
-        inputs = training_inputs([*parsed.left, *right.values()], self.table, self.scope)
-        beside = {name: per_row(name, given, self.table) for name, given in self.beside.items()}
-        if not self.chosen.all():
-            inputs = inputs.take(np.flatnonzero(self.chosen))
-            beside = {name: values[self.chosen] for name, values in beside.items()}
-        if "freq_weights" in beside:
-            inputs.frequencies = check_frequencies(
-                np.nan_to_num(beside["freq_weights"], posinf=np.inf), len(inputs.index)
-            )
-
-        left, factors, learnt = _response.evaluate(parsed.left, inputs), {}, Learnt()
+        left, factors, learnt = _response.evaluate(parsed.left, inputs, chosen), {}, {}
         for text, expression in right.items():
-            factors[text], learnt = learn(expression, inputs, learnt)
-            check_row_by_row(expression, factors[text], inputs, learnt)
+            factors[text], learnt[text] = learn_on(expression, inputs, chosen)
+            check_row_by_row(expression, factors[text], inputs, learnt[text], chosen)
+        beside = {name: values[chosen] for name, values in self.beside.items()}
+        if not chosen.all():
+            inputs = inputs.take(np.flatnonzero(chosen))
 
         gaps: dict[str, Any] = {
             name: np.isnan(v).reshape(len(v), -1).any(axis=1) for name, v in beside.items()
@@ -164,13 +191,14 @@ class Source:
         complete = ~np.any([*missing, *gaps.values()], axis=0)
         if complete.mean() < 1 - _NOTABLE_LOSS:
             blamed = _blame([*parsed.left, *right.values()], {**factors, **left}, inputs)
-            names = {name: self.column_behind(given) or name for name, given in self.beside.items()}
-            _report_loss(complete, {**blamed, **{names[name]: rows for name, rows in gaps.items()}})
+            blamed |= {self.named.get(name, name): rows for name, rows in gaps.items()}
+            _report_loss(complete, blamed)
 
         X, encoding = encode_training(parsed.terms, factors, complete, inputs, learnt)
         used = self.chosen.copy()
         used[used] = complete
         return Rows(
+            " + ".join(left),
             _response.outcomes(left, complete),
             X.set_axis(inputs.index[complete]),
             {name: values[complete] for name, values in beside.items()},

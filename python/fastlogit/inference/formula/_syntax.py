@@ -5,6 +5,7 @@ from __future__ import annotations
 import difflib
 import keyword
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -60,9 +61,9 @@ def _outside_quotes(formula: str) -> str:
     return re.sub(r"""'[^']*'|"[^"]*"|`[^`]*`""", "''", formula)
 
 
-def _refuse_r(formula: str, scope: Any) -> None:
+def _refuse_r(formula: str, functions: Collection[str]) -> None:
     for name in re.findall(r"(?<![\w.])([\w.]+)\s*\(", _outside_quotes(formula)):
-        if name in _FROM_R and not callable(scope.get(name)):
+        if name in _FROM_R and name not in functions:
             raise ValueError(f"{name}() is R's. Here, write {_FROM_R[name]}.")
 
 
@@ -72,9 +73,10 @@ def _unreadable(formula: str, columns: list[Any], fault: Exception) -> ValueErro
             return ValueError(
                 f"Column {word!r} is named like a Python keyword. Write it as Q({word!r})."
             )
-    chained = re.search(r"[)\]]\.\w", _outside_quotes(formula))
-    hint = " Wrap a chain of method calls in I(...)." if chained else ""
-    return ValueError(f"Cannot read the formula: {fault}{hint}")
+    is_python = re.search(r"[)\]]\.\w|[<>&]|[=!]=", _outside_quotes(formula))
+    hint = " Wrap a comparison or a chain of method calls in I(...)." if is_python else ""
+    reason = str(fault).partition("\n")[0].rstrip(".")  # the rest is coloured for a terminal
+    return ValueError(f"Cannot read the formula {formula!r}: {reason}.{hint}")
 
 
 def _is_token(node: Any) -> bool:
@@ -152,11 +154,11 @@ def _refuse_left_side(node: Any) -> None:
     )
 
 
-def parse(formula: str, columns: list[Any], scope: Any) -> Parsed:
-    """`columns` are the ones that a dot may stand for."""
+def parse(formula: str, columns: list[Any], functions: Collection[str]) -> Parsed:
+    """`columns` are the ones that a dot may stand for, and `functions` are the caller's own."""
     if not isinstance(formula, str):
         raise ValueError(f"The formula must be text such as 'y ~ x', got {formula!r}.")
-    _refuse_r(formula, scope)
+    _refuse_r(formula, functions)
     faults = formulaic.errors.FormulaicError, SyntaxError
     try:
         tree = formulaic.parser.DefaultFormulaParser().get_ast(formula)
@@ -191,7 +193,7 @@ def parse(formula: str, columns: list[Any], scope: Any) -> Parsed:
     for expression in (*responses, *expressions_of(terms).values()):
         if expression.has_caret:
             right = re.sub(r" ?\^ ?", "**", expression.text)
-            raise ValueError(f"In Python, ^ is not a power. Write {right}.")
+            raise ValueError(f"In Python, ^ is not a power. Write {right}, or != for exclusive or.")
     if not responses:
         raise wrong_form
     return Parsed(responses, terms, has_dot)

@@ -39,12 +39,13 @@ def _from_arrow(table: Any) -> Any:
     import pyarrow as pa
 
     # Only pandas and an ordered dictionary declare an order. Any other is that of the rows.
-    declared = table.schema.pandas_metadata is not None
+    described = (table.schema.pandas_metadata or {}).get("columns", [])
+    declared = {one["field_name"] for one in described if one["pandas_type"] == "categorical"}
     columns = {}
     for name, column in zip(table.column_names, table.columns, strict=True):
         if not pa.types.is_dictionary(column.type):
             columns[name] = pd.arrays.ArrowExtensionArray(column)
-        elif declared or column.type.ordered:
+        elif name in declared or column.type.ordered:
             columns[name] = column.to_pandas().array
         else:
             columns[name] = pd.arrays.ArrowExtensionArray(column.cast(column.type.value_type))

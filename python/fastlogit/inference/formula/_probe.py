@@ -1,0 +1,69 @@
+"""Rule 3, for values: a factor must give the same for a row alone as among the others."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from ._expression import Expression
+from ._factors import Factor, Learnt, apply
+from ._inputs import Inputs
+from ._table import pd
+
+_MOST_ROWS = 10_000
+
+
+def _agrees(whole: Factor, rows: Any, alone: Factor) -> bool:
+    if (whole.missing[rows] != alone.missing).any():
+        return False
+    expected, found = whole.values.iloc[rows], alone.values
+    if expected.shape != found.shape or whole.is_categorical != alone.is_categorical:
+        return False
+    if whole.is_categorical:
+        return expected.tolist() == found.tolist()
+    expected, found = expected.to_numpy(float), found.to_numpy(float)
+    size = np.abs(expected[np.isfinite(expected)]).max(initial=0)
+    return bool(np.allclose(found, expected, rtol=1e-9, atol=1e-12 * size))
+
+
+def _trials(usable: Any, inputs: Inputs) -> Iterator[Any]:
+    """Half the rows, and then alone the ones that other rows would most likely change."""
+    half = min(_MOST_ROWS, (len(usable) + 1) // 2)
+    yield np.random.default_rng(0).choice(usable, half, replace=False)
+    single: set[Any] = {0, len(usable) - 1}
+    for name, column in inputs.rows.items():
+        if (gaps := inputs.missing(name)[usable]).any():  # for what fills them
+            single.add(gaps.argmax())
+        if column.ndim == 1 and column.dtype.kind in "iuf" and not gaps.all():  # for what trims
+            values = column.to_numpy(float, na_value=np.nan)[usable]
+            single |= {np.nanargmin(values), np.nanargmax(values)}
+    yield from (usable[[at]] for at in sorted(single))
+
+
+def check_row_by_row(
+    expression: Expression, factor: Factor, inputs: Inputs, learnt: Learnt, chosen: Any
+) -> None:
+    """`chosen` are the factor's rows among those of `inputs`."""
+    if expression.is_column or expression.has_lag or factor.missing.all():
+        return
+    references = learnt.still_read(expression)
+    inputs = inputs.only(references)
+    inputs = inputs if chosen.all() else inputs.take(np.flatnonzero(chosen))
+
+    def agrees(rows: Any) -> bool:
+        try:
+            alone = apply(expression, inputs.take(rows, pd.RangeIndex(len(rows))), learnt)
+        except ValueError:
+            return False
+        return _agrees(factor, rows, alone)
+
+    is_pooled = inputs.row_names(one for one in references if one.is_pooled)
+    if is_pooled or not all(map(agrees, _trials(np.flatnonzero(~factor.missing), inputs))):
+        raise ValueError(
+            f"{expression.text} depends on the other rows, so it would mean something else on "
+            "new ones. The formula's own center(x), scale(x), poly(x, 2) and bs(x, df=4) "
+            "remember the training rows, unless you import a function of that name. Give "
+            "pd.cut fixed edges, and compute anything else as a column first."
+        )
