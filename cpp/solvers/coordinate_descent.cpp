@@ -226,10 +226,17 @@ double coordinate_descent(Quadratic& model, const Subproblem& problem, Accuracy 
       brisk = gain < 0.4 * before;
       converging = gain < before && gain * before / (before - gain) <= negligible();
     }
+    converging = converging && !accuracy.distrusts_sweeps;
     if (whole && converging && total > accuracy.decisive) break;
     const bool decisive = total <= accuracy.decisive;
-    if (!converging || decisive)
+    // Nested factors can have more flat directions than one step follows to their kinks. A sweep
+    // in between would free those coordinates again.
+    for (bool again = !converging || decisive; again;) {
+      const std::size_t size = descent.free().size();
       total += descent.solve_face(negligible() / 10, decisive ? accuracy.decisive : kInfinity);
+      again = (decisive || accuracy.distrusts_sweeps) && model.cut_short &&
+              descent.free().size() < size;
+    }
     const Indices face = descent.free();
     total += gain = descent.sweep(everything);
     if (gain > negligible()) continue;

@@ -15,8 +15,9 @@ struct Subproblem {
 };
 
 struct Accuracy {
-  double share;     // of the decrease that may be left
-  double decisive;  // a decrease below this ends the fit, so it must not be underrated
+  double share;           // of the decrease that may be left
+  double decisive;        // a decrease below this ends the fit, so it must not be underrated
+  bool distrusts_sweeps;  // their gains can die away while a flat direction still holds much more
 };
 
 // Coordinate descent with soft thresholding (Friedman, Hastie and Tibshirani 2010). Where it

@@ -23,7 +23,8 @@ Vector GramModel::face_step(const Face& face, double, Team& team) {
 
   Indices held;
   std::vector<Vector> corrections;
-  while (std::ssize(held) <= 8 + size / 8) {
+  const Index most_held = 8 + size / 8;
+  while (std::ssize(held) <= most_held) {
     team.checkpoint();
     double length = 1;
     Index blocking = -1;
@@ -47,6 +48,7 @@ Vector GramModel::face_step(const Face& face, double, Team& team) {
     remaining(held).setZero();
     corrections.push_back(column / std::sqrt(column[blocking]));
   }
+  cut_short = std::ssize(held) > most_held;
   return step;
 }
 

@@ -78,8 +78,9 @@ class ProximalNewton final : public Method {
     const bool doubtful = recent_steps() > 0 && decreases_.back() < 10 * enough;
     const double share = !complete ? 0.1 : kind_ == Kind::columns && !doubtful ? 0.03 : 1e-3;
     const double decisive = !complete ? 0 : kind_ == Kind::gram ? kForesight * enough : 4 * enough;
+    const bool slow = kind_ == Kind::gram && std::ssize(decreases_) >= kManySteps;
     Vector x;
-    out.decrease = coordinate_descent(*model_, problem, {share, decisive}, loss_.team, x);
+    out.decrease = coordinate_descent(*model_, problem, {share, decisive, slow}, loss_.team, x);
     schedule_.charge(inner_cost_ = std::exchange(model_->work, 0));
     out.direction(working_) = x - problem.start;
     out.slope =

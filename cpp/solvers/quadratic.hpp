@@ -22,7 +22,8 @@ class Quadratic {
   virtual ~Quadratic() = default;
 
   Vector diagonal;
-  double work = 0;  // nanoseconds of visits and face steps, by the cost model
+  double work = 0;         // nanoseconds of visits and face steps, by the cost model
+  bool cut_short = false;  // the last face step met more limits than it could follow
 
   virtual void clear() = 0;
   virtual void move(Index at, double amount) = 0;
