@@ -10,7 +10,19 @@ from search.problems import Problem
 from search.process import run_apart
 from search.trial import fit, verdict
 
-SEEDS = [*range(300, 312), *range(314, 360), 594, 1172, 1304, 1704, 1896, 10203, 11730, 20604]
+SEEDS = [
+    *range(300, 312),
+    *range(314, 360),
+    594,
+    1172,
+    1304,
+    1704,
+    1896,
+    10203,
+    11730,
+    20604,
+    22186,
+]
 
 
 @pytest.mark.parametrize("seed", SEEDS)
