@@ -21,10 +21,11 @@ search: .venv/installed
 	PYTHONPATH=tests $(BIN)/python -m search $(SEEDS)
 
 lint: .venv/test-tools
-	$(BIN)/pip install -q ruff==0.17.8 mypy==2.5.0 clang-format==23.1.8
+	$(BIN)/pip install -q ruff==0.17.8 mypy==2.5.0 clang-format==23.1.8 import-linter==2.18
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	PYTHONPATH=python $(BIN)/lint-imports --no-cache
 	find cpp bench tests -name '*.[ch]pp' | xargs $(BIN)/clang-format --dry-run -Werror
 
 # The C++ programs for the instruction sets in LEVELS, such as LEVELS="avx2;avx512". By default all.

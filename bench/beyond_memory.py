@@ -81,9 +81,9 @@ def cluster() -> None:
 
 def traffic() -> None:
     """Counts the rounds, and what one partition is sent and sends back in each."""
-    from fastlogit._chunks import ChunkedRows
-    from fastlogit._settings import Settings
-    from fastlogit._stream import Stream
+    from fastlogit._fit.settings import Settings
+    from fastlogit._streams.chunks import ChunkedRows
+    from fastlogit._streams.stream import Stream
 
     class Counted(ChunkedRows):
         def reduce(self, measure: Any, merge: Any) -> Any:

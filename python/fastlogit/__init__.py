@@ -3,51 +3,51 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from . import _threads  # noqa: F401  so that threadpool_limits sees a first fit too
+from fastlogit import _threads  # noqa: F401  so that threadpool_limits sees a first fit too
 
 if TYPE_CHECKING:
-    from . import plot as plot
-    from ._cv import LogisticRegressionCV as LogisticRegressionCV
-    from ._exceptions import CollinearityWarning as CollinearityWarning
-    from ._exceptions import SeparationWarning as SeparationWarning
-    from ._functions import log_loss as log_loss
-    from ._functions import log_loss_gradient as log_loss_gradient
-    from ._functions import sigmoid as sigmoid
-    from ._logistic import LogisticRegression as LogisticRegression
-    from ._online import OnlineLogisticRegression as OnlineLogisticRegression
-    from ._path import LogisticPath as LogisticPath
-    from ._path import logistic_path as logistic_path
-    from ._report import FitReport as FitReport
-    from ._runtime import show_config as show_config
-    from .inference._constant import add_constant as add_constant
-    from .inference._formula_models import logit as logit
-    from .inference._formula_models import mnlogit as mnlogit
-    from .inference._models import Logit as Logit
-    from .inference._models import MNLogit as MNLogit
-    from .inference._results import LogitResults as LogitResults
-    from .inference._results import MNLogitResults as MNLogitResults
+    from fastlogit import plot as plot
+    from fastlogit._estimators.cv import LogisticRegressionCV as LogisticRegressionCV
+    from fastlogit._estimators.logistic import LogisticRegression as LogisticRegression
+    from fastlogit._estimators.online import OnlineLogisticRegression as OnlineLogisticRegression
+    from fastlogit._estimators.path import LogisticPath as LogisticPath
+    from fastlogit._estimators.path import logistic_path as logistic_path
+    from fastlogit._exceptions import CollinearityWarning as CollinearityWarning
+    from fastlogit._exceptions import SeparationWarning as SeparationWarning
+    from fastlogit._fit.report import FitReport as FitReport
+    from fastlogit._functions import log_loss as log_loss
+    from fastlogit._functions import log_loss_gradient as log_loss_gradient
+    from fastlogit._functions import sigmoid as sigmoid
+    from fastlogit._runtime import show_config as show_config
+    from fastlogit.inference.data._constant import add_constant as add_constant
+    from fastlogit.inference.models._formula_models import logit as logit
+    from fastlogit.inference.models._formula_models import mnlogit as mnlogit
+    from fastlogit.inference.models._models import Logit as Logit
+    from fastlogit.inference.models._models import MNLogit as MNLogit
+    from fastlogit.inference.models._results import LogitResults as LogitResults
+    from fastlogit.inference.models._results import MNLogitResults as MNLogitResults
 
 __version__ = "0.1.0"
 
 # Each name is imported on first use, as scikit-learn and SciPy take a second to load.
 _HOMES = {
     "CollinearityWarning": "_exceptions",
-    "FitReport": "_report",
-    "LogisticPath": "_path",
-    "LogisticRegression": "_logistic",
-    "LogisticRegressionCV": "_cv",
-    "Logit": "inference._models",
-    "LogitResults": "inference._results",
-    "MNLogit": "inference._models",
-    "MNLogitResults": "inference._results",
-    "OnlineLogisticRegression": "_online",
+    "FitReport": "_fit.report",
+    "LogisticPath": "_estimators.path",
+    "LogisticRegression": "_estimators.logistic",
+    "LogisticRegressionCV": "_estimators.cv",
+    "Logit": "inference.models._models",
+    "LogitResults": "inference.models._results",
+    "MNLogit": "inference.models._models",
+    "MNLogitResults": "inference.models._results",
+    "OnlineLogisticRegression": "_estimators.online",
     "SeparationWarning": "_exceptions",
-    "add_constant": "inference._constant",
+    "add_constant": "inference.data._constant",
     "log_loss": "_functions",
     "log_loss_gradient": "_functions",
-    "logistic_path": "_path",
-    "logit": "inference._formula_models",
-    "mnlogit": "inference._formula_models",
+    "logistic_path": "_estimators.path",
+    "logit": "inference.models._formula_models",
+    "mnlogit": "inference.models._formula_models",
     "show_config": "_runtime",
     "sigmoid": "_functions",
 }

@@ -4,7 +4,7 @@ import os
 from importlib import import_module
 from importlib.util import find_spec
 
-from ._cpu import instruction_sets
+from fastlogit._cpu import instruction_sets
 
 _LEVELS = ["baseline", "avx2", "avx512"]
 _ceiling = os.environ.get("FASTLOGIT_ISA") or _LEVELS[-1]

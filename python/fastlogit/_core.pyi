@@ -3,7 +3,7 @@ from typing import Any, TypeAlias
 
 from numpy.typing import NDArray
 
-from ._types import Floats
+from fastlogit._types import Floats
 
 # The total weight, and rows of means, variances, lowest and highest values.
 _Moments: TypeAlias = tuple[float, Floats]

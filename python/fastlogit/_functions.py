@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from . import _core
-from ._columns import Columns
-from ._constraints import in_column_order
-from ._design import PROBABILITIES, Design
-from ._labels import check_length, numbers, row_weights
-from ._threads import default_threads
-from ._types import Floats
+from fastlogit import _core
+from fastlogit._data.columns import Columns
+from fastlogit._data.constraints import in_column_order
+from fastlogit._data.design import PROBABILITIES, Design
+from fastlogit._data.labels import check_length, numbers, row_weights
+from fastlogit._threads import default_threads
+from fastlogit._types import Floats
 
 
 def sigmoid(z: Any) -> Any:

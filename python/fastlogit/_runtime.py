@@ -3,13 +3,13 @@
 import platform
 from importlib.metadata import version
 
-from . import _core
-from ._threads import default_threads
+from fastlogit import _core
+from fastlogit._threads import default_threads
 
 
 def show_config() -> None:
     """Print the instruction set, the default number of threads, and versions."""
-    from . import __version__
+    from fastlogit import __version__
 
     print(f"fastlogit {__version__}")
     print(f"instruction set: {_core.instruction_set} (available: {', '.join(_core.available)})")

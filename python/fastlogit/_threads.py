@@ -6,7 +6,7 @@ from numbers import Integral
 
 import threadpoolctl
 
-from . import _cpu  # noqa: F401  threadpoolctl finds only libraries that are loaded
+from fastlogit import _cpu  # noqa: F401  threadpoolctl finds only libraries that are loaded
 
 _MOST_THREADS = 1024
 
@@ -28,7 +28,7 @@ class _Controller(threadpoolctl.LibController):
         _Controller.limit = max(num_threads, 1) if num_threads < _usable_cores() else _MOST_THREADS
 
     def get_version(self) -> str:
-        from . import __version__
+        from fastlogit import __version__
 
         return __version__
 

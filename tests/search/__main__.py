@@ -13,7 +13,7 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 
-from .process import run_apart
+from search.process import run_apart
 
 
 def seeds(text: str) -> range:

@@ -13,7 +13,7 @@ import scipy.linalg
 import scipy.optimize
 import scipy.sparse as sp
 
-from .problems import Problem
+from search.problems import Problem
 
 LARGEST_HESSIAN, MOST_HESSIAN_FLOPS = 3200, 6e10
 

@@ -12,7 +12,7 @@ _EXIT_CODES = threading.Lock()
 
 
 def _send_trial(seed: int, against: str | None, pipe: Connection) -> None:
-    from .trial import trial
+    from search.trial import trial
 
     for finding in trial(seed, against):
         pipe.send(finding)

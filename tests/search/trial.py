@@ -10,9 +10,8 @@ from typing import Any
 import numpy as np
 
 from fastlogit import LogisticRegression, SeparationWarning
-
-from .judge import Objective, has_optimum, improve, is_separated
-from .problems import Problem, draw
+from search.judge import Objective, has_optimum, improve, is_separated
+from search.problems import Problem, draw
 
 LARGEST_GAP = 1e-6
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 import fastlogit
-from fastlogit._storage import FORMAT
+from fastlogit._export.storage import FORMAT
 
 
 def table(rows):

@@ -1,12 +1,12 @@
 """One-line pictures of a fitted model. Each takes an optional `ax`, and returns the axes."""
 
-from .._exceptions import import_extra
+from fastlogit._exceptions import import_extra
 
 import_extra("matplotlib", "plot")
 
-from ._coefficients import coefficients, path  # noqa: E402
-from ._predictions import decision_surface, sigmoid_fit, thresholds  # noqa: E402
-from ._search import convergence, cv_curve  # noqa: E402
+from fastlogit.plot._coefficients import coefficients, path  # noqa: E402
+from fastlogit.plot._predictions import decision_surface, sigmoid_fit, thresholds  # noqa: E402
+from fastlogit.plot._search import convergence, cv_curve  # noqa: E402
 
 __all__ = [
     "coefficients",

@@ -3,11 +3,11 @@ from typing import Any
 import numpy as np
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
-from .._settings import whole_number
-from ..inference._results import Results
-from ._models import default_names, feature_names, spreads
-from ._search import chosen, modern
-from ._style import GREY, axes, colour, dashes, legend, marker, text
+from fastlogit._fit.settings import whole_number
+from fastlogit.inference.models._results import Results
+from fastlogit.plot._models import default_names, feature_names, spreads
+from fastlogit.plot._search import chosen, modern
+from fastlogit.plot._style import GREY, axes, colour, dashes, legend, marker, text
 
 
 def _largest(effects: Any, top: int) -> Any:

@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from .._columns import Columns
-from .._conversion import column_labels
-from .._design import Design
-from .._frames import take_named, without_columns
-from .._labels import label_array, positions_in
-from .._types import Floats, Integers
-from ..inference._results import Results
+from fastlogit._data.columns import Columns
+from fastlogit._data.conversion import column_labels
+from fastlogit._data.design import Design
+from fastlogit._data.frames import take_named, without_columns
+from fastlogit._data.labels import label_array, positions_in
+from fastlogit._types import Floats, Integers
+from fastlogit.inference.models._results import Results
 
 
 def default_names(count: int) -> list[str]:
@@ -45,8 +45,8 @@ class Features:
             X = training_rows(model)[0]
         X = X.to_frame() if hasattr(X, "to_frame") else X
         if self.inference and model._encoding is not None:
-            from ..inference.formula._encoding import predictors
-            from ..inference.formula._table import as_frame
+            from fastlogit.inference.formula._encoding import predictors
+            from fastlogit.inference.formula._table import as_frame
 
             X = as_frame(X)
             X = X[predictors(model._encoding, X)]

@@ -3,9 +3,9 @@ from typing import Any
 import numpy as np
 from matplotlib.colors import to_rgb
 
-from .._frames import take_named
-from .._settings import number
-from ._models import (
+from fastlogit._data.frames import take_named
+from fastlogit._fit.settings import number
+from fastlogit.plot._models import (
     Features,
     check_binary,
     class_names,
@@ -14,7 +14,7 @@ from ._models import (
     probabilities,
     take_labels,
 )
-from ._style import GREY, axes, colour, dashes, legend, marker, text
+from fastlogit.plot._style import GREY, axes, colour, dashes, legend, marker, text
 
 _MOST_POINTS = 5000
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ._style import GREY, axes, colour, dashes, legend, marker, text
+from fastlogit.plot._style import GREY, axes, colour, dashes, legend, marker, text
 
 
 def modern(model: Any, attribute: Any) -> Any:

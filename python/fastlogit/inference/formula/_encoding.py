@@ -11,15 +11,15 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ... import _core
-from ..._types import Flags, Floats
-from ._expression import Expression
-from ._factors import Factor, Learnt, apply, for_formulaic
-from ._inputs import Inputs, new_inputs
-from ._migration import completed
-from ._syntax import expressions_of
-from ._table import as_levels, describe_type, pd, settle
-from ._transforms import formulaic
+from fastlogit import _core
+from fastlogit._types import Flags, Floats
+from fastlogit.inference.formula._expression import Expression
+from fastlogit.inference.formula._factors import Factor, Learnt, apply, for_formulaic
+from fastlogit.inference.formula._inputs import Inputs, new_inputs
+from fastlogit.inference.formula._migration import completed
+from fastlogit.inference.formula._syntax import expressions_of
+from fastlogit.inference.formula._table import as_levels, describe_type, pd, settle
+from fastlogit.inference.formula._transforms import formulaic
 
 Encoding: TypeAlias = dict[str, Any]
 Terms: TypeAlias = list[list[tuple[str, str]]]

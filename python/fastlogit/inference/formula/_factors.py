@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from ..._types import Flags
-from ._expression import Expression, Reference
-from ._inputs import Inputs
-from ._scope import is_plain
-from ._table import pd, settle
-from ._transforms import FactorValues, formulaic, with_state
+from fastlogit._types import Flags
+from fastlogit.inference.formula._expression import Expression, Reference
+from fastlogit.inference.formula._inputs import Inputs
+from fastlogit.inference.formula._scope import is_plain
+from fastlogit.inference.formula._table import pd, settle
+from fastlogit.inference.formula._transforms import FactorValues, formulaic, with_state
 
 
 @dataclass

@@ -9,13 +9,13 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ..._conversion import is_from
-from ..._types import Flags, Floats
-from ._expression import Expression, Reference, handles_missing
-from ._scope import Frozen, freeze, is_library, is_plain, thaw
-from ._syntax import unknown_name
-from ._table import as_floats, as_frame, column_of, conform, pd, settle
-from ._transforms import TRANSFORMS
+from fastlogit._data.conversion import is_from
+from fastlogit._types import Flags, Floats
+from fastlogit.inference.formula._expression import Expression, Reference, handles_missing
+from fastlogit.inference.formula._scope import Frozen, freeze, is_library, is_plain, thaw
+from fastlogit.inference.formula._syntax import unknown_name
+from fastlogit.inference.formula._table import as_floats, as_frame, column_of, conform, pd, settle
+from fastlogit.inference.formula._transforms import TRANSFORMS
 
 Names: TypeAlias = dict[str, Any]
 

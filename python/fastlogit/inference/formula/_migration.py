@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
-from ._inputs import built_in
-from ._scope import caller_names, freeze
-from ._syntax import expressions_of
-from ._table import pd
-from ._transforms import TRANSFORMS
+from fastlogit.inference.formula._inputs import built_in
+from fastlogit.inference.formula._scope import caller_names, freeze
+from fastlogit.inference.formula._syntax import expressions_of
+from fastlogit.inference.formula._table import pd
+from fastlogit.inference.formula._transforms import TRANSFORMS
 
 
 def _is_transform(name: str, encoding: dict[str, Any]) -> bool:

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ._expression import Expression
-from ._factors import Factor, Learnt, apply
-from ._inputs import Inputs
-from ._table import pd
+from fastlogit.inference.formula._expression import Expression
+from fastlogit.inference.formula._factors import Factor, Learnt, apply
+from fastlogit.inference.formula._inputs import Inputs
+from fastlogit.inference.formula._table import pd
 
 _MOST_ROWS = 10_000
 

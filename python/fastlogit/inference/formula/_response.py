@@ -5,13 +5,13 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
-from ..._exceptions import listed
-from ..._types import Flags
-from ._expression import Expression
-from ._factors import Factor, learn_on
-from ._inputs import Inputs
-from ._table import as_levels, pd, settle
-from ._transforms import formulaic
+from fastlogit._exceptions import listed
+from fastlogit._types import Flags
+from fastlogit.inference.formula._expression import Expression
+from fastlogit.inference.formula._factors import Factor, learn_on
+from fastlogit.inference.formula._inputs import Inputs
+from fastlogit.inference.formula._table import as_levels, pd, settle
+from fastlogit.inference.formula._transforms import formulaic
 
 _CONTRASTS = formulaic.transforms.contrasts
 

@@ -14,7 +14,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ..._exceptions import import_extra
+from fastlogit._exceptions import import_extra
 
 # ("value", plain values), ("module", its name) or ("pickle", bytes, the Python version they need,
 # whether they hold training rows).

@@ -8,19 +8,19 @@ from typing import Any
 
 import numpy as np
 
-from ..._exceptions import warn
-from ..._labels import check_length
-from ..._types import Flags, Floats
-from .._labelled import row_index
-from .._observations import check_frequencies
-from . import _response
-from ._encoding import Encoding, encode_training
-from ._expression import Expression
-from ._factors import Factor, learn_on
-from ._inputs import Inputs, training_inputs
-from ._probe import check_row_by_row
-from ._syntax import Parsed, expressions_of, parse
-from ._table import as_frame, column_of, pd, settle
+from fastlogit._data.labels import check_length
+from fastlogit._exceptions import warn
+from fastlogit._types import Flags, Floats
+from fastlogit.inference.data._labelled import row_index
+from fastlogit.inference.data._observations import check_frequencies
+from fastlogit.inference.formula import _response
+from fastlogit.inference.formula._encoding import Encoding, encode_training
+from fastlogit.inference.formula._expression import Expression
+from fastlogit.inference.formula._factors import Factor, learn_on
+from fastlogit.inference.formula._inputs import Inputs, training_inputs
+from fastlogit.inference.formula._probe import check_row_by_row
+from fastlogit.inference.formula._syntax import Parsed, expressions_of, parse
+from fastlogit.inference.formula._table import as_frame, column_of, pd, settle
 
 _NOTABLE_LOSS = 0.2  # of the rows
 

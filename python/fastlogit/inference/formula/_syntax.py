@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from ._expression import Expression, Reference
-from ._transforms import formulaic
+from fastlogit.inference.formula._expression import Expression, Reference
+from fastlogit.inference.formula._transforms import formulaic
 
 _FROM_R = {
     "factor": "C(g)",

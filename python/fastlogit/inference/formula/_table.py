@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from ..._conversion import is_from, refuse_lazy
-from ..._exceptions import import_extra, listed
+from fastlogit._data.conversion import is_from, refuse_lazy
+from fastlogit._exceptions import import_extra, listed
 
 pd = import_extra("pandas", "formula")
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ..._exceptions import import_extra
-from ..._types import Floats
+from fastlogit._exceptions import import_extra
+from fastlogit._types import Floats
 
 formulaic = import_extra("formulaic", "formula")
 pd = import_extra("pandas", "formula")

@@ -1,0 +1,1 @@
+"""X, y, weights and offsets, from the forms that users hold to arrays that the core reads."""

@@ -1,0 +1,201 @@
+"""From X as users hold it to arrays that the core reads in place."""
+
+import sys
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+
+from fastlogit import _core
+from fastlogit._types import Array
+
+_FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+
+
+def is_from(library: str, data: object, *classes: str) -> bool:
+    """Whether it is of one of a library's classes, without importing the library."""
+    module = sys.modules.get(library)
+    return module is not None and isinstance(data, tuple(getattr(module, name) for name in classes))
+
+
+def is_sparse(data: object) -> bool:
+    return is_from("scipy.sparse", data, "sparray", "spmatrix")
+
+
+def is_dask(data: object) -> bool:
+    return hasattr(data, "__dask_graph__") and hasattr(data, "npartitions")
+
+
+def refuse_lazy(data: object, name: str) -> None:
+    """Dask may give the rows of X and y in different orders, if each is computed on its own."""
+    if is_from("polars", data, "LazyFrame"):
+        raise ValueError(f"{name} is a lazy frame. Call collect() on it first.")
+    if is_dask(data):
+        raise ValueError(
+            f"{name} is a Dask collection. Only LogisticRegression.fit, predictions and score take "
+            "those, and only if X is one. Compute X and y together, as one frame."
+        )
+
+
+def column_labels(X: Any) -> list[Any] | None:
+    if is_from("pyarrow", X, "Table", "RecordBatch"):
+        return list(X.column_names)
+    return list(X.columns) if hasattr(X, "columns") else None
+
+
+def has_nulls(values: Any) -> bool:
+    """NumPy would read the nulls of Arrow's dictionary columns as values."""
+    if is_from("pyarrow", values, "Table", "RecordBatch"):
+        return any(map(has_nulls, values.columns))
+    if not is_from("pyarrow", values, "Array", "ChunkedArray"):
+        return False
+    if hasattr(values.type, "index_type"):
+        values = values.cast(values.type.value_type)
+    return bool(values.null_count)
+
+
+def readable(X: Array) -> bool:
+    return X.dtype in _FLOATS and X.ndim == 2 and X.itemsize in X.strides and X.flags.aligned
+
+
+def not_numeric(column: object, kind: object) -> ValueError:
+    return ValueError(
+        f"Column {column!r} of X is not numeric ({kind}). Encode text and categories first, with "
+        "OneHotEncoder, pandas.get_dummies or a formula, and turn dates into numbers."
+    )
+
+
+def _from_pandas(frame: Any) -> Any:
+    import pandas as pd
+
+    dtypes = list(frame.dtypes)
+    for position, dtype in enumerate(dtypes):
+        if dtype.kind in "biuf" or dtype.type is Decimal:
+            continue
+        kind = pd.api.types.infer_dtype(frame.iloc[:, position]) if dtype == "object" else dtype
+        if kind not in (
+            "floating",
+            "integer",
+            "mixed-integer-float",
+            "decimal",
+            "boolean",
+            "empty",
+        ):
+            raise not_numeric(frame.columns[position], kind)
+    if dtypes and all(isinstance(d, pd.SparseDtype) and d.fill_value == 0 for d in dtypes):
+        return frame.sparse.to_coo()
+    wanted = np.float32 if all(dtype == np.float32 for dtype in dtypes) else np.float64
+    if all(isinstance(dtype, np.dtype) and dtype.kind != "O" for dtype in dtypes):
+        return frame.to_numpy(wanted)
+    return frame.astype("Float64").to_numpy(wanted, na_value=np.nan)
+
+
+def _from_polars(frame: Any) -> Array:
+    import polars as pl
+
+    for name, dtype in frame.schema.items():
+        if not (dtype.is_numeric() or dtype == pl.Boolean):
+            raise not_numeric(name, dtype)
+    single = all(dtype == pl.Float32 for dtype in frame.dtypes)
+    return np.asarray((frame if single else frame.cast(pl.Float64)).to_numpy())
+
+
+def _from_arrow(table: Any) -> Array:
+    from pyarrow import float32, float64, types
+
+    numeric = (types.is_integer, types.is_floating, types.is_boolean, types.is_decimal)
+    single = all(field.type == float32() for field in table.schema)
+    values = np.empty(table.shape, np.float32 if single else np.float64, order="F")
+    for position, (field, column) in enumerate(zip(table.schema, table.columns, strict=True)):
+        if not any(test(field.type) for test in numeric):
+            raise not_numeric(field.name, field.type)
+        column = column if single else column.cast(float64(), safe=False)
+        values[:, position] = column.to_numpy(zero_copy_only=False)
+    return values
+
+
+def from_frame(X: Any) -> Any:
+    """The numbers of a data frame. Anything else is returned as it is."""
+    if is_from("pandas", X, "DataFrame"):
+        return _from_pandas(X)
+    if is_from("polars", X, "DataFrame"):
+        return _from_polars(X)
+    if is_from("pyarrow", X, "Table", "RecordBatch"):
+        return _from_arrow(X)
+    return X
+
+
+def check_two_dimensions(shape: tuple[int, ...]) -> None:
+    if len(shape) != 2:
+        raise ValueError(
+            f"Expected 2D array for X, got {len(shape)}D array of shape {shape}. Reshape your data "
+            "with X.reshape(-1, 1) for a single feature, or X.reshape(1, -1) for a single sample."
+        )
+
+
+def _refuse_text(values: Array) -> None:
+    for position, column in enumerate(values.T):
+        for entry in column.tolist():
+            if isinstance(entry, str | bytes) and (values.dtype == object or not _is_number(entry)):
+                raise not_numeric(position, f"it holds {entry!r}")
+    if values.dtype != object:
+        raise not_numeric(0, "it holds text")
+
+
+def _is_number(text: str | bytes) -> bool:
+    """NumPy turns a whole list into text for the sake of one column, which is the one to name."""
+    try:
+        float(text)
+    except ValueError:
+        return False
+    return True
+
+
+def dense_values(X: Any) -> tuple[Array, bool]:
+    """An array that the core can read, and whether the caller's was float32."""
+    values = np.ma.filled(X.astype(float), np.nan) if np.ma.isMaskedArray(X) else np.asarray(X)
+    check_two_dimensions(values.shape)
+    kind, size = values.dtype.kind, values.dtype.itemsize
+    single = kind == "f" and size == 4
+    if kind == "c":
+        raise ValueError("Complex data not supported in X.")
+    if kind in "OUST":
+        _refuse_text(values)
+    elif kind not in "biuf":
+        raise not_numeric(0, values.dtype)
+    if readable(values):
+        return values, single
+    # float32 holds booleans and small integers exactly, in half the memory.
+    return np.array(values, np.float32 if single or size <= 2 else np.float64), single
+
+
+def sparse_view(X: Any) -> _core.Matrix | None:
+    """The core's view of a CSR or CSC matrix, or None if its entries must be tidied first."""
+    values = np.require(X.data, X.data.dtype if X.data.dtype in _FLOATS else np.float64, ["C", "A"])
+    index_type = np.int32 if X.indices.dtype == X.indptr.dtype == np.int32 else np.int64
+    indices, starts = (np.require(array, index_type, ["C", "A"]) for array in (X.indices, X.indptr))
+    return _core.sparse(values, indices, starts, X.shape[0], X.shape[1], X.format == "csr")
+
+
+def sparse_values(X: Any) -> tuple[Any, _core.Matrix]:
+    """A CSR or CSC matrix without duplicates, and the core's view of it."""
+    import scipy.sparse as sp
+
+    check_two_dimensions(X.shape)
+    if X.dtype.kind == "c":
+        raise ValueError("Complex data not supported in X.")
+    # SciPy's conversions trust the indices, so they are checked first.
+    if X.format == "coo":
+        X = sp.coo_array((X.data, (X.row, X.col)), X.shape)
+    elif X.format == "bsr":
+        X = X.copy()
+        X.check_format(full_check=True)
+    if X.format not in ("csr", "csc"):
+        X = X.tocsr()
+    view = sparse_view(X)
+    if view is None:
+        X = type(X)((X.data, X.indices, X.indptr), X.shape, copy=True)
+        X.sum_duplicates()
+        view = sparse_view(X)
+        assert view is not None
+    return X, view

@@ -1,0 +1,206 @@
+"""The design matrix X: its view in the core, its column statistics and its predictions."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastlogit import _core
+from fastlogit._data import conversion
+from fastlogit._data.columns import Columns
+from fastlogit._types import Array, Floats, Integers
+
+SCORES, PROBABILITIES, LOG_PROBABILITIES = range(3)
+
+# Squares of larger entries, summed, would overflow.
+LARGEST_ENTRY = 1e100
+# Beside an entry this many times their size, the others vanish in rounding.
+_LARGEST_RATIO = 1e15
+# Their statistics take about 150 bytes each, unless they are empty.
+_MOST_COLUMNS = 1 << 27
+# Empty columns are looked for past the first count if entries are few, and always past the second.
+_MANY_COLUMNS, _VERY_MANY_COLUMNS = 1 << 14, 1 << 18
+
+
+class Moments(NamedTuple):
+    """Weighted statistics of each column."""
+
+    weight: float
+    table: Floats  # rows of means, variances, lowest and highest values
+
+    def widened(self, columns: Columns) -> Moments:
+        """With the empty columns in their places."""
+        no_rows = np.array([[0], [0], [np.inf], [-np.inf]])
+        return Moments(self.weight, columns.widen(self.table, None if self.weight else no_rows))
+
+    def merged(self, other: Moments) -> Moments:
+        return Moments(*_core.merge_moments(self, other))
+
+
+class Design:
+    """X in any form that users hold it. Arrays and CSR or CSC matrices of floats are not copied."""
+
+    origin: Columns | None = None  # set if this is X without its empty columns
+
+    def __init__(self, X: Any) -> None:
+        self.labels: list[Any] | None = None
+        self.sparse = False
+        if type(X) is np.ndarray and conversion.readable(X):
+            self.single = X.itemsize == 4
+        else:
+            conversion.refuse_lazy(X, "X")
+            self.labels = conversion.column_labels(X)
+            X = conversion.from_frame(X)
+            self.sparse = conversion.is_sparse(X)
+            if self.sparse:
+                X, self.view = conversion.sparse_values(X)
+                self.single = X.dtype == np.float32
+            else:
+                X, self.single = conversion.dense_values(X)
+        if not self.sparse:
+            self.view = _core.dense(X, None)
+        self.values: Any = X
+        self.rows: int = X.shape[0]
+        self.columns: int = X.shape[1]
+        self.stored: int = X.nnz if self.sparse else X.size
+        if not (self.rows and self.columns):
+            what = "feature(s)" if self.rows else "sample(s)"
+            raise ValueError(
+                f"X is empty: 0 {what} (shape={X.shape}) while a minimum of 1 is required."
+            )
+
+    def name(self, position: Any) -> Any:
+        return (self.origin or Columns(self.columns, self.labels)).name(position)
+
+    def occupied(self) -> Columns:
+        """Its columns, less the empty ones if those are most of very many."""
+        if self.columns > _MOST_COLUMNS:
+            raise ValueError(f"X has {self.columns} columns, and the limit is {_MOST_COLUMNS}.")
+        many = min(max(self.stored // 4, _MANY_COLUMNS), _VERY_MANY_COLUMNS)
+        if not self.sparse or self.columns <= many:
+            return Columns(self.columns, self.labels)
+        if self.values.format == "csc":
+            used = self.values.indptr[1:] > self.values.indptr[:-1]
+        else:
+            used = np.zeros(self.columns, bool)
+            used[self.values.indices[: self.stored]] = True
+        used[0] = True  # a fit needs one
+        few = 2 * np.count_nonzero(used) < self.columns
+        return Columns(self.columns, self.labels, np.flatnonzero(used) if few else None)
+
+    def on(self, columns: Columns) -> Design:
+        """Without columns that are empty. It shares the values, and copies CSR's indices."""
+        if (occupied := columns.occupied) is None:
+            return self
+        X = self.values
+        if not self.sparse:
+            X = X[:, occupied]
+        elif X.format == "csc":
+            starts = np.append(X.indptr[occupied], X.indptr[-1])
+            X = type(X)((X.data, X.indices, starts), (self.rows, len(occupied)))
+        else:
+            places = np.zeros(self.columns, X.indices.dtype)
+            places[occupied] = np.arange(len(occupied))
+            indices = places[X.indices[: self.stored]]
+            X = type(X)((X.data[: self.stored], indices, X.indptr), (self.rows, len(occupied)))
+        narrow = Design(X)
+        narrow.origin = columns
+        return narrow
+
+    def column(self, position: int) -> Array:
+        picked = self.values[:, [position]]
+        return np.ravel(picked.toarray() if self.sparse else picked)
+
+    def moments(self, weights: Floats | None, threads: int) -> Moments:
+        """The statistics, from the pass that also refuses entries that cannot be fitted."""
+        moments = Moments(*self.view.moments(weights, threads))
+        if np.count_nonzero(np.abs(moments.table) < 1e12) < moments.table.size:
+            self._check_extremes(moments)
+        return moments
+
+    def _check_extremes(self, moments: Moments) -> None:
+        mean, variance, lowest, highest = moments.table
+        size = np.maximum(highest, -lowest)
+        for position in np.flatnonzero(~np.isfinite(mean + variance) | (size > 1e12)):
+            same_sign = lowest[position] > 0 or highest[position] < 0
+            smallest = min(abs(lowest[position]), abs(highest[position])) * same_sign
+            if np.isfinite(variance[position]) and size[position] < min(
+                smallest * _LARGEST_RATIO, LARGEST_ENTRY
+            ):
+                continue
+            entries = np.abs(self.column(int(position)), dtype=float)
+            name = self.name(position)
+            _refuse_non_finite(entries, name)
+            largest = entries.max()
+            if largest > min(LARGEST_ENTRY, _LARGEST_RATIO * typical_size(entries)):
+                raise ValueError(
+                    f"Column {name!r} of X has an entry of size {largest:.3g} (row "
+                    f"{entries.argmax()}). The limit is {LARGEST_ENTRY:g}, and {_LARGEST_RATIO:g} "
+                    "times the column's median size. Rescale the column, or remove placeholder "
+                    "values."
+                )
+
+    def blocks(self, rows: Integers | None = None, spread: int = 1) -> Iterator[tuple[slice, Any]]:
+        """All rows or the given ones, a few megabytes at a time, with their place among them.
+
+        `spread` is how many times a block's size the caller will need.
+        """
+        count = self.rows if rows is None else len(rows)
+        # Picking any rows of a CSC matrix reads all of it.
+        values = self.values.tocsr() if self.sparse and rows is None else self.values
+        whole = self.sparse and values.format == "csc"
+        width = self.columns if rows is None else self.stored // max(self.rows, 1)
+        step = max(count if whole else (1 << 18) // (width * spread + 1), 16)
+        for first in range(0, count, step):
+            place = slice(first, min(first + step, count))
+            yield place, values[place if rows is None else rows[place]]
+
+    def predict(
+        self, coef: Floats, intercept: Floats, offsets: Floats | None, kind: int, threads: int
+    ) -> Floats:
+        out, finite = self.view.predict(coef, intercept, offsets, kind, threads)
+        if not finite:
+            mean = self.view.moments(None, threads)[1][0]
+            for position in np.flatnonzero(~np.isfinite(mean)):
+                _refuse_non_finite(self.column(int(position)), self.name(position))
+            raise ValueError(
+                "The scores overflow: X or the coefficients are too large, or not finite."
+            )
+        return out
+
+    def narrowed(self, kept: Integers | None, shift: Floats | None) -> _core.Matrix:
+        """A view of the kept columns less `shift`, which only sparse data needs a copy for."""
+        if kept is None and shift is None:
+            return self.view
+        values = self.values if kept is None else self.values[:, kept]
+        if not self.sparse:
+            return _core.dense(Design(values).values, shift)
+        if shift is not None:
+            # A shifted column has no zeros in any row that counts.
+            values = values.tocsr()
+            shifted = (values.data - shift[values.indices], values.indices, values.indptr)
+            values = type(values)(shifted, values.shape)
+        return Design(values).view
+
+
+def typical_size(column: Array) -> float:
+    """The median size of the entries that are not zero."""
+    return float(np.median(np.abs(column[column != 0]))) if column.any() else 0.0
+
+
+def feature_names(labels: list[Any] | None) -> Array | None:
+    """The value of `feature_names_in_`: the labels, if they are all text."""
+    if labels is None or not all(isinstance(label, str) for label in labels):
+        return None
+    return np.array(labels, dtype=object)
+
+
+def _refuse_non_finite(entries: Array, name: object) -> None:
+    for fault, bad in (("NaN", np.isnan(entries)), ("infinity", np.isinf(entries))):
+        if bad.any():
+            raise ValueError(
+                f"Input X contains {fault}. The first is in column {name!r}, row {bad.argmax()}. "
+                "Drop those rows or fill them in, for example with SimpleImputer."
+            )

@@ -1,0 +1,244 @@
+"""What the fitted estimators share: prediction, storage and export."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from fastlogit._data.columns import Columns
+from fastlogit._data.conversion import column_labels, is_dask, is_from, is_sparse
+from fastlogit._data.design import LOG_PROBABILITIES, PROBABILITIES, SCORES, Design, feature_names
+from fastlogit._data.frames import check_same_labels, take_named, without_columns
+from fastlogit._data.labels import output_classes, row_offsets, row_weights, scored_labels
+from fastlogit._export.storage import Stored
+from fastlogit._fit.settings import number
+from fastlogit._threads import count_threads
+from fastlogit._types import Array, Floats, Spreads
+
+
+def link(
+    design: Design,
+    coef: Floats,
+    intercept: Floats,
+    offsets: Floats | None,
+    kind: int,
+    one_vs_rest: bool,
+    threads: int,
+) -> Floats:
+    """Scores, probabilities or their logarithms."""
+    if not one_vs_rest or kind == SCORES or len(intercept) == 1:
+        return design.predict(coef, intercept, offsets, kind, threads)
+    # Each class's sigmoid is divided by their sum, in logarithms so that none underflows.
+    logs = -np.logaddexp(0, -design.predict(coef, intercept, offsets, SCORES, threads))
+    logs -= np.logaddexp.reduce(logs, axis=1, keepdims=True)
+    return logs if kind == LOG_PROBABILITIES else np.exp(logs)
+
+
+class LinearClassifier(Stored, ClassifierMixin, BaseEstimator):
+    n_jobs: int | None = None
+    classes_: Array
+    coef_: Any
+    intercept_: Any
+    n_features_in_: int
+    _one_vs_rest = False
+    _needs_offset = False
+    _named: Sequence[str] = ()  # the columns that held labels, weights or offsets
+    _labels: list[Any] | None = None  # of a frame whose names are not all text
+    _spreads: Spreads | None = None
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _publish(self, features: Columns, variances: Floats, **fitted: Any) -> None:
+        """Sets all fitted attributes in one step, so that a failed fit changes none."""
+        if (names := feature_names(features.labels)) is None:
+            self.__dict__.pop("feature_names_in_", None)
+        else:
+            fitted["feature_names_in_"] = names
+        self.__dict__.update(
+            fitted,
+            n_features_in_=features.total,
+            _labels=features.labels if names is None else None,
+            _spreads=(features.occupied, np.sqrt(variances)),
+        )
+
+    def _fitted_labels(self) -> list[Any] | None:
+        return list(self.feature_names_in_) if hasattr(self, "feature_names_in_") else self._labels
+
+    def _dense_coef(self) -> Floats:
+        if not hasattr(self, "coef_"):
+            check_is_fitted(self, "coef_")
+        coef = self.coef_
+        return (
+            coef
+            if type(coef) is np.ndarray
+            else coef.toarray()
+            if is_sparse(coef)
+            else np.asarray(coef)
+        )
+
+    def _check_names(self, X: Any) -> None:
+        given, fitted = column_labels(X), self._fitted_labels()
+        if given != fitted:
+            # scikit-learn's own warnings and errors, where it can read the names.
+            mixed = given is not None and len({isinstance(label, str) for label in given}) > 1
+            if not mixed and not is_from("pyarrow", X, "RecordBatch"):
+                if feature_names(given) is None:
+                    check_same_labels(given, fitted)
+                validate_data(self, X, reset=False, skip_check_array=True, ensure_2d=False)
+            check_same_labels(given, fitted)
+
+    def _check_count(self, count: int, columns: int) -> None:
+        if count != columns:
+            raise ValueError(
+                f"X has {count} features, but {type(self).__name__} is expecting {columns} "
+                "features as input."
+            )
+
+    def _matching_design(self, X: Any, columns: int) -> Design:
+        if type(X) is not np.ndarray or hasattr(self, "feature_names_in_"):
+            X = without_columns(X, self._named)
+            self._check_names(X)
+        design = Design(X)
+        self._check_count(design.columns, columns)
+        return design
+
+    def _apply(self, method: str, kind: int, X: Any, offset: Any) -> Any:
+        coef = self._dense_coef()
+        if offset is None and self._needs_offset:
+            raise ValueError(
+                "This model was fitted with an offset. Pass offset= for these rows too, as values "
+                "or a column's name, or offset=0."
+            )
+        if type(X) is not np.ndarray and is_dask(X):
+            from fastlogit._streams.dask import predict_lazily
+
+            return predict_lazily(self, method, X, offset)
+        if offset is not None:
+            X, (offset,), _ = take_named(X, offset=offset)
+        design = self._matching_design(X, coef.shape[1])
+        intercept = self.intercept_
+        if np.ndim(intercept) == 0:
+            intercept = np.full(len(coef), intercept)
+        threads = (
+            count_threads(self.n_jobs)
+            if design.rows * len(coef) * (design.columns + 16) > 1e5
+            else 1
+        )
+        out = link(
+            design,
+            coef,
+            intercept,
+            None
+            if offset is None
+            else row_offsets(offset, design.rows, output_classes(self.classes_)),
+            kind,
+            self._one_vs_rest,
+            threads,
+        )
+        if out.shape[1] == 1:
+            out = out[:, 0]
+        return out.astype(np.float32) if design.single and coef.dtype == np.float32 else out
+
+    def decision_function(self, X: Any, *, offset: Any = None) -> Any:
+        """The scores: shape (rows,) for two classes, else (rows, classes).
+
+        `offset` is added to them. A model that was fitted with one needs it in every prediction.
+        """
+        return self._apply("decision_function", SCORES, X, offset)
+
+    def predict_proba(self, X: Any, *, offset: Any = None) -> Any:
+        """Each class's probability, in the order of `classes_`."""
+        return self._apply("predict_proba", PROBABILITIES, X, offset)
+
+    def predict_log_proba(self, X: Any, *, offset: Any = None) -> Any:
+        """The logarithm of each class's probability, finite at any score."""
+        return self._apply("predict_log_proba", LOG_PROBABILITIES, X, offset)
+
+    def predict(self, X: Any, threshold: float | None = None, *, offset: Any = None) -> Any:
+        """The likeliest class of each row.
+
+        With a `threshold`, for two classes: the second wherever its probability is above it.
+        """
+        binary = len(self._dense_coef()) == 1
+        if threshold is not None:
+            threshold = number("threshold", threshold, 0, 1)
+            if not binary:
+                raise ValueError(
+                    f"threshold needs two classes, and this model has {len(self.classes_)}."
+                )
+            chosen = self.predict_proba(X, offset=offset)[:, 1] > threshold
+        else:
+            scores = self.decision_function(X, offset=offset)
+            chosen = scores > 0 if binary else scores.argmax(axis=1)
+        if isinstance(chosen, np.ndarray):
+            return self.classes_.take(chosen)
+        return chosen.map_blocks(self.classes_.take, meta=self.classes_[:0])
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
+        """The accuracy on these rows."""
+        from sklearn.metrics import accuracy_score
+
+        if is_dask(X):
+            from fastlogit._streams.dask import mean_score
+
+            return mean_score(self, X, y, sample_weight, offset)
+        X, (y, weights, offset), _ = take_named(X, y=y, sample_weight=sample_weight, offset=offset)
+        predicted = self.predict(X, offset=offset)
+        y, weights = scored_labels(y, len(predicted)), row_weights(weights, len(predicted))
+        return float(accuracy_score(y, predicted, sample_weight=weights))
+
+    def sparsify(self) -> Self:
+        """Store `coef_` as a sparse matrix, which is smaller after an L1 fit."""
+        from scipy.sparse import csr_matrix
+
+        self.coef_ = csr_matrix(self._dense_coef())
+        return self
+
+    def densify(self) -> Self:
+        """Store `coef_` as an array again."""
+        self.coef_ = self._dense_coef()
+        return self
+
+    def to_sklearn(self) -> Any:
+        """A fitted scikit-learn estimator with the same predictions, for tools that check types.
+
+        It is a `LogisticRegression`, or for one-vs-rest a `OneVsRestClassifier` of them. It carries
+        the coefficients, not the settings that made them.
+        """
+        from sklearn.linear_model import LogisticRegression
+        from sklearn.multiclass import OneVsRestClassifier
+        from sklearn.preprocessing import LabelBinarizer
+
+        coef = self._dense_coef()
+        if self._needs_offset:
+            raise ValueError(
+                "scikit-learn has no offsets, so it cannot give this model's predictions."
+            )
+        shared = {
+            name: getattr(self, name)
+            for name in ("n_features_in_", "feature_names_in_")
+            if hasattr(self, name)
+        }
+
+        def stock(rows: slice, classes: Array) -> Any:
+            model = LogisticRegression()
+            vars(model).update(
+                shared, coef_=coef[rows].copy(), intercept_=self.intercept_[rows].copy()
+            )
+            model.classes_, model.n_iter_ = classes.copy(), np.array([np.max(self.n_iter_)])
+            return model
+
+        if not self._one_vs_rest or len(coef) == 1:
+            return stock(slice(None), self.classes_)
+        model = OneVsRestClassifier(LogisticRegression())
+        vars(model).update(shared, classes_=self.classes_.copy())
+        model.label_binarizer_ = LabelBinarizer(sparse_output=True).fit(self.classes_)
+        model.estimators_ = [stock(slice(row, row + 1), np.arange(2)) for row in range(len(coef))]
+        return model

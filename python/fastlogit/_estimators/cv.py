@@ -1,0 +1,321 @@
+from __future__ import annotations
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn import get_config
+from sklearn.metrics import get_scorer
+from sklearn.model_selection import check_cv
+from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping, process_routing
+
+from fastlogit._data.conversion import is_dask
+from fastlogit._data.frames import take_named
+from fastlogit._data.labels import row_weights, scored_labels
+from fastlogit._estimators.classifier import LinearClassifier
+from fastlogit._estimators.grids import given_grid, grid_size
+from fastlogit._estimators.logistic import model_attributes
+from fastlogit._estimators.scoring import choose, takes_weights, usable_folds
+from fastlogit._estimators.search import RecordedFolds, Search
+from fastlogit._fit.fitting import (
+    Plan,
+    check_size,
+    check_weighted_classes,
+    solve,
+    warn_about,
+)
+from fastlogit._fit.settings import Settings, choice, flag, l1_shares
+from fastlogit._fit.training import InMemory
+from fastlogit._types import Floats
+
+
+class _WithOffset:
+    """Lets a scorer, which knows nothing of offsets, call a model that needs them."""
+
+    def __init__(self, model: LinearClassifier, offset: Any) -> None:
+        self.model, self.offset = model, offset
+
+    def __getattr__(self, name: str) -> Any:
+        found = getattr(self.model, name)
+        if not name.startswith(("predict", "decision_function")):
+            return found
+
+        def method(X: Any) -> Any:
+            return found(X, offset=self.offset)
+
+        method.__name__ = name
+        return method
+
+
+class LogisticRegressionCV(LinearClassifier):
+    """Logistic regression with `C` and `l1_ratio` chosen by cross-validation.
+
+    The parameters and attributes not listed here are those of `LogisticRegression`.
+
+    Parameters
+    ----------
+    Cs : int or array, default=None
+        The values of C, or how many to space geometrically from 1e-4 to 1e4. By default ten, and
+        then more past either end for as long as the best score lies there.
+    l1_ratios : array, default=None
+        The shares of L1 to try. By default only 0, or what `penalty` says.
+    cv : int, splitter or list of (train, test), default=None
+        The folds; by default five, stratified, or fewer if no class has five rows.
+    scoring : str or callable, default="neg_log_loss"
+        Any scikit-learn scorer. None means the default. After a fit with an offset, a callable
+        gets the rows' linear scores in place of X, and a model that passes them through.
+    refit : bool, default=True
+        Refit on all rows. Otherwise, average each fold's best model, C and l1_ratio.
+    selection : {"best", "1se"}, default="best"
+        "1se" takes the smallest C whose mean score is within one standard error of the best.
+    use_legacy_attributes : bool, default=False
+        Give `scores_` and `coefs_paths_` as dicts by class, and `C_` and `l1_ratio_` as arrays.
+
+    Attributes
+    ----------
+    C_, l1_ratio_ : float
+        The choice.
+    Cs_, l1_ratios_ : ndarray
+        The candidates, in the order given.
+    scores_ : ndarray of shape (folds, l1_ratios, Cs)
+        The validation scores. A fold whose score is undefined holds NaN and has no say.
+    coefs_paths_ : ndarray of shape (folds, l1_ratios, Cs, rows of coef_, features + 1)
+        Every model fitted, with its intercept last if there is one.
+    n_iter_ : ndarray of shape (folds, l1_ratios, Cs)
+        Their iterations.
+    """
+
+    __module__ = "fastlogit"
+    # In `score`, the weights belong to the scorer.
+    __metadata_request__score: ClassVar = {"sample_weight": UNUSED}
+
+    def __init__(
+        self,
+        *,
+        Cs: Any = None,
+        l1_ratios: Any = None,
+        fit_intercept: bool = True,
+        cv: Any = None,
+        dual: bool = False,
+        penalty: str = "auto",
+        scoring: Any = "neg_log_loss",
+        solver: str = "auto",
+        tol: float = 1e-4,
+        max_iter: int = 1000,
+        class_weight: Any = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+        refit: bool = True,
+        intercept_scaling: float = 1.0,
+        random_state: Any = None,
+        use_legacy_attributes: bool = False,
+        multi_class: str = "auto",
+        standardize: bool = False,
+        penalty_factor: Any = None,
+        bounds: Any = None,
+        selection: str = "best",
+    ) -> None:
+        self.Cs = Cs
+        self.l1_ratios = l1_ratios
+        self.fit_intercept = fit_intercept
+        self.cv = cv
+        self.dual = dual
+        self.penalty = penalty
+        self.scoring = scoring
+        self.solver = solver
+        self.tol = tol
+        self.max_iter = max_iter
+        self.class_weight = class_weight
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.refit = refit
+        self.intercept_scaling = intercept_scaling
+        self.random_state = random_state
+        self.use_legacy_attributes = use_legacy_attributes
+        self.multi_class = multi_class
+        self.standardize = standardize
+        self.penalty_factor = penalty_factor
+        self.bounds = bounds
+        self.selection = selection
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None, **params: Any
+    ) -> Self:
+        """Choose the penalty and fit the model.
+
+        With metadata routing enabled, `params` such as `groups` go to the splitter and the scorer.
+        """
+        settings, Cs, ratios = self._checked()
+        data = InMemory(X, y, sample_weight, offset, self.class_weight, settings.threads)
+        check_weighted_classes(data)
+        settings = settings.constrained(self, data.features, data.outputs)
+        split_params, score_params = self._route("fit", data.sample_weights, params)
+        default_folds = int(np.bincount(data.codes).max().clip(2, 5))
+        splitter = check_cv(
+            default_folds if self.cv is None else self.cv, data.codes, classifier=True
+        )
+        check_size(
+            splitter.get_n_splits(X, data.codes, **split_params) * len(ratios) * len(Cs), data
+        )
+        labels = data.codes if data.y.dtype == object else data.y
+        splits = splitter.split(X, labels, **split_params)
+        if self.Cs is None:
+            splits = RecordedFolds(splits, data.rows)
+        search = Search(data, settings, ratios, splits, self._scoring, score_params)
+        paths, scores = search.validate(Cs)
+        if self.Cs is None:
+            Cs, paths, scores = search.extended(Cs, paths, scores)
+
+        shape = (*scores.shape, data.outputs, -1)
+        models = np.array([np.dstack([path.coef, path.intercept]) for path in paths]).reshape(shape)
+        folds = usable_folds(scores)
+        fitted: dict[str, Any] = {}
+        if self.refit or self.selection == "1se":
+            picks = [choose(scores[folds], Cs, self.selection)] * len(folds)
+        else:
+            picks = [choose(scores[[fold]], Cs, self.selection) for fold in folds]
+        ratio_at, C_at = np.transpose(picks)
+        mean = models[folds, ratio_at, C_at].mean(axis=0)
+        coef, intercept = mean[:, :-1].copy(), mean[:, -1].copy()
+        if self.refit:
+            C, ratio = float(Cs[C_at[0]]), ratios[ratio_at[0]]
+            # A fold that lacked a class or was separated is no place to start from.
+            sound = (
+                all(p.reports[C_at[0]].converged for p in paths)
+                and np.abs(models[..., -1]).max() < 1000
+            )
+            (final,) = solve(
+                [Plan(data, settings, [C], ratio, (coef, intercept) if sound else None)]
+            )
+            coef, intercept, fitted["fit_report_"] = (
+                final.coef[0],
+                final.intercept[0],
+                final.reports[0],
+            )
+            warn_about([*paths, final])
+        else:
+            C, ratio = float(Cs[C_at].mean()), float(np.take(ratios, ratio_at).mean())
+            warn_about(paths)
+
+        if data.features.occupied is not None:
+            coefs = data.features.widen(models[..., :-1], settings.resting)
+            models = np.concatenate([coefs, models[..., -1:]], axis=-1)
+        fitted.update(
+            C_=C,
+            l1_ratio_=ratio,
+            Cs_=Cs,
+            l1_ratios_=np.array(ratios),
+            scores_=scores,
+            coefs_paths_=models if settings.fit_intercept else models[..., :-1],
+            n_iter_=np.array(
+                [[r.n_iter for r in path.reports] for path in paths], np.int32
+            ).reshape(scores.shape),
+        )
+        if self.use_legacy_attributes:
+            fitted.update(self._legacy(fitted, data))
+        self.__dict__.pop("fit_report_", None)
+        self._publish(
+            data.features,
+            data.moments.table[1],
+            **model_attributes(data, settings, coef, intercept),
+            **fitted,
+        )
+        return self
+
+    def _checked(self) -> tuple[Settings, Floats, list[float]]:
+        for name in ("dual", "refit", "use_legacy_attributes"):
+            flag(name, getattr(self, name))
+        choice("selection", self.selection, ("best", "1se"))
+        if self.penalty is None:
+            raise ValueError(
+                "penalty=None leaves nothing to choose. Use LogisticRegression(penalty=None)."
+            )
+        if self.l1_ratios is not None and np.ndim(self.l1_ratios) != 1:
+            raise ValueError(
+                f"l1_ratios must be a list of numbers between 0 and 1, got {self.l1_ratios!r}."
+            )
+        if not (isinstance(self._scoring, str) or callable(self._scoring)):
+            raise ValueError(f"scoring must be a scorer or its name, got {self.scoring!r}.")
+        given = 10 if self.Cs is None else self.Cs
+        Cs = np.logspace(-4, 4, grid_size(given)) if np.ndim(given) == 0 else given_grid(given)
+        return Settings.of(self), Cs, l1_shares(self.penalty, self.l1_ratios, "l1_ratios")
+
+    @property
+    def _scoring(self) -> Any:
+        return "neg_log_loss" if self.scoring is None else self.scoring
+
+    def _route(
+        self, method: str, weights: Floats | None, params: dict[str, Any]
+    ) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The arguments for the splitter and for the scorer."""
+        if get_config()["enable_metadata_routing"]:
+            routed = process_routing(
+                self,
+                method,
+                **params,
+                **({} if weights is None and method == "score" else {"sample_weight": weights}),
+            )
+            return dict(routed["splitter"]["split"]) if method == "fit" else {}, dict(
+                routed["scorer"]["score"]
+            )
+        if params:
+            raise ValueError(
+                f"Passing extra keyword arguments to {type(self).__name__}.{method} is only "
+                "supported if enable_metadata_routing=True, which you can set with "
+                f"sklearn.set_config. Got: {sorted(params)}."
+            )
+        weighted = weights is not None and takes_weights(self._scoring)
+        return {}, {"sample_weight": weights} if weighted else {}
+
+    def _legacy(self, fitted: dict[str, Any], data: InMemory) -> dict[str, Any]:
+        def by_C(table: Floats) -> Floats:
+            return table[:, 0] if self.l1_ratios is None else table.swapaxes(1, 2)
+
+        classes = data.classes[-data.outputs :]
+        return {
+            "C_": np.full(data.outputs, fitted["C_"]),
+            "l1_ratio_": np.full(data.outputs, fitted["l1_ratio_"]),
+            "scores_": {label: by_C(fitted["scores_"]) for label in classes},
+            "coefs_paths_": {
+                label: by_C(fitted["coefs_paths_"][..., k, :]) for k, label in enumerate(classes)
+            },
+            "n_iter_": by_C(fitted["n_iter_"])[None],
+        }
+
+    def score(
+        self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None, **params: Any
+    ) -> float:
+        """The value of `scoring` on these rows: by default the negative log loss, not accuracy."""
+        if is_dask(X):
+            if self._scoring not in ("neg_log_loss", "accuracy") or params:
+                raise ValueError("On Dask collections, scoring must be neg_log_loss or accuracy.")
+            from fastlogit._streams.dask import mean_score
+
+            return mean_score(self, X, y, sample_weight, offset)
+        X, (y, weights, offset), _ = take_named(X, y=y, sample_weight=sample_weight, offset=offset)
+        y = scored_labels(y, len(y))
+        _, score_params = self._route("score", row_weights(weights, len(y)), params)
+        scorer = get_scorer(self._scoring)
+        if self._scoring == "neg_log_loss":
+            from sklearn.metrics import log_loss
+
+            # The rows may lack some of the classes.
+            return -float(
+                log_loss(
+                    y, self.predict_proba(X, offset=offset), labels=self.classes_, **score_params
+                )
+            )
+        return float(
+            scorer(self if offset is None else _WithOffset(self, offset), X, y, **score_params)
+        )
+
+    def get_metadata_routing(self) -> Any:
+        """Where scikit-learn sends metadata: to this estimator, its splitter and its scorer."""
+        to_scorer = (
+            MethodMapping().add(caller="fit", callee="score").add(caller="score", callee="score")
+        )
+        return (
+            MetadataRouter(owner=type(self).__name__)
+            .add_self_request(self)
+            .add(splitter=self.cv, method_mapping=MethodMapping().add(caller="fit", callee="split"))
+            .add(scorer=get_scorer(self._scoring), method_mapping=to_scorer)
+        )

@@ -1,0 +1,119 @@
+"""The values of C that paths and cross-validation try."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from fastlogit._fit.fitting import Plan, solve
+from fastlogit._fit.settings import Settings, inverse_strength, number, whole_number
+from fastlogit._fit.training import InMemory
+from fastlogit._types import Floats
+
+MOST_CS = 10_000
+# With less L1 than this, the penalty acts as L2 long before anything enters.
+_LEAST_L1_SHARE = 1e-3
+# A gain in a validation score that is lost in the folds' noise, as a share of the scores' size.
+_NEGLIGIBLE_GAIN = 1e-4
+
+
+def given_grid(Cs: Any) -> Floats:
+    if np.ndim(Cs) != 1 or not 0 < len(Cs) <= MOST_CS:
+        raise ValueError(
+            f"Cs must be a count, or a list of up to {MOST_CS} positive numbers, got {Cs!r}."
+        )
+    return np.array([inverse_strength("Cs", C) for C in Cs])
+
+
+def grid_size(Cs: Any) -> int:
+    if (count := whole_number("Cs", Cs, 1)) > MOST_CS:
+        raise ValueError(f"Cs={count} is past the limit of {MOST_CS} values.")
+    return count
+
+
+def _curvatures(data: InMemory, settings: Settings) -> Floats:
+    """The loss's, for each penalised column at the null model. L2 halves it at C = 1 / this."""
+    mean, variance = data.moments.table[:2]
+    square = variance if settings.fit_intercept else variance + mean**2
+    if settings.standardize:
+        square = square / np.where(variance > 0, variance, 1)
+    factors = np.broadcast_to(settings.factors, square.shape)
+    live = (square > 0) & (factors > 0)
+    total = data.totals.sum()
+    weight = (data.totals * (1 - data.totals / total)).mean()
+    return weight * square[live] / factors[live] if live.any() else np.ones(1)
+
+
+def _first_entry(data: InMemory, settings: Settings, l1_ratio: float) -> float:
+    """The C at which a penalised coefficient first leaves zero, from the gradient just before."""
+    factors, limits = np.zeros(data.columns) + settings.factors, settings.bounds
+    if limits is None:
+        limits = np.multiply.outer([-np.inf, np.inf], np.ones((data.outputs, data.columns)))
+    quiet = replace(settings, solver="auto", verbose=0, tol=1e-9)
+    probe = Plan(data, quiet, [1e100], l1_ratio)
+    if (
+        (factors == 0).any()
+        or data.offsets is not None
+        or settings.bounds is not None
+        or settings.intercept_scaling
+    ):
+        held = np.where(factors > 0, np.clip(0, *limits), limits)
+        null = solve([Plan(data, replace(quiet, bounds=held), [1e-30], 1.0)])[0]
+        thetas = [
+            probe.scaling.standardise(null.coef[0, t.rows], null.intercept[0, t.rows])
+            for t in probe.targets
+        ]
+    else:
+        thetas = [probe.null_model(target) for target in probe.targets]
+
+    steepest = 0.0
+    l1 = probe.scaling.penalty[1, :-1]
+    for target, problem, theta in zip(probe.targets, probe.problems, thetas, strict=True):
+        gradient = problem.sums(theta, None, settings.threads)[1].reshape(theta.shape)[:, :-1]
+        lower, upper = limits[:, target.rows][
+            ..., slice(None) if probe.scaling.kept is None else probe.scaling.kept
+        ]
+        pull = np.maximum(-gradient * (upper > 0), gradient * (lower < 0))
+        steepest = max(steepest, (pull[:, l1 > 0] / l1[l1 > 0]).max(initial=0))
+    # A hair below, so that rounding cannot let the first coefficient in.
+    return (1 - 1e-9) / steepest if steepest > 1e-90 else 1.0
+
+
+def path_grid(
+    data: InMemory, settings: Settings, l1_ratio: float, count: int, C_ratio: Any
+) -> Floats:
+    """From the null model to nearly the unpenalised one."""
+    wide = data.rows <= data.columns
+    if l1_ratio >= _LEAST_L1_SHARE:
+        first, span = _first_entry(data, settings, l1_ratio), 1e2 if wide else 1e4
+    else:
+        # L2 leaves a hundredth of any coefficient at first. At the end it takes little even from
+        # small columns, with room for the curvature that correlation and a good fit take away.
+        curvatures = _curvatures(data, settings)
+        first = 0.01 / curvatures.sum()
+        span = (1e2 if wide else 1e3) / np.quantile(curvatures, 0.1, method="lower") / first
+    if C_ratio is not None:
+        span = number("C_ratio", C_ratio, 1, 1e50)
+    return (first * np.logspace(0, math.log10(span), count)).clip(1e-100, 1e100)
+
+
+def next_C(data: InMemory, settings: Settings, Cs: Floats, means: Floats) -> float | None:
+    """One more value past the end of a rising grid, if the best mean score may lie there."""
+    negligible = _NEGLIGIBLE_GAIN * np.abs(means[np.isfinite(means)]).max(initial=0)
+    # At C = 1 / curvature, the penalty halves a coefficient. Far from there, scores are level only
+    # because it has not yet begun or ceased to matter.
+    curvatures = _curvatures(data, settings)
+    typical = np.median(curvatures)
+    least = Cs[-1] * (curvatures.min() if data.rows > data.columns else typical)
+    for end, inner, unreached in ((-1, -2, Cs[-1] * typical < 10), (0, 1, Cs[0] * typical > 1e3)):
+        is_best = means[end] >= means.max() - negligible
+        rising = means[end] > means[inner] + negligible
+        # A column in small units may be all that matters, and yet have had no say so far.
+        unheard = end == -1 and least < (10 if rising else 0.1)
+        C = Cs[end] ** 2 / Cs[inner]
+        if (unheard or (is_best and (unreached or rising))) and 1e-100 < C < 1e100:
+            return float(C)
+    return None

@@ -1,0 +1,288 @@
+from __future__ import annotations
+
+from contextlib import nullcontext
+from typing import Any, Self
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state
+
+from fastlogit._data.columns import Columns
+from fastlogit._data.design import LOG_PROBABILITIES, Design
+from fastlogit._data.frames import take_named
+from fastlogit._data.labels import (
+    check_class_count,
+    class_weights,
+    encode,
+    label_array,
+    numbers,
+    positions_in,
+    row_weights,
+)
+from fastlogit._estimators.classifier import LinearClassifier
+from fastlogit._estimators.online_state import State
+from fastlogit._exceptions import listed, warn
+from fastlogit._fit.progress import progress
+from fastlogit._fit.settings import choice, flag, number, whole_number
+from fastlogit._threads import count_threads
+from fastlogit._types import Array, Floats, Integers
+
+
+class OnlineLogisticRegression(LinearClassifier):
+    """Logistic regression by stochastic gradient descent, for rows that arrive over time.
+
+    It stands in for `SGDClassifier(loss="log_loss")`, and minimises
+    `mean(weight * log_loss) + alpha * penalty`. Each column has its own adaptive step, so there is
+    no step size to tune and no need to scale. `coef_` is an average over the steps. Three classes
+    or more get the multinomial model.
+
+    Parameters
+    ----------
+    penalty : {"l2", "l1", "elasticnet", None}, default="l2"
+        The penalty. L1 gives exact zeros.
+    loss : {"log_loss"}, default="log_loss"
+        Accepted for compatibility.
+    alpha : float, default=1e-4
+        Its strength. On n rows, it matches `C = 1 / (alpha * n)`.
+    l1_ratio : float, default=0.15
+        The share of L1 in "elasticnet".
+    fit_intercept : bool, default=True
+        Whether to fit an intercept, which is not penalised.
+    max_iter : int, default=1000
+        The most epochs in `fit`.
+    tol : float or None, default=1e-4
+        `fit` ends when the objective has not fallen by this share for `n_iter_no_change` epochs.
+        None runs all `max_iter` epochs.
+    n_iter_no_change : int, default=5
+        See `tol`.
+    shuffle : bool, default=True
+        Take each epoch's or batch's rows in a random order.
+    random_state : int, RandomState or None, default=None
+        Seeds that order.
+    class_weight : dict or "balanced", default=None
+        Weights by class. "balanced" needs all the rows, so only `fit` takes it.
+    verbose : int, default=0
+        In `fit`, 1 shows a progress bar and 2 prints each epoch.
+    n_jobs : int, default=None
+        Threads, as in `LogisticRegression`.
+
+    Attributes
+    ----------
+    classes_, coef_, intercept_, n_features_in_, feature_names_in_
+        As in `LogisticRegression`. `partial_fit` goes on from any `coef_` and `intercept_` that you
+        assign.
+    n_iter_ : int
+        Epochs in the last call.
+    t_ : float
+        Steps taken, plus one.
+    """
+
+    __module__ = "fastlogit"
+    loss = "log_loss"  # for models stored without it
+    _state: dict[str, Any]
+
+    def __init__(
+        self,
+        penalty: str | None = "l2",
+        *,
+        loss: str = "log_loss",
+        alpha: float = 1e-4,
+        l1_ratio: float = 0.15,
+        fit_intercept: bool = True,
+        max_iter: int = 1000,
+        tol: float | None = 1e-4,
+        n_iter_no_change: int = 5,
+        shuffle: bool = True,
+        random_state: Any = None,
+        class_weight: Any = None,
+        verbose: int = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.penalty = penalty
+        self.loss = loss
+        self.alpha = alpha
+        self.l1_ratio = l1_ratio
+        self.fit_intercept = fit_intercept
+        self.max_iter = max_iter
+        self.tol = tol
+        self.n_iter_no_change = n_iter_no_change
+        self.shuffle = shuffle
+        self.random_state = random_state
+        self.class_weight = class_weight
+        self.verbose = verbose
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Start afresh, and learn from these rows until the objective settles."""
+        max_iter, patience = (
+            whole_number("max_iter", self.max_iter, 1),
+            whole_number("n_iter_no_change", self.n_iter_no_change, 1),
+        )
+        tol = None if self.tol is None else number("tol", self.tol, 0)
+        verbose = whole_number("verbose", self.verbose, 0)
+        X, (y, sample_weight), named = take_named(X, y=y, sample_weight=sample_weight)
+        design = Design(X)
+        classes, codes = encode(label_array(y, design.rows))
+        batch = _Batch(self, design, classes, codes, sample_weight)
+        check_class_count(classes, design.rows)
+        batch.attach(self._fresh_state(batch))
+        if batch.weights is not None and not batch.weights.any():
+            raise ValueError("All weights are zero, so there is nothing to learn from.")
+
+        best, stale = np.inf, 0
+        with progress(verbose, 1, "epoch") if verbose else nullcontext() as observe:
+            for epoch in range(1, max_iter + 1):
+                batch.epoch()
+                if tol is None and not observe:
+                    continue
+                objective = batch.objective()
+                if observe:
+                    observe(0, epoch, objective, np.nan)
+                stale = (
+                    0 if tol is None or objective < best - tol * max(objective, 0.1) else stale + 1
+                )
+                best = min(best, objective)
+                if stale >= patience:
+                    break
+        if tol is not None and stale < patience:
+            warn(
+                f"The objective was still falling at max_iter={max_iter} epochs. Increase "
+                "max_iter.",
+                ConvergenceWarning,
+            )
+        return self._keep(batch, classes, design.labels, named, epoch)
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Learn from each of these rows once. The first call must list all the `classes`."""
+        if isinstance(self.class_weight, str):
+            raise ValueError(
+                "class_weight must be a dict or None in partial_fit, as 'balanced' needs all the "
+                "rows."
+            )
+        started = hasattr(self, "_state")
+        if classes is None and not hasattr(self, "classes_"):
+            raise ValueError("classes must be passed on the first call to partial_fit.")
+        listing = self.classes_ if classes is None else classes
+        known = encode(label_array(listing, len(listing)))[0]
+        check_class_count(known, 1 << 62)
+        if known.tolist() != (before := np.asarray(getattr(self, "classes_", known)).tolist()):
+            raise ValueError(
+                f"classes is {listed(known.tolist())}, but was {listed(before)} before."
+            )
+        X, (y, sample_weight), named = take_named(X, y=y, sample_weight=sample_weight)
+        model = self._current_model(len(known) if len(known) > 2 else 1)
+        design = Design(X) if model is None else self._matching_design(X, model[0].shape[1])
+        codes = positions_in(known, label_array(y, design.rows))
+        batch = _Batch(self, design, known, codes, sample_weight)
+        batch.attach(State.restored(self._state) if started else self._fresh_state(batch), model)
+        batch.epoch()
+        labels = self._fitted_labels() if started else design.labels
+        return self._keep(batch, known, labels, list(dict.fromkeys([*self._named, *named])), 1)
+
+    def _fresh_state(self, batch: _Batch) -> State:
+        seed = int(check_random_state(self.random_state).randint(1 << 31))
+        return State.fresh(batch.columns, batch.outputs, seed)
+
+    def _current_model(self, outputs: int) -> tuple[Floats, Floats] | None:
+        """As the last call left it, or as it was assigned."""
+        if not hasattr(self, "coef_"):
+            return None
+        coef = numbers(self._dense_coef(), "coef_")
+        intercept = numbers(getattr(self, "intercept_", 0), "intercept_")
+        columns = getattr(self, "n_features_in_", coef.shape[-1] if coef.ndim else 1)
+        if coef.shape != (outputs, columns) or intercept.shape not in ((), (outputs,)):
+            raise ValueError(
+                f"coef_ and intercept_ have the shapes {coef.shape} and {intercept.shape}, but "
+                f"this model needs {(outputs, columns)} and {(outputs,)}."
+            )
+        return coef, intercept + np.zeros(outputs)
+
+    def _keep(
+        self, batch: _Batch, classes: Array, labels: list[Any] | None, named: list[str], epochs: int
+    ) -> Self:
+        if batch.looks_sorted:
+            warn(
+                "The rows seem to be sorted by label: a class was absent for far longer than its "
+                "share allows. The model leans to the classes seen last. Shuffle the stream, or "
+                "use LogisticRegression.fit_chunks, which takes rows in any order."
+            )
+        state = batch.state
+        coef, intercept = state.model()
+        self._publish(
+            batch.columns._replace(labels=labels),
+            state.moments[1][1],
+            classes_=classes,
+            coef_=batch.columns.widen(coef),
+            intercept_=intercept,
+            n_iter_=epochs,
+            t_=state.rows_seen + 1,
+            _state=vars(state),
+            _named=named,
+        )
+        return self
+
+
+class _Batch:
+    """One call's rows and settings, and the state that learns from them."""
+
+    state: State
+    looks_sorted: bool
+
+    def __init__(
+        self,
+        given: OnlineLogisticRegression,
+        design: Design,
+        classes: Array,
+        codes: Integers,
+        sample_weight: Any,
+    ) -> None:
+        choice("loss", given.loss, ("log_loss",))
+        penalty = choice("penalty", given.penalty, ("l2", "l1", "elasticnet", None))
+        alpha = number("alpha", given.alpha, 0, 1e100) * (penalty is not None)
+        share = (
+            number("l1_ratio", given.l1_ratio, 0, 1)
+            if penalty == "elasticnet"
+            else float(penalty == "l1")
+        )
+        self.l1, self.l2 = alpha * share, alpha * (1 - share)
+        self.intercept = flag("fit_intercept", given.fit_intercept)
+        self.shuffle = flag("shuffle", given.shuffle)
+        self.threads = count_threads(given.n_jobs)
+        by_column = design.sparse and design.values.format == "csc"
+        self.design = Design(design.values.tocsr()) if by_column else design
+        self.columns = self.design.occupied()
+        self.classes, self.outputs = len(classes), len(classes) if len(classes) > 2 else 1
+        self.codes, self.targets = codes, codes.astype(float)
+        self.weights = row_weights(sample_weight, design.rows)
+        totals = np.bincount(codes, self.weights, len(classes)).astype(float)
+        if (by_class := class_weights(given.class_weight, classes, totals)) is not None:
+            self.weights = by_class[codes] * (1 if self.weights is None else self.weights)
+
+    def attach(self, state: State, model: tuple[Floats, Floats] | None = None) -> None:
+        """Readies the state for these rows. `model` is what the estimator shows."""
+        self.state, wanted = state, self.columns
+        if model is not None and wanted.occupied is not None:
+            wanted = wanted.union(Columns(wanted.total, None, np.unique(model[0].nonzero()[1])))
+        self.columns = state.cover(wanted)
+        self.design = self.design.on(self.columns)
+        state.strengths = state.strengths or (self.l1, self.l2)
+        if model is not None:
+            state.assign(self.columns.narrow(model[0]), model[1])
+        state.observe(self.design.moments(self.weights, self.threads), self.intercept)
+        counted = self.codes if self.weights is None else self.codes[self.weights > 0]
+        self.looks_sorted = state.looks_sorted(counted, self.classes, self.shuffle)
+        if len(counted):
+            state.strengths = self.l1, self.l2
+
+    def epoch(self) -> None:
+        self.state.epoch(
+            self.design, self.targets, self.weights, self.intercept, self.shuffle, self.threads
+        )
+
+    def objective(self) -> float:
+        coef, intercept = self.state.model()
+        logs = self.design.predict(coef, intercept, None, LOG_PROBABILITIES, self.threads)
+        losses = -logs[np.arange(len(logs)), self.codes]
+        if self.weights is not None:
+            losses = (losses * self.weights)[self.weights > 0]
+        return float(losses.mean() + self.l1 * np.abs(coef).sum() + self.l2 * (coef**2).sum() / 2)

@@ -1,0 +1,204 @@
+"""Scores of a path's models on a validation fold, and the choice among them."""
+
+from __future__ import annotations
+
+import copy
+import warnings
+from collections.abc import Iterator
+from inspect import signature
+from typing import Any
+
+import numpy as np
+from sklearn.exceptions import UndefinedMetricWarning
+from sklearn.metrics import get_scorer
+
+from fastlogit._data.design import LOG_PROBABILITIES, SCORES, Design
+from fastlogit._estimators.classifier import link
+from fastlogit._estimators.logistic import LogisticRegression
+from fastlogit._exceptions import listed, warn
+from fastlogit._fit.fitting import Solution
+from fastlogit._fit.settings import Settings
+from fastlogit._fit.training import InMemory
+from fastlogit._types import Array, Floats, Integers
+
+# Computed here: they are the usual choices, and scikit-learn's checks cost more than the fits.
+_OWN_SCORES = ("neg_log_loss", "neg_brier_score", "accuracy")
+# scikit-learn's log loss holds probabilities above this.
+_LOWEST_LOG = np.log(np.finfo(float).eps)
+_SCORES_AT_ONCE = 1 << 23
+
+
+def _model(
+    data: InMemory, settings: Settings, C: float, l1_ratio: float, coef: Floats, intercept: Floats
+) -> LogisticRegression:
+    model = LogisticRegression(
+        C=C, l1_ratio=l1_ratio, fit_intercept=settings.fit_intercept, n_jobs=settings.threads
+    )
+    model.__dict__.update(
+        classes_=data.classes,
+        coef_=coef,
+        intercept_=intercept,
+        n_features_in_=coef.shape[1],
+        _one_vs_rest=settings.one_vs_rest,
+    )
+    return model
+
+
+def takes_weights(scoring: Any) -> bool:
+    parameters = signature(getattr(scorer := get_scorer(scoring), "_score_func", scorer)).parameters
+    return "sample_weight" in parameters or any(
+        parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()
+    )
+
+
+def _told_the_classes(scorer: Any, classes: Array) -> Any:
+    """As in scikit-learn, a metric learns the classes, and that the last is the positive one."""
+    if not hasattr(scorer, "_score_func"):
+        return scorer
+    parameters, told = signature(scorer._score_func).parameters, {}
+    if "labels" in parameters:
+        told["labels"] = classes
+    # A metric without `labels` keeps its default of 1 there, if that is a class at all.
+    if "pos_label" in parameters and len(classes) == 2 and (told or 1 not in classes.tolist()):
+        told["pos_label"] = classes[-1]
+    scorer = copy.copy(scorer)
+    scorer._kwargs = {**told, **scorer._kwargs}
+    return scorer
+
+
+def _linear_scores(
+    data: InMemory, rows: Integers, path: Solution, threads: int
+) -> Iterator[Floats]:
+    """Scores of shape (models, rows, outputs), for as many models at once as one read can serve."""
+    step = max(_SCORES_AT_ONCE // (len(rows) * data.outputs), 1)
+    for first in range(0, len(path.coef), step):
+        coef, intercept = path.coef[first : first + step], path.intercept[first : first + step]
+        scores = np.empty((len(coef), len(rows), data.outputs))
+        for place, block in data.design.blocks(rows):
+            found = Design(block).predict(
+                coef.reshape(-1, data.columns), intercept.ravel(), None, SCORES, threads
+            )
+            scores[:, place] = found.reshape(len(found), -1, data.outputs).swapaxes(0, 1)
+        if data.offsets is not None:
+            scores += data.offsets[:, rows].T
+        yield scores
+
+
+def _own_score(
+    name: str, scores: Floats, codes: Integers, weights: Floats | None, settings: Settings
+) -> Floats:
+    models, rows, outputs = scores.shape
+    if name == "accuracy":
+        by_row = (scores[..., 0] > 0 if outputs == 1 else scores.argmax(axis=2)) == codes
+    else:
+        flat = Design(scores.reshape(-1, outputs))
+        logs = link(
+            flat,
+            np.eye(outputs),
+            np.zeros(outputs),
+            None,
+            LOG_PROBABILITIES,
+            settings.one_vs_rest,
+            settings.threads,
+        ).reshape(models, rows, -1)
+        if name == "neg_log_loss":
+            by_row = np.maximum(
+                logs.reshape(models, -1).take(np.arange(rows) * logs.shape[2] + codes, axis=1),
+                _LOWEST_LOG,
+            )
+        else:
+            errors = np.exp(logs) - (codes[:, None] == np.arange(logs.shape[2]))
+            by_row = -(errors**2).sum(axis=2) / (2 if outputs == 1 else 1)
+    return np.asarray(
+        by_row.mean(axis=1) if weights is None else (by_row * weights).sum(axis=1) / weights.sum()
+    )
+
+
+def score_path(
+    scoring: Any,
+    params: dict[str, Any],
+    data: InMemory,
+    settings: Settings,
+    rows: Integers,
+    path: Solution,
+    Cs: Floats,
+    l1_ratio: float,
+) -> Floats:
+    """Each model's score on these rows, or NaN where it is undefined. `params` cover all rows."""
+    params = {
+        name: np.asarray(value)[rows] if np.shape(value)[:1] == (data.rows,) else value
+        for name, value in params.items()
+    }
+    weights = params.get("sample_weight")
+    if not len(rows) or (weights is not None and not weights.any()):
+        return np.full(len(path.coef), np.nan)
+    if scoring in _OWN_SCORES:
+        batches = _linear_scores(data, rows, path, settings.threads)
+        return np.concatenate(
+            [_own_score(scoring, s, data.codes[rows], weights, settings) for s in batches]
+        )
+
+    scorer, y = get_scorer(scoring), data.classes[data.codes[rows]]
+    if callable(scoring):
+        scorer = _told_the_classes(scorer, data.classes)
+    if callable(scoring) and data.offsets is None:
+        X, coefs = (
+            data.whole.values[rows],
+            (data.features.widen(c, settings.resting) for c in path.coef),
+        )
+        models = (
+            _model(data, settings, C, l1_ratio, coef, intercept)
+            for C, coef, intercept in zip(Cs.tolist(), coefs, path.intercept, strict=True)
+        )
+        return np.array([scorer(model, X, y, **params) for model in models], dtype=float)
+
+    # These scorers see only predictions, so a model that passes the scores through stands in.
+    stand_in = _model(data, settings, 1, l1_ratio, np.eye(data.outputs), np.zeros(data.outputs))
+    if isinstance(scoring, str) and data.outputs == 1:
+        stand_in.classes_, y = np.arange(2), data.codes[rows]  # the second is the positive one
+    scores = (one for batch in _linear_scores(data, rows, path, settings.threads) for one in batch)
+    found = []
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UndefinedMetricWarning)
+        try:
+            for stand_in.C, own in zip(Cs.tolist(), scores, strict=True):
+                found.append(scorer(stand_in, own, y, **params))
+        except ValueError:
+            if len(np.unique(data.codes[rows])) == len(data.classes):
+                raise
+            return np.full(len(path.coef), np.nan)
+    return np.array(found, dtype=float)
+
+
+def mean_scores(scores: Floats) -> Floats:
+    """The best l1_ratio's mean over the usable folds, for each C."""
+    usable = scores[~np.isnan(scores).all(axis=(1, 2))]
+    means = usable.mean(axis=0) if len(usable) else scores[0]
+    return np.where(np.isnan(means), -np.inf, means).max(axis=0)
+
+
+def usable_folds(scores: Floats) -> Integers:
+    """The folds with any score. `scores` is of shape (folds, l1_ratios, Cs)."""
+    undefined = np.isnan(scores).all(axis=(1, 2))
+    if undefined.all():
+        raise ValueError(
+            "The score is undefined on every validation fold. Use fewer folds, or another scoring."
+        )
+    if undefined.any():
+        warn(
+            "The score is undefined on validation fold "
+            f"{listed(np.flatnonzero(undefined).tolist())}, as when a class is missing. C is "
+            f"chosen on the other {(~undefined).sum()} folds."
+        )
+    return np.flatnonzero(~undefined)
+
+
+def choose(scores: Floats, Cs: Floats, selection: str) -> tuple[int, int]:
+    """The positions of the chosen l1_ratio and C. Ties go to the first C, then the first ratio."""
+    means = np.nan_to_num(scores.mean(axis=0), nan=-np.inf)
+    point, ratio = np.unravel_index(means.T.argmax(), means.T.shape)
+    if selection == "1se" and len(scores) > 1:
+        error = scores[:, ratio, point].std(ddof=1) / np.sqrt(len(scores))
+        near = np.flatnonzero(means[ratio] >= means[ratio, point] - np.nan_to_num(error))
+        point = near[Cs[near].argmin()]
+    return int(ratio), int(point)

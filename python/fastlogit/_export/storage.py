@@ -1,0 +1,45 @@
+"""The stored form of models: plain Python and NumPy values under a format number."""
+
+from dataclasses import asdict
+from typing import Any
+
+from fastlogit._data.conversion import is_sparse
+from fastlogit._fit.report import FitReport
+
+FORMAT = 1
+
+
+def pack(attributes: dict[str, Any]) -> dict[str, Any]:
+    state = {**attributes, "format": FORMAT}
+    if isinstance(state.get("fit_report_"), FitReport):
+        state["fit_report_"] = asdict(state["fit_report_"])
+    if is_sparse(state.get("coef_")):
+        coef = state.pop("coef_").tocsr()
+        state["sparse_coef"] = (coef.data, coef.indices, coef.indptr), coef.shape
+    return state
+
+
+def unpack(state: dict[str, Any]) -> dict[str, Any]:
+    attributes = dict(state)
+    if (found := attributes.pop("format", None)) != FORMAT:
+        raise ValueError(
+            f"This model is stored in format {found}, and this fastlogit reads format {FORMAT}. "
+            "Upgrade fastlogit."
+        )
+    if "fit_report_" in attributes:
+        attributes["fit_report_"] = FitReport(**attributes["fit_report_"])
+    if "sparse_coef" in attributes:
+        from scipy.sparse import csr_matrix
+
+        attributes["coef_"] = csr_matrix(*attributes.pop("sparse_coef"))
+    return attributes
+
+
+class Stored:
+    """Pickles an object's attributes in the stored form."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return pack(vars(self))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(unpack(state))

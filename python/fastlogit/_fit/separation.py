@@ -1,0 +1,225 @@
+"""Confirms separation, and finds the columns involved.
+
+A direction separates if it lowers no row's odds of its own class against any other, and raises
+some (Albert and Anderson 1984). After the solver has followed such directions, the Hessian is flat
+along them and their rows are saturated, so there is little left to search.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.linalg
+
+from fastlogit import _core
+from fastlogit._data.design import SCORES, typical_size
+from fastlogit._fit.scaling import Scaling
+from fastlogit._fit.training import InMemory, Target, Training
+from fastlogit._types import Flags, Floats, Integers
+
+LARGEST_DIAGNOSIS = 4096  # coefficients
+# The search holds a margin for each row, rival class and flat direction, up to these limits.
+_MOST_MARGINS, _MOST_DIRECTIONS, _MOST_FLOPS = 1 << 25, 1000, 1e10
+_FLAT = 1e-9  # curvature, as a share of the total weight
+_SATURATED = 6  # log-odds that any separated row has passed when the solver stops
+_ZERO = 1e-7  # a change in a score, along a direction of unit length
+_RAISED = 3  # a margin that a search has lifted off zero
+_RIDGE = 1e-14  # keeps a search from magnifying margins that are only noise
+_MOST_ROUNDS = 8
+_MOST_NAMED = 64  # columns, past which a shorter list is not worth more searches
+
+
+@dataclass
+class Separation:
+    columns: Integers  # a few that suffice; empty if the search was too large, or failed
+    directions: Floats  # orthonormal columns in theta, about which the other rows say nothing
+    complete: bool
+
+
+def lone_separators(data: Training, target: Target, scaling: Scaling) -> Integers:
+    """The columns in which one threshold has a class on one side and the rest on the other."""
+    lowest, highest = data.class_ranges(target, scaling.kept)
+    may_fall, may_rise = scaling.open_directions(target.rows)[..., :-1]
+    found = np.zeros(lowest.shape[1], bool)
+    for output, own in enumerate(range(len(lowest) - len(target.rows), len(lowest))):
+        rest = np.arange(len(lowest)) != own
+        for is_open, below, above in (
+            (may_rise[output], highest[rest].max(axis=0), lowest[own]),
+            (may_fall[output], highest[own], lowest[rest].min(axis=0)),
+        ):
+            apart = below <= above if scaling.free_intercept else (below <= 0) & (above >= 0)
+            found |= is_open & apart
+    found &= lowest.min(axis=0) < highest.max(axis=0)
+    return scaling.positions(np.flatnonzero(found))
+
+
+@dataclass
+class _Margins:
+    """The log-odds that must not fall: one for each row and each class that it is not."""
+
+    data: InMemory
+    target: Target
+    scaling: Scaling
+    threads: int
+
+    def of(self, theta: Floats, with_offsets: bool = False) -> Floats:
+        data, targets = self.data, self.data.targets(self.target)
+        coef, intercept = self.scaling.unscale(theta.reshape(len(self.target.classes), -1))
+        offsets = (
+            data.offsets[self.target.rows] if with_offsets and data.offsets is not None else None
+        )
+        scores = data.design.predict(coef, intercept, offsets, SCORES, self.threads)
+        if data.weights is not None:
+            scores, targets = scores[data.weights > 0], targets[data.weights > 0]
+        if len(coef) == 1:
+            return np.concatenate([scores[targets > 0, 0], -scores[targets < 1, 0]])
+        own = targets[:, None] == np.arange(len(coef))
+        return (scores[own][:, None] - scores)[~own]
+
+
+def _split(rows: Floats) -> tuple[Floats, Floats]:
+    """Orthonormal directions that leave the rows at zero but for noise, and the others."""
+    sizes, directions = np.linalg.eigh(rows.T @ rows)
+    still = sizes <= len(rows) * _ZERO**2 + 1e-14 * sizes.max(initial=0)
+    return directions[:, still], directions[:, ~still]
+
+
+def _moves(rows: Floats) -> Flags:
+    return np.abs(rows).max(axis=1, initial=0) > 100 * _ZERO
+
+
+def _raise_margins(margins: Floats, threads: int) -> Floats:
+    """The direction that raises most: a logistic fit to these rows, each of them an event."""
+    active = _split(margins)[1]
+    rows, size = margins @ active, active.shape[1]
+    if not size:
+        return np.zeros(margins.shape[1])
+    scaling, penalty = np.zeros((3, size + 1)), np.zeros((2, size + 1))
+    scaling[1, :-1] = scale = 1 / np.sqrt((rows**2).mean(axis=0))
+    scaling[2, :-1], penalty[0, :-1] = np.abs(rows).max(axis=0) * scale, _RIDGE * scale**2
+    problem = _core.in_memory(_core.dense(rows, None), np.ones(len(rows)), None, None, 1, scaling)
+    all_raised = np.exp(-_RAISED - 1)
+    job = _core.Job(
+        problem, penalty, None, [1], np.zeros(size + 1), "auto", 1e-6, 200, all_raised, 1
+    )
+    return active @ (_core.solve([job], threads, False, None)[0][0][0, :-1] * scale)
+
+
+def _separating_direction(margins: Floats, threads: int) -> tuple[Floats, Flags] | None:
+    """One that raises all the margins that can be raised, and which those are.
+
+    The margins that a fit leaves low hold each other back, so the next one keeps them at zero.
+    """
+    within, raised = np.eye(margins.shape[1]), _moves(margins)
+    for _ in range(_MOST_ROUNDS):
+        if not raised.any():
+            break
+        rows = margins[raised] @ within
+        direction = _raise_margins(rows, threads)
+        if not (held := rows @ direction < _RAISED).any():
+            return within @ direction, raised
+        within = within @ _split(rows[held])[0]
+        raised[raised] = ~held
+        raised &= _moves(margins @ within)
+    return None
+
+
+def _fewest_columns(
+    margins: Floats, raised: Flags, flat: Floats, width: int, direction: Floats, threads: int
+) -> Floats:
+    """A direction that raises the same margins, by as few of this one's largest columns as will."""
+    columns = np.arange(len(flat)) % width
+    sizes = np.bincount(columns, np.abs(flat @ direction))[:-1]
+    ranked = np.argsort(-sizes)[: np.count_nonzero(sizes > _ZERO * sizes.max(initial=0))]
+    still = _split(margins[~raised])[0]
+    too_few, enough = 0, len(ranked)
+    while enough - too_few > 1 and too_few < _MOST_NAMED:
+        count = min((too_few + enough) // 2, 2 * too_few + 1)
+        left_out = ~np.isin(columns, [*ranked[:count], width - 1])
+        within = still @ _split(flat[left_out] @ still)[0]
+        rows = margins[raised] @ within
+        trial = _raise_margins(rows, threads) if _moves(rows).all() else None
+        if trial is not None and (rows @ trial).min() >= _RAISED:
+            direction, enough = within @ trial, count
+        else:
+            too_few = count
+    return direction
+
+
+def _null_space(hessian: Floats, least: float) -> Floats:
+    """Orthonormal directions of less than this curvature, from a pivoted Cholesky factor."""
+    if hessian.diagonal().max() <= least:
+        return np.eye(len(hessian))
+    upper, order, rank, _ = scipy.linalg.lapack.dpstrf(hessian, tol=least)
+    basis = np.eye(len(hessian), len(hessian) - rank, -rank)
+    basis[:rank] = -scipy.linalg.solve_triangular(upper[:rank, :rank], upper[:rank, rank:])
+    return np.linalg.qr(basis[np.argsort(order)])[0]
+
+
+def _flat_directions(
+    data: InMemory, movable: Flags, problem: _core.Problem, theta: Floats | None, threads: int
+) -> Floats:
+    """Without a point, all directions."""
+    coordinates = np.flatnonzero(movable)
+    if coordinates.size and theta is not None:
+        hessian = problem.sums(theta, ([coordinates.tolist()], np.inf, True, None), threads)[2][0]
+        basis = _null_space(hessian, _FLAT * data.totals.sum())
+    else:
+        basis = np.eye(len(coordinates))
+    flat = np.zeros((movable.size, basis.shape[1]))
+    flat[coordinates] = basis
+    return flat
+
+
+def find_separation(
+    data: InMemory,
+    target: Target,
+    scaling: Scaling,
+    problem: _core.Problem,
+    theta: Floats,
+    complete: bool,
+    threads: int,
+) -> Separation | None:
+    """`complete` says that theta is known to classify every row."""
+    may_fall, may_rise = scaling.open_directions(target.rows)
+    movable = may_fall | may_rise
+    if len(theta) > 1:
+        movable[0] &= ~(may_fall & may_rise).all(axis=0)  # the first class is the reference
+    flat = _flat_directions(data, movable, problem, None if complete else theta, threads)
+    if not (size := flat.shape[1]):
+        return None
+    count = data.rows * max(len(theta) - 1, 1) * size
+    if count > _MOST_MARGINS or size > _MOST_DIRECTIONS or count * size > _MOST_FLOPS:
+        return Separation(scaling.positions(np.zeros(0, np.intp)), flat, complete)
+
+    measure = _Margins(data, target, scaling, threads)
+    margins = np.array([measure.of(direction) for direction in flat.T]).T
+    open_rows = (measure.of(theta, with_offsets=True) > _SATURATED) | complete
+    allowed = _split(margins[~open_rows])[0]
+    # Collinear columns give flat directions too, whose margins are only noise.
+    margins = margins[open_rows] @ allowed
+    idle, active = _split(margins)
+    flat, margins = flat @ allowed, margins @ active @ active.T if idle.size else margins
+    moving = _moves(margins)
+    margins, real = margins[moving], np.count_nonzero(moving)
+    # A bound on one side is one more margin that must not fall.
+    side = (may_rise.astype(float) - may_fall).ravel()
+    margins = np.vstack([margins, (side[:, None] * flat)[side != 0]])
+
+    found = _separating_direction(margins, threads) if real else None
+    if found is None or not found[1][:real].any():
+        return Separation(np.zeros(0, np.intp), flat, True) if complete else None
+    best, raised = found
+    best = _fewest_columns(margins, raised, flat, theta.shape[1], best, threads)
+
+    direction = (flat @ best).reshape(theta.shape)
+    direction *= np.abs(direction) > 10 * _ZERO * np.abs(direction).max()
+    sizes = np.abs(direction[:, :-1]).max(axis=0) * scaling.scale
+    sizes, columns = sizes[sizes > 0], scaling.positions(np.flatnonzero(sizes))
+    if complete:
+        return Separation(columns, flat, True)
+    # Beside an extreme entry, a column's other entries pass for zeros. They must agree too.
+    typical = max(sizes * [typical_size(data.design.column(int(j))) for j in columns], default=1)
+    if typical < 1e-2 and measure.of(direction).min() < -1e-3 * typical:
+        return None
+    everything = bool(open_rows.all() and moving.all() and raised[:real].all())
+    return Separation(columns, flat @ _split(margins[~raised])[0], everything)

@@ -1,0 +1,159 @@
+"""Training data, as the code that plans a fit sees it."""
+
+from __future__ import annotations
+
+import copy
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fastlogit import _core
+from fastlogit._data.columns import Columns
+from fastlogit._data.design import Design, Moments
+from fastlogit._data.frames import take_named
+from fastlogit._data.labels import (
+    check_class_count,
+    class_weights,
+    encode,
+    label_array,
+    output_classes,
+    row_offsets,
+    row_weights,
+)
+from fastlogit._fit.scaling import Scaling
+from fastlogit._types import Array, Floats, Integers
+
+# The multinomial keeps a probability for each row and class: 32 GB at this limit.
+_MOST_PROBABILITIES = 1 << 32
+
+
+@dataclass(slots=True)
+class Target:
+    """What one solve predicts: one class against the rest, or several classes together."""
+
+    classes: Integers  # one for each output
+    rows: Integers  # of `coef_`, and of the offsets
+
+    def values(self, codes: Integers, class_count: int) -> Floats:
+        if len(self.classes) == 1:
+            return (codes == self.classes[0]).astype(float)
+        lookup = np.zeros(class_count)  # classes that are left out have no weight
+        lookup[self.classes] = np.arange(len(self.classes))
+        return lookup[codes]
+
+
+class Training:
+    """A summary of the rows, wherever they are. Weights are sample weights times class weights."""
+
+    rows: int
+    columns: int  # that the fit sees
+    features: Columns
+    named: list[str]  # the columns of X that hold labels, weights or offsets
+    stored: int
+    sparse: bool
+    single: bool  # X was float32
+    moments: Moments  # under the sample weights alone, as a StandardScaler would take them
+    classes: Array
+    totals: Floats  # of each class's weights
+    counts: Integers  # of each class's rows that have weight
+    lightest: float  # positive weight
+    mean_offsets: Floats | None
+
+    @property
+    def outputs(self) -> int:
+        return len(self.classes) if len(self.classes) > 2 else 1
+
+    @property
+    def separating_loss(self) -> float:
+        """A loss under log 2 leaves no row misclassified. Without offsets, that is separation."""
+        return 0.5 * self.lightest if self.mean_offsets is None else 0.0
+
+    def problem(self, scaling: Scaling, target: Target) -> _core.Problem:
+        raise NotImplementedError
+
+    def class_ranges(self, target: Target, kept: Integers | None) -> Floats:
+        """The kept columns' lowest and highest values: (2, classes of the target, columns)."""
+        raise NotImplementedError
+
+
+def class_ranges(
+    view: _core.Matrix, targets: Floats, weights: Floats | None, outputs: int, threads: int
+) -> Floats:
+    members = [targets < 1, targets > 0] if outputs == 1 else (targets == k for k in range(outputs))
+    counted = 1.0 if weights is None else (weights > 0).astype(float)
+    return np.stack([view.moments(own * counted, threads)[1][2:] for own in members], axis=1)
+
+
+class InMemory(Training):
+    def __init__(
+        self, X: Any, y: Any, sample_weight: Any, offset: Any, class_weight: Any, threads: int
+    ) -> None:
+        self.threads = threads
+        X, (y, sample_weight, offset), self.named = take_named(
+            X, y=y, sample_weight=sample_weight, offset=offset
+        )
+        self._read(X)
+        self.y = label_array(y, self.rows)
+        self.classes, self.codes = encode(self.y)
+        self.sample_weights = row_weights(sample_weight, self.rows)
+        self.moments = self.design.moments(self.sample_weights, threads)
+        check_class_count(self.classes, self.rows)
+        if self.rows * self.outputs > _MOST_PROBABILITIES:
+            raise ValueError(
+                f"{self.rows} rows times {self.outputs} classes is past the limit of "
+                f"{_MOST_PROBABILITIES} for a fit in memory. Use fit_chunks."
+            )
+        self.offsets = row_offsets(offset, self.rows, output_classes(self.classes))
+        self.mean_offsets = None if self.offsets is None else self.offsets.mean(axis=1)
+        self._weigh(self.sample_weights)
+        if (by_class := class_weights(class_weight, self.classes, self.totals)) is not None:
+            by_row = by_class[self.codes]
+            self._weigh(by_row if self.weights is None else by_row * self.weights)
+
+    def _read(self, X: Any) -> None:
+        self.whole = Design(X)
+        self.features = self.whole.occupied()
+        self.design = design = self.whole.on(self.features)
+        self.rows, self.columns, self.stored = design.rows, design.columns, design.stored
+        self.sparse, self.single = design.sparse, design.single
+
+    def _weigh(self, weights: Floats | None) -> None:
+        self.weights = weights
+        count = len(self.classes)
+        if weights is None:
+            self.counts = np.bincount(self.codes, minlength=count)
+            self.totals, self.lightest = self.counts.astype(float), 1.0
+        else:
+            positive = weights > 0
+            self.counts = np.bincount(self.codes[positive], minlength=count)
+            self.totals = np.bincount(self.codes, weights, count).astype(float)
+            self.lightest = float(weights.min(initial=np.inf, where=positive))
+
+    def fold(self, rows: Integers, own_moments: bool, threads: int) -> InMemory:
+        """The same data, with no weight outside these rows."""
+        fold = copy.copy(self)
+        times = np.bincount(rows, minlength=self.rows).astype(float)
+        fold._weigh(times if self.weights is None else times * self.weights)
+        if own_moments:
+            fold.moments = self.design.moments(
+                times if self.sample_weights is None else times * self.sample_weights, threads
+            )
+        return fold
+
+    def targets(self, target: Target) -> Floats:
+        return target.values(self.codes, len(self.classes))
+
+    def class_ranges(self, target: Target, kept: Integers | None) -> Floats:
+        view, outputs = self.design.narrowed(kept, None), len(target.classes)
+        return class_ranges(view, self.targets(target), self.weights, outputs, self.threads)
+
+    def problem(self, scaling: Scaling, target: Target) -> _core.Problem:
+        return _core.in_memory(
+            self.design.narrowed(scaling.kept, scaling.shift),
+            self.targets(target),
+            self.weights,
+            None if self.offsets is None else self.offsets[target.rows],
+            len(target.classes),
+            scaling.table,
+        )

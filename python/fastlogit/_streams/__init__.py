@@ -1,0 +1,1 @@
+"""Data that is read afresh on every pass: chunks and Dask collections."""

@@ -1,0 +1,1 @@
+"""Robust covariances, and the Wald statistics that a covariance gives."""

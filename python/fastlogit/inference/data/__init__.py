@@ -1,0 +1,1 @@
+"""The rows of a model, and the labels of its results."""

@@ -1,0 +1,232 @@
+"""The rows of an inference model."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from scipy.special import gammaln
+
+from fastlogit import _core
+from fastlogit._data.conversion import is_from
+from fastlogit._data.design import Design, Moments
+from fastlogit._data.labels import (
+    check_class_count,
+    encode,
+    label_array,
+    numbers,
+    row_offsets,
+    row_weights,
+)
+from fastlogit._exceptions import listed
+from fastlogit._fit.training import InMemory, Target
+from fastlogit._threads import default_threads
+from fastlogit._types import Array, Flags, Floats, Integers
+
+
+def _levels(y: Any, rows: int) -> tuple[Array, Integers]:
+    """The outcomes and each row's, in a categorical's own order or else sorted."""
+    levels, codes = encode(label_array(y, rows))
+    dtype = getattr(y, "dtype", None)
+    if is_from("pandas", dtype, "CategoricalDtype") or is_from("polars", dtype, "Enum"):
+        declared = list(dtype.categories)  # type: ignore[union-attr]
+        order = np.argsort([declared.index(level) for level in levels.tolist()])
+        return levels[order], np.argsort(order)[codes]
+    return levels, codes
+
+
+def _whole(values: Floats, complaint: str) -> Floats:
+    """Counts that arithmetic has left a hair off are put right."""
+    rounded = values.round()
+    if (off := np.abs(values - rounded) > np.clip(1e-6 * rounded, 1e-6, 0.01)).any():
+        raise ValueError(complaint.format(f"{values[off.argmax()]:.8g}"))
+    return rounded
+
+
+def check_frequencies(given: Any, rows: int) -> Floats | None:
+    if (found := row_weights(given, rows, "freq_weights")) is None:
+        return None
+    return _whole(
+        found,
+        "freq_weights count repeated rows, and one is {}. For survey or other weights, pass "
+        "sampling_weights.",
+    )
+
+
+def _shares(y: Any, trials: Floats | None, rows: int) -> tuple[Floats, Floats | None, list[Any]]:
+    """The share of events in each row, the trials, and the two outcomes' labels."""
+    if np.ndim(y) == 2 and np.shape(y)[1] == 2:
+        if trials is not None:
+            raise ValueError("y has columns of successes and failures, so trials must be None.")
+        y, failures = (row_weights(column, rows, "y") for column in numbers(y, "y").T)
+        trials = y + failures
+    values = label_array(y, rows)
+    categorical = is_from("pandas", getattr(y, "dtype", None), "CategoricalDtype")
+    if trials is None and (values.dtype.kind not in "iuf" or categorical):
+        levels, codes = _levels(y, rows)
+        if len(levels) != 2:
+            raise ValueError(
+                f"Logit needs two outcomes, but y has {len(levels)}: {listed(levels.tolist())}. "
+                "For more, use MNLogit."
+            )
+        if levels.tolist() == [0, 1] and levels.dtype.kind != "b":
+            return codes.astype(float), None, [0, 1]
+        return codes.astype(float), None, levels.tolist()
+    shares = numbers(values, "y")
+    if trials is not None:
+        complaint = (
+            "With trials, y and the trials are counts, and one is {}. For a share, pass "
+            "round(share * trials)."
+        )
+        shares, trials = _whole(shares, complaint), _whole(trials, complaint)
+    if shares.min() < 0 or (shares > (1 if trials is None else trials)).any():
+        raise ValueError(
+            f"y must lie between 0 and {'1' if trials is None else 'trials'}, but runs from "
+            f"{shares.min():g} to {shares.max():g}. For counts pass trials=, for two labels "
+            "write C(y) or y == label, and for more use MNLogit."
+        )
+    return (shares if trials is None else shares / np.where(trials > 0, trials, 1)), trials, [0, 1]
+
+
+class Observations(InMemory):
+    """Outcome 0 is the reference. With two outcomes, a row may be a share of events."""
+
+    def __init__(
+        self,
+        y: Any,
+        X: Any,
+        multinomial: bool,
+        offset: Any,
+        freq_weights: Any,
+        sampling_weights: Any,
+        trials: Any,
+    ) -> None:
+        self.threads = default_threads()
+        self._read(X)
+        self.trials = row_weights(trials, self.rows, "trials")
+        if multinomial:
+            self.classes, self.codes = _levels(y, self.rows)
+            check_class_count(self.classes, self.rows)
+            self.shares, self.levels = self.codes.astype(float), self.classes.tolist()
+        else:
+            self.shares, self.trials, self.levels = _shares(y, self.trials, self.rows)
+            self.classes, self.codes = np.arange(2), self.shares.astype(np.intp)
+        self.equations = len(self.classes) - 1
+        if self.outputs * (self.features.total + 1) > _core.largest_hessian:
+            raise ValueError(
+                f"Inference is limited to {_core.largest_hessian} coefficients, and this model has "
+                f"{self.outputs} x {self.features.total + 1}. For prediction, use "
+                "LogisticRegression."
+            )
+
+        self.offsets = row_offsets(offset, self.rows, self.levels[1:])
+        if self.offsets is not None and self.outputs > 1:
+            self.offsets = np.vstack([np.zeros(self.rows), self.offsets])
+        self.mean_offsets = None if self.offsets is None else self.offsets.mean(axis=1)
+
+        # A frequency repeats a row. Sampling weights and trials make one row count for more.
+        self.frequencies = check_frequencies(freq_weights, self.rows)
+        self.sampling = row_weights(sampling_weights, self.rows, "sampling_weights")
+        self.repeats = np.ones(self.rows) if self.frequencies is None else self.frequencies
+        for weights in (self.sampling, self.trials):
+            if weights is not None:
+                self.repeats = self.repeats * (weights > 0)
+        self.nobs = float(self.repeats.sum())
+        if not self.nobs:
+            raise ValueError("No row has a positive weight.")
+        self.emphasis: Floats | float = 1.0 if self.trials is None else self.trials
+        if self.sampling is not None:
+            self.emphasis = (
+                self.emphasis * self.sampling * self.nobs / (self.repeats @ self.sampling)
+            )
+        plain = self.frequencies is None and self.sampling is None and self.trials is None
+        self._weigh(None if plain else self.repeats * self.emphasis)
+        if not self.totals.all():
+            absent = listed([self.levels[at] for at in np.flatnonzero(self.totals == 0)])
+            raise ValueError(
+                f"The outcome does not vary enough: no row with weight has outcome {absent}."
+            )
+        self.moments = self.design.moments(self.weights, self.threads)
+
+    def _weigh(self, weights: Floats | None) -> None:
+        super()._weigh(weights)
+        if self.equations == 1 and (self.shares != self.codes).any():
+            weights = np.ones(self.rows) if weights is None else weights
+            self.totals = np.array([weights @ (1 - self.shares), weights @ self.shares])
+            self.counts = (self.totals * self.counts.sum() / self.totals.sum()).astype(np.intp)
+            self.lightest = 0.0  # a small loss no longer proves separation
+
+    def targets(self, target: Target) -> Floats:
+        return self.shares
+
+    @property
+    def has_shares(self) -> bool:
+        """Whether any row is over one trial, so that its variance may not be the binomial's."""
+        return bool(
+            (self.shares != self.codes).any() or (self.trials is not None and self.trials.max() > 1)
+        )
+
+    @property
+    def has_bare_shares(self) -> bool:
+        return self.trials is None and self.has_shares
+
+    def with_even_odds(self) -> Observations:
+        """Two equally likely outcomes, whose Hessian at zero is a quarter of the Gram matrix."""
+        even = self.without_offsets()
+        even.classes, even.codes, even.equations = np.arange(2), np.zeros(self.rows, np.intp), 1
+        even.mean_offsets = None
+        return even.with_outcomes(np.full(self.rows, 0.5), self.weights)
+
+    def without(self, dropped: Flags) -> Observations:
+        """The same rows, in which these columns look empty and so get no coefficient."""
+        fewer = copy.copy(self)
+        fewer.moments = Moments(self.moments.weight, self.moments.table * ~dropped)
+        return fewer
+
+    def without_offsets(self) -> Observations:
+        plain = copy.copy(self)
+        plain.offsets = None
+        return plain
+
+    def with_outcomes(self, shares: Floats, weights: Floats | None) -> Observations:
+        other = copy.copy(self)
+        other.shares = shares
+        other._weigh(weights)
+        return other
+
+    def constant_only(self) -> Observations:
+        null = copy.copy(self)
+        null._read(np.ones((self.rows, 1)))
+        null.moments = null.design.moments(self.weights, self.threads)
+        return null
+
+    def outcomes(self) -> Floats:
+        """Of shape (rows, outcomes), each row summing to 1."""
+        if self.equations == 1:
+            return np.column_stack([1 - self.shares, self.shares])
+        return (self.codes[:, None] == np.arange(len(self.classes))).astype(float)
+
+    def log_combinations(self) -> float:
+        """The part of a binomial log-likelihood that no coefficient changes."""
+        if self.trials is None:
+            return 0.0
+        successes = self.shares * self.trials
+        ways = (
+            gammaln(self.trials + 1) - gammaln(successes + 1) - gammaln(self.trials - successes + 1)
+        )
+        return float(self.repeats @ ways)
+
+
+def row_products(
+    design: Design, factor: Floats, rows: Integers | None = None
+) -> Iterator[tuple[slice, Floats]]:
+    """Blocks of X times each equation's part of `factor`: shape (rows, equations, its columns)."""
+    parts = factor.reshape(len(factor) // design.columns, design.columns, factor.shape[1])
+    side_by_side = np.hstack(list(parts))
+    for place, block in design.blocks(rows, spread=len(parts) ** 2):
+        yield (
+            place,
+            np.asarray(block @ side_by_side).reshape(block.shape[0], len(parts), factor.shape[1]),
+        )

@@ -1,0 +1,1 @@
+"""What a fit says of rows: marginal effects, predictions and influence."""

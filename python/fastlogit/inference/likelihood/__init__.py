@@ -1,0 +1,1 @@
+"""Maxima of the likelihood: plain, penalised and profiled."""

@@ -1,0 +1,89 @@
+"""Firth's (1993) fit, which penalises the likelihood by Jeffreys' prior and is always finite.
+
+Its estimate is the plain one after each row gets half its leverage in events and half in
+non-events, so plain fits are repeated until the leverages settle (Kosmidis and Firth 2021).
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fastlogit._types import Flags, Floats
+from fastlogit.inference.data._observations import Observations
+from fastlogit.inference.likelihood._maximum import (
+    Estimate,
+    Fit,
+    full_rank_fit,
+    inverse_factor,
+    leverages,
+)
+
+_SETTLED = 1e-10  # in the leverages, relative to the largest
+
+
+@dataclass
+class FirthFit:
+    last: Fit  # to the rows with their added events
+    loss: float
+    penalised_loss: float
+    rounds: int
+    settled: bool
+
+
+def firth(
+    data: Observations, maxiter: int, fixed: Floats | None = None, start: Floats | None = None
+) -> FirthFit:
+    plain = Fit(data, 0)  # only measures
+    weights = np.ones(data.rows) if data.weights is None else data.weights
+
+    def measure(params: Floats) -> tuple[float, float, Floats]:
+        loss, hessian = plain.curvature(params)
+        factor = inverse_factor(hessian)
+        if factor is None:
+            return loss, np.inf, weights * len(hessian) / weights.sum()
+        return (
+            loss,
+            loss + np.log(np.diag(factor)).sum(),
+            data.repeats * leverages(data, params, plain.in_units(factor)),
+        )
+
+    added = measure(plain.params if start is None else start)[2]
+    rounds, change = 0, np.inf
+    while rounds < max(maxiter, 1) and change > _SETTLED * added.max():
+        total = weights + added
+        shares = (weights * data.shares + added / 2) / np.where(total > 0, total, 1)
+        fit = Fit(data.with_outcomes(shares, total), 1000, start, fixed, tol=1e-9)
+        start, before = fit.params, added
+        loss, penalised, added = measure(start)
+        rounds, change = rounds + 1, np.abs(added - before).max()
+    return FirthFit(fit, loss, penalised, rounds, change <= 1e3 * _SETTLED * added.max())
+
+
+def penalised_ratios(data: Observations, params: Floats, zeros: Flags) -> Floats:
+    """The penalised likelihood ratio against each row's coefficients being zero (Heinze 2006)."""
+    lowest = firth(data, 1000, None, params).penalised_loss
+    losses = [firth(data, 1000, np.where(row, 0, np.nan)[None]).penalised_loss for row in zeros]
+    return np.maximum(2 * (np.array(losses) - lowest), 0)
+
+
+def maximise_penalised(data: Observations, maxiter: int) -> tuple[Estimate, float]:
+    """The estimate, and the penalised likelihood ratio against a constant, or against nothing."""
+    start, dropped, _, _ = full_rank_fit(data, 0, None)
+    data = start.data
+    found = firth(data, maxiter)
+    fit = found.last
+    # As in logistf, the information includes the added events.
+    factor, bread = (inverse_factor(one.curvature(fit.params)[1]) for one in (fit, start))
+    if factor is None or bread is None:
+        raise ValueError("The information matrix is singular. Look for extreme values in X.")
+    stop = "converged" if found.settled else "max_iter"
+    report = replace(fit.report, solver="Firth", stop_reason=stop, n_iter=found.rounds, gap=np.nan)
+
+    zeros = np.zeros_like(fit.params)
+    if (anchor := fit.plan.scaling.anchor) is not None:
+        zeros[0, anchor] = np.nan
+    ratio = 2 * (firth(data, 1000, zeros).penalised_loss - found.penalised_loss)
+    factors = fit.in_units(factor), start.in_units(bread), np.zeros((data.columns, 0))
+    return Estimate(data, fit.params, *factors, found.loss, report, dropped), ratio

@@ -1,0 +1,228 @@
+"""The maximum of the likelihood, and the curvature there."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.linalg
+
+from fastlogit._data.design import LOG_PROBABILITIES, PROBABILITIES
+from fastlogit._fit.fitting import Plan, solve
+from fastlogit._fit.report import FitReport
+from fastlogit._fit.separation import Separation, find_separation
+from fastlogit._fit.settings import Settings
+from fastlogit._types import Flags, Floats
+from fastlogit.inference.data._observations import Observations, row_products
+
+# A column is redundant if less than this share of its variance is its own: a millionth of its
+# spread. Any less, and the Hessian would leave the standard errors under four digits.
+_REDUNDANT = 1e-12
+_SUSPECT = 1e-7
+_PATIENCE = 30  # iterations
+
+
+def _with_reference(data: Observations, params: Floats) -> Floats:
+    """A copy with a row for each of the core's outputs."""
+    return params.copy() if data.outputs == 1 else np.vstack([np.zeros(data.columns), params])
+
+
+class Fit:
+    """An unpenalised solve. `params` has a row for each outcome but the reference."""
+
+    def __init__(
+        self,
+        data: Observations,
+        maxiter: int,
+        start: Floats | None = None,
+        fixed: Floats | None = None,
+        tol: float = 1e-8,
+    ) -> None:
+        """`fixed`, shaped like `params`, holds coefficients at its values that are not NaN."""
+        self.data = data
+        bounds = None
+        if fixed is not None:
+            held = _with_reference(data, fixed)
+            held[: data.outputs - data.equations, np.isnan(fixed).all(axis=0)] = np.nan
+            bounds = np.where(np.isnan(held), np.array([-np.inf, np.inf])[:, None, None], held)
+            bounds = bounds if np.isfinite(bounds).any() else None
+        settings = Settings(
+            tol=tol,
+            max_iter=maxiter,
+            fit_intercept=False,
+            bounds=bounds,
+            threads=data.threads,
+            needs_limit=True,
+        )
+        warm = None if start is None else (_with_reference(data, start), np.zeros(data.outputs))
+        self.plan = Plan(data, settings, [np.inf], 0.0, warm)
+        (solution,) = solve([self.plan])
+        coef = solution.coef[0]
+        self.params: Floats = coef if data.outputs == 1 else coef[1:] - coef[0]
+        self.report: FitReport = solution.reports[0]
+        self._diagnosed = solution.separation
+
+    def separation(self) -> Separation | None:
+        if self.report.stop_reason != "separated":
+            return None
+        data, plan = self.data, self.plan
+        return self._diagnosed or find_separation(
+            data,
+            plan.targets[0],
+            plan.scaling,
+            plan.problems[0],
+            self.theta(self.params),
+            self.report.loss <= data.separating_loss,
+            data.threads,
+        )
+
+    def theta(self, params: Floats) -> Floats:
+        return self.plan.scaling.standardise(
+            _with_reference(self.data, params), np.zeros(self.data.outputs)
+        )
+
+    def coordinates(self) -> Flags:
+        """Those that the parameters are made of, in the shape of theta."""
+        return self.plan.scaling.identified_coordinates(self.data.outputs)
+
+    def curvature(self, params: Floats) -> tuple[float, Floats]:
+        """The loss, and its exact float64 Hessian on the coordinates."""
+        block = np.flatnonzero(self.coordinates()).tolist()
+        if not block:
+            raise ValueError("Every column of X is zero, so there is nothing to estimate.")
+        loss, _, (hessian,) = self.plan.problems[0].sums(
+            self.theta(params), ([block], np.inf, True, None), self.data.threads
+        )
+        return loss, hessian
+
+    def in_units(self, directions: Floats) -> Floats:
+        """Columns over the coordinates, as columns over the flattened parameters."""
+        free = self.coordinates()
+        thetas = np.zeros((directions.shape[1], *free.shape))
+        thetas[:, free] = directions.T
+        coef = self.plan.scaling.restore(thetas)[0][:, -self.data.equations :]
+        return coef.reshape(len(coef), self.params.size).T
+
+
+def inverse_factor(hessian: Floats) -> Floats | None:
+    """F with F F' the inverse, or None if the matrix is singular."""
+    lower, failed = scipy.linalg.lapack.dpotrf(hessian, lower=True, clean=True)
+    return None if failed else scipy.linalg.lapack.dtrtri(lower, lower=True)[0].T
+
+
+def probabilities(data: Observations, params: Floats, kind: int = PROBABILITIES) -> Floats:
+    coef = _with_reference(data, params)
+    return data.design.predict(coef, np.zeros(data.outputs), data.offsets, kind, data.threads)
+
+
+def log_likelihoods(data: Observations, params: Floats) -> Floats:
+    """Each row's, times its weight, and without the binomial coefficient."""
+    own = (data.outcomes() * probabilities(data, params, LOG_PROBABILITIES)).sum(axis=1)
+    return own if data.weights is None else own * data.weights
+
+
+def leverages(data: Observations, params: Floats, factor: Floats) -> Floats:
+    """The hat matrix's diagonal for two outcomes, for one repeat of each row."""
+    lengths = np.concatenate(
+        [(rows[:, 0] ** 2).sum(axis=1) for _, rows in row_products(data.design, factor)]
+    )
+    return lengths * probabilities(data, params).prod(axis=1) * data.emphasis
+
+
+def redundant_columns(fit: Fit) -> Flags:
+    """Those that the constant and the columns before them span."""
+    scaling = fit.plan.scaling
+    free = scaling.free_coordinates()
+    size = np.count_nonzero(free)
+    # The first class's own block at zero is a multiple of the Gram matrix.
+    problem = fit.data.without_offsets().problem(scaling, fit.plan.targets[0])
+    request = [np.flatnonzero(free).tolist()], np.inf, True, None
+    (gram,) = problem.sums(np.zeros((fit.data.outputs, len(free))), request, fit.data.threads)[2]
+    order = np.roll(np.arange(size), 1 if free[-1] else 0)
+    gram = gram[np.ix_(order, order)]
+    lower, own = np.zeros((size, size)), np.zeros(size, bool)
+    for at in range(size):
+        rest = gram[at:, at] - lower[at:, :at] @ lower[at, :at]
+        if rest[0] > _REDUNDANT * gram[at, at]:
+            lower[at:, at], own[order[at]] = rest / np.sqrt(rest[0]), True
+    positions = np.arange(scaling.columns) if scaling.kept is None else scaling.kept
+    redundant = idle_columns(fit)
+    redundant[positions[free[:-1]]] = ~own[: np.count_nonzero(free[:-1])]
+    return redundant
+
+
+def idle_columns(fit: Fit) -> Flags:
+    """Columns of zeros, and constants after the first."""
+    idle = fit.plan.scaling.idle.copy()
+    if fit.plan.scaling.anchor is not None:
+        idle[fit.plan.scaling.anchor] = False
+    return idle
+
+
+@dataclass
+class Estimate:
+    data: Observations  # without the dropped columns
+    params: Floats
+    factor: Floats  # F, with F F' the covariance under the model
+    bread: Floats  # the same for the inverse of the information, which differs in a Firth fit
+    undetermined: Floats  # directions in the parameters that separation leaves open
+    loss: float
+    report: FitReport
+    dropped: Flags
+    separation: Separation | None = None
+
+
+def full_rank_fit(
+    data: Observations, maxiter: int, start: Floats | None, tol: float = 1e-8
+) -> tuple[Fit, Flags, float, Floats]:
+    """The fit without redundant columns, which columns those are, and the loss and Hessian."""
+    # Nearly redundant columns make the solver crawl, so they are looked for before it goes on.
+    fit = Fit(data, min(maxiter, _PATIENCE), start, tol=tol)
+    loss, hessian = fit.curvature(fit.params)
+    factor, dropped = inverse_factor(hessian), idle_columns(fit)
+    # Only a Hessian that is nearly singular calls for a search.
+    if factor is None or (np.diag(hessian) * np.diag(factor) ** 2).max() > 1 / _SUSPECT:
+        dropped = redundant_columns(fit)
+    if (dropped != idle_columns(fit)).any() or maxiter > fit.report.n_iter == _PATIENCE:
+        # From the start, as the check for separation goes by the length of the whole descent.
+        fit = Fit(data.without(dropped), maxiter, tol=tol)
+        loss, hessian = fit.curvature(fit.params)
+    return fit, dropped, loss, hessian
+
+
+def maximise(data: Observations, maxiter: int, start: Floats | None, tol: float) -> Estimate:
+    fit, dropped, loss, hessian = full_rank_fit(data, maxiter, start, tol)
+    separation, flat = fit.separation(), np.zeros((len(hessian), 0))
+    if separation is not None:
+        flat = separation.directions[fit.coordinates().ravel()]
+        flat = flat * (np.abs(flat) > 1e-7)
+        loss = 0.0 if separation.complete else loss  # its limit
+
+    # The other directions keep the curvature that they have in the limit.
+    basis = scipy.linalg.null_space(flat.T) if flat.size else None
+    kept = hessian if basis is None else basis.T @ hessian @ basis
+    factor = inverse_factor(kept) if kept.size else kept
+    if factor is None:
+        raise ValueError(
+            "The information matrix is singular where the solver stopped "
+            f"({fit.report.stop_reason}). Raise maxiter, or look for extreme values in X."
+        )
+    factor, undetermined = (
+        fit.in_units(factor if basis is None else basis @ factor),
+        fit.in_units(flat),
+    )
+    if (anchor := fit.plan.scaling.anchor) is not None:
+        own = undetermined[anchor :: data.columns]
+        own *= np.abs(own * fit.plan.scaling.anchor_value) > 1e-7
+    return Estimate(
+        fit.data, fit.params, factor, factor, undetermined, loss, fit.report, dropped, separation
+    )
+
+
+def null_loss(data: Observations, has_constant: bool) -> float:
+    """With only the offsets, and a constant if the model has one."""
+    if not has_constant:
+        return -float(log_likelihoods(data, np.zeros((data.equations, data.columns))).sum())
+    if data.offsets is not None:
+        return Fit(data.constant_only(), 1000).report.loss
+    return float(-data.totals @ np.log(data.totals / data.totals.sum()))

@@ -1,0 +1,73 @@
+"""What makes a likelihood-ratio test valid: the same rows, and one model within the other."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from fastlogit._data.design import SCORES
+from fastlogit.inference.data._observations import Observations
+from fastlogit.inference.likelihood._span import Span
+
+NOT_NESTED = "The fit passed is not nested in this one"
+_OTHER_ROWS = "The fits do not have the same rows, outcomes and weights. Fit both to the same rows."
+
+
+def _order(index: Any, other: Any) -> Any:
+    """Where each of the first fit's rows is in the other."""
+    shuffled = index is not None and other is not None and not index.equals(other)
+    if shuffled and other.is_unique and (places := other.get_indexer(index)).min() >= 0:
+        return places
+    return slice(None)
+
+
+def _same_rows(a: Observations, b: Observations, order: Any) -> bool:
+    ours, theirs = (np.ones(one.rows) if one.weights is None else one.weights for one in (a, b))
+    return bool(np.allclose(a.shares, b.shares[order]) and np.allclose(ours, theirs[order]))
+
+
+def check_rows_nest(full: tuple[Observations, Any], restricted: tuple[Observations, Any]) -> None:
+    """Each is a fit's rows, without its dropped columns, and their index."""
+    (a, index), (b, other) = full, restricted
+    orders = [_order(index, other), slice(None)] if a.rows == b.rows else []
+    if (order := next((one for one in orders if _same_rows(a, b, one)), None)) is None:
+        raise ValueError(_OTHER_ROWS)
+    # A random score of the smaller model is one of the larger model's only if they all are.
+    mean, variance = b.moments.table[:2]
+    sizes = np.sqrt(np.where(variance > 0, variance, mean**2))
+    coef = np.random.default_rng(0).uniform(1, 2, b.columns) * (sizes > 0) / (sizes + (sizes == 0))
+    vectors = [b.design.predict(coef[None], np.zeros(1), None, SCORES, b.threads)[order, 0]]
+    if a.offsets is not None or b.offsets is not None:
+        ours, theirs = (
+            np.zeros((1, one.rows)) if one.offsets is None else one.offsets for one in (a, b)
+        )
+        vectors += list(theirs[:, order] - ours)
+    span = Span(a)
+    if any(span.coefficients_of(vector) is None for vector in vectors):
+        raise ValueError(
+            f"{NOT_NESTED}: its columns and offsets are not combinations of this one's, on the "
+            "same rows."
+        )
+
+
+def check_stored_fits_nest(full: Any, restricted: Any) -> None:
+    """Without the rows, each column must stand under its name in both, with the same spread."""
+    if full._totals != restricted._totals:
+        raise ValueError(_OTHER_ROWS)
+
+    def columns(fit: Any) -> dict[str, float]:
+        spreads = np.full(len(fit._names), np.nan) if fit._spreads is None else fit._spreads[1]
+        names = np.where(fit._constant, "const", fit._names)
+        return dict(zip(names[~fit._dropped], spreads[~fit._dropped], strict=True))
+
+    ours = columns(full)
+    shown = full._offset_summary == restricted._offset_summary and all(
+        name in ours and not abs(ours[name] - spread) > 1e-9 * spread
+        for name, spread in columns(restricted).items()
+    )
+    if not shown:
+        raise ValueError(
+            f"{NOT_NESTED}, as far as stored results can show: each of its columns must be one of "
+            "this one's, by name, and the offsets must be the same. Otherwise, fit both again."
+        )

@@ -1,0 +1,206 @@
+"""Tests of a fit's coefficients. Each is given only where it is valid."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import scipy.linalg
+from scipy.special import chdtrc
+
+from fastlogit._exceptions import warn
+from fastlogit._types import Floats
+from fastlogit.inference.covariance._restrictions import restrictions
+from fastlogit.inference.covariance._wald import (
+    SINGULAR,
+    Contrasts,
+    TermTests,
+    WaldTest,
+    depends_on,
+    joint_test,
+)
+from fastlogit.inference.likelihood._nesting import (
+    NOT_NESTED,
+    check_rows_nest,
+    check_stored_fits_nest,
+)
+from fastlogit.inference.models._coefficients import Coefficients
+
+_SINGULAR = (
+    "The robust covariance is singular for {}, so there is no test. There are too few clusters or "
+    "rows for so many restrictions, or one rests on a single cluster or row."
+)
+
+
+class Hypotheses(Coefficients):
+    @property
+    def _flat_names(self) -> list[str]:
+        names = [f"{outcome}_{name}" for outcome in self._equations() for name in self._names]
+        return names or self._names
+
+    def _restrictions(self, given: Any) -> tuple[Floats, Floats]:
+        matrix, values = restrictions(given, self._flat_names)
+        if matrix[:, ~self._estimated].any() or depends_on(matrix, self._undetermined).any():
+            raise ValueError(
+                "A restriction involves a column that was dropped or that separates, so it has "
+                "no Wald test."
+            )
+        return matrix, values
+
+    def _joint(self, matrix: Floats, values: Any, use_f: bool) -> WaldTest:
+        df_resid = self._df_inference if use_f else None
+        if not len(matrix) or depends_on(matrix, self._without_errors).any():
+            return WaldTest(
+                np.nan, np.nan, int(np.linalg.matrix_rank(matrix)) if len(matrix) else 0, df_resid
+            )
+        differences = matrix @ self._params.ravel() - values
+        return joint_test(differences, matrix @ self._factor, matrix @ self._bread, df_resid)
+
+    def wald_test(
+        self, r_matrix: Any, *, use_f: bool | None = None, scalar: bool = True
+    ) -> WaldTest:
+        """Test linear restrictions together, with the fit's covariance.
+
+        If a robust covariance is singular for them, the result is NaN, with a warning.
+
+        Parameters
+        ----------
+        r_matrix : str, array or (array, array)
+            Equations such as "x1 = 0, x2 = x3 = x4"; or R in `R @ params = 0`; or `(R, q)`. For
+            `MNLogit`, R has each equation's columns in turn, and a name is "outcome_column".
+        use_f : bool, default=None
+            Give the F test and not chi-squared. By default, only after `fit(use_t=True)`.
+        scalar : bool, default=True
+            Accepted for compatibility. The results are always numbers.
+        """
+        test = self._joint(*self._restrictions(r_matrix), self.use_t if use_f is None else use_f)
+        if np.isnan(test.statistic):
+            warn(_SINGULAR.format("these restrictions"))
+        return test
+
+    def f_test(self, r_matrix: Any) -> WaldTest:
+        """`wald_test` as an F test, on `df_resid`, or on one less than the number of clusters."""
+        return self.wald_test(r_matrix, use_f=True)
+
+    def t_test(self, r_matrix: Any, *, use_t: bool | None = None) -> Contrasts:
+        """Test each restriction on its own: `effect`, `sd`, `tvalue`, `pvalue`, `conf_int()`."""
+        matrix, values = self._restrictions(r_matrix)
+        errors, own = (np.linalg.norm(matrix @ f, axis=1) for f in (self._factor, self._bread))
+        if not own.all():
+            raise ValueError("A restriction involves no parameter.")
+        if (singular := depends_on(matrix, self._without_errors) | (errors < SINGULAR * own)).any():
+            warn(_SINGULAR.format("some of these restrictions"))
+        return Contrasts(
+            matrix @ self._params.ravel(),
+            np.where(singular, np.nan, errors),
+            values,
+            self._df_inference if (self.use_t if use_t is None else use_t) else None,
+            [f"c{number}" for number in range(len(matrix))],
+        )
+
+    def wald_test_terms(
+        self,
+        skip_single: bool = False,
+        extra_constraints: Any = None,
+        combine_terms: list[str] | None = None,
+        scalar: bool = True,
+    ) -> TermTests:
+        """A Wald test of each term's coefficients, in all equations. `table` is a frame of them.
+
+        Parameters
+        ----------
+        skip_single : bool, default=False
+            Leave out the terms of one column.
+        extra_constraints : list of (name, r_matrix), default=None
+            More tests for the table.
+        combine_terms : list of str, default=None
+            For each, one test of all the terms whose names contain it.
+        scalar : bool, default=True
+            Accepted for compatibility.
+        """
+        terms = self._terms or [(name, 1) for name in self._names]
+        owners = np.tile([name for name, width in terms for _ in range(width)], len(self._params))
+        groups = {name: owners == name for name, width in terms if width > skip_single}
+        for part in combine_terms or []:
+            groups[part] = np.array([part in owner for owner in owners])
+            if not groups[part].any():
+                raise ValueError(f"combine_terms has {part!r}, which is in no term's name.")
+        identity = np.eye(len(owners))
+        tests = {
+            name: self._joint(identity[own & self._estimated], 0, self.use_t)
+            for name, own in groups.items()
+        }
+        if missing := [name for name, test in tests.items() if np.isnan(test.statistic)]:
+            warn(
+                f"There is no test of {', '.join(map(repr, missing))}: the columns were dropped or "
+                "separate, or the robust covariance is singular for them, as with too few clusters."
+            )
+        return TermTests(tests | {name: self.wald_test(r) for name, r in extra_constraints or []})
+
+    @property
+    def _trusts_likelihood(self) -> bool:
+        """Under clusters, sampling weights or extra variance, its ratios are not chi-squared."""
+        overdispersed = self._has_shares and self.cov_type != "nonrobust"
+        return not (self.cov_type == "cluster" or self._weighted_by_design or overdispersed)
+
+    @property
+    def llr_pvalue(self) -> float:
+        """The p-value of `llr`. NaN under clusters, sampling weights, or robust errors on shares
+        or counts, where the summary gives the robust Wald test instead."""
+        valid = self.df_model > 0 and self._trusts_likelihood
+        return float(chdtrc(self.df_model, max(self.llr, 0))) if valid else np.nan
+
+    def _model_test(self) -> WaldTest:
+        """That the score is the same for every row, or zero if the model has no constant."""
+        kept, direction = np.eye(len(self._labels))[~self._dropped], self._constant_direction
+        if self._has_constant and (self._constant & ~self._dropped).any():
+            kept = np.eye(len(self._labels))[~self._dropped & ~self._constant]
+        elif direction is not None:
+            kept = scipy.linalg.null_space(direction[None, ~self._dropped]).T @ kept
+        return self._joint(scipy.linalg.block_diag(*[kept] * len(self._params)), 0, self.use_t)
+
+    def _penalised_ratio_to(self, restricted: Hypotheses, df: int) -> float:
+        """Each model has its own penalty, so the smaller is fitted again under this one's."""
+        from fastlogit.inference.likelihood._firth import penalised_ratios
+
+        kept = np.array(restricted._names)[~restricted._dropped]
+        zeros = self._estimated & ~np.isin(self._names, kept)
+        if zeros.sum() != df or self._offset_summary != restricted._offset_summary:
+            raise ValueError(
+                "For Firth fits, the smaller model must be this one less some of its columns, with "
+                "the same offset."
+            )
+        return float(penalised_ratios(self._rows()[0], self._params, zeros[None])[0])
+
+    def compare_lr_test(self, restricted: Hypotheses) -> tuple[float, float, int]:
+        """The likelihood-ratio test against a nested fit: statistic, p-value and df.
+
+        It checks that the rows are the same and that the models are nested. For two Firth fits, it
+        is the penalised ratio of this model with and without the columns that the other lacks.
+        """
+        fits = self, restricted
+        if not all(fit._trusts_likelihood for fit in fits):
+            raise ValueError(
+                "This test is not valid for clusters, sampling weights, or robust errors on shares "
+                "or counts. Use wald_test."
+            )
+        if self.method != restricted.method:
+            raise ValueError("A Firth fit and a plain one have no likelihood in common.")
+        if self.nobs != restricted.nobs:
+            raise ValueError(
+                f"The fits have {self.nobs:g} and {restricted.nobs:g} rows. Fit both to the same "
+                "rows."
+            )
+        if len(self._levels) != len(restricted._levels):
+            raise ValueError("The fits have different outcomes, so they are not nested.")
+        if (df := self._rank - restricted._rank) <= 0:
+            raise ValueError(f"{NOT_NESTED}. Call full.compare_lr_test(restricted).")
+        if all(fit.model is not None for fit in fits):
+            check_rows_nest(self._rows(), restricted._rows())
+        else:
+            check_stored_fits_nest(self, restricted)
+        if self.method == "Firth":
+            statistic = self._penalised_ratio_to(restricted, df)
+        elif (statistic := 2 * (self.llf - restricted.llf)) < 1e-8 * min(self.llf, -1):
+            raise ValueError("The smaller model fits better, so the larger has not converged.")
+        return max(statistic, 0.0), float(chdtrc(df, max(statistic, 0))), df

@@ -1,0 +1,393 @@
+from __future__ import annotations
+
+import copy
+import inspect
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+
+from fastlogit._data.columns import Columns
+from fastlogit._data.constraints import in_column_order
+from fastlogit._data.labels import numbers
+from fastlogit._exceptions import listed
+from fastlogit._fit.settings import choice, flag, number, whole_number
+from fastlogit._types import Flags, Floats, Integers
+from fastlogit.inference.covariance._sandwich import COVARIANCES, cluster_codes, robust_factor
+from fastlogit.inference.data._constant import as_table
+from fastlogit.inference.data._labelled import can_label, check_aligned, row_index
+from fastlogit.inference.data._observations import Observations
+from fastlogit.inference.likelihood._firth import maximise_penalised
+from fastlogit.inference.likelihood._maximum import Estimate, log_likelihoods, maximise, null_loss
+from fastlogit.inference.likelihood._span import aliases, constant_direction
+from fastlogit.inference.models._notes import announce
+from fastlogit.inference.models._results import LogitResults, MNLogitResults, Results
+
+if TYPE_CHECKING:
+    from fastlogit.inference.formula._source import Source
+
+# statsmodels' optimisers all aim at the same maximum.
+_METHODS = ("newton", "firth", "bfgs", "lbfgs", "cg", "ncg", "nm", "powell")
+
+
+class Model:
+    """What `Logit` and `MNLogit` share."""
+
+    results: ClassVar[type[Results]]
+    # A formula sets these.
+    _source: Source | None = None
+    _encoding: dict[str, Any] | None = None
+    _used: Flags  # of the table's rows
+    _incomplete = 0
+    _refusal: str | None = None  # why it has no rows, unless a fit takes a column for its clusters
+
+    def __init__(
+        self,
+        endog: Any,
+        exog: Any,
+        offset: Any,
+        freq_weights: Any,
+        sampling_weights: Any,
+        trials: Any,
+    ) -> None:
+        exog = as_table(exog)
+        if np.ndim(endog) == 2 and np.shape(endog)[1] == 1:
+            endog = endog.iloc[:, 0] if hasattr(endog, "iloc") else np.asarray(endog)[:, 0]
+        self.index = row_index(exog)
+        for name, beside in (
+            ("y", endog),
+            ("offset", offset),
+            ("freq_weights", freq_weights),
+            ("sampling_weights", sampling_weights),
+            ("trials", trials),
+        ):
+            check_aligned(name, beside, self.index)
+        data = Observations(
+            endog, exog, self.results._multinomial, offset, freq_weights, sampling_weights, trials
+        )
+        self.observations = data
+        self.endog_names = str(getattr(endog, "name", None) or "y")
+        self.exog_names = data.features.labels or self._default_names()
+
+    @classmethod
+    def from_formula(cls, formula: str, data: Any, subset: Any = None, **options: Any) -> Self:
+        """The same as `logit` or `mnlogit`."""
+        from fastlogit.inference.formula._scope import caller_names
+        from fastlogit.inference.formula._source import Source
+
+        inspect.signature(cls).bind(None, None, **options)  # an unknown option is a TypeError
+        return cls._from_source(Source(formula, data, subset, options, caller_names()))
+
+    @classmethod
+    def _from_source(cls, source: Source, groups: list[str] | None = None) -> Self:
+        """`groups` are the columns that name clusters, once a fit has said so."""
+        from fastlogit.inference.formula._encoding import TooManyColumns
+
+        try:
+            rows = source.rows(groups or ())
+        except TooManyColumns as fault:
+            if groups is not None or not source.has_dot:
+                raise
+            model = object.__new__(cls)
+            model._refusal = str(fault)
+        else:
+            model = cls(rows.y, rows.X, **rows.beside)
+            model.endog_names, model._encoding = rows.response, rows.encoding
+            model._used, model._incomplete = rows.used, rows.incomplete
+        model._source = source
+        return model
+
+    if not TYPE_CHECKING:  # or any name would pass for an attribute
+
+        def __getattr__(self, name: str) -> Any:
+            if self._refusal and name in ("observations", "index", "endog_names", "exog_names"):
+                raise ValueError(self._refusal)
+            raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return copy.copy(self)  # the rows are never changed
+
+    @property
+    def formula(self) -> str | None:
+        """The formula that made it, if one did."""
+        return None if self._source is None else self._source.formula
+
+    @property
+    def exog(self) -> Any:
+        """X, as a read-only array or a sparse matrix."""
+        design = self.observations.design
+        return design.values if design.sparse else _read_only(design.values)
+
+    @property
+    def endog(self) -> Floats:
+        """Each row's share of events, or for `MNLogit` its outcome's number."""
+        data = self.observations
+        return _read_only(data.codes if self.results._multinomial else data.shares)
+
+    def loglike(self, params: Any) -> float:
+        """The log-likelihood at these coefficients, which are shaped like a result's `params`."""
+        data = self.observations
+        return (
+            float(log_likelihoods(data, self._parameters(params, "params")).sum())
+            + data.log_combinations()
+        )
+
+    def _default_names(self) -> list[str]:
+        lowest, highest = self.observations.moments.table[2:]
+        names = [f"x{number}" for number in range(1, len(lowest) + 1)]
+        if (constants := np.flatnonzero((lowest == highest) & (lowest != 0))).size:
+            names.insert(constants[0], "const")
+        return names[: len(lowest)]
+
+    def _clusters(self, cov_type: str, cov_kwds: Mapping[str, Any] | None) -> Integers | None:
+        expected = {"groups"} if cov_type == "cluster" else set()
+        if unknown := set(cov_kwds or {}) - expected:
+            raise TypeError(
+                f"cov_type={cov_type!r} takes no {listed(sorted(unknown))} in cov_kwds."
+            )
+        if not expected:
+            return None
+        if not cov_kwds:
+            raise ValueError("cov_type='cluster' needs cov_kwds={'groups': ...}.")
+        groups = cov_kwds["groups"]
+        if isinstance(groups, list | tuple) and len(groups) == 2 < self.observations.rows:
+            raise ValueError("groups must hold one label for each row: clustering is one-way.")
+        if self._source is not None:
+            groups = self._source.groups(groups, self._used)
+        check_aligned("groups", groups, self.index)
+        return cluster_codes(groups, self.observations.rows)
+
+    def _parameters(self, given: Any, name: str) -> Floats:
+        """A row for each equation. A dropped column's NaN counts as zero."""
+        data = self.observations
+        if hasattr(given, "iloc"):
+            names = Columns(data.columns, list(self.exog_names))
+            given = np.transpose(in_column_order(given.T, names, name, None))
+        values = np.asarray(given, float)
+        values = numbers(np.where(np.isnan(values), 0, values), name)
+        if values.size != data.equations * data.columns:
+            raise ValueError(
+                f"{name} has {values.size} entries, for {data.equations * data.columns} parameters."
+            )
+        return values.T.reshape(data.equations, data.columns)
+
+    def _without_groups(self, cov_kwds: Mapping[str, Any] | None) -> Model:
+        """The model in which a formula's dot leaves out the column that names the clusters."""
+        if self._source is None or not self._source.has_dot:
+            return self
+        groups = (cov_kwds or {}).get("groups")
+        columns = [] if groups is None else self._source.columns_behind(groups)
+        return self._from_source(self._source, columns) if columns or self._refusal else self
+
+    def _covariance_type(self, given: str | None, penalised: bool) -> str:
+        data = self.observations
+        by_design = data.sampling is not None
+        # Frequencies beside shares may be sizes of groups, for which HC0 would be far too small.
+        has_no_sizes = data.has_bare_shares and data.frequencies is None
+        default = "HC0" if by_design or (has_no_sizes and not penalised) else "nonrobust"
+        spellings = {name.lower(): name for name in COVARIANCES}
+        name = spellings.get(str(given).lower(), given or default)
+        cov_type = str(choice("cov_type", name, COVARIANCES))
+        if by_design and cov_type == "nonrobust":
+            raise ValueError(
+                "Sampling weights need a robust cov_type. If they count repeated rows, pass "
+                "freq_weights."
+            )
+        if penalised and (data.equations > 1 or cov_type != "nonrobust"):
+            raise ValueError(
+                "method='firth' needs two outcomes, cov_type='nonrobust' and no sampling weights."
+            )
+        return cov_type
+
+    def fit(
+        self,
+        start_params: Any = None,
+        method: str = "newton",
+        maxiter: int = 1000,
+        *,
+        disp: bool = False,
+        cov_type: str | None = None,
+        cov_kwds: Mapping[str, Any] | None = None,
+        use_t: bool | None = None,
+        tol: float = 1e-8,
+    ) -> Any:
+        """Estimate the coefficients and their covariance.
+
+        Parameters
+        ----------
+        start_params : array, default=None
+            Where to start. The answer does not depend on it.
+        method : str, default="newton"
+            "firth" penalises the likelihood so that estimates are finite and less biased, for two
+            outcomes. statsmodels' optimisers' names all give the plain maximum.
+        maxiter : int, default=1000
+            The most iterations.
+        disp : bool, default=False
+            Print how the fit ended.
+        cov_type : {"nonrobust", "HC0", "HC1", "HC2", "HC3", "cluster"}, default=None
+            By default "nonrobust", or "HC0" with sampling weights or with shares that have neither
+            trials nor frequencies.
+        cov_kwds : dict, default=None
+            `{"groups": labels}` for "cluster". With a formula, `labels` may name a column.
+        use_t : bool, default=None
+            Use t and F distributions, on `df_resid`, or on one less than the number of clusters.
+        tol : float, default=1e-8
+            About the coefficients' error. Anything looser counts as 1e-8, which the errors need.
+        """
+        penalised = choice("method", method, _METHODS) == "firth"
+        maxiter, tol = whole_number("maxiter", maxiter, 0), min(number("tol", tol, 0), 1e-8)
+        use_t = use_t is not None and flag("use_t", use_t)
+        if penalised and use_t:
+            raise ValueError("A Firth fit is tested by its likelihood, so it takes no use_t.")
+        model = self._without_groups(cov_kwds)
+        cov_type = model._covariance_type(cov_type, penalised)
+        clusters = model._clusters(cov_type, cov_kwds)
+        if penalised:
+            estimate, ratio = maximise_penalised(model.observations, maxiter)
+        else:
+            start = (
+                None if start_params is None else model._parameters(start_params, "start_params")
+            )
+            estimate, ratio = maximise(model.observations, maxiter, start, tol), None
+        result = model._result(estimate, ratio, maxiter, cov_type, clusters)
+        result.use_t = use_t
+        announce(result, estimate, model._incomplete)
+        if disp:
+            print(
+                f"Stopped after {result.n_iter} iterations ({estimate.report.stop_reason}), "
+                f"log-likelihood {result.llf:.6f}."
+            )
+        return result
+
+    def _result(
+        self,
+        estimate: Estimate,
+        penalised_ratio: float | None,
+        maxiter: int,
+        cov_type: str,
+        clusters: Integers | None,
+    ) -> Results:
+        data, report, separation = self.observations, estimate.report, estimate.separation
+        is_constant = data.moments.table[2] == data.moments.table[3]
+        direction = constant_direction(estimate.data)
+        # Firth's null model holds coefficients at zero, so only a column can be its constant.
+        if penalised_ratio is not None and not (is_constant & ~estimate.dropped).any():
+            direction = None
+        null, combinations = null_loss(data, direction is not None), data.log_combinations()
+        llf, llnull = combinations - estimate.loss, combinations - null
+        factor, unsupported = estimate.factor, None
+        if cov_type != "nonrobust":
+            rank = data.equations * int(np.count_nonzero(~estimate.dropped))
+            factor, unsupported = robust_factor(estimate, cov_type, clusters, rank)
+        unconfirmed = report.stop_reason == "separated" and report.n_iter < maxiter
+        result = self.results(
+            llf=llf,
+            llnull=llnull,
+            llr=2 * (null - estimate.loss) if penalised_ratio is None else penalised_ratio,
+            prsquared=1 - llf / llnull,
+            nobs=int(data.nobs),
+            converged=separation is None and (report.converged or unconfirmed),
+            n_iter=report.n_iter,
+            method="MLE" if penalised_ratio is None else "Firth",
+            cov_type=cov_type,
+            separating=[
+                str(self.exog_names[at]) for at in (separation.columns if separation else ())
+            ],
+            model=self,
+            _params=estimate.params,
+            _factor=factor,
+            _bread=estimate.bread,
+            _undetermined=estimate.undetermined,
+            _unsupported=unsupported,
+            _dropped=estimate.dropped,
+            _aliases=aliases(data, estimate.dropped) if estimate.dropped.any() else None,
+            _constant=is_constant,
+            _has_constant=direction is not None,
+            _constant_direction=direction,
+            _labels=list(self.exog_names),
+            _is_labelled=data.features.labels is not None and can_label(),
+            _response=self.endog_names,
+            _levels=data.levels,
+            _totals=data.totals.round(6).tolist(),
+            _weighted_by_design=data.sampling is not None,
+            _has_shares=data.has_shares,
+            _clusters=None if clusters is None else len(np.unique(clusters[data.repeats > 0])),
+            _spreads=(None, np.sqrt(data.moments.table[1])),  # of all columns, as plots read them
+            _offset_summary=None
+            if data.offsets is None
+            else [float(f"{f(data.offsets):.9g}") for f in (np.mean, np.std)],
+            _notes=[],
+        )
+        result._encoding, result._needs_offset = self._encoding, data.offsets is not None
+        result._offset_column = None
+        if self._source is not None and self._encoding is not None:
+            terms = (":".join(text for text, _ in term) for term in self._encoding["terms"])
+            names = ["Intercept" if name == "1" else name for name in terms]
+            result._terms = list(zip(names, self._encoding["widths"], strict=True))
+            result._offset_column = self._source.named.get("offset")
+        return result
+
+
+def _read_only(values: Any) -> Any:
+    view = values.view()
+    view.flags.writeable = False
+    return view
+
+
+class Logit(Model):
+    """Logistic regression for inference, in place of statsmodels' class of this name.
+
+    Parameters
+    ----------
+    endog : array of shape (rows,) or (rows, 2)
+        0 and 1, or shares between them, which get robust errors; two labels, of which the later is
+        the event; or columns of successes and failures.
+    exog : array, sparse matrix or data frame of shape (rows, columns)
+        X. It needs its own constant: see `add_constant`. It is read in place.
+    offset : array of shape (rows,), default=None
+        A known part of each row's log-odds.
+    freq_weights : array of shape (rows,), default=None
+        How many times each row occurred, in whole numbers. Results equal those of repeated rows.
+    sampling_weights : array of shape (rows,), default=None
+        The inverse of each row's chance of being sampled. Their scale does not matter, and errors
+        are robust.
+    trials : array of shape (rows,), default=None
+        `endog` then counts the successes among them.
+    """
+
+    __module__ = "fastlogit"
+    results = LogitResults
+
+    def __init__(
+        self,
+        endog: Any,
+        exog: Any,
+        offset: Any = None,
+        *,
+        freq_weights: Any = None,
+        sampling_weights: Any = None,
+        trials: Any = None,
+    ) -> None:
+        super().__init__(endog, exog, offset, freq_weights, sampling_weights, trials)
+
+
+class MNLogit(Model):
+    """Multinomial regression for inference, in place of statsmodels' class of this name.
+
+    `endog` holds labels, and the first in order is the reference. `offset` has a column for each
+    of the others. The rest is as in `Logit`.
+    """
+
+    __module__ = "fastlogit"
+    results = MNLogitResults
+
+    def __init__(
+        self,
+        endog: Any,
+        exog: Any,
+        offset: Any = None,
+        *,
+        freq_weights: Any = None,
+        sampling_weights: Any = None,
+    ) -> None:
+        super().__init__(endog, exog, offset, freq_weights, sampling_weights, None)

@@ -1,0 +1,94 @@
+"""What a fit has to say: notes under its table, and warnings."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from fastlogit._exceptions import CollinearityWarning, SeparationWarning, listed, warn
+from fastlogit._fit.report import warn_unconverged
+from fastlogit._types import Flags
+from fastlogit.inference.likelihood._maximum import Estimate
+
+if TYPE_CHECKING:
+    from fastlogit.inference.models._results import Results
+
+
+def _described(result: Results, estimate: Estimate, incomplete: int) -> list[str]:
+    data, notes = estimate.data, []
+    if result._multinomial:
+        notes.append(f"The reference outcome is {data.levels[0]!r}.")
+    elif repr(data.levels) not in ("[0, 1]", "[0.0, 1.0]"):
+        notes.append(
+            f"The model is for the probability that {result._response} is {data.levels[1]!r}."
+        )
+    if incomplete:
+        notes.append(f"{incomplete} rows with missing values were dropped.")
+    if data.trials is not None and (empty := np.count_nonzero(data.trials == 0)):
+        notes.append(f"{empty} rows without trials are not counted.")
+    if data.frequencies is not None:
+        notes.append("Weights count as frequencies.")
+    if data.sampling is not None:
+        notes.append(
+            "With sampling weights, scaled to mean 1, the likelihoods are pseudo-likelihoods."
+        )
+    if data.has_bare_shares:
+        errors = (
+            "assume one trial in each observation"
+            if result.cov_type == "nonrobust"
+            else "are robust"
+        )
+        notes.append(f"The outcomes are shares without trials, and the errors {errors}.")
+    if result._clusters is not None:
+        notes.append(f"Errors are clustered in {result._clusters} groups.")
+    if not result._has_constant:
+        notes.append("The model has no constant, so the null model has none either.")
+    if result.method == "Firth":
+        notes.append(
+            "Tests and intervals are from the penalised likelihood. z is its ratio's signed root."
+        )
+    return notes
+
+
+def _names(result: Results, flat: Flags) -> str:
+    columns = flat.reshape(result._params.shape).any(axis=0)
+    return listed([result._names[at] for at in np.flatnonzero(columns)])
+
+
+def _findings(result: Results, estimate: Estimate) -> list[tuple[str, type[Warning]]]:
+    findings: list[tuple[str, type[Warning]]] = []
+    if result.dropped:
+        message = (
+            f"Dropped as collinear with the constant or earlier columns: {listed(result.dropped)}."
+        )
+        findings.append((message, CollinearityWarning))
+    if (separation := estimate.separation) is not None:
+        by = f" by {listed(result.separating)}" if result.separating else ""
+        remedy = (
+            "fit(method='firth')" if len(estimate.params) == 1 else "a penalised LogisticRegression"
+        )
+        message = (
+            f"{'Complete' if separation.complete else 'Quasi-complete'} separation{by}: the "
+            "likelihood has no maximum. There is no estimate or Wald p-value for "
+            f"{_names(result, ~result._determined & result._estimated)}; any other coefficients "
+            f"are at their limits. For finite estimates, use {remedy}."
+        )
+        findings.append((message, SeparationWarning))
+    if (unsupported := result._determined & ~result._testable).any():
+        unit = "row" if result._clusters is None else "cluster"
+        message = (
+            f"There is no robust standard error for {_names(result, unsupported)}. Each rests on "
+            f"what a single {unit} decides, so no variation between {unit}s can measure it."
+        )
+        findings.append((message, UserWarning))
+    return findings
+
+
+def announce(result: Results, estimate: Estimate, incomplete: int) -> None:
+    """Each finding is both a warning and a note."""
+    result._notes += _described(result, estimate, incomplete)
+    for message, category in _findings(result, estimate):
+        result._notes.append(message)
+        warn(message, category)
+    warn_unconverged([estimate.report], "maxiter")

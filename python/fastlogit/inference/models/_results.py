@@ -1,0 +1,385 @@
+from __future__ import annotations
+
+import copy
+import os
+import pickle
+from contextlib import nullcontext
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import logsumexp, softmax, xlogy
+
+from fastlogit._data.design import LOG_PROBABILITIES, PROBABILITIES, SCORES, Design
+from fastlogit._data.frames import take_named
+from fastlogit._data.labels import row_offsets
+from fastlogit._export.storage import pack, unpack
+from fastlogit._fit.settings import choice, number
+from fastlogit._threads import default_threads
+from fastlogit._types import Floats
+from fastlogit.inference.covariance._wald import depends_on, table_heads
+from fastlogit.inference.data._labelled import can_label, check_aligned, labelled, nested_index
+from fastlogit.inference.data._new_rows import matched_rows
+from fastlogit.inference.data._observations import row_products
+from fastlogit.inference.effects._diagnostics import Influence, Prediction
+from fastlogit.inference.effects._margins import MarginalEffects, dummy_columns, effects
+from fastlogit.inference.likelihood._maximum import leverages, probabilities
+from fastlogit.inference.models._hypotheses import Hypotheses
+from fastlogit.inference.reports._summary import Summary, coefficient_table, fact_table, p_value
+
+
+def _opened(file: Any, mode: str) -> Any:
+    return open(file, mode) if isinstance(file, str | os.PathLike) else nullcontext(file)
+
+
+class Results(Hypotheses):
+    """What `Logit` and `MNLogit` results share."""
+
+    _encoding: dict[str, Any] | None  # of a formula
+    _needs_offset: bool
+    _offset_column: str | None
+
+    def __getstate__(self) -> dict[str, Any]:
+        if self._is_penalised:
+            self._table()  # while the rows are at hand
+        if self._encoding is not None and self._encoding.get("frozen"):
+            from fastlogit.inference.formula._scope import refuse_to_store_rows
+
+            refuse_to_store_rows(self._encoding["frozen"])
+        return pack({**vars(self), "model": None})
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(unpack(state))
+
+    def __copy__(self) -> Self:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        return twin
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        twin = copy.copy(self)
+        vars(twin).update(copy.deepcopy(vars(self), memo))
+        return twin
+
+    def save(self, fname: Any, remove_data: bool = False) -> None:
+        """Pickle the result to a path or a file. It holds no rows, whatever `remove_data` says."""
+        blob = pickle.dumps(self)
+        with _opened(fname, "wb") as file:
+            file.write(blob)
+
+    @classmethod
+    def load(cls, fname: Any) -> Self:
+        """Read what `save` wrote. A pickle can run code, so never load one from a stranger."""
+        with _opened(fname, "rb") as file:
+            found = pickle.load(file)
+        if not isinstance(found, cls):
+            raise ValueError(f"The file holds a {type(found).__name__}, not a {cls.__name__}.")
+        return found
+
+    def __repr__(self) -> str:
+        state = (
+            "converged"
+            if self.converged
+            else "separated"
+            if self._undetermined.size
+            else "not converged"
+        )
+        return (
+            f"<{type(self).__name__} for {self._response}: {self.nobs:.12g} rows, {self._rank} "
+            f"coefficients, {self.method}, {self.cov_type} errors, log-likelihood {self.llf:.2f}, "
+            f"{state}. See summary().>"
+        )
+
+    def summary(
+        self,
+        yname: str | None = None,
+        xname: list[str] | None = None,
+        title: str | None = None,
+        alpha: float = 0.05,
+    ) -> Summary:
+        """The report. It prints as text, and has `tables`, `as_html()`, `as_latex()`, `as_csv()`.
+
+        `yname` and `xname` replace the names of the outcome and the columns.
+        """
+        names = self._names if xname is None else [str(name) for name in xname]
+        if len(names) != len(self._labels):
+            raise ValueError(f"xname has {len(names)} names, for {len(self._labels)} columns.")
+        response = self._response if yname is None else str(yname)
+        model, notes = "Logit" if self._outcomes is None else "MNLogit", list(self._notes)
+        test = "LLR p-value", p_value(self.llr_pvalue)
+        if not self._trusts_likelihood:
+            test = "Wald p-value", p_value(found := self._model_test().pvalue)
+            if np.isnan(found) and self.df_model and not self._undetermined.size:
+                notes.append(
+                    "The robust covariance is singular, as with too few clusters, so there is no "
+                    "test of all the coefficients together."
+                )
+        facts = [
+            ("Dep. Variable", response),
+            ("Model", model),
+            ("Method", self.method),
+            ("Covariance Type", self.cov_type),
+            ("converged", str(self.converged)),
+            ("No. Observations", f"{self.nobs:.12g}"),
+            ("Df Residuals", f"{self.df_resid:.12g}"),
+            ("Df Model", f"{self.df_model:g}"),
+            ("Pseudo R-squ.", f"{self.prsquared:.4g}"),
+            ("Log-Likelihood", f"{self.llf:.2f}"),
+            ("LL-Null", f"{self.llnull:.2f}"),
+            test,
+            ("AIC", f"{self.aic:.2f}"),
+            ("BIC", f"{self.bic:.2f}"),
+        ]
+        corners = [f"{response}={outcome}" for outcome in self._equations()] or [""]
+        heads, rows = table_heads("coef", alpha, self._t_df), self._table(alpha)
+        tables = [
+            coefficient_table([corner, *heads], names, table)
+            for corner, table in zip(corners, rows.reshape(*self._params.shape, 6), strict=True)
+        ]
+        return Summary(title or f"{model} Regression Results", [fact_table(facts), *tables], notes)
+
+    def _new_rows(self, exog: Any, offset: Any) -> tuple[Design, Floats | None, Any, Any]:
+        """X, its offsets, its index, and which rows have a prediction (None for all)."""
+        outcomes, known = self._levels[1:], None
+        if exog is None:
+            data, index = self._rows()
+            check_aligned("offset", offset, index)
+            own = None if data.offsets is None else data.offsets[-len(outcomes) :]
+            offsets = own if offset is None else row_offsets(offset, data.rows, outcomes)
+            return data.design, offsets, index, None
+
+        if self._encoding is not None:
+            from fastlogit.inference.formula._encoding import encode_new
+            from fastlogit.inference.formula._source import per_row
+            from fastlogit.inference.formula._table import as_frame
+
+            table = as_frame(exog)
+            X, known = encode_new(self._encoding, table)
+            design, index = Design(X), table.index
+            if offset is None and self._offset_column in table.columns:
+                offset = self._offset_column
+            if offset is not None and np.ndim(offset) < 2:
+                values = per_row("offset", offset, table)
+                known &= ~np.isnan(values)
+                offset = (
+                    offset
+                    if np.ndim(offset) == 0 and not isinstance(offset, str)
+                    else np.where(known, values, 0)
+                )
+        else:
+            offset = take_named(exog, offset=offset)[1][0]
+            constant = (
+                self._names.index("const")
+                if "const" in self._names and self._constant[self._names.index("const")]
+                else None
+            )
+            design, index = matched_rows(exog, self._labels, self._is_labelled, constant)
+        check_aligned("offset", offset, index)
+        if offset is None and self._needs_offset:
+            raise ValueError(
+                "This model was fitted with an offset. Pass offset= for the new rows too, or "
+                "offset=0."
+            )
+        if self._aliases is not None:
+            estimable = ~depends_on(design.values, *self._aliases)
+            known = estimable if known is None else known & estimable
+        return design, row_offsets(offset, design.rows, outcomes), index, known
+
+    def _scores(self, design: Design, offsets: Floats | None, complete: Any) -> Floats:
+        """Of every outcome, the reference's being zero."""
+        own = design.predict(
+            self._params, np.zeros(len(self._params)), offsets, SCORES, default_threads()
+        )
+        if complete is not None:
+            own[~complete] = np.nan
+        return np.column_stack([np.zeros(design.rows), own])
+
+    def predict(self, exog: Any = None, *, offset: Any = None, which: str = "mean") -> Any:
+        """Probabilities for new rows, or for the training rows.
+
+        Parameters
+        ----------
+        exog : array or data frame, default=None
+            Columns as in X, or for a formula the raw data. There, a row with a missing value
+            gives NaN. So does a row that needs a dropped column, such as one in an empty cell.
+        offset : array, default=None
+            Needed if the fit had one, unless a formula named its column.
+        which : {"mean", "linear"}, default="mean"
+            "linear" gives the log-odds against the reference.
+        """
+        linear = choice("which", which, ("mean", "linear")) == "linear"
+        design, offsets, index, complete = self._new_rows(exog, offset)
+        scores = self._scores(design, offsets, complete)
+        values = scores if linear else softmax(scores, axis=1)
+        index = None if exog is None else index
+        return labelled(values if self._outcomes else values[:, 1], index, self._outcomes)
+
+    def get_prediction(
+        self, exog: Any = None, *, offset: Any = None, which: str = "mean"
+    ) -> Prediction:
+        """As `predict`, with `predicted`, `se`, `conf_int(alpha)` and `summary_frame(alpha)`."""
+        linear = choice("which", which, ("mean", "linear")) == "linear"
+        design, offsets, index, complete = self._new_rows(exog, offset)
+        scores = self._scores(design, offsets, complete)
+        wanted = range(scores.shape[1]) if self._outcomes else [1]
+        logits, errors = np.empty((2, design.rows, len(wanted)))
+        for column, outcome in enumerate(wanted):
+            others = np.where(np.arange(scores.shape[1]) == outcome, -np.inf, scores)
+            logits[:, column] = scores[:, outcome] - (0 if linear else logsumexp(others, axis=1))
+            slopes = np.eye(scores.shape[1])[outcome] - (not linear) * softmax(others, axis=1)
+            for place, rows in row_products(design, self._factor):
+                errors[place, column] = np.linalg.norm(
+                    np.einsum("ik,ikr->ir", slopes[place, 1:], rows), axis=1
+                )
+        errors[np.isnan(logits)] = np.nan
+        if self._without_errors.size:
+            side_by_side = np.hstack(np.split(self._without_errors, len(self._params)))
+            errors[depends_on(design.values, side_by_side)] = np.nan
+        if not self._outcomes:
+            return Prediction(logits[:, 0], errors[:, 0], linear, index, self._t_df)
+        rows_index = list(range(design.rows) if index is None else index)
+        return Prediction(
+            logits,
+            errors,
+            linear,
+            nested_index(rows_index, self._outcomes) if can_label() else None,
+            self._t_df,
+        )
+
+    @property
+    def fittedvalues(self) -> Any:
+        """The training rows' log-odds against the reference."""
+        scores = self.predict(which="linear")
+        values = scores[:, 1:] if self._outcomes else scores
+        return labelled(values, self._rows()[1])
+
+    def get_margeff(
+        self, at: str = "overall", method: str = "dydx", dummy: bool = False
+    ) -> MarginalEffects:
+        """Each column's effect on the probability, the other columns held still.
+
+        Parameters
+        ----------
+        at : {"overall", "mean"}, default="overall"
+            The average of the rows' effects, or the effect at the average row.
+        method : {"dydx"}, default="dydx"
+            The change in probability for a unit of the column.
+        dummy : bool, default=False
+            For columns of 0 and 1, give the change from 0 to 1 and not the slope.
+        """
+        choice("method", method, ("dydx",))
+        data = self._rows()[0]
+        discrete = dummy_columns(data) if dummy else np.zeros(data.columns, bool)
+        values, jacobian = effects(
+            data, self._params, choice("at", at, ("overall", "mean")) == "mean", discrete
+        )
+        errors = np.linalg.norm(jacobian @ self._factor, axis=2)
+        errors[~self._testable.reshape(self._params.shape).all(axis=0)] = np.nan
+        values[~self._determined.reshape(self._params.shape).all(axis=0)] = np.nan
+        shown = ~self._constant
+        which = slice(None) if self._outcomes else 1
+        return MarginalEffects(
+            values[shown, which],
+            errors[shown, which],
+            [self._names[at] for at in np.flatnonzero(shown)],
+            None
+            if self._outcomes is None
+            else [f"{self._response}={one}" for one in self._outcomes],
+            [("Dep. Variable", self._response), ("At", at)],
+        )
+
+    def _confusion(self, predicted: Any) -> Floats:
+        data = self._rows()[0]
+        actual = data.outcomes() * (1 if data.weights is None else data.weights[:, None])
+        return actual.T @ (predicted[:, None] == np.arange(actual.shape[1]))
+
+
+class LogitResults(Results):
+    """The result of `Logit.fit`, under statsmodels' names.
+
+    Attributes
+    ----------
+    llf, llnull, llr : float
+        The log-likelihood, that of a constant alone (of nothing, if the model has none), and twice
+        their difference. For a Firth fit, `llr` compares penalised likelihoods.
+    prsquared : float
+        McFadden's R squared, `1 - llf / llnull`.
+    nobs : float
+        The number of rows, counting frequencies.
+    converged : bool
+        False under separation too, where there is no maximum.
+    separating : list of str
+        Columns that together separate the outcomes.
+    """
+
+    __module__ = "fastlogit"
+
+    def pred_table(self, threshold: float = 0.5) -> Floats:
+        """Counts of actual (rows) against predicted (columns) outcomes."""
+        return self._confusion(self.predict() > number("threshold", threshold, 0, 1))
+
+    @property
+    def resid_response(self) -> Any:
+        """The outcome less its probability."""
+        data, index = self._rows()
+        return labelled(data.shares - self.predict(), index)
+
+    @property
+    def resid_generalized(self) -> Any:
+        """The same as `resid_response`, as the link is the canonical one."""
+        return self.resid_response
+
+    @property
+    def resid_pearson(self) -> Any:
+        """That residual over its standard deviation."""
+        data, index = self._rows()
+        odds = np.exp(self.predict(which="linear").clip(-1400, 1400) / 2)
+        return labelled(
+            (data.shares / odds - (1 - data.shares) * odds) * np.sqrt(data.emphasis), index
+        )
+
+    @property
+    def resid_dev(self) -> Any:
+        """The signed root of each row's deviance."""
+        data, index = self._rows()
+        outcomes, logs = data.outcomes(), probabilities(data, self._params, LOG_PROBABILITIES)
+        deviances = 2 * data.emphasis * (xlogy(outcomes, outcomes) - outcomes * logs).sum(axis=1)
+        return labelled(np.sign(np.asarray(self.resid_pearson)) * np.sqrt(deviances.clip(0)), index)
+
+    def get_influence(self) -> Influence:
+        """`hat_matrix_diag`, `cooks_distance`, `resid_studentized`, `dfbetas` and their table."""
+        data, index = self._rows()
+
+        def unit_changes() -> Floats:
+            scores = (data.shares - self.predict()) * data.emphasis
+            changes = [
+                rows[:, 0] @ self._bread.T for _, rows in row_products(data.design, self._bread)
+            ]
+            return np.where(self._determined, np.vstack(changes) * scores[:, None], np.nan)
+
+        return Influence(
+            leverages(data, self._params, self._bread),
+            np.asarray(self.resid_pearson),
+            self._rank,
+            self.df_resid,
+            index,
+            self._names,
+            self._wald_table()[:, 1],
+            unit_changes,
+        )
+
+
+class MNLogitResults(Results):
+    """The result of `MNLogit.fit`: as `LogitResults`, without residuals and influence.
+
+    `params` and its like have a column for each outcome after the first, which is the reference,
+    numbered from 0 as in statsmodels. Predictions for a frame have the outcomes as their columns.
+    """
+
+    __module__ = "fastlogit"
+    _multinomial = True
+
+    def pred_table(self) -> Floats:
+        """Counts of actual (rows) against likeliest (columns) outcomes."""
+        return self._confusion(
+            probabilities(self._rows()[0], self._params, PROBABILITIES).argmax(axis=1)
+        )
