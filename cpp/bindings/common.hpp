@@ -13,6 +13,7 @@
 namespace fastlogit::bindings {
 
 namespace py = pybind11;
+using namespace py::literals;
 
 constexpr int kPlain =
     py::array::c_style | py::array::forcecast | py::detail::npy_api::NPY_ARRAY_ALIGNED_;

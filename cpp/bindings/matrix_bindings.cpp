@@ -95,12 +95,11 @@ MomentsTuple moments(const MatrixHandle& x, const MaybeDoubles& weights, int thr
 }
 
 py::tuple predictions(const MatrixHandle& x, const Doubles& coefficients, const Doubles& intercepts,
-                      const MaybeDoubles& offsets, int kind_number, int threads) {
+                      const MaybeDoubles& offsets, Prediction kind, int threads) {
   const Shape shape = x.view->shape;
   const Index outputs = intercepts.size();
-  require(outputs >= 1 && kind_number >= 0 && kind_number <= 2,
-          "no intercepts, or an unknown kind");
-  const auto kind = Prediction(kind_number);
+  require(outputs >= 1, "there are no intercepts");
+  require(kind >= Prediction::scores && kind <= Prediction::log_probabilities, "unknown kind");
   const LinearModel model{outputs, checked(coefficients, outputs * shape.columns, "coef_"),
                           intercepts.data()};
   const double* const added = checked(offsets, outputs * shape.rows, "offset");
@@ -114,12 +113,17 @@ py::tuple predictions(const MatrixHandle& x, const Doubles& coefficients, const 
 }  // namespace
 
 void bind_matrix(py::module_& module) {
+  py::enum_<Prediction>(module, "Prediction", py::module_local())
+      .value("scores", Prediction::scores)
+      .value("probabilities", Prediction::probabilities)
+      .value("log_probabilities", Prediction::log_probabilities);
   py::class_<MatrixHandle>(module, "Matrix", py::module_local())
-      .def("moments", moments)
-      .def("predict", predictions);
-  module.def("dense", dense);
-  module.def("sparse", sparse);
-  module.def("merge_moments", merge_moments);
+      .def("moments", moments, "weights"_a, "threads"_a)
+      .def("predict", predictions, "coef"_a, "intercept"_a, "offsets"_a, "kind"_a, "threads"_a);
+  module.def("dense", dense, "x"_a, "shift"_a = py::none());
+  module.def("sparse", sparse, "values"_a, "indices"_a, "starts"_a, py::kw_only(), "rows"_a,
+             "columns"_a, "by_row"_a);
+  module.def("merge_moments", merge_moments, "a"_a, "b"_a);
 }
 
 }  // namespace fastlogit::bindings

@@ -40,24 +40,31 @@ void epoch(Doubles cells, double rows_seen, double l1, double l2, const Doubles&
   released(threads, [&](Team& team) { online_epoch(model, rows, seed, team); });
 }
 
+std::pair<Doubles, Doubles> values(Doubles cells, double rows_seen, double l1, double l2) {
+  const OnlineValues found = online_values(view_model(cells, rows_seen, l1, l2));
+  return {to_transposed(found.latest), to_transposed(found.averaged)};
+}
+
+void assign(Doubles cells, double rows_seen, double l1, double l2, const Doubles& latest,
+            const Doubles& averaged) {
+  OnlineModel model = view_model(cells, rows_seen, l1, l2);
+  const auto table = [&](const Doubles& given) {
+    const Index width = model.columns + 1;
+    return Table::Map(checked(given, width * model.outputs, "values"), width, model.outputs);
+  };
+  online_assign(model, {table(latest), table(averaged)});
+}
+
 }  // namespace
 
 void bind_online(py::module_& module) {
   module.attr("online_cell_size") = kCellSize;
-  module.def("online_epoch", epoch);
-  module.def("online_values", [](Doubles cells, double rows_seen, double l1, double l2) {
-    const OnlineValues values = online_values(view_model(cells, rows_seen, l1, l2));
-    return std::pair(to_transposed(values.latest), to_transposed(values.averaged));
-  });
-  module.def("online_assign", [](Doubles cells, double rows_seen, double l1, double l2,
-                                 const Doubles& latest, const Doubles& averaged) {
-    OnlineModel model = view_model(cells, rows_seen, l1, l2);
-    const auto table = [&](const Doubles& values) {
-      const Index width = model.columns + 1;
-      return Table::Map(checked(values, width * model.outputs, "values"), width, model.outputs);
-    };
-    online_assign(model, {table(latest), table(averaged)});
-  });
+  module.def("online_epoch", epoch, "cells"_a, "rows_seen"_a, "l1"_a, "l2"_a, py::kw_only(),
+             "centre"_a, "size"_a, "rate"_a, "damping"_a, "intercept"_a, "x"_a, "targets"_a,
+             "weights"_a, "seed"_a, "threads"_a);
+  module.def("online_values", values, "cells"_a, "rows_seen"_a, "l1"_a, "l2"_a);
+  module.def("online_assign", assign, "cells"_a, "rows_seen"_a, "l1"_a, "l2"_a, "latest"_a,
+             "averaged"_a);
 }
 
 }  // namespace fastlogit::bindings

@@ -5,7 +5,25 @@
 namespace fastlogit::bindings {
 namespace {
 
-using RequestTuple = std::tuple<std::vector<Indices>, double, bool, MaybeDoubles>;
+// Sums in NumPy arrays, for Python to add up over the chunks of a stream.
+struct ArraySums {
+  double loss;
+  Doubles gradient;
+  std::vector<Doubles> curvature;
+};
+
+CurvatureRequest make_request(std::vector<Indices> blocks, double rows, bool precise,
+                              const MaybeDoubles& vector) {
+  require(rows > 0, "a sample needs rows");
+  require(!vector || blocks.empty(), "a product takes no blocks");
+  CurvatureRequest request{std::move(blocks), rows, precise};
+  if (vector) request.along.assign(vector->data(), vector->data() + vector->size());
+  return request;
+}
+
+MaybeDoubles vector_of(const CurvatureRequest& request) {
+  return request.along.empty() ? MaybeDoubles() : to_array(request.along);
+}
 
 Scaling read_scaling(const Doubles& table, Index columns, Index outputs) {
   require(outputs >= 1 && outputs <= kMostOutputs, "too few or too many outputs");
@@ -36,14 +54,8 @@ Problem streamed(py::function pass, Index rows, Index columns, Index stored, boo
 Sums call_pass(const Problem& problem, const Vector& theta,
                const std::optional<CurvatureRequest>& request) {
   const WithGil acquired;
-  std::optional<RequestTuple> asked;
-  if (request) {
-    asked = {request->blocks, request->rows, request->precise,
-             request->along.empty() ? MaybeDoubles() : to_array(request->along)};
-  }
   const auto [loss, gradient, tables] =
-      call_python(problem.pass, to_array(theta), asked)
-          .cast<std::tuple<double, Doubles, std::vector<Doubles>>>();
+      call_python(problem.pass, to_array(theta), std::optional(request)).cast<ArraySums>();
   Sums sums{loss, Vector::Map(checked(gradient, problem.size(), "gradient"), problem.size()), {}};
   if (!request) return sums;
   require(tables.size() == std::max<std::size_t>(request->blocks.size(), 1),
@@ -57,17 +69,12 @@ Sums call_pass(const Problem& problem, const Vector& theta,
   return sums;
 }
 
-py::tuple sums(const Problem& problem, const Doubles& theta,
-               const std::optional<RequestTuple>& asked, int threads) {
+ArraySums sums(const Problem& problem, const Doubles& theta,
+               const std::optional<CurvatureRequest>& request, int threads) {
   const Vector point = Vector::Map(checked(theta, problem.size(), "theta"), problem.size());
-  std::optional<CurvatureRequest> request;
-  if (asked) {
-    request = {std::get<0>(*asked), std::get<1>(*asked), std::get<2>(*asked)};
-    if (const double* along = checked(std::get<3>(*asked), problem.size(), "vector")) {
-      require(request->blocks.empty(), "a product takes no blocks");
-      request->along.assign(along, along + problem.size());
-    }
-    require(request->rows > 0, "a sample needs rows");
+  if (request) {
+    require(request->along.empty() || std::ssize(request->along) == problem.size(),
+            "the vector does not match theta");
     for (const Indices& block : request->blocks) {
       require(!block.empty() && block.front() >= 0 && block.back() < problem.size() &&
                   std::ranges::adjacent_find(block, std::greater_equal{}) == block.end(),
@@ -83,9 +90,19 @@ py::tuple sums(const Problem& problem, const Doubles& theta,
     if (request) out.curvature = loss->curvature(*request);
     return out;
   });
-  py::list tables;
-  for (const Table& table : found.curvature) tables.append(to_transposed(table));
-  return py::make_tuple(found.loss, to_array(found.gradient), tables);
+  ArraySums out{found.loss, to_array(found.gradient), {}};
+  for (const Table& table : found.curvature) out.curvature.push_back(to_transposed(table));
+  return out;
+}
+
+// Requests and sums travel to Dask workers, whose processors may differ. So they are pickled under
+// the module that picks a build, as calls of their constructors.
+template <class T, class Arguments>
+void pickle_portably(py::class_<T>& type, Arguments arguments) {
+  type.attr("__module__") = "fastlogit._core";
+  type.def("__reduce__", [arguments](const py::object& self) {
+    return py::make_tuple(py::type::of(self), arguments(self.cast<const T&>()));
+  });
 }
 
 }  // namespace
@@ -97,9 +114,34 @@ std::unique_ptr<Loss> Problem::make_loss(Team& team) const {
 }
 
 void bind_problem(py::module_& module) {
-  py::class_<Problem>(module, "Problem", py::module_local()).def("sums", sums);
-  module.def("in_memory", in_memory);
-  module.def("streamed", streamed);
+  py::class_<CurvatureRequest> request(module, "CurvatureRequest", py::module_local());
+  request
+      .def(py::init(&make_request), "blocks"_a, "rows"_a = kInfinity, "precise"_a = true,
+           "vector"_a = py::none())
+      .def_readonly("blocks", &CurvatureRequest::blocks)
+      .def_readonly("rows", &CurvatureRequest::rows)
+      .def_readonly("precise", &CurvatureRequest::precise)
+      .def_property_readonly("vector", vector_of);
+  pickle_portably(request, [](const CurvatureRequest& own) {
+    return py::make_tuple(own.blocks, own.rows, own.precise, vector_of(own));
+  });
+
+  py::class_<ArraySums> totals(module, "Sums", py::module_local());
+  totals
+      .def(py::init<double, Doubles, std::vector<Doubles>>(), "loss"_a, "gradient"_a, "curvature"_a)
+      .def_readonly("loss", &ArraySums::loss)
+      .def_readonly("gradient", &ArraySums::gradient)
+      .def_readonly("curvature", &ArraySums::curvature);
+  pickle_portably(totals, [](const ArraySums& own) {
+    return py::make_tuple(own.loss, own.gradient, own.curvature);
+  });
+
+  py::class_<Problem>(module, "Problem", py::module_local())
+      .def("sums", sums, "theta"_a, "request"_a, "threads"_a);
+  module.def("in_memory", in_memory, "x"_a, "targets"_a, "weights"_a = py::none(),
+             "offsets"_a = py::none(), py::kw_only(), "outputs"_a, "scaling"_a);
+  module.def("streamed", streamed, "one_pass"_a, py::kw_only(), "rows"_a, "columns"_a, "stored"_a,
+             "sparse"_a, "outputs"_a, "scaling"_a);
 }
 
 }  // namespace fastlogit::bindings

@@ -4,10 +4,6 @@
 namespace fastlogit::bindings {
 namespace {
 
-// In the order of the enumerations.
-constexpr std::array kAlgorithms{"auto", "lbfgs", "newton", "cd", "gd"};
-constexpr std::array kStops{"converged", "rounding", "separated", "max_iter", "stalled"};
-
 // One problem, solved for each strength of the penalty in turn.
 struct Job {
   py::object owner;
@@ -18,21 +14,25 @@ struct Job {
   Options options;
 };
 
+// A theta and a report for each strength.
+struct Answer {
+  Doubles thetas;
+  std::vector<Report> reports;
+};
+
 Job make_job(py::object owner, const Doubles& penalty, const MaybeDoubles& bounds,
-             std::vector<double> strengths, const Doubles& start, const std::string& algorithm,
+             std::vector<double> strengths, const Doubles& start, Algorithm algorithm,
              double tolerance, Index max_iterations, double separated_below, Index thinning) {
   const Problem& problem = owner.cast<const Problem&>();
   const Index width = problem.shape.columns + 1, size = problem.size();
-  const auto name = std::ranges::find(kAlgorithms, algorithm);
-  require(name != kAlgorithms.end(), "unknown algorithm");
-  require(thinning >= 1 && thinning <= 1 << 20, "thinning is out of range");
+  require(algorithm >= Algorithm::automatic && algorithm <= Algorithm::gd, "unknown algorithm");
+  require(thinning >= 1 && thinning <= 1 << 20, "subsample_every is out of range");
   Job job{owner,
           &problem,
           {},
           std::move(strengths),
           Vector::Map(checked(start, size, "start"), size),
-          {Algorithm(name - kAlgorithms.begin()), tolerance, max_iterations, separated_below,
-           thinning}};
+          {algorithm, tolerance, max_iterations, separated_below, thinning}};
 
   const auto terms = Table::Map(checked(penalty, 2 * width, "penalty"), width, 2);
   require(terms.allFinite() && terms.minCoeff() >= 0 && job.start.allFinite(),
@@ -55,8 +55,8 @@ Job make_job(py::object owner, const Doubles& penalty, const MaybeDoubles& bound
   return job;
 }
 
-py::list solve(const std::vector<py::object>& handles, int threads, bool spread,
-               const std::optional<py::function>& progress) {
+std::vector<Answer> solve(const std::vector<py::object>& handles, int threads, bool job_per_thread,
+                          const std::optional<py::function>& progress) {
   std::vector<const Job*> jobs;
   std::vector<Doubles> thetas;
   std::vector<double*> destinations;
@@ -88,28 +88,51 @@ py::list solve(const std::vector<py::object>& handles, int threads, bool spread,
     // Only the calling thread may call Python.
     const bool in_memory =
         std::ranges::all_of(jobs, [](auto job) { return bool(job->problem->rows.x); });
-    if (spread && in_memory && !progress) return team.run(std::ssize(jobs), run);
+    if (job_per_thread && in_memory && !progress) return team.run(std::ssize(jobs), run);
     for (Index number = 0; number < std::ssize(jobs); ++number) run(number);
   });
 
-  py::list out;
-  for (std::size_t number = 0; number < jobs.size(); ++number) {
-    py::list own;
-    for (const Report& report : reports[number]) {
-      own.append(py::make_tuple(kAlgorithms[int(report.algorithm)], kStops[int(report.stop)],
-                                report.iterations, report.passes, report.loss, report.objective,
-                                report.gap, report.runaway, to_array(report.history)));
-    }
-    out.append(py::make_tuple(thetas[number], own));
-  }
-  return out;
+  std::vector<Answer> answers;
+  for (std::size_t number = 0; number < jobs.size(); ++number)
+    answers.push_back({thetas[number], std::move(reports[number])});
+  return answers;
 }
 
 }  // namespace
 
 void bind_solve(py::module_& module) {
-  py::class_<Job>(module, "Job", py::module_local()).def(py::init(&make_job));
-  module.def("solve", solve);
+  // These names are the ones that users see.
+  py::enum_<Algorithm>(module, "Algorithm", py::module_local())
+      .value("auto", Algorithm::automatic)
+      .value("lbfgs", Algorithm::lbfgs)
+      .value("newton", Algorithm::newton)
+      .value("cd", Algorithm::cd)
+      .value("gd", Algorithm::gd);
+  py::enum_<Stop>(module, "Stop", py::module_local())
+      .value("converged", Stop::converged)
+      .value("rounding", Stop::rounding)
+      .value("separated", Stop::separated)
+      .value("max_iter", Stop::max_iterations)
+      .value("stalled", Stop::stalled);
+  py::class_<Report>(module, "Report", py::module_local())
+      .def_readonly("algorithm", &Report::algorithm)
+      .def_readonly("stop", &Report::stop)
+      .def_readonly("iterations", &Report::iterations)
+      .def_readonly("passes", &Report::passes)
+      .def_readonly("loss", &Report::loss)
+      .def_readonly("objective", &Report::objective)
+      .def_readonly("gap", &Report::gap)
+      .def_readonly("runaway", &Report::runaway)
+      .def_property_readonly("history", [](const Report& own) { return to_array(own.history); });
+  py::class_<Answer>(module, "Answer", py::module_local())
+      .def_readonly("thetas", &Answer::thetas)
+      .def_readonly("reports", &Answer::reports);
+  py::class_<Job>(module, "Job", py::module_local())
+      .def(py::init(&make_job), "problem"_a, py::kw_only(), "penalty"_a, "bounds"_a = py::none(),
+           "strengths"_a, "start"_a, "algorithm"_a, "tolerance"_a, "max_iterations"_a,
+           "separated_below"_a, "subsample_every"_a = 1);
+  module.def("solve", solve, "jobs"_a, "threads"_a, py::kw_only(), "job_per_thread"_a = false,
+             "progress"_a = py::none());
 }
 
 }  // namespace fastlogit::bindings

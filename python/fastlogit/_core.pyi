@@ -1,4 +1,5 @@
 from collections.abc import Callable, Sequence
+from enum import Enum
 from typing import Any, TypeAlias
 
 from numpy.typing import NDArray
@@ -7,86 +8,139 @@ from fastlogit._types import Floats
 
 # The total weight, and rows of means, variances, lowest and highest values.
 _Moments: TypeAlias = tuple[float, Floats]
-# Blocks of coordinates (none for the diagonal), rows to sample, and whether in float64; or in
-# place of those, a vector to multiply by the Hessian.
-_Request: TypeAlias = tuple[Sequence[Sequence[int]], float, bool, Floats | None]
-# The loss, its gradient, and the curvature that was requested.
-_Sums: TypeAlias = tuple[float, Floats, list[Floats]]
-# Solver, stop, iterations, passes, loss, objective, gap, runaway, history.
-_Report: TypeAlias = tuple[str, str, int, float, float, float, float, bool, Floats]
 
 available: list[str]
 instruction_set: str
 largest_hessian: int
 online_cell_size: int
 
+class Prediction(Enum):
+    scores = ...
+    probabilities = ...
+    log_probabilities = ...
+
+class Algorithm(Enum):
+    auto = ...
+    lbfgs = ...
+    newton = ...
+    cd = ...
+    gd = ...
+
+class Stop(Enum):
+    converged = ...
+    rounding = ...
+    separated = ...
+    max_iter = ...
+    stalled = ...
+
 class Matrix:
-    def moments(self, weights: Floats | None, threads: int, /) -> _Moments: ...
+    def moments(self, weights: Floats | None, threads: int) -> _Moments: ...
+    # The predictions, and whether every score was finite.
     def predict(
-        self, coef: Floats, intercept: Floats, offsets: Floats | None, kind: int, threads: int, /
+        self,
+        coef: Floats,
+        intercept: Floats,
+        offsets: Floats | None,
+        kind: Prediction,
+        threads: int,
     ) -> tuple[Floats, bool]: ...
 
+class CurvatureRequest:
+    blocks: list[list[int]]  # of rising coordinates; none asks for the diagonal
+    rows: float  # about how many to sample
+    precise: bool  # in float64
+    vector: Floats | None  # asks for the exact Hessian times this instead
+    def __init__(
+        self,
+        blocks: Sequence[Sequence[int]],
+        rows: float = ...,
+        precise: bool = ...,
+        vector: Floats | None = ...,
+    ) -> None: ...
+
+class Sums:
+    loss: float
+    gradient: Floats
+    curvature: list[Floats]  # as requested
+    def __init__(self, loss: float, gradient: Floats, curvature: Sequence[Floats]) -> None: ...
+
 class Problem:
-    def sums(self, theta: Floats, request: _Request | None, threads: int, /) -> _Sums: ...
+    def sums(self, theta: Floats, request: CurvatureRequest | None, threads: int) -> Sums: ...
 
 class Job:
     def __init__(
         self,
         problem: Problem,
+        *,
         penalty: Floats,
-        bounds: Floats | None,
+        bounds: Floats | None = ...,
         strengths: Sequence[float],
         start: Floats,
-        solver: str,
+        algorithm: Algorithm,
         tolerance: float,
         max_iterations: int,
         separated_below: float,
-        thinning: int,
-        /,
+        subsample_every: int = ...,
     ) -> None: ...
 
-def dense(x: NDArray[Any], shift: Floats | None, /) -> Matrix: ...
+class Report:
+    algorithm: Algorithm
+    stop: Stop
+    iterations: int
+    passes: float
+    loss: float
+    objective: float
+    gap: float
+    runaway: bool  # some scores kept moving when the objective no longer did
+    history: Floats
+
+class Answer:
+    thetas: Floats  # a row for each strength
+    reports: list[Report]
+
+def dense(x: NDArray[Any], shift: Floats | None = ...) -> Matrix: ...
 def sparse(
     values: NDArray[Any],
     indices: NDArray[Any],
     starts: NDArray[Any],
+    *,
     rows: int,
     columns: int,
     by_row: bool,
-    /,
 ) -> Matrix | None: ...
-def merge_moments(a: _Moments, b: _Moments, /) -> _Moments: ...
+def merge_moments(a: _Moments, b: _Moments) -> _Moments: ...
 def in_memory(
     x: Matrix,
     targets: Floats,
-    weights: Floats | None,
-    offsets: Floats | None,
+    weights: Floats | None = ...,
+    offsets: Floats | None = ...,
+    *,
     outputs: int,
     scaling: Floats,
-    /,
 ) -> Problem: ...
 def streamed(
-    one_pass: Callable[[Floats, _Request | None], _Sums],
+    one_pass: Callable[[Floats, CurvatureRequest | None], Sums],
+    *,
     rows: int,
     columns: int,
     stored: int,
     sparse: bool,
     outputs: int,
     scaling: Floats,
-    /,
 ) -> Problem: ...
 def solve(
     jobs: Sequence[Job],
     threads: int,
-    spread: bool,
-    progress: Callable[[int, int, int, float, float], None] | None,
-    /,
-) -> list[tuple[Floats, list[_Report]]]: ...
+    *,
+    job_per_thread: bool = ...,
+    progress: Callable[[int, int, int, float, float], None] | None = ...,
+) -> list[Answer]: ...
 def online_epoch(
     cells: Floats,
     rows_seen: float,
     l1: float,
     l2: float,
+    *,
     centre: Floats,
     size: Floats,
     rate: float,
@@ -97,11 +151,10 @@ def online_epoch(
     weights: Floats | None,
     seed: int | None,
     threads: int,
-    /,
 ) -> None: ...
 def online_values(
-    cells: Floats, rows_seen: float, l1: float, l2: float, /
+    cells: Floats, rows_seen: float, l1: float, l2: float
 ) -> tuple[Floats, Floats]: ...
 def online_assign(
-    cells: Floats, rows_seen: float, l1: float, l2: float, latest: Floats, averaged: Floats, /
+    cells: Floats, rows_seen: float, l1: float, l2: float, latest: Floats, averaged: Floats
 ) -> None: ...

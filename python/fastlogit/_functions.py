@@ -7,7 +7,7 @@ import numpy as np
 from fastlogit import _core
 from fastlogit._data.columns import Columns
 from fastlogit._data.constraints import in_column_order
-from fastlogit._data.design import PROBABILITIES, Design
+from fastlogit._data.design import Design
 from fastlogit._data.labels import check_length, numbers, row_weights
 from fastlogit._threads import default_threads
 from fastlogit._types import Floats
@@ -16,8 +16,10 @@ from fastlogit._types import Floats
 def sigmoid(z: Any) -> Any:
     """`1 / (1 + exp(-z))` for a number or an array, without overflow at any z."""
     scores = np.require(z, float, ["C", "A"])
-    column = _core.dense(scores.reshape(-1, 1), None)
-    both, _ = column.predict(np.ones(1), np.zeros(1), None, PROBABILITIES, default_threads())
+    column = _core.dense(scores.reshape(-1, 1))
+    both, _ = column.predict(
+        np.ones(1), np.zeros(1), None, _core.Prediction.probabilities, default_threads()
+    )
     return both[:, 1].copy().reshape(np.shape(z))[()]
 
 
@@ -44,13 +46,14 @@ def _sums(
     theta = np.zeros((outputs, design.columns + 1))
     theta[:, :-1], theta[:, -1] = coef, numbers(0 if intercept is None else intercept, "intercept")
     unscaled = np.repeat([[0.0], [1.0], [1.0]], design.columns + 1, axis=1)
-    problem = _core.in_memory(
-        design.view, targets, row_weights(sample_weight, design.rows), None, outputs, unscaled
-    )
-    loss, gradient, _ = problem.sums(theta, None, default_threads())
-    if not np.isfinite(loss):
-        design.predict(coef, theta[:, -1], None, PROBABILITIES, 1)  # names the cause
-    gradient = gradient.reshape(theta.shape)
+    weights = row_weights(sample_weight, design.rows)
+    problem = _core.in_memory(design.view, targets, weights, outputs=outputs, scaling=unscaled)
+    sums = problem.sums(theta, None, default_threads())
+    if not np.isfinite(loss := sums.loss):
+        design.predict(
+            coef, theta[:, -1], None, _core.Prediction.probabilities, 1
+        )  # names the cause
+    gradient = sums.gradient.reshape(theta.shape)
     return loss, gradient[:, :-1].reshape(coef.shape), gradient[:, -1].reshape(coef.shape[:-1])
 
 

@@ -1,72 +1,92 @@
-"""The extension refuses arguments that would make it read out of bounds."""
+"""The extension matches its stubs, and refuses arguments that would make it read out of bounds."""
+
+import ast
+import pickle
+import re
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from fastlogit import _core
 
-MATRIX = _core.dense(np.arange(12.0).reshape(4, 3), None)
+MATRIX = _core.dense(np.arange(12.0).reshape(4, 3))
 TARGETS, SCALING, PENALTY = np.array([0.0, 1, 0, 1]), np.ones((3, 4)), np.zeros((2, 4))
-PROBLEM = _core.in_memory(MATRIX, TARGETS, None, None, 1, SCALING)
-INDICES = np.array([0, 1], np.int32)
+INDICES, SCORES, Request = (
+    np.array([0, 1], np.int32),
+    _core.Prediction.scores,
+    _core.CurvatureRequest,
+)
 
 
-def job(problem=PROBLEM, penalty=PENALTY, bounds=None, start=(0, 0, 0, 0), solver="cd", thinning=1):
-    return _core.Job(problem, penalty, bounds, [1.0], start, solver, 1e-8, 10, 0, thinning)
+def in_memory(targets=TARGETS, offsets=None, outputs=1, scaling=SCALING):
+    return _core.in_memory(MATRIX, targets, None, offsets, outputs=outputs, scaling=scaling)
 
 
-def stream(*answer):
-    return _core.solve(
-        [job(_core.streamed(lambda theta, request: answer, 4, 3, 12, False, 1, SCALING))],
-        1,
-        False,
-        None,
-    )
+PROBLEM = in_memory()
+
+
+def sparse(values, starts, rows, columns=2, by_row=True):
+    return _core.sparse(values, INDICES, starts, rows=rows, columns=columns, by_row=by_row)
+
+
+def job(problem=PROBLEM, **changes):
+    given = {"penalty": PENALTY, "strengths": [1.0], "start": np.zeros(4), "tolerance": 1e-8}
+    given |= {"algorithm": _core.Algorithm.cd, "max_iterations": 10, "separated_below": 0}
+    return _core.Job(problem, **given | changes)
+
+
+def stream(*sums):
+    shape = {"rows": 4, "columns": 3, "stored": 12, "sparse": False, "outputs": 1}
+    problem = _core.streamed(lambda theta, request: _core.Sums(*sums), **shape, scaling=SCALING)
+    return _core.solve([job(problem)], 1)
 
 
 def epoch(cells=(4, 1, 5), centre=3, targets=TARGETS, x=MATRIX):
-    _core.online_epoch(
-        np.zeros(cells), 0, 0, 0, np.zeros(centre), np.ones(3), 1, 0.1, True, x, targets, None, 0, 1
-    )
+    steps = {"centre": np.zeros(centre), "size": np.ones(3), "rate": 1, "damping": 0.1}
+    rows = {"x": x, "targets": targets, "weights": None, "seed": 0}
+    _core.online_epoch(np.zeros(cells), 0, 0, 0, **steps, **rows, intercept=True, threads=1)
 
 
 @pytest.mark.parametrize(
     "call",
     [
-        lambda: _core.dense(np.ones(3), None),
-        lambda: _core.dense(np.ones((3, 3), np.int8), None),
-        lambda: _core.dense(np.ones((3, 3), ">f8"), None),
-        lambda: _core.dense(np.ones((6, 6))[::2, ::2], None),
+        lambda: _core.dense(np.ones(3)),
+        lambda: _core.dense(np.ones((3, 3), np.int8)),
+        lambda: _core.dense(np.ones((3, 3), ">f8")),
+        lambda: _core.dense(np.ones((6, 6))[::2, ::2]),
         lambda: _core.dense(np.ones((3, 3)), np.ones(2)),
-        lambda: _core.sparse(np.ones(1), INDICES, INDICES * 2, 1, 2, True),
-        lambda: _core.sparse(np.ones(2), INDICES, INDICES * 2, 5, 2, True),
-        lambda: _core.sparse(np.ones(2), INDICES, INDICES[:0], -1, 2, True),
-        lambda: _core.sparse(np.ones(2), INDICES, np.array([0, 2]), 1, 2, True),
-        lambda: _core.sparse(np.ones(4)[::2], INDICES, INDICES * 2, 1, 2, True),
+        lambda: sparse(np.ones(1), INDICES * 2, 1),
+        lambda: sparse(np.ones(2), INDICES * 2, 5),
+        lambda: sparse(np.ones(2), INDICES[:0], -1),
+        lambda: sparse(np.ones(2), np.array([0, 2]), 1),
+        lambda: sparse(np.ones(4)[::2], INDICES * 2, 1),
         lambda: _core.merge_moments((1, np.ones((4, 3))), (1, np.ones((4, 2)))),
         lambda: MATRIX.moments(np.ones(3), 1),
         lambda: MATRIX.moments(None, 0),
-        lambda: MATRIX.predict(np.ones(2), np.ones(1), None, 0, 1),
-        lambda: MATRIX.predict(np.ones(0), np.ones(0), None, 0, 1),
-        lambda: MATRIX.predict(np.ones(3), np.ones(1), np.ones(3), 0, 1),
-        lambda: MATRIX.predict(np.ones(3), np.ones(1), None, 7, 1),
-        lambda: _core.in_memory(MATRIX, TARGETS[:3], None, None, 1, SCALING),
-        lambda: _core.in_memory(MATRIX, TARGETS, None, TARGETS, 3, SCALING),
-        lambda: _core.in_memory(MATRIX, TARGETS, None, None, 0, SCALING),
-        lambda: _core.in_memory(MATRIX, TARGETS, None, None, 1, SCALING[:2]),
+        lambda: MATRIX.predict(np.ones(2), np.ones(1), None, SCORES, 1),
+        lambda: MATRIX.predict(np.ones(0), np.ones(0), None, SCORES, 1),
+        lambda: MATRIX.predict(np.ones(3), np.ones(1), np.ones(3), SCORES, 1),
+        lambda: MATRIX.predict(np.ones(3), np.ones(1), None, _core.Prediction(7), 1),
+        lambda: in_memory(TARGETS[:3]),
+        lambda: in_memory(offsets=TARGETS, outputs=3),
+        lambda: in_memory(outputs=0),
+        lambda: in_memory(scaling=SCALING[:2]),
         lambda: PROBLEM.sums(np.ones(3), None, 1),
-        lambda: PROBLEM.sums(np.ones(4), ([[0, 4]], 10, True, None), 1),
-        lambda: PROBLEM.sums(np.ones(4), ([[2, 1, 3]], 10, True, None), 1),
-        lambda: PROBLEM.sums(np.ones(4), ([[]], 10, True, None), 1),
-        lambda: PROBLEM.sums(np.ones(4), ([], 10, True, np.ones(3)), 1),
+        lambda: PROBLEM.sums(np.ones(4), Request([[0, 4]]), 1),
+        lambda: PROBLEM.sums(np.ones(4), Request([[2, 1, 3]]), 1),
+        lambda: PROBLEM.sums(np.ones(4), Request([[]]), 1),
+        lambda: PROBLEM.sums(np.ones(4), Request([], vector=np.ones(3)), 1),
+        lambda: Request([[0]], vector=np.ones(4)),
+        lambda: Request([[0]], rows=0),
         lambda: _core.online_assign(np.zeros((4, 1, 5)), 0, 0, 0, np.ones(4), np.ones(3)),
         lambda: job(penalty=np.zeros(4)),
         lambda: job(bounds=np.zeros(4)),
         lambda: job(bounds=np.ones(8)),
         lambda: job(start=np.zeros(5)),
-        lambda: job(thinning=0),
-        lambda: job(solver="adam"),
-        lambda: job(penalty=PENALTY + 1, solver="lbfgs"),
+        lambda: job(subsample_every=0),
+        lambda: job(algorithm=_core.Algorithm(9)),
+        lambda: job(penalty=PENALTY + 1, algorithm=_core.Algorithm.lbfgs),
         lambda: stream(1.0, np.ones(3), []),
         lambda: stream(1.0, np.ones(4), []),
         lambda: stream(1.0, np.ones(4), [np.ones((2, 2))]),
@@ -74,9 +94,7 @@ def epoch(cells=(4, 1, 5), centre=3, targets=TARGETS, x=MATRIX):
         lambda: epoch(cells=(4, 1, 4)),
         lambda: epoch(centre=2),
         lambda: epoch(targets=TARGETS[:2]),
-        lambda: epoch(
-            x=_core.sparse(np.ones(2), INDICES, np.array([0, 1, 2, 2], np.int32), 4, 3, False)
-        ),
+        lambda: epoch(x=sparse(np.ones(2), np.array([0, 1, 2, 2], np.int32), 4, 3, False)),
     ],
 )
 def test_bad_arguments(call):
@@ -85,5 +103,54 @@ def test_bad_arguments(call):
 
 
 def test_class_numbers_are_never_used_as_addresses():
-    problem = _core.in_memory(MATRIX, TARGETS * 1e9 - 5, None, None, 3, SCALING)
-    assert problem.sums(np.zeros(12), None, 1)[0] == pytest.approx(4 * np.log(3))
+    problem = in_memory(TARGETS * 1e9 - 5, outputs=3)
+    assert problem.sums(np.zeros(12), None, 1).loss == pytest.approx(4 * np.log(3))
+
+
+def test_what_travels_to_workers_names_no_instruction_set():
+    request = Request([], 5, False, np.arange(4.0))
+    sums = PROBLEM.sums(np.ones(4), request, 1)
+    blob = pickle.dumps((request, sums))
+    assert b"_core_" not in blob
+    asked, found = pickle.loads(blob)
+    assert (asked.rows, asked.precise, asked.vector.tolist()) == (5, False, [0, 1, 2, 3])
+    assert found.loss == sums.loss
+    assert np.array_equal(found.curvature, sums.curvature)
+
+
+def declared_parameters(function):
+    arguments = function.args
+    starred = ["*"] * bool(arguments.kwonlyargs)
+    return [
+        *(one.arg for one in arguments.args),
+        *starred,
+        *(one.arg for one in arguments.kwonlyargs),
+    ]
+
+
+def bound_parameters(function):
+    """pybind11 gives a signature only as the first line of the docstring."""
+    return re.findall(r"(?:\(|, )(\w+(?=: )|\*)", function.__doc__.splitlines()[0])
+
+
+def check_stubs(body, bound, inherited):
+    names = set()
+    for node in body:
+        if isinstance(node, ast.FunctionDef):
+            assert bound_parameters(getattr(bound, node.name)) == declared_parameters(node)
+        elif isinstance(node, ast.ClassDef):
+            is_enum = bool(node.bases)
+            check_stubs(
+                node.body, getattr(bound, node.name), {"name", "value"} if is_enum else set()
+            )
+        if isinstance(node, ast.FunctionDef | ast.ClassDef):
+            names.add(node.name)
+        elif isinstance(node, ast.AnnAssign | ast.Assign):
+            names.add(getattr(node, "targets", [getattr(node, "target", None)])[0].id)
+    found, declared = ({one for one in some if one[0] != "_"} for some in (vars(bound), names))
+    assert found - inherited == declared
+
+
+def test_the_stubs_match_the_module():
+    stubs = ast.parse(Path(_core.__file__).with_suffix(".pyi").read_text())
+    check_stubs(stubs.body, _core, {"os", "import_module", "find_spec", "instruction_sets"})

@@ -11,9 +11,9 @@ from fastlogit import (
     OnlineLogisticRegression,
     logistic_path,
 )
-from fastlogit._fit.fitting import Plan
+from fastlogit._fit.formulation import Formulation
 from fastlogit._fit.settings import Settings
-from fastlogit._fit.training import InMemory
+from fastlogit._fit.training import EstimatorData
 from reference import assert_same_model, make_data
 
 X, y = make_data(80, 8, 3, density=0.4)
@@ -95,8 +95,10 @@ def test_empty_columns_cost_no_solver_state(l1_ratio):
     used = np.arange(30) * 1000
     wide = sp.lil_array((200, 32_768))
     wide[:, used] = narrow
-    plan = Plan(InMemory(wide, labels, None, None, None, 1), Settings(), [1.0], l1_ratio)
-    assert plan.scaling.table.shape == (3, 31)
+    fit = Formulation.of(
+        EstimatorData(wide, labels, None, None, None, 1), Settings(), [1.0], l1_ratio
+    )
+    assert fit.scaling.width == 31
     model = LogisticRegression(l1_ratio=l1_ratio, tol=1e-10).fit(wide, labels)
     assert_allclose(
         model.predict_proba(wide),

@@ -174,7 +174,9 @@ def sparse_view(X: Any) -> _core.Matrix | None:
     values = np.require(X.data, X.data.dtype if X.data.dtype in _FLOATS else np.float64, ["C", "A"])
     index_type = np.int32 if X.indices.dtype == X.indptr.dtype == np.int32 else np.int64
     indices, starts = (np.require(array, index_type, ["C", "A"]) for array in (X.indices, X.indptr))
-    return _core.sparse(values, indices, starts, X.shape[0], X.shape[1], X.format == "csr")
+    return _core.sparse(
+        values, indices, starts, rows=X.shape[0], columns=X.shape[1], by_row=X.format == "csr"
+    )
 
 
 def sparse_values(X: Any) -> tuple[Any, _core.Matrix]:

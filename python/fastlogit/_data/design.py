@@ -10,9 +10,7 @@ import numpy as np
 from fastlogit import _core
 from fastlogit._data import conversion
 from fastlogit._data.columns import Columns
-from fastlogit._types import Array, Floats, Integers
-
-SCORES, PROBABILITIES, LOG_PROBABILITIES = range(3)
+from fastlogit._types import Array, Flags, Floats, Integers
 
 # Squares of larger entries, summed, would overflow.
 LARGEST_ENTRY = 1e100
@@ -29,6 +27,30 @@ class Moments(NamedTuple):
 
     weight: float
     table: Floats  # rows of means, variances, lowest and highest values
+
+    @property
+    def mean(self) -> Floats:
+        return self.table[0]
+
+    @property
+    def variance(self) -> Floats:
+        return self.table[1]
+
+    @property
+    def lowest(self) -> Floats:
+        return self.table[2]
+
+    @property
+    def highest(self) -> Floats:
+        return self.table[3]
+
+    @property
+    def max_abs(self) -> Floats:
+        return np.maximum(np.abs(self.lowest), np.abs(self.highest))
+
+    @property
+    def is_constant(self) -> Flags:
+        return self.lowest == self.highest
 
     def widened(self, columns: Columns) -> Moments:
         """With the empty columns in their places."""
@@ -60,7 +82,7 @@ class Design:
             else:
                 X, self.single = conversion.dense_values(X)
         if not self.sparse:
-            self.view = _core.dense(X, None)
+            self.view = _core.dense(X)
         self.values: Any = X
         self.rows: int = X.shape[0]
         self.columns: int = X.shape[1]
@@ -158,11 +180,16 @@ class Design:
             yield place, values[place if rows is None else rows[place]]
 
     def predict(
-        self, coef: Floats, intercept: Floats, offsets: Floats | None, kind: int, threads: int
+        self,
+        coef: Floats,
+        intercept: Floats,
+        offsets: Floats | None,
+        kind: _core.Prediction,
+        threads: int,
     ) -> Floats:
         out, finite = self.view.predict(coef, intercept, offsets, kind, threads)
         if not finite:
-            mean = self.view.moments(None, threads)[1][0]
+            mean = Moments(*self.view.moments(None, threads)).mean
             for position in np.flatnonzero(~np.isfinite(mean)):
                 _refuse_non_finite(self.column(int(position)), self.name(position))
             raise ValueError(

@@ -9,9 +9,10 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from fastlogit import _core
 from fastlogit._data.columns import Columns
 from fastlogit._data.conversion import column_labels, is_dask, is_from, is_sparse
-from fastlogit._data.design import LOG_PROBABILITIES, PROBABILITIES, SCORES, Design, feature_names
+from fastlogit._data.design import Design, feature_names
 from fastlogit._data.frames import check_same_labels, take_named, without_columns
 from fastlogit._data.labels import output_classes, row_offsets, row_weights, scored_labels
 from fastlogit._export.storage import Stored
@@ -25,17 +26,19 @@ def link(
     coef: Floats,
     intercept: Floats,
     offsets: Floats | None,
-    kind: int,
+    kind: _core.Prediction,
     one_vs_rest: bool,
     threads: int,
 ) -> Floats:
     """Scores, probabilities or their logarithms."""
-    if not one_vs_rest or kind == SCORES or len(intercept) == 1:
+    if not one_vs_rest or kind == _core.Prediction.scores or len(intercept) == 1:
         return design.predict(coef, intercept, offsets, kind, threads)
     # Each class's sigmoid is divided by their sum, in logarithms so that none underflows.
-    logs = -np.logaddexp(0, -design.predict(coef, intercept, offsets, SCORES, threads))
+    logs = -np.logaddexp(
+        0, -design.predict(coef, intercept, offsets, _core.Prediction.scores, threads)
+    )
     logs -= np.logaddexp.reduce(logs, axis=1, keepdims=True)
-    return logs if kind == LOG_PROBABILITIES else np.exp(logs)
+    return logs if kind == _core.Prediction.log_probabilities else np.exp(logs)
 
 
 class LinearClassifier(Stored, ClassifierMixin, BaseEstimator):
@@ -109,7 +112,7 @@ class LinearClassifier(Stored, ClassifierMixin, BaseEstimator):
         self._check_count(design.columns, columns)
         return design
 
-    def _apply(self, method: str, kind: int, X: Any, offset: Any) -> Any:
+    def _apply(self, method: str, kind: _core.Prediction, X: Any, offset: Any) -> Any:
         coef = self._dense_coef()
         if offset is None and self._needs_offset:
             raise ValueError(
@@ -151,15 +154,15 @@ class LinearClassifier(Stored, ClassifierMixin, BaseEstimator):
 
         `offset` is added to them. A model that was fitted with one needs it in every prediction.
         """
-        return self._apply("decision_function", SCORES, X, offset)
+        return self._apply("decision_function", _core.Prediction.scores, X, offset)
 
     def predict_proba(self, X: Any, *, offset: Any = None) -> Any:
         """Each class's probability, in the order of `classes_`."""
-        return self._apply("predict_proba", PROBABILITIES, X, offset)
+        return self._apply("predict_proba", _core.Prediction.probabilities, X, offset)
 
     def predict_log_proba(self, X: Any, *, offset: Any = None) -> Any:
         """The logarithm of each class's probability, finite at any score."""
-        return self._apply("predict_log_proba", LOG_PROBABILITIES, X, offset)
+        return self._apply("predict_log_proba", _core.Prediction.log_probabilities, X, offset)
 
     def predict(self, X: Any, threshold: float | None = None, *, offset: Any = None) -> Any:
         """The likeliest class of each row.

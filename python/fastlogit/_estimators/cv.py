@@ -16,15 +16,11 @@ from fastlogit._estimators.grids import given_grid, grid_size
 from fastlogit._estimators.logistic import model_attributes
 from fastlogit._estimators.scoring import choose, takes_weights, usable_folds
 from fastlogit._estimators.search import RecordedFolds, Search
-from fastlogit._fit.fitting import (
-    Plan,
-    check_size,
-    check_weighted_classes,
-    solve,
-    warn_about,
-)
+from fastlogit._fit.formulation import Formulation, check_size, check_weighted_classes
 from fastlogit._fit.settings import Settings, choice, flag, l1_shares
-from fastlogit._fit.training import InMemory
+from fastlogit._fit.solution import warn_about
+from fastlogit._fit.solve import solve
+from fastlogit._fit.training import EstimatorData
 from fastlogit._types import Floats
 
 
@@ -145,7 +141,7 @@ class LogisticRegressionCV(LinearClassifier):
         With metadata routing enabled, `params` such as `groups` go to the splitter and the scorer.
         """
         settings, Cs, ratios = self._checked()
-        data = InMemory(X, y, sample_weight, offset, self.class_weight, settings.threads)
+        data = EstimatorData(X, y, sample_weight, offset, self.class_weight, settings.threads)
         check_weighted_classes(data)
         settings = settings.constrained(self, data.features, data.outputs)
         split_params, score_params = self._route("fit", data.sample_weights, params)
@@ -184,7 +180,7 @@ class LogisticRegressionCV(LinearClassifier):
                 and np.abs(models[..., -1]).max() < 1000
             )
             (final,) = solve(
-                [Plan(data, settings, [C], ratio, (coef, intercept) if sound else None)]
+                [Formulation.of(data, settings, [C], ratio, (coef, intercept) if sound else None)]
             )
             coef, intercept, fitted["fit_report_"] = (
                 final.coef[0],
@@ -215,7 +211,7 @@ class LogisticRegressionCV(LinearClassifier):
         self.__dict__.pop("fit_report_", None)
         self._publish(
             data.features,
-            data.moments.table[1],
+            data.moments.variance,
             **model_attributes(data, settings, coef, intercept),
             **fitted,
         )
@@ -266,7 +262,7 @@ class LogisticRegressionCV(LinearClassifier):
         weighted = weights is not None and takes_weights(self._scoring)
         return {}, {"sample_weight": weights} if weighted else {}
 
-    def _legacy(self, fitted: dict[str, Any], data: InMemory) -> dict[str, Any]:
+    def _legacy(self, fitted: dict[str, Any], data: EstimatorData) -> dict[str, Any]:
         def by_C(table: Floats) -> Floats:
             return table[:, 0] if self.l1_ratios is None else table.swapaxes(1, 2)
 

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from fastlogit._fit.fitting import Plan, solve
+from fastlogit._fit.formulation import Formulation
 from fastlogit._fit.settings import Settings, inverse_strength, number, whole_number
-from fastlogit._fit.training import InMemory
+from fastlogit._fit.solve import solve
+from fastlogit._fit.training import EstimatorData
 from fastlogit._types import Floats
 
 MOST_CS = 10_000
@@ -34,9 +35,9 @@ def grid_size(Cs: Any) -> int:
     return count
 
 
-def _curvatures(data: InMemory, settings: Settings) -> Floats:
+def _curvatures(data: EstimatorData, settings: Settings) -> Floats:
     """The loss's, for each penalised column at the null model. L2 halves it at C = 1 / this."""
-    mean, variance = data.moments.table[:2]
+    mean, variance = data.moments.mean, data.moments.variance
     square = variance if settings.fit_intercept else variance + mean**2
     if settings.standardize:
         square = square / np.where(variance > 0, variance, 1)
@@ -47,13 +48,13 @@ def _curvatures(data: InMemory, settings: Settings) -> Floats:
     return weight * square[live] / factors[live] if live.any() else np.ones(1)
 
 
-def _first_entry(data: InMemory, settings: Settings, l1_ratio: float) -> float:
+def _first_entry(data: EstimatorData, settings: Settings, l1_ratio: float) -> float:
     """The C at which a penalised coefficient first leaves zero, from the gradient just before."""
     factors, limits = np.zeros(data.columns) + settings.factors, settings.bounds
     if limits is None:
         limits = np.multiply.outer([-np.inf, np.inf], np.ones((data.outputs, data.columns)))
     quiet = replace(settings, solver="auto", verbose=0, tol=1e-9)
-    probe = Plan(data, quiet, [1e100], l1_ratio)
+    probe = Formulation.of(data, quiet, [1e100], l1_ratio)
     if (
         (factors == 0).any()
         or data.offsets is not None
@@ -61,7 +62,7 @@ def _first_entry(data: InMemory, settings: Settings, l1_ratio: float) -> float:
         or settings.intercept_scaling
     ):
         held = np.where(factors > 0, np.clip(0, *limits), limits)
-        null = solve([Plan(data, replace(quiet, bounds=held), [1e-30], 1.0)])[0]
+        null = solve([Formulation.of(data, replace(quiet, bounds=held), [1e-30], 1.0)])[0]
         thetas = [
             probe.scaling.standardise(null.coef[0, t.rows], null.intercept[0, t.rows])
             for t in probe.targets
@@ -70,9 +71,9 @@ def _first_entry(data: InMemory, settings: Settings, l1_ratio: float) -> float:
         thetas = [probe.null_model(target) for target in probe.targets]
 
     steepest = 0.0
-    l1 = probe.scaling.penalty[1, :-1]
+    l1 = probe.scaling.l1[:-1]
     for target, problem, theta in zip(probe.targets, probe.problems, thetas, strict=True):
-        gradient = problem.sums(theta, None, settings.threads)[1].reshape(theta.shape)[:, :-1]
+        gradient = problem.sums(theta, None, settings.threads).gradient.reshape(theta.shape)[:, :-1]
         lower, upper = limits[:, target.rows][
             ..., slice(None) if probe.scaling.kept is None else probe.scaling.kept
         ]
@@ -83,7 +84,7 @@ def _first_entry(data: InMemory, settings: Settings, l1_ratio: float) -> float:
 
 
 def path_grid(
-    data: InMemory, settings: Settings, l1_ratio: float, count: int, C_ratio: Any
+    data: EstimatorData, settings: Settings, l1_ratio: float, count: int, C_ratio: Any
 ) -> Floats:
     """From the null model to nearly the unpenalised one."""
     wide = data.rows <= data.columns
@@ -100,7 +101,7 @@ def path_grid(
     return (first * np.logspace(0, math.log10(span), count)).clip(1e-100, 1e100)
 
 
-def next_C(data: InMemory, settings: Settings, Cs: Floats, means: Floats) -> float | None:
+def next_C(data: EstimatorData, settings: Settings, Cs: Floats, means: Floats) -> float | None:
     """One more value past the end of a rising grid, if the best mean score may lie there."""
     negligible = _NEGLIGIBLE_GAIN * np.abs(means[np.isfinite(means)]).max(initial=0)
     # At C = 1 / curvature, the penalty halves a coefficient. Far from there, scores are level only

@@ -9,11 +9,13 @@ import numpy as np
 from fastlogit._data.conversion import is_dask
 from fastlogit._estimators.classifier import LinearClassifier
 from fastlogit._exceptions import warn
-from fastlogit._fit.fitting import Plan, Solution, check_weighted_classes, solve, warn_about
+from fastlogit._fit.formulation import Formulation, check_weighted_classes
 from fastlogit._fit.report import FitReport
 from fastlogit._fit.scaling import dot
 from fastlogit._fit.settings import Settings, flag, inverse_strength, l1_shares
-from fastlogit._fit.training import InMemory, Training
+from fastlogit._fit.solution import Solution, warn_about
+from fastlogit._fit.solve import solve
+from fastlogit._fit.training import EstimatorData, Training
 from fastlogit._types import Floats
 
 if TYPE_CHECKING:
@@ -26,7 +28,7 @@ def model_attributes(
     """The fitted attributes that prediction needs."""
     if data.single and settings.bounds is None and not settings.one_vs_rest:
         # As in scikit-learn, float32 data gives a float32 model, but only if rounding is harmless.
-        sizes = dot(np.abs(coef), np.abs(data.moments.table[2:]).max(axis=0)) + np.abs(intercept)
+        sizes = dot(np.abs(coef), data.moments.max_abs) + np.abs(intercept)
         if sizes.max() * np.finfo(np.float32).eps < 1e-4 and np.abs(coef).max() < 1e30:
             coef, intercept = coef.astype(np.float32), intercept.astype(np.float32)
     return {
@@ -176,7 +178,7 @@ class LogisticRegression(LinearClassifier):
             data = Stream(rows, self.class_weight)
             data.named = rows.named
         else:
-            data = InMemory(X, y, sample_weight, offset, self.class_weight, settings.threads)
+            data = EstimatorData(X, y, sample_weight, offset, self.class_weight, settings.threads)
         return self._fit(data, settings, C, l1_ratio)
 
     def fit_chunks(self, source: Callable[[], Iterable[tuple[Any, ...]]]) -> Self:
@@ -211,12 +213,14 @@ class LogisticRegression(LinearClassifier):
     def _fit(self, data: Training, settings: Settings, C: float, l1_ratio: float) -> Self:
         check_weighted_classes(data)
         settings = settings.constrained(self, data.features, data.outputs)
-        solution: Solution = solve([Plan(data, settings, [C], l1_ratio, self._start(data))])[0]
+        solution: Solution = solve(
+            [Formulation.of(data, settings, [C], l1_ratio, self._start(data))]
+        )[0]
         warn_about([solution])
         report = solution.reports[0]
         self._publish(
             data.features,
-            data.moments.table[1],
+            data.moments.variance,
             **model_attributes(data, settings, solution.coef[0], solution.intercept[0]),
             n_iter_=np.array([report.n_iter], dtype=np.int32),
             fit_report_=report,
@@ -237,7 +241,7 @@ class LogisticRegression(LinearClassifier):
         coef = np.array(data.features.narrow(coef), dtype=float)
         intercept = np.zeros(len(coef)) + getattr(self, "intercept_", 0.0) * self.fit_intercept
         # On other units or after separation, the old model may be far worse than none.
-        mean, variance = data.moments.table[:2]
+        mean, variance = data.moments.mean, data.moments.variance
         at_mean = dot(coef, mean) + intercept
         typical = np.abs(at_mean - at_mean.mean() * (len(coef) > 1)) + np.sqrt(
             dot(coef**2, variance)

@@ -7,8 +7,9 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
+from fastlogit import _core
 from fastlogit._data.columns import Columns
-from fastlogit._data.design import LOG_PROBABILITIES, Design
+from fastlogit._data.design import Design
 from fastlogit._data.frames import take_named
 from fastlogit._data.labels import (
     check_class_count,
@@ -210,7 +211,7 @@ class OnlineLogisticRegression(LinearClassifier):
         coef, intercept = state.model()
         self._publish(
             batch.columns._replace(labels=labels),
-            state.moments[1][1],
+            state.statistics.variance,
             classes_=classes,
             coef_=batch.columns.widen(coef),
             intercept_=intercept,
@@ -281,7 +282,9 @@ class _Batch:
 
     def objective(self) -> float:
         coef, intercept = self.state.model()
-        logs = self.design.predict(coef, intercept, None, LOG_PROBABILITIES, self.threads)
+        logs = self.design.predict(
+            coef, intercept, None, _core.Prediction.log_probabilities, self.threads
+        )
         losses = -logs[np.arange(len(logs)), self.codes]
         if self.weights is not None:
             losses = (losses * self.weights)[self.weights > 0]

@@ -57,6 +57,11 @@ class State:
         return cls(**copy.deepcopy(stored))
 
     @property
+    def statistics(self) -> Moments:
+        """`moments` is a plain tuple, as it is stored."""
+        return Moments(*self.moments)
+
+    @property
     def prior_rows(self) -> int:
         return 0 if self.assigned is None else _ASSIGNED_ROWS
 
@@ -76,9 +81,9 @@ class State:
 
     def sizes(self) -> Floats:
         """Steps are in units of each column's largest entry."""
-        lowest, highest = self.moments[1][2:]
+        lowest, highest = self.statistics.lowest, self.statistics.highest
         sizes = np.maximum(np.maximum(highest - self.centre, self.centre - lowest), 1e-100)
-        if self.assigned is not None and self.moments[0] and self.rows_seen < _FEW_ROWS:
+        if self.assigned is not None and self.statistics.weight and self.rows_seen < _FEW_ROWS:
             largest = np.abs(self.assigned).max(axis=0)
             sizes = np.maximum(sizes, (largest > 0) / np.maximum(largest, 1e-50))
         return sizes
@@ -92,7 +97,7 @@ class State:
             cells = np.zeros((both.seen + 1, *self.cells.shape[1:]))
             cells[np.append(places.occupied, both.seen)] = self.cells  # type: ignore[arg-type]
             self.cells, self.centre = cells, places.widen(self.centre)
-            self.moments = tuple(Moments(*self.moments).widened(places))  # type: ignore[assignment]
+            self.moments = tuple(self.statistics.widened(places))  # type: ignore[assignment]
             self.assigned = None if self.assigned is None else places.widen(self.assigned)
         self.occupied = both.occupied
         return both
@@ -114,9 +119,9 @@ class State:
 
     def observe(self, batch: Moments, intercept: bool) -> None:
         """Takes in a batch's statistics. The first few rows misjudge centres and sizes."""
-        before, weight = self.sizes(), self.moments[0]
-        self.moments = tuple(Moments(*self.moments).merged(batch))  # type: ignore[assignment]
-        mean, variance, lowest, highest = self.moments[1]
+        before, weight = self.sizes(), self.statistics.weight
+        self.moments = tuple(self.statistics.merged(batch))  # type: ignore[assignment]
+        mean, variance, lowest, highest = self.statistics.table
         # Only columns that are mostly non-zero have such a mean, so sparse rows stay sparse.
         centre = mean * (intercept & (mean**2 > variance))
         stays = np.abs(centre - self.centre) <= _CENTRE_SLACK * np.sqrt(variance)
@@ -155,23 +160,23 @@ class State:
         shuffle: bool,
         threads: int,
     ) -> None:
-        mean, variance = self.moments[1][:2]
+        mean, variance = self.statistics.mean, self.statistics.variance
         sizes = self.sizes()
         # Steps shrink with a row's typical length.
         rate = _RATE / np.sqrt(((variance + (mean - self.centre) ** 2) / sizes**2).sum() + 1)
         _core.online_epoch(
             self.cells,
             *self._clock,
-            self.centre,
-            sizes,
-            rate,
-            0.1 + _DAMPING_PER_ROW * self.prior_rows,
-            intercept,
-            design.view,
-            targets,
-            weights,
-            (self.seed << 32) + int(self.rows_seen) if shuffle else None,
-            threads,
+            centre=self.centre,
+            size=sizes,
+            rate=rate,
+            damping=0.1 + _DAMPING_PER_ROW * self.prior_rows,
+            intercept=intercept,
+            x=design.view,
+            targets=targets,
+            weights=weights,
+            seed=(self.seed << 32) + int(self.rows_seen) if shuffle else None,
+            threads=threads,
         )
         self.rows_seen += design.rows if weights is None else int(np.count_nonzero(weights))
 

@@ -9,9 +9,11 @@ import numpy as np
 from fastlogit._data.design import feature_names
 from fastlogit._estimators.grids import given_grid, grid_size, path_grid
 from fastlogit._export.storage import Stored
-from fastlogit._fit.fitting import check_size, check_weighted_classes, solve_paths, warn_about
+from fastlogit._fit.formulation import check_size, check_weighted_classes
 from fastlogit._fit.settings import Settings, l1_shares
-from fastlogit._fit.training import InMemory
+from fastlogit._fit.solution import warn_about
+from fastlogit._fit.solve import solve_paths
+from fastlogit._fit.training import EstimatorData
 from fastlogit._types import Array, Floats, Integers, Spreads
 
 
@@ -98,7 +100,7 @@ def logistic_path(
         )
     ratios = [l1_ratio] if l1_ratio is not None else [1.0] if penalty == "auto" else None
     (share,) = l1_shares(penalty, ratios, "l1_ratio")
-    data = InMemory(X, y, sample_weight, offset, class_weight, settings.threads)
+    data = EstimatorData(X, y, sample_weight, offset, class_weight, settings.threads)
     check_weighted_classes(data)
     settings = settings.constrained(given, data.features, data.outputs)
     if np.ndim(Cs) == 0:
@@ -120,5 +122,5 @@ def logistic_path(
         data.classes,
         feature_names(data.features.labels),
     )
-    path._spreads = data.features.occupied, np.sqrt(data.moments.table[1])
+    path._spreads = data.features.occupied, np.sqrt(data.moments.variance)
     return path

@@ -12,13 +12,14 @@ import numpy as np
 from sklearn.exceptions import UndefinedMetricWarning
 from sklearn.metrics import get_scorer
 
-from fastlogit._data.design import LOG_PROBABILITIES, SCORES, Design
+from fastlogit import _core
+from fastlogit._data.design import Design
 from fastlogit._estimators.classifier import link
 from fastlogit._estimators.logistic import LogisticRegression
 from fastlogit._exceptions import listed, warn
-from fastlogit._fit.fitting import Solution
 from fastlogit._fit.settings import Settings
-from fastlogit._fit.training import InMemory
+from fastlogit._fit.solution import Solution
+from fastlogit._fit.training import EstimatorData
 from fastlogit._types import Array, Floats, Integers
 
 # Computed here: they are the usual choices, and scikit-learn's checks cost more than the fits.
@@ -29,7 +30,12 @@ _SCORES_AT_ONCE = 1 << 23
 
 
 def _model(
-    data: InMemory, settings: Settings, C: float, l1_ratio: float, coef: Floats, intercept: Floats
+    data: EstimatorData,
+    settings: Settings,
+    C: float,
+    l1_ratio: float,
+    coef: Floats,
+    intercept: Floats,
 ) -> LogisticRegression:
     model = LogisticRegression(
         C=C, l1_ratio=l1_ratio, fit_intercept=settings.fit_intercept, n_jobs=settings.threads
@@ -67,7 +73,7 @@ def _told_the_classes(scorer: Any, classes: Array) -> Any:
 
 
 def _linear_scores(
-    data: InMemory, rows: Integers, path: Solution, threads: int
+    data: EstimatorData, rows: Integers, path: Solution, threads: int
 ) -> Iterator[Floats]:
     """Scores of shape (models, rows, outputs), for as many models at once as one read can serve."""
     step = max(_SCORES_AT_ONCE // (len(rows) * data.outputs), 1)
@@ -76,7 +82,11 @@ def _linear_scores(
         scores = np.empty((len(coef), len(rows), data.outputs))
         for place, block in data.design.blocks(rows):
             found = Design(block).predict(
-                coef.reshape(-1, data.columns), intercept.ravel(), None, SCORES, threads
+                coef.reshape(-1, data.columns),
+                intercept.ravel(),
+                None,
+                _core.Prediction.scores,
+                threads,
             )
             scores[:, place] = found.reshape(len(found), -1, data.outputs).swapaxes(0, 1)
         if data.offsets is not None:
@@ -97,7 +107,7 @@ def _own_score(
             np.eye(outputs),
             np.zeros(outputs),
             None,
-            LOG_PROBABILITIES,
+            _core.Prediction.log_probabilities,
             settings.one_vs_rest,
             settings.threads,
         ).reshape(models, rows, -1)
@@ -117,7 +127,7 @@ def _own_score(
 def score_path(
     scoring: Any,
     params: dict[str, Any],
-    data: InMemory,
+    data: EstimatorData,
     settings: Settings,
     rows: Integers,
     path: Solution,

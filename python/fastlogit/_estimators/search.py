@@ -11,9 +11,11 @@ import numpy as np
 
 from fastlogit._estimators.grids import next_C
 from fastlogit._estimators.scoring import mean_scores, score_path
-from fastlogit._fit.fitting import Solution, check_size, joined, solve_paths
+from fastlogit._fit.formulation import check_size
 from fastlogit._fit.settings import Settings
-from fastlogit._fit.training import InMemory
+from fastlogit._fit.solution import Solution, joined
+from fastlogit._fit.solve import solve_paths
+from fastlogit._fit.training import EstimatorData
 from fastlogit._types import Floats, Integers
 
 # Each fold in hand holds a weight and a target for every row.
@@ -40,7 +42,7 @@ class RecordedFolds:
 
 @dataclass
 class Search:
-    data: InMemory
+    data: EstimatorData
     settings: Settings
     ratios: list[float]
     splits: Iterable[tuple[Any, Any]]

@@ -24,23 +24,27 @@ def dot(rows: Floats, vector: Floats) -> Floats:
 class Scaling:
     """Centres and scales the columns, and transforms the penalty so that the optimum is the same.
 
-    `l2` and `l1` weigh each column's terms in the penalty, and `strength` is the weakest multiplier
-    that they will get. Its own vectors cover the `kept` columns, and then the intercept.
+    `strength` is the weakest multiplier that the penalty will get. The vectors here cover the
+    `kept` columns, and then the intercept.
     """
 
     def __init__(
         self,
         moments: Moments,
         settings: Settings,
-        l2: Floats | float,
-        l1: Floats | float,
+        l1_ratio: float,
         strength: float,
         sparse: bool,
         names: Columns,
     ) -> None:
         # A small fit spends most of its time in NumPy, and most of all in calls that mix types.
-        stats = moments.table
-        mean, variance, lowest, highest = stats[0], stats[1], stats[2], stats[3]
+        mean, variance, lowest, highest = (
+            moments.mean,
+            moments.variance,
+            moments.lowest,
+            moments.highest,
+        )
+        l2, l1 = (1 - l1_ratio) * settings.factors, l1_ratio * settings.factors
         bounds = settings.bounds
         self.columns, self.bounds = len(mean), bounds
         constant, spread, size = lowest == highest, np.sqrt(variance), np.abs(mean)
@@ -87,6 +91,8 @@ class Scaling:
         table[1, :-1], table[2, :-1] = scale, np.maximum(highest - centre, centre - lowest) * scale
         table[3, :-1], table[4, :-1] = l2 * scale * scale, l1 * scale
         table[1, -1] = table[2, -1] = self.has_intercept
+        if size_of_ones := settings.intercept_scaling:
+            table[3:, -1] = (1 - l1_ratio) / size_of_ones**2, l1_ratio / size_of_ones
         self.kept: Integers | None = None
         if sparse and 16 * np.count_nonzero(idle) > self.columns > np.count_nonzero(idle):
             self.kept = np.flatnonzero(~idle)
@@ -102,6 +108,20 @@ class Scaling:
             if far.any():
                 self.shift = self.centre * far[self._kept]
                 self.table[0, :-1] -= self.shift
+
+    @property
+    def width(self) -> int:
+        """The coordinates of one output."""
+        return len(self.scale) + 1
+
+    @property
+    def max_abs(self) -> Floats:
+        """Of each standardised column."""
+        return self.table[2]
+
+    @property
+    def l1(self) -> Floats:
+        return self.penalty[1]
 
     @property
     def idle_values(self) -> Floats:
@@ -154,7 +174,7 @@ class Scaling:
 
     def standardise(self, coef: Floats, intercept: Floats) -> Floats:
         """The inverse of `restore`."""
-        theta = np.zeros((len(coef), len(self.scale) + 1))
+        theta = np.zeros((len(coef), self.width))
         narrow = coef[:, self._kept] * (self.scale > 0)
         np.divide(narrow, self.scale, out=theta[:, :-1], where=self.scale > 0)
         if self.has_intercept:
@@ -164,7 +184,7 @@ class Scaling:
     def standard_bounds(self, rows: Integers | slice) -> Floats:
         assert self.bounds is not None
         bounds = self.bounds[:, rows][..., self._kept]
-        limits = np.full((*bounds.shape[:2], len(self.scale) + 1), np.inf)
+        limits = np.full((*bounds.shape[:2], self.width), np.inf)
         limits[0] = -np.inf
         np.divide(bounds, self.scale, out=limits[..., :-1], where=self.scale > 0)
         return limits

@@ -11,7 +11,7 @@ import numpy as np
 import scipy.linalg
 
 from fastlogit import _core
-from fastlogit._data.design import SCORES, typical_size
+from fastlogit._data.design import typical_size
 from fastlogit._fit.scaling import Scaling
 from fastlogit._fit.training import InMemory, Target, Training
 from fastlogit._types import Flags, Floats, Integers
@@ -67,7 +67,9 @@ class _Margins:
         offsets = (
             data.offsets[self.target.rows] if with_offsets and data.offsets is not None else None
         )
-        scores = data.design.predict(coef, intercept, offsets, SCORES, self.threads)
+        scores = data.design.predict(
+            coef, intercept, offsets, _core.Prediction.scores, self.threads
+        )
         if data.weights is not None:
             scores, targets = scores[data.weights > 0], targets[data.weights > 0]
         if len(coef) == 1:
@@ -96,12 +98,18 @@ def _raise_margins(margins: Floats, threads: int) -> Floats:
     scaling, penalty = np.zeros((3, size + 1)), np.zeros((2, size + 1))
     scaling[1, :-1] = scale = 1 / np.sqrt((rows**2).mean(axis=0))
     scaling[2, :-1], penalty[0, :-1] = np.abs(rows).max(axis=0) * scale, _RIDGE * scale**2
-    problem = _core.in_memory(_core.dense(rows, None), np.ones(len(rows)), None, None, 1, scaling)
-    all_raised = np.exp(-_RAISED - 1)
     job = _core.Job(
-        problem, penalty, None, [1], np.zeros(size + 1), "auto", 1e-6, 200, all_raised, 1
+        _core.in_memory(_core.dense(rows), np.ones(len(rows)), outputs=1, scaling=scaling),
+        penalty=penalty,
+        strengths=[1],
+        start=np.zeros(size + 1),
+        algorithm=_core.Algorithm.auto,
+        tolerance=1e-6,
+        max_iterations=200,
+        separated_below=np.exp(-_RAISED - 1),  # every margin is then raised
     )
-    return active @ (_core.solve([job], threads, False, None)[0][0][0, :-1] * scale)
+    (answer,) = _core.solve([job], threads)
+    return active @ (answer.thetas[0, :-1] * scale)
 
 
 def _separating_direction(margins: Floats, threads: int) -> tuple[Floats, Flags] | None:
@@ -161,7 +169,8 @@ def _flat_directions(
     """Without a point, all directions."""
     coordinates = np.flatnonzero(movable)
     if coordinates.size and theta is not None:
-        hessian = problem.sums(theta, ([coordinates.tolist()], np.inf, True, None), threads)[2][0]
+        request = _core.CurvatureRequest([coordinates.tolist()])
+        (hessian,) = problem.sums(theta, request, threads).curvature
         basis = _null_space(hessian, _FLAT * data.totals.sum())
     else:
         basis = np.eye(len(coordinates))

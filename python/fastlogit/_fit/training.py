@@ -82,34 +82,19 @@ def class_ranges(
 ) -> Floats:
     members = [targets < 1, targets > 0] if outputs == 1 else (targets == k for k in range(outputs))
     counted = 1.0 if weights is None else (weights > 0).astype(float)
-    return np.stack([view.moments(own * counted, threads)[1][2:] for own in members], axis=1)
+    found = [Moments(*view.moments(own * counted, threads)) for own in members]
+    return np.array([[own.lowest for own in found], [own.highest for own in found]])
 
 
 class InMemory(Training):
-    def __init__(
-        self, X: Any, y: Any, sample_weight: Any, offset: Any, class_weight: Any, threads: int
-    ) -> None:
+    """X in memory. A subclass reads the outcomes, offsets and weights, each by its own rules."""
+
+    codes: Integers  # each row's class
+    offsets: Floats | None
+
+    def __init__(self, X: Any, threads: int) -> None:
         self.threads = threads
-        X, (y, sample_weight, offset), self.named = take_named(
-            X, y=y, sample_weight=sample_weight, offset=offset
-        )
         self._read(X)
-        self.y = label_array(y, self.rows)
-        self.classes, self.codes = encode(self.y)
-        self.sample_weights = row_weights(sample_weight, self.rows)
-        self.moments = self.design.moments(self.sample_weights, threads)
-        check_class_count(self.classes, self.rows)
-        if self.rows * self.outputs > _MOST_PROBABILITIES:
-            raise ValueError(
-                f"{self.rows} rows times {self.outputs} classes is past the limit of "
-                f"{_MOST_PROBABILITIES} for a fit in memory. Use fit_chunks."
-            )
-        self.offsets = row_offsets(offset, self.rows, output_classes(self.classes))
-        self.mean_offsets = None if self.offsets is None else self.offsets.mean(axis=1)
-        self._weigh(self.sample_weights)
-        if (by_class := class_weights(class_weight, self.classes, self.totals)) is not None:
-            by_row = by_class[self.codes]
-            self._weigh(by_row if self.weights is None else by_row * self.weights)
 
     def _read(self, X: Any) -> None:
         self.whole = Design(X)
@@ -130,17 +115,6 @@ class InMemory(Training):
             self.totals = np.bincount(self.codes, weights, count).astype(float)
             self.lightest = float(weights.min(initial=np.inf, where=positive))
 
-    def fold(self, rows: Integers, own_moments: bool, threads: int) -> InMemory:
-        """The same data, with no weight outside these rows."""
-        fold = copy.copy(self)
-        times = np.bincount(rows, minlength=self.rows).astype(float)
-        fold._weigh(times if self.weights is None else times * self.weights)
-        if own_moments:
-            fold.moments = self.design.moments(
-                times if self.sample_weights is None else times * self.sample_weights, threads
-            )
-        return fold
-
     def targets(self, target: Target) -> Floats:
         return target.values(self.codes, len(self.classes))
 
@@ -151,9 +125,48 @@ class InMemory(Training):
     def problem(self, scaling: Scaling, target: Target) -> _core.Problem:
         return _core.in_memory(
             self.design.narrowed(scaling.kept, scaling.shift),
-            self.targets(target),
-            self.weights,
-            None if self.offsets is None else self.offsets[target.rows],
-            len(target.classes),
-            scaling.table,
+            targets=self.targets(target),
+            weights=self.weights,
+            offsets=None if self.offsets is None else self.offsets[target.rows],
+            outputs=len(target.classes),
+            scaling=scaling.table,
         )
+
+
+class EstimatorData(InMemory):
+    """Labels and weights as scikit-learn's estimators take them."""
+
+    def __init__(
+        self, X: Any, y: Any, sample_weight: Any, offset: Any, class_weight: Any, threads: int
+    ) -> None:
+        X, (y, sample_weight, offset), self.named = take_named(
+            X, y=y, sample_weight=sample_weight, offset=offset
+        )
+        super().__init__(X, threads)
+        self.y = label_array(y, self.rows)
+        self.classes, self.codes = encode(self.y)
+        self.sample_weights = row_weights(sample_weight, self.rows)
+        self.moments = self.design.moments(self.sample_weights, threads)
+        check_class_count(self.classes, self.rows)
+        if self.rows * self.outputs > _MOST_PROBABILITIES:
+            raise ValueError(
+                f"{self.rows} rows times {self.outputs} classes is past the limit of "
+                f"{_MOST_PROBABILITIES} for a fit in memory. Use fit_chunks."
+            )
+        self.offsets = row_offsets(offset, self.rows, output_classes(self.classes))
+        self.mean_offsets = None if self.offsets is None else self.offsets.mean(axis=1)
+        self._weigh(self.sample_weights)
+        if (by_class := class_weights(class_weight, self.classes, self.totals)) is not None:
+            by_row = by_class[self.codes]
+            self._weigh(by_row if self.weights is None else by_row * self.weights)
+
+    def fold(self, rows: Integers, own_moments: bool, threads: int) -> EstimatorData:
+        """The same data, with no weight outside these rows."""
+        fold = copy.copy(self)
+        times = np.bincount(rows, minlength=self.rows).astype(float)
+        fold._weigh(times if self.weights is None else times * self.weights)
+        if own_moments:
+            fold.moments = self.design.moments(
+                times if self.sample_weights is None else times * self.sample_weights, threads
+            )
+        return fold

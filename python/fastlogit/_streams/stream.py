@@ -40,7 +40,7 @@ class Rows(Protocol):
 
 
 @dataclass
-class Census:
+class StreamStatistics:
     """What the first pass learns."""
 
     rows: int
@@ -65,7 +65,7 @@ def _read(chunk: Chunk) -> tuple[Design | None, list[Any], list[str]]:
     return None if empty else Design(X), beside, named
 
 
-def take_census(threads: int, chunk: Chunk) -> Census | None:
+def measure_chunk(threads: int, chunk: Chunk) -> StreamStatistics | None:
     design, (y, weights, offset), named = _read(chunk)
     if design is None:
         return None
@@ -75,7 +75,7 @@ def take_census(threads: int, chunk: Chunk) -> Census | None:
     moments = design.on(features).moments(weights, threads)
     weights = np.ones(design.rows) if weights is None else weights
     offsets = None if offset is None else numbers(offset, "offset")
-    return Census(
+    return StreamStatistics(
         design.rows,
         design.stored,
         design.sparse,
@@ -102,7 +102,7 @@ def _check_columns(found: Columns, expected: Columns) -> None:
             raise ValueError(f"The columns changed between chunks: {old!r} became {new!r}.")
 
 
-def merge_census(a: Census, b: Census) -> Census:
+def merge_statistics(a: StreamStatistics, b: StreamStatistics) -> StreamStatistics:
     _check_columns(b.features, a.features)
     if (a.offset_sums is None) != (b.offset_sums is None):
         raise ValueError("Some chunks have an offset and others have none.")
@@ -113,7 +113,7 @@ def merge_census(a: Census, b: Census) -> Census:
         check_class_count(classes, 1 << 62)
     features = a.features.union(b.features)
     ours, theirs = (one.moments.widened(one.features.within(features)) for one in (a, b))
-    return Census(
+    return StreamStatistics(
         a.rows + b.rows,
         a.stored + b.stored,
         a.sparse or b.sparse,
@@ -165,16 +165,17 @@ class ChunkReader:
         scaling: Floats,
         total_rows: int,
         theta: Floats,
-        request: _core._Request | None,
+        request: _core.CurvatureRequest | None,
         chunk: Chunk,
-    ) -> tuple[int, _core._Sums] | None:
+    ) -> tuple[int, _core.Sums] | None:
         if (found := self.read(chunk)) is None:
             return None
-        count, problem = len(found[1]), _core.in_memory(*found, len(self.target.classes), scaling)
+        count = len(found[1])
+        problem = _core.in_memory(*found, outputs=len(self.target.classes), scaling=scaling)
         if request is not None:
             # Each chunk draws its share of the sample; a small one, enough rows to be fair.
-            blocks, rows, precise, vector = request
-            request = blocks, max(rows * count / total_rows, 32), precise, vector
+            share = max(request.rows * count / total_rows, 32)
+            request = _core.CurvatureRequest(request.blocks, share, request.precise, request.vector)
         return count, problem.sums(theta, request, self.threads)
 
     def ranges(self, chunk: Chunk) -> Floats | None:
@@ -187,32 +188,33 @@ def merge_ranges(a: Floats, b: Floats) -> Floats:
     return np.array([np.minimum(a[0], b[0]), np.maximum(a[1], b[1])])
 
 
-def add_sums(a: tuple[int, _core._Sums], b: tuple[int, _core._Sums]) -> tuple[int, _core._Sums]:
-    (rows, (loss, gradient, tables)), (more_rows, (more_loss, more_gradient, more_tables)) = a, b
-    added = [one + other for one, other in zip(tables, more_tables, strict=True)]
-    return rows + more_rows, (loss + more_loss, gradient + more_gradient, added)
+def add_sums(a: tuple[int, _core.Sums], b: tuple[int, _core.Sums]) -> tuple[int, _core.Sums]:
+    (rows, ours), (more_rows, theirs) = a, b
+    curvature = [one + other for one, other in zip(ours.curvature, theirs.curvature, strict=True)]
+    sums = _core.Sums(ours.loss + theirs.loss, ours.gradient + theirs.gradient, curvature)
+    return rows + more_rows, sums
 
 
 class Stream(Training):
     def __init__(self, source: Rows, class_weight: Any) -> None:
         self.source = source
-        census = source.reduce(partial(take_census, source.threads), merge_census)
-        if census is None:
+        found = source.reduce(partial(measure_chunk, source.threads), merge_statistics)
+        if found is None:
             raise ValueError("The data is empty: no chunk has any rows.")
-        check_class_count(census.classes, census.rows)
-        self.rows, self.stored, self.sparse = census.rows, census.stored, census.sparse
-        self.single, self.features, self.moments = census.single, census.features, census.moments
-        self.columns, self.classes, self.named = self.features.seen, census.classes, census.named
+        check_class_count(found.classes, found.rows)
+        self.rows, self.stored, self.sparse = found.rows, found.stored, found.sparse
+        self.single, self.features, self.moments = found.single, found.features, found.moments
+        self.columns, self.classes, self.named = self.features.seen, found.classes, found.named
         self.mean_offsets = None
-        if census.offset_sums is not None:
-            self.mean_offsets = np.resize(census.offset_sums / self.rows, self.outputs)
-        self.class_weights = class_weights(class_weight, self.classes, census.totals)
+        if found.offset_sums is not None:
+            self.mean_offsets = np.resize(found.offset_sums / self.rows, self.outputs)
+        self.class_weights = class_weights(class_weight, self.classes, found.totals)
         factors = np.ones(len(self.classes)) if self.class_weights is None else self.class_weights
         self.totals, self.counts = (
-            census.totals * factors,
-            (census.counts * (factors > 0)).astype(np.intp),
+            found.totals * factors,
+            (found.counts * (factors > 0)).astype(np.intp),
         )
-        self.lightest = census.lightest * factors.min(initial=np.inf, where=factors > 0)
+        self.lightest = found.lightest * factors.min(initial=np.inf, where=factors > 0)
 
     def _reader(self, target: Target, kept: Integers | None, shift: Floats | None) -> ChunkReader:
         return ChunkReader(
@@ -234,7 +236,7 @@ class Stream(Training):
     def problem(self, scaling: Scaling, target: Target) -> _core.Problem:
         reader = self._reader(target, scaling.kept, scaling.shift)
 
-        def one_pass(theta: Floats, request: _core._Request | None) -> _core._Sums:
+        def one_pass(theta: Floats, request: _core.CurvatureRequest | None) -> _core.Sums:
             found = self.source.reduce(
                 partial(reader.sums, scaling.table, self.rows, theta, request), add_sums
             )
@@ -245,20 +247,19 @@ class Stream(Training):
                     f"{found[0] if found else 0} on a later one.{hint} Every call must return a "
                     "fresh iterator over the same rows."
                 )
-            if np.isnan(found[1][0]):
+            if np.isnan(found[1].loss):
                 raise ValueError(
                     "The source's rows changed after its first pass: X now contains NaN or "
                     "infinity."
                 )
             return found[1]
 
-        columns = scaling.table.shape[1] - 1
         return _core.streamed(
             one_pass,
-            self.rows,
-            columns,
-            self.stored,
-            self.sparse,
-            len(target.classes),
-            scaling.table,
+            rows=self.rows,
+            columns=scaling.width - 1,
+            stored=self.stored,
+            sparse=self.sparse,
+            outputs=len(target.classes),
+            scaling=scaling.table,
         )

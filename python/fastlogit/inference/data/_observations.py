@@ -103,8 +103,7 @@ class Observations(InMemory):
         sampling_weights: Any,
         trials: Any,
     ) -> None:
-        self.threads = default_threads()
-        self._read(X)
+        super().__init__(X, default_threads())
         self.trials = row_weights(trials, self.rows, "trials")
         if multinomial:
             self.classes, self.codes = _levels(y, self.rows)

@@ -67,7 +67,7 @@ def _rows(data: Observations) -> Iterator[tuple[Floats, Floats, Floats]]:
 
 
 def dummy_columns(data: Observations) -> Flags:
-    dummy = (data.moments.table[2] == 0) & (data.moments.table[3] == 1)
+    dummy = (data.moments.lowest == 0) & (data.moments.highest == 1)
     for X, _, weights in _rows(data):
         dummy &= ((X == 0) | (X == 1))[weights > 0].all(axis=0)
     return dummy
@@ -83,7 +83,7 @@ def effects(
     blocks: Any = _rows(data)
     if at_mean:
         offset = sum(weights @ offsets for _, offsets, weights in blocks)
-        blocks = [(data.moments.table[:1], np.atleast_2d(offset), np.ones(1))]
+        blocks = [(data.moments.mean[None], np.atleast_2d(offset), np.ones(1))]
 
     def slopes(scores: Floats) -> tuple[Floats, Floats]:
         """The probabilities, and the derivative of each by each score."""

@@ -82,7 +82,7 @@ def maximise_penalised(data: Observations, maxiter: int) -> tuple[Estimate, floa
     report = replace(fit.report, solver="Firth", stop_reason=stop, n_iter=found.rounds, gap=np.nan)
 
     zeros = np.zeros_like(fit.params)
-    if (anchor := fit.plan.scaling.anchor) is not None:
+    if (anchor := fit.scaling.anchor) is not None:
         zeros[0, anchor] = np.nan
     ratio = 2 * (firth(data, 1000, zeros).penalised_loss - found.penalised_loss)
     factors = fit.in_units(factor), start.in_units(bread), np.zeros((data.columns, 0))

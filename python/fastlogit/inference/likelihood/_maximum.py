@@ -7,11 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.linalg
 
-from fastlogit._data.design import LOG_PROBABILITIES, PROBABILITIES
-from fastlogit._fit.fitting import Plan, solve
+from fastlogit import _core
+from fastlogit._fit.formulation import Formulation
 from fastlogit._fit.report import FitReport
 from fastlogit._fit.separation import Separation, find_separation
 from fastlogit._fit.settings import Settings
+from fastlogit._fit.solve import solve
 from fastlogit._types import Flags, Floats
 from fastlogit.inference.data._observations import Observations, row_products
 
@@ -55,8 +56,10 @@ class Fit:
             needs_limit=True,
         )
         warm = None if start is None else (_with_reference(data, start), np.zeros(data.outputs))
-        self.plan = Plan(data, settings, [np.inf], 0.0, warm)
-        (solution,) = solve([self.plan])
+        formulation = Formulation.of(data, settings, [np.inf], 0.0, warm)
+        self.scaling = formulation.scaling
+        (self._target,), (self._problem,) = formulation.targets, formulation.problems
+        (solution,) = solve([formulation])
         coef = solution.coef[0]
         self.params: Floats = coef if data.outputs == 1 else coef[1:] - coef[0]
         self.report: FitReport = solution.reports[0]
@@ -65,42 +68,49 @@ class Fit:
     def separation(self) -> Separation | None:
         if self.report.stop_reason != "separated":
             return None
-        data, plan = self.data, self.plan
+        data = self.data
         return self._diagnosed or find_separation(
             data,
-            plan.targets[0],
-            plan.scaling,
-            plan.problems[0],
+            self._target,
+            self.scaling,
+            self._problem,
             self.theta(self.params),
             self.report.loss <= data.separating_loss,
             data.threads,
         )
 
     def theta(self, params: Floats) -> Floats:
-        return self.plan.scaling.standardise(
+        return self.scaling.standardise(
             _with_reference(self.data, params), np.zeros(self.data.outputs)
         )
 
     def coordinates(self) -> Flags:
         """Those that the parameters are made of, in the shape of theta."""
-        return self.plan.scaling.identified_coordinates(self.data.outputs)
+        return self.scaling.identified_coordinates(self.data.outputs)
 
     def curvature(self, params: Floats) -> tuple[float, Floats]:
         """The loss, and its exact float64 Hessian on the coordinates."""
         block = np.flatnonzero(self.coordinates()).tolist()
         if not block:
             raise ValueError("Every column of X is zero, so there is nothing to estimate.")
-        loss, _, (hessian,) = self.plan.problems[0].sums(
-            self.theta(params), ([block], np.inf, True, None), self.data.threads
-        )
-        return loss, hessian
+        request = _core.CurvatureRequest([block])
+        sums = self._problem.sums(self.theta(params), request, self.data.threads)
+        return sums.loss, sums.curvature[0]
+
+    def gram(self) -> Floats:
+        """A multiple of X'WX on the free coordinates: the first class's Hessian at zero."""
+        free = self.scaling.free_coordinates()
+        problem = self.data.without_offsets().problem(self.scaling, self._target)
+        zeros = np.zeros((self.data.outputs, len(free)))
+        request = _core.CurvatureRequest([np.flatnonzero(free).tolist()])
+        return problem.sums(zeros, request, self.data.threads).curvature[0]
 
     def in_units(self, directions: Floats) -> Floats:
         """Columns over the coordinates, as columns over the flattened parameters."""
         free = self.coordinates()
         thetas = np.zeros((directions.shape[1], *free.shape))
         thetas[:, free] = directions.T
-        coef = self.plan.scaling.restore(thetas)[0][:, -self.data.equations :]
+        coef = self.scaling.restore(thetas)[0][:, -self.data.equations :]
         return coef.reshape(len(coef), self.params.size).T
 
 
@@ -110,14 +120,18 @@ def inverse_factor(hessian: Floats) -> Floats | None:
     return None if failed else scipy.linalg.lapack.dtrtri(lower, lower=True)[0].T
 
 
-def probabilities(data: Observations, params: Floats, kind: int = PROBABILITIES) -> Floats:
+def probabilities(
+    data: Observations, params: Floats, kind: _core.Prediction = _core.Prediction.probabilities
+) -> Floats:
     coef = _with_reference(data, params)
     return data.design.predict(coef, np.zeros(data.outputs), data.offsets, kind, data.threads)
 
 
 def log_likelihoods(data: Observations, params: Floats) -> Floats:
     """Each row's, times its weight, and without the binomial coefficient."""
-    own = (data.outcomes() * probabilities(data, params, LOG_PROBABILITIES)).sum(axis=1)
+    own = (data.outcomes() * probabilities(data, params, _core.Prediction.log_probabilities)).sum(
+        axis=1
+    )
     return own if data.weights is None else own * data.weights
 
 
@@ -131,15 +145,11 @@ def leverages(data: Observations, params: Floats, factor: Floats) -> Floats:
 
 def redundant_columns(fit: Fit) -> Flags:
     """Those that the constant and the columns before them span."""
-    scaling = fit.plan.scaling
+    scaling = fit.scaling
     free = scaling.free_coordinates()
     size = np.count_nonzero(free)
-    # The first class's own block at zero is a multiple of the Gram matrix.
-    problem = fit.data.without_offsets().problem(scaling, fit.plan.targets[0])
-    request = [np.flatnonzero(free).tolist()], np.inf, True, None
-    (gram,) = problem.sums(np.zeros((fit.data.outputs, len(free))), request, fit.data.threads)[2]
     order = np.roll(np.arange(size), 1 if free[-1] else 0)
-    gram = gram[np.ix_(order, order)]
+    gram = fit.gram()[np.ix_(order, order)]
     lower, own = np.zeros((size, size)), np.zeros(size, bool)
     for at in range(size):
         rest = gram[at:, at] - lower[at:, :at] @ lower[at, :at]
@@ -153,9 +163,9 @@ def redundant_columns(fit: Fit) -> Flags:
 
 def idle_columns(fit: Fit) -> Flags:
     """Columns of zeros, and constants after the first."""
-    idle = fit.plan.scaling.idle.copy()
-    if fit.plan.scaling.anchor is not None:
-        idle[fit.plan.scaling.anchor] = False
+    idle = fit.scaling.idle.copy()
+    if fit.scaling.anchor is not None:
+        idle[fit.scaling.anchor] = False
     return idle
 
 
@@ -211,9 +221,9 @@ def maximise(data: Observations, maxiter: int, start: Floats | None, tol: float)
         fit.in_units(factor if basis is None else basis @ factor),
         fit.in_units(flat),
     )
-    if (anchor := fit.plan.scaling.anchor) is not None:
+    if (anchor := fit.scaling.anchor) is not None:
         own = undetermined[anchor :: data.columns]
-        own *= np.abs(own * fit.plan.scaling.anchor_value) > 1e-7
+        own *= np.abs(own * fit.scaling.anchor_value) > 1e-7
     return Estimate(
         fit.data, fit.params, factor, factor, undetermined, loss, fit.report, dropped, separation
     )

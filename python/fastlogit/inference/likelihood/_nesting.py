@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from fastlogit._data.design import SCORES
+from fastlogit import _core
 from fastlogit.inference.data._observations import Observations
 from fastlogit.inference.likelihood._span import Span
 
@@ -34,10 +34,14 @@ def check_rows_nest(full: tuple[Observations, Any], restricted: tuple[Observatio
     if (order := next((one for one in orders if _same_rows(a, b, one)), None)) is None:
         raise ValueError(_OTHER_ROWS)
     # A random score of the smaller model is one of the larger model's only if they all are.
-    mean, variance = b.moments.table[:2]
+    mean, variance = b.moments.mean, b.moments.variance
     sizes = np.sqrt(np.where(variance > 0, variance, mean**2))
     coef = np.random.default_rng(0).uniform(1, 2, b.columns) * (sizes > 0) / (sizes + (sizes == 0))
-    vectors = [b.design.predict(coef[None], np.zeros(1), None, SCORES, b.threads)[order, 0]]
+    vectors = [
+        b.design.predict(coef[None], np.zeros(1), None, _core.Prediction.scores, b.threads)[
+            order, 0
+        ]
+    ]
     if a.offsets is not None or b.offsets is not None:
         ours, theirs = (
             np.zeros((1, one.rows)) if one.offsets is None else one.offsets for one in (a, b)

@@ -55,7 +55,7 @@ def profile_intervals(
         return np.sqrt(2 * max(loss(fixed, start) - lowest, 0)) - quantile
 
     intervals = np.full((params.size, 2), np.nan)
-    sizes = np.abs(data.moments.table[2:]).max(axis=0)
+    sizes = data.moments.max_abs
     for at in np.flatnonzero(wanted).tolist():
         covariances = factor @ factor[at]
         step = 1 / sizes[at % data.columns] if separated else quantile * np.sqrt(covariances[at])

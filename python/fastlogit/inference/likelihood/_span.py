@@ -45,7 +45,7 @@ class Span:
 
 def constant_direction(data: Observations) -> Floats | None:
     """Coefficients that give every row a score of 1, as a column of ones or a full factor does."""
-    lowest, highest = data.moments.table[2:]
+    lowest, highest = data.moments.lowest, data.moments.highest
     if (found := np.flatnonzero((lowest == highest) & (lowest != 0))).size:
         return np.eye(1, data.columns, found[0])[0] / lowest[found[0]]
     return Span(data).coefficients_of(np.ones(data.rows))
@@ -54,7 +54,7 @@ def constant_direction(data: Observations) -> Floats | None:
 def aliases(whole: Observations, dropped: Flags) -> tuple[Floats, Floats]:
     """For each dropped column, a combination of columns that is zero in the training rows, and how
     nearly. The fit says nothing about a row in which one is not."""
-    positions, sizes = np.flatnonzero(dropped), np.abs(whole.moments.table[2:]).max(axis=0)
+    positions, sizes = np.flatnonzero(dropped), whole.moments.max_abs
     combinations, slack = np.eye(whole.columns)[:, positions], np.zeros(len(positions))
     filled, step = np.flatnonzero(sizes[positions] > 0), max((1 << 22) // whole.rows, 1)
     span = Span(whole.without(dropped)) if filled.size else None

@@ -133,7 +133,7 @@ class Model:
         )
 
     def _default_names(self) -> list[str]:
-        lowest, highest = self.observations.moments.table[2:]
+        lowest, highest = self.observations.moments.lowest, self.observations.moments.highest
         names = [f"x{number}" for number in range(1, len(lowest) + 1)]
         if (constants := np.flatnonzero((lowest == highest) & (lowest != 0))).size:
             names.insert(constants[0], "const")
@@ -268,7 +268,7 @@ class Model:
         clusters: Integers | None,
     ) -> Results:
         data, report, separation = self.observations, estimate.report, estimate.separation
-        is_constant = data.moments.table[2] == data.moments.table[3]
+        is_constant = data.moments.is_constant
         direction = constant_direction(estimate.data)
         # Firth's null model holds coefficients at zero, so only a column can be its constant.
         if penalised_ratio is not None and not (is_constant & ~estimate.dropped).any():
@@ -312,7 +312,7 @@ class Model:
             _weighted_by_design=data.sampling is not None,
             _has_shares=data.has_shares,
             _clusters=None if clusters is None else len(np.unique(clusters[data.repeats > 0])),
-            _spreads=(None, np.sqrt(data.moments.table[1])),  # of all columns, as plots read them
+            _spreads=(None, np.sqrt(data.moments.variance)),  # of all columns, as plots read them
             _offset_summary=None
             if data.offsets is None
             else [float(f"{f(data.offsets):.9g}") for f in (np.mean, np.std)],

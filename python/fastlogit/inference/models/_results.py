@@ -9,7 +9,8 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import logsumexp, softmax, xlogy
 
-from fastlogit._data.design import LOG_PROBABILITIES, PROBABILITIES, SCORES, Design
+from fastlogit import _core
+from fastlogit._data.design import Design
 from fastlogit._data.frames import take_named
 from fastlogit._data.labels import row_offsets
 from fastlogit._export.storage import pack, unpack
@@ -187,7 +188,11 @@ class Results(Hypotheses):
     def _scores(self, design: Design, offsets: Floats | None, complete: Any) -> Floats:
         """Of every outcome, the reference's being zero."""
         own = design.predict(
-            self._params, np.zeros(len(self._params)), offsets, SCORES, default_threads()
+            self._params,
+            np.zeros(len(self._params)),
+            offsets,
+            _core.Prediction.scores,
+            default_threads(),
         )
         if complete is not None:
             own[~complete] = np.nan
@@ -341,7 +346,10 @@ class LogitResults(Results):
     def resid_dev(self) -> Any:
         """The signed root of each row's deviance."""
         data, index = self._rows()
-        outcomes, logs = data.outcomes(), probabilities(data, self._params, LOG_PROBABILITIES)
+        outcomes, logs = (
+            data.outcomes(),
+            probabilities(data, self._params, _core.Prediction.log_probabilities),
+        )
         deviances = 2 * data.emphasis * (xlogy(outcomes, outcomes) - outcomes * logs).sum(axis=1)
         return labelled(np.sign(np.asarray(self.resid_pearson)) * np.sqrt(deviances.clip(0)), index)
 
@@ -381,5 +389,7 @@ class MNLogitResults(Results):
     def pred_table(self) -> Floats:
         """Counts of actual (rows) against likeliest (columns) outcomes."""
         return self._confusion(
-            probabilities(self._rows()[0], self._params, PROBABILITIES).argmax(axis=1)
+            probabilities(self._rows()[0], self._params, _core.Prediction.probabilities).argmax(
+                axis=1
+            )
         )
