@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.24)
+cmake_minimum_required(VERSION 3.25)
 project(fastlogit LANGUAGES CXX)
 
 option(FASTLOGIT_PYTHON "Build the extension modules" OFF)
@@ -26,7 +26,23 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT CMAKE_OSX_ARCHITECTURES
   list(APPEND levels avx2 avx512)
   add_compile_definitions(FASTLOGIT_X86_LEVELS)
 endif()
-set(FASTLOGIT_LEVELS "${levels}" CACHE STRING "Instruction sets to build")
+set(FASTLOGIT_LEVELS all CACHE STRING "Instruction sets to build: a list, all or native")
+if(FASTLOGIT_LEVELS STREQUAL "native")
+  get_directory_property(definitions COMPILE_DEFINITIONS)
+  list(TRANSFORM definitions PREPEND -D)
+  try_run(failed compiled SOURCE_FROM_CONTENT native.cpp [[
+    #include <cstdio>
+    #include "runtime/cpu.hpp"
+    int main() { std::fputs(fastlogit::instruction_sets().back().c_str(), stdout); }
+    ]] NO_CACHE CMAKE_FLAGS "-DINCLUDE_DIRECTORIES=${CMAKE_CURRENT_SOURCE_DIR}/cpp"
+    COMPILE_DEFINITIONS ${definitions} RUN_OUTPUT_STDOUT_VARIABLE levels)
+  if(failed OR NOT compiled)
+    message(FATAL_ERROR "Cannot tell this processor's instruction set. Set FASTLOGIT_LEVELS.")
+  endif()
+elseif(NOT FASTLOGIT_LEVELS STREQUAL "all")
+  set(levels ${FASTLOGIT_LEVELS})
+endif()
+message(STATUS "Instruction sets: ${levels}")
 set(flags_avx2 -mavx2 -mfma -mbmi2)
 set(flags_avx512 ${flags_avx2} -mavx512f -mavx512vl -mavx512dq -mavx512bw)
 
@@ -56,7 +72,7 @@ foreach(source IN LISTS core_sources binding_sources)
 endforeach()
 
 enable_testing()
-foreach(level IN LISTS FASTLOGIT_LEVELS)
+foreach(level IN LISTS levels)
   add_library(fastlogit_${level} STATIC ${core_sources})
   set_target_properties(fastlogit_${level} PROPERTIES UNITY_BUILD_MODE GROUP)
   target_include_directories(fastlogit_${level} PUBLIC cpp)

@@ -3,21 +3,25 @@ PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 SOURCES := pyproject.toml CMakeLists.txt $(shell find cpp python -type f ! -name '*.pyc' ! -name '*.so')
+# The instruction sets to build: native for this processor's best, all, or a list such as "avx2;avx512".
+LEVELS ?= native
+INSTALLED := .venv/installed-$(subst ;,-,$(LEVELS))
 # The build tools are installed beside the package, so that the build folder can be reused.
-INSTALL := $(BIN)/pip install --no-build-isolation -C build-dir=build/wheel
+INSTALL := $(BIN)/pip install --no-build-isolation -C build-dir=build/wheel \
+	-C "cmake.define.FASTLOGIT_LEVELS=$(LEVELS)"
 CONFIGURE := $(BIN)/cmake -G Ninja -DFASTLOGIT_WERROR=ON \
 	-DCMAKE_PREFIX_PATH="$$($(BIN)/python -c 'import site; print(site.getsitepackages()[0])')"
 
 .PHONY: demo test lint harness sanitize search search-sanitized
 
-demo: .venv/installed
+demo: $(INSTALLED)
 	$(BIN)/python examples/demo.py
 
-test: .venv/installed .venv/test-tools
+test: $(INSTALLED) .venv/test-tools
 	$(BIN)/pytest -n 2
 
 SEEDS ?= 0:3000
-search: .venv/installed
+search: $(INSTALLED)
 	PYTHONPATH=tests $(BIN)/python -m search $(SEEDS)
 
 lint: .venv/test-tools
@@ -28,9 +32,8 @@ lint: .venv/test-tools
 	PYTHONPATH=python $(BIN)/lint-imports --no-cache
 	find cpp bench tests -name '*.[ch]pp' | xargs $(BIN)/clang-format --dry-run -Werror
 
-# The C++ programs for the instruction sets in LEVELS, such as LEVELS="avx2;avx512". By default all.
 harness: .venv/build-tools
-	$(CONFIGURE) -B build/harness $(if $(LEVELS),"-DFASTLOGIT_LEVELS=$(LEVELS)")
+	$(CONFIGURE) -B build/harness "-DFASTLOGIT_LEVELS=$(LEVELS)"
 	$(BIN)/cmake --build build/harness
 
 SANITIZERS ?= address,undefined
@@ -43,7 +46,7 @@ sanitize: .venv/build-tools
 	build/sanitize/core_test_$(LEVEL)
 
 # Python itself is not sanitized, so the runtimes are loaded ahead of it, and its leaks are ignored.
-search-sanitized: .venv/installed
+search-sanitized: $(INSTALLED)
 	$(SANITIZED) -DFASTLOGIT_PYTHON=ON -DPython_EXECUTABLE=$(CURDIR)/$(BIN)/python
 	$(BIN)/cmake --build build/sanitize --target _cpu _core_$(LEVEL)
 	rm -rf build/sanitize/fastlogit && cp -r python/fastlogit build/sanitize/
@@ -58,10 +61,11 @@ search-sanitized: .venv/installed
 		'import tomllib; print(*tomllib.load(open("pyproject.toml", "rb"))["build-system"]["requires"])')
 	touch $@
 
-.venv/installed: .venv/build-tools $(SOURCES)
-	$(INSTALL) .
+$(INSTALLED): .venv/build-tools $(SOURCES)
+	rm -f .venv/installed-*
+	$(INSTALL) --verbose .
 	touch $@
 
-.venv/test-tools: .venv/build-tools | .venv/installed
+.venv/test-tools: .venv/build-tools | $(INSTALLED)
 	$(INSTALL) -q ".[test]"
 	touch $@
