@@ -61,8 +61,8 @@ if(FASTLOGIT_PYTHON)
   install(TARGETS _cpu DESTINATION fastlogit)
 endif()
 
-file(GLOB core_sources CONFIGURE_DEPENDS cpp/runtime/*.cpp cpp/kernels/*.cpp cpp/matrix/*.cpp
-     cpp/objective/*.cpp cpp/solvers/*.cpp)
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS cpp/*.cpp)
+list(FILTER core_sources EXCLUDE REGEX "/bindings/[^/]*$")
 file(GLOB binding_sources CONFIGURE_DEPENDS cpp/bindings/*_bindings.cpp cpp/bindings/module.cpp)
 # A unity build compiles Eigen's templates once for each folder, not once for each file.
 foreach(source IN LISTS core_sources binding_sources)

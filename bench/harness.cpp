@@ -6,10 +6,10 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "kernels/simd.hpp"
 #include "objective/predict.hpp"
 #include "objective/row_loss.hpp"
 #include "runtime/random.hpp"
+#include "simd/simd.hpp"
 #include "solvers/solver.hpp"
 
 using namespace fastlogit;
@@ -59,15 +59,15 @@ struct Data {
     }
   }
 
-  std::shared_ptr<const Matrix> view() const {
+  std::shared_ptr<const DesignMatrix> view() const {
     return view_dense(values.data(), n, p, row_major ? p : n, row_major);
   }
 };
 
 // Several streams at once, which is the fastest way that a core reads memory.
-double bare_read(const double* data, Index size, Team& team) {
+double bare_read(const double* data, Index size, ThreadPool& pool) {
   constexpr int kStreams = 4;
-  return team.sum(size, [=](Range range) {
+  return pool.sum(size, [=](Range range) {
     simd::Doubles sums[kStreams] = {};
     const Index length = range.size() / kStreams;
     for (Index at = 0; at + simd::kWidth <= length; at += simd::kWidth) {
@@ -79,11 +79,11 @@ double bare_read(const double* data, Index size, Team& team) {
 }
 
 template <class T>
-void time_kernels(const Data<T>& data, Team& team) {
+void time_kernels(const Data<T>& data, ThreadPool& pool) {
   const double bytes = double(data.n * data.p) * sizeof(T);
   volatile double sink = 0;
   const double read = best_seconds(7, [&] {
-    sink = bare_read(reinterpret_cast<const double*>(data.values.data()), Index(bytes / 8), team);
+    sink = bare_read(reinterpret_cast<const double*>(data.values.data()), Index(bytes / 8), pool);
   });
   const auto show = [&](const char* name, double seconds) {
     std::printf("  %-24s %9.2f ms %7.1f GB/s %6.2f x read\n", name, seconds * 1e3,
@@ -92,10 +92,10 @@ void time_kernels(const Data<T>& data, Team& team) {
   show("bare read", read);
 
   const auto x = data.view();
-  show("column statistics", best_seconds(5, [&] { x->moments(nullptr, team); }));
+  show("column statistics", best_seconds(5, [&] { x->moments(nullptr, pool); }));
   for (const Index outputs : {1, 5}) {
     RowLoss loss({x, (outputs == 1 ? data.targets : data.classes).data()}, outputs, data.scaling,
-                 team);
+                 pool);
     const Vector theta = Vector::LinSpaced(loss.size(), -0.1, 0.1);
     Vector gradient;
     show(outputs == 1 ? "loss and gradient" : "the same, 5 classes",
@@ -103,15 +103,15 @@ void time_kernels(const Data<T>& data, Team& team) {
     if (outputs > 1) continue;
     show("exact float32 Hessian",
          best_seconds(2, [&] { loss.curvature({{all_indices(loss.size())}, kInfinity, false}); }));
-    Table out(2, data.n);
+    Matrix out(2, data.n);
     show("probabilities", best_seconds(5, [&] {
            predict(*x, {1, theta.data(), &theta[data.p]}, nullptr, Prediction::probabilities,
-                   out.data(), team);
+                   out.data(), pool);
          }));
   }
 }
 
-void time_solvers(const Data<double>& data, Team& team) {
+void time_solvers(const Data<double>& data, ThreadPool& pool) {
   const std::pair<const char*, Algorithm> solvers[] = {{"lbfgs", Algorithm::lbfgs},
                                                        {"newton", Algorithm::newton},
                                                        {"cd, with L1", Algorithm::cd},
@@ -123,7 +123,7 @@ void time_solvers(const Data<double>& data, Team& team) {
                                 : Penalty{ones, {}, {}, {}};
     Report report;
     const double seconds = best_seconds(1, [&, chosen = algorithm] {
-      RowLoss loss({data.view(), data.targets.data()}, 1, data.scaling, team);
+      RowLoss loss({data.view(), data.targets.data()}, 1, data.scaling, pool);
       solve(loss, {chosen, 1e-8, 1000, 0, 16}, 0 * ones,
             {penalty, std::array{1.0}, [&](Report found) { report = found; }});
     });
@@ -138,10 +138,10 @@ void run(Index n, Index p, bool row_major, int most_threads) {
   for (int threads = 1; threads <= most_threads; threads *= 2) {
     std::printf("%s, %td x %td float%zu, %s-major, %d thread(s)\n", simd::kName, n, p,
                 8 * sizeof(T), row_major ? "row" : "column", threads);
-    Team team(threads);
-    time_kernels(data, team);
+    ThreadPool pool(threads);
+    time_kernels(data, pool);
     if constexpr (sizeof(T) == 8) {
-      if (row_major) time_solvers(data, team);
+      if (row_major) time_solvers(data, pool);
     }
   }
 }

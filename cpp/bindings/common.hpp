@@ -45,24 +45,24 @@ Doubles to_array(const Values& values) {
 }
 
 // Row-major, so it is the transpose.
-inline Doubles to_transposed(const Table& table) {
+inline Doubles to_transposed(const Matrix& table) {
   return Doubles({table.cols(), table.rows()}, table.data());
 }
 
-// Runs work(team) without the GIL, and lets Ctrl-C stop it.
+// Runs work(pool) without the GIL, and lets Ctrl-C stop it.
 template <class Work>
 auto released(int threads, Work work) {
   require(threads >= 1, "threads must be at least 1");
   const WithoutGil released;
-  Team team(threads, [] {
+  ThreadPool pool(threads, [] {
     const WithGil acquired;
     if (PyErr_CheckSignals() != 0) throw py::error_already_set();
   });
-  return work(team);
+  return work(pool);
 }
 
-struct MatrixHandle {
-  std::shared_ptr<const Matrix> view;
+struct DesignHandle {
+  std::shared_ptr<const DesignMatrix> view;
   py::object arrays;  // keeps the memory alive
 };
 
@@ -75,7 +75,7 @@ struct Problem {
   py::object arrays, pass;
 
   Index size() const { return outputs * (shape.columns + 1); }
-  std::unique_ptr<Loss> make_loss(Team& team) const;
+  std::unique_ptr<Loss> make_loss(ThreadPool& pool) const;
 };
 
 void bind_matrix(py::module_& module);

@@ -17,7 +17,7 @@ auto with_float_type(const py::array& array, Use use) {
   return use(double{});
 }
 
-MatrixHandle dense(const py::array& x, const MaybeDoubles& shift) {
+DesignHandle dense(const py::array& x, const MaybeDoubles& shift) {
   require(x.ndim() == 2, "X must have two dimensions");
   const Index rows = x.shape(0), columns = x.shape(1), item = x.itemsize();
   const bool rows_adjacent = rows <= 1 || x.strides(0) == item;
@@ -43,13 +43,13 @@ std::span<const T> span_of(const py::array& array) {
   return {static_cast<const T*>(array.data()), std::size_t(array.size())};
 }
 
-std::optional<MatrixHandle> sparse(const py::array& values, const py::array& indices,
+std::optional<DesignHandle> sparse(const py::array& values, const py::array& indices,
                                    const py::array& starts, Index rows, Index columns,
                                    bool by_row) {
-  const auto view = [&]<class T, class I>(T, I) -> std::shared_ptr<const Matrix> {
+  const auto view = [&]<class T, class I>(T, I) -> std::shared_ptr<const DesignMatrix> {
     const SparseArrays<T, I> arrays{
         span_of<T>(values), span_of<I>(indices), span_of<I>(starts), rows, columns, by_row};
-    const IndexOrder order = released(1, [&](Team&) { return check_structure(arrays); });
+    const IndexOrder order = released(1, [&](ThreadPool&) { return check_structure(arrays); });
     const bool usable = order == IndexOrder::sorted || (by_row && order == IndexOrder::unsorted);
     return usable ? view_sparse(arrays) : nullptr;
   };
@@ -57,7 +57,7 @@ std::optional<MatrixHandle> sparse(const py::array& values, const py::array& ind
     return indices.itemsize() == 4 ? view(value, std::int32_t{}) : view(value, std::int64_t{});
   });
   if (!matrix) return std::nullopt;
-  return MatrixHandle{matrix, py::make_tuple(values, indices, starts)};
+  return DesignHandle{matrix, py::make_tuple(values, indices, starts)};
 }
 
 // The total weight, and a table with rows of means, variances, lowest and highest values.
@@ -88,13 +88,14 @@ MomentsTuple merge_moments(const MomentsTuple& a, const MomentsTuple& b) {
   return to_tuple(merged);
 }
 
-MomentsTuple moments(const MatrixHandle& x, const MaybeDoubles& weights, int threads) {
+MomentsTuple moments(const DesignHandle& x, const MaybeDoubles& weights, int threads) {
   const Shape shape = x.view->shape;
   const double* const by_row = checked(weights, shape.rows, "weights");
-  return to_tuple(released(threads, [&](Team& team) { return x.view->moments(by_row, team); }));
+  return to_tuple(
+      released(threads, [&](ThreadPool& pool) { return x.view->moments(by_row, pool); }));
 }
 
-py::tuple predictions(const MatrixHandle& x, const Doubles& coefficients, const Doubles& intercepts,
+py::tuple predictions(const DesignHandle& x, const Doubles& coefficients, const Doubles& intercepts,
                       const MaybeDoubles& offsets, Prediction kind, int threads) {
   const Shape shape = x.view->shape;
   const Index outputs = intercepts.size();
@@ -106,7 +107,7 @@ py::tuple predictions(const MatrixHandle& x, const Doubles& coefficients, const 
   Doubles out({shape.rows, prediction_width(outputs, kind)});
   double* const data = out.mutable_data();
   const bool finite = released(
-      threads, [&](Team& team) { return predict(*x.view, model, added, kind, data, team); });
+      threads, [&](ThreadPool& pool) { return predict(*x.view, model, added, kind, data, pool); });
   return py::make_tuple(out, finite);
 }
 
@@ -117,7 +118,7 @@ void bind_matrix(py::module_& module) {
       .value("scores", Prediction::scores)
       .value("probabilities", Prediction::probabilities)
       .value("log_probabilities", Prediction::log_probabilities);
-  py::class_<MatrixHandle>(module, "Matrix", py::module_local())
+  py::class_<DesignHandle>(module, "DesignMatrix", py::module_local())
       .def("moments", moments, "weights"_a, "threads"_a)
       .def("predict", predictions, "coef"_a, "intercept"_a, "offsets"_a, "kind"_a, "threads"_a);
   module.def("dense", dense, "x"_a, "shift"_a = py::none());

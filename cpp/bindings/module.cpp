@@ -1,6 +1,6 @@
 #include "bindings/common.hpp"
-#include "kernels/simd.hpp"
-#include "solvers/cost_model.hpp"
+#include "policy/cost_model.hpp"
+#include "simd/simd.hpp"
 
 PYBIND11_MODULE(FASTLOGIT_MODULE, module) {
   using namespace fastlogit;

@@ -1,5 +1,5 @@
 #include "bindings/common.hpp"
-#include "solvers/online.hpp"
+#include "solvers/online/online.hpp"
 
 namespace fastlogit::bindings {
 namespace {
@@ -24,7 +24,7 @@ OnlineModel view_model(Doubles& cells, double rows_seen, double l1, double l2) {
 }
 
 void epoch(Doubles cells, double rows_seen, double l1, double l2, const Doubles& centre,
-           const Doubles& size, double rate, double damping, bool intercept, const MatrixHandle& x,
+           const Doubles& size, double rate, double damping, bool intercept, const DesignHandle& x,
            const Doubles& targets, const MaybeDoubles& weights, std::optional<std::uint64_t> seed,
            int threads) {
   OnlineModel model = view_model(cells, rows_seen, l1, l2);
@@ -37,7 +37,7 @@ void epoch(Doubles cells, double rows_seen, double l1, double l2, const Doubles&
   model.intercept = intercept;
   const Rows rows{x.view, checked(targets, shape.rows, "targets"),
                   checked(weights, shape.rows, "weights")};
-  released(threads, [&](Team& team) { online_epoch(model, rows, seed, team); });
+  released(threads, [&](ThreadPool& pool) { online_epoch(model, rows, seed, pool); });
 }
 
 std::pair<Doubles, Doubles> values(Doubles cells, double rows_seen, double l1, double l2) {
@@ -50,7 +50,7 @@ void assign(Doubles cells, double rows_seen, double l1, double l2, const Doubles
   OnlineModel model = view_model(cells, rows_seen, l1, l2);
   const auto table = [&](const Doubles& given) {
     const Index width = model.columns + 1;
-    return Table::Map(checked(given, width * model.outputs, "values"), width, model.outputs);
+    return Matrix::Map(checked(given, width * model.outputs, "values"), width, model.outputs);
   };
   online_assign(model, {table(latest), table(averaged)});
 }

@@ -1,6 +1,6 @@
 #include "bindings/common.hpp"
 #include "objective/stream_loss.hpp"
-#include "solvers/cost_model.hpp"
+#include "policy/cost_model.hpp"
 
 namespace fastlogit::bindings {
 namespace {
@@ -28,11 +28,11 @@ MaybeDoubles vector_of(const CurvatureRequest& request) {
 Scaling read_scaling(const Doubles& table, Index columns, Index outputs) {
   require(outputs >= 1 && outputs <= kMostOutputs, "too few or too many outputs");
   require(columns >= 0 && columns < table.size(), "scaling does not match the columns");
-  const auto rows = Table::Map(checked(table, 3 * (columns + 1), "scaling"), columns + 1, 3);
+  const auto rows = Matrix::Map(checked(table, 3 * (columns + 1), "scaling"), columns + 1, 3);
   return {rows.col(0), rows.col(1), rows.col(2)};
 }
 
-Problem in_memory(const MatrixHandle& x, const Doubles& targets, const MaybeDoubles& weights,
+Problem in_memory(const DesignHandle& x, const Doubles& targets, const MaybeDoubles& weights,
                   const MaybeDoubles& offsets, Index outputs, const Doubles& scaling) {
   const Shape shape = x.view->shape;
   return {shape,
@@ -64,7 +64,7 @@ Sums call_pass(const Problem& problem, const Vector& theta,
     const Index rows = request->blocks.empty() ? problem.size() : std::ssize(request->blocks[b]);
     const Index columns = !request->blocks.empty() ? rows : request->along.empty() ? 2 : 1;
     sums.curvature.emplace_back(
-        Table::Map(checked(tables[b], rows * columns, "curvature"), rows, columns));
+        Matrix::Map(checked(tables[b], rows * columns, "curvature"), rows, columns));
   }
   return sums;
 }
@@ -82,8 +82,8 @@ ArraySums sums(const Problem& problem, const Doubles& theta,
       require(std::ssize(block) <= kLargestHessian, "a block is too large");
     }
   }
-  const Sums found = released(threads, [&](Team& team) {
-    const auto loss = problem.make_loss(team);
+  const Sums found = released(threads, [&](ThreadPool& pool) {
+    const auto loss = problem.make_loss(pool);
     Sums out;
     if (request) loss->expect(*request);
     out.loss = loss->evaluate(point, out.gradient);
@@ -91,7 +91,7 @@ ArraySums sums(const Problem& problem, const Doubles& theta,
     return out;
   });
   ArraySums out{found.loss, to_array(found.gradient), {}};
-  for (const Table& table : found.curvature) out.curvature.push_back(to_transposed(table));
+  for (const Matrix& table : found.curvature) out.curvature.push_back(to_transposed(table));
   return out;
 }
 
@@ -107,10 +107,10 @@ void pickle_portably(py::class_<T>& type, Arguments arguments) {
 
 }  // namespace
 
-std::unique_ptr<Loss> Problem::make_loss(Team& team) const {
-  if (rows.x) return std::make_unique<RowLoss>(rows, outputs, scaling, team);
+std::unique_ptr<Loss> Problem::make_loss(ThreadPool& pool) const {
+  if (rows.x) return std::make_unique<RowLoss>(rows, outputs, scaling, pool);
   return std::make_unique<StreamLoss>(std::bind_front(call_pass, std::cref(*this)), shape, outputs,
-                                      scaling, team);
+                                      scaling, pool);
 }
 
 void bind_problem(py::module_& module) {

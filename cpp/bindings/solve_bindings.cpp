@@ -22,19 +22,20 @@ struct Answer {
 
 Job make_job(py::object owner, const Doubles& penalty, const MaybeDoubles& bounds,
              std::vector<double> strengths, const Doubles& start, Algorithm algorithm,
-             double tolerance, Index max_iterations, double separated_below, Index thinning) {
+             double tolerance, Index max_iterations, double separated_below,
+             Index subsample_every) {
   const Problem& problem = owner.cast<const Problem&>();
   const Index width = problem.shape.columns + 1, size = problem.size();
   require(algorithm >= Algorithm::automatic && algorithm <= Algorithm::gd, "unknown algorithm");
-  require(thinning >= 1 && thinning <= 1 << 20, "subsample_every is out of range");
+  require(subsample_every >= 1 && subsample_every <= 1 << 20, "subsample_every is out of range");
   Job job{owner,
           &problem,
           {},
           std::move(strengths),
           Vector::Map(checked(start, size, "start"), size),
-          {algorithm, tolerance, max_iterations, separated_below, thinning}};
+          {algorithm, tolerance, max_iterations, separated_below, subsample_every}};
 
-  const auto terms = Table::Map(checked(penalty, 2 * width, "penalty"), width, 2);
+  const auto terms = Matrix::Map(checked(penalty, 2 * width, "penalty"), width, 2);
   require(terms.allFinite() && terms.minCoeff() >= 0 && job.start.allFinite(),
           "the penalty or the start is not valid");
   job.penalty.l2 = terms.col(0).replicate(problem.outputs, 1);
@@ -66,7 +67,7 @@ std::vector<Answer> solve(const std::vector<py::object>& handles, int threads, b
     destinations.push_back(thetas.back().mutable_data());
   }
   std::vector<std::vector<Report>> reports(jobs.size());
-  released(threads, [&](Team& team) {
+  released(threads, [&](ThreadPool& pool) {
     const auto run = [&](Index number) {
       const Job& job = *jobs[number];
       Options options = job.options;
@@ -76,7 +77,7 @@ std::vector<Answer> solve(const std::vector<py::object>& handles, int threads, b
           call_python(*progress, number, reports[number].size(), iteration, objective, gap);
         };
       }
-      const auto loss = job.problem->make_loss(team);
+      const auto loss = job.problem->make_loss(pool);
       const auto keep = [&](Report report) {
         Vector::Map(destinations[number] + reports[number].size() * loss->size(), loss->size()) =
             report.theta;
@@ -88,7 +89,7 @@ std::vector<Answer> solve(const std::vector<py::object>& handles, int threads, b
     // Only the calling thread may call Python.
     const bool in_memory =
         std::ranges::all_of(jobs, [](auto job) { return bool(job->problem->rows.x); });
-    if (job_per_thread && in_memory && !progress) return team.run(std::ssize(jobs), run);
+    if (job_per_thread && in_memory && !progress) return pool.run(std::ssize(jobs), run);
     for (Index number = 0; number < std::ssize(jobs); ++number) run(number);
   });
 

@@ -20,7 +20,7 @@ void ColumnStore::require(Selection coordinates) {
 
   const Lines<double> copy{full_.emplace_back(n * std::ssize(missing)).data(), std::ssize(missing),
                            n, n};
-  loss_.x().copy_columns(missing, copy, loss_.team);
+  loss_.x().copy_columns(missing, copy, loss_.pool);
   for (Index a = 0; a < copy.count; ++a) store_full(missing[a], copy[a]);
 }
 
@@ -35,8 +35,8 @@ void ColumnStore::store_sparse() {
   const Indices rows = all_indices(n), columns = all_indices(p);
   // Each thread scans it all and keeps its own columns, so more than a few gain nothing.
   sparse_.resize(
-      count_parts(double(loss_.shape.stored), 1e5, std::min<Index>(loss_.team.idle_threads(), 4)));
-  loss_.team.run(std::ssize(sparse_), [&](Index number) {
+      count_parts(double(loss_.shape.stored), 1e5, std::min<Index>(loss_.pool.idle_threads(), 4)));
+  loss_.pool.run(std::ssize(sparse_), [&](Index number) {
     const Range mine = piece(p, std::ssize(sparse_), number);
     const Compressed& own = sparse_[number] =
         loss_.x().compress(rows, Selection(columns).subspan(mine.begin, mine.size()), false);

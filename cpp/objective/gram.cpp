@@ -32,19 +32,19 @@ struct Terms {
 };
 
 struct Task {
-  const Matrix& x;
+  const DesignMatrix& x;
   Selection rows;
-  const Table& factors;
+  const Matrix& factors;
   Terms terms;
   Vector centre, scale;  // by place
-  Team& team;
+  ThreadPool& pool;
 };
 
 // Fills the upper triangle in bands, since a transposed walk through a large table thrashes.
-void mirror_lower(Table& table, Team& team) {
+void mirror_lower(Matrix& table, ThreadPool& pool) {
   constexpr Index band = 32;
   for (Index first = 0; first < table.cols(); first += band) {
-    if (first > 0) team.checkpoint();
+    if (first > 0) pool.checkpoint();
     const Index end = std::min(first + band, table.cols());
     for (Index a = first + 1; a < table.rows(); ++a) {
       for (Index b = first; b < std::min(a, end); ++b) table(b, a) = table(a, b);
@@ -86,7 +86,7 @@ void fill_panel(const Task& task, Range rows, double unit, Buffer<double>& scrat
 }
 
 template <class T>
-Table panel_gram(const Task& task) {
+Matrix panel_gram(const Task& task) {
   const Index size = task.terms.count, rows = std::ssize(task.rows);
   // An odd number of cache lines spreads a panel's rows over the cache's sets.
   constexpr Index line = 64 / sizeof(T), depth = 128;
@@ -100,15 +100,15 @@ Table panel_gram(const Task& task) {
   const double largest = task.factors.maxCoeff(), unit = largest > 0 ? 1 / largest : 1;
 
   std::vector<Buffer<T>> sums(parts);
-  task.team.run(parts, [&](Index number) {
+  task.pool.run(parts, [&](Index number) {
     const Lines<T> sum{sums[number].zeros(size * stride), size, size, stride};
     const Buffer<T> panel(depth * stride);
     std::vector<Buffer<double>> scratch(fills);
     const Range mine = piece(rows, parts, number);
     for (Index first = mine.begin; first < mine.end; first += depth) {
-      task.team.checkpoint();
+      task.pool.checkpoint();
       const Index count = std::min(depth, mine.end - first);
-      task.team.run(fills, [&](Index fill) {
+      task.pool.run(fills, [&](Index fill) {
         const Range own = piece(count, fills, fill);
         fill_panel<T>(task, {first + own.begin, first + own.end}, unit, scratch[fill],
                       {panel.data() + own.begin * stride, own.size(), size, stride});
@@ -118,16 +118,16 @@ Table panel_gram(const Task& task) {
         add_upper_product(lines, lines, {0, size}, sum);
         continue;
       }
-      task.team.run(strips, [&](Index from_end) {  // the tallest strips first
+      task.pool.run(strips, [&](Index from_end) {  // the tallest strips first
         const Index begin = (strips - 1 - from_end) * kProductStrip;
         add_upper_product(lines, lines, {begin, std::min(begin + kProductStrip, size)}, sum);
       });
     }
   });
 
-  Table out(size, size);
+  Matrix out(size, size);
   for (Index a = 0; a < size; ++a) {
-    if (a % 256 == 255) task.team.checkpoint();
+    if (a % 256 == 255) task.pool.checkpoint();
     auto column = out.col(a).tail(size - a);
     column.setZero();
     for (const Buffer<T>& sum : sums) {
@@ -135,12 +135,12 @@ Table panel_gram(const Task& task) {
     }
     column *= largest * largest;
   }
-  mirror_lower(out, task.team);
+  mirror_lower(out, task.pool);
   return out;
 }
 
 // Sums products of raw non-zeros and then centres them, for which each group gets a column of ones.
-Table scattered_gram(const Task& task, double row_cost) {
+Matrix scattered_gram(const Task& task, double row_cost) {
   const Index groups = task.factors.cols(), ones = task.scale.size() - 1,
               rows = std::ssize(task.rows);
   Indices term_of(groups * (ones + 1), -1), kept, constant, place;
@@ -156,16 +156,16 @@ Table scattered_gram(const Task& task, double row_cost) {
   const double set_up =
       1e5 + 8 * double(size * size) + double(task.x.shape.stored + task.x.shape.columns) / 4;
   const Index parts = count_parts(double(rows) * row_cost, set_up, size > 2048 ? 1 : 8);
-  std::vector<Table> sums(parts);
-  task.team.run(parts, [&](Index number) {
-    Table& sum = sums[number] = Table::Zero(size, size);
+  std::vector<Matrix> sums(parts);
+  task.pool.run(parts, [&](Index number) {
+    Matrix& sum = sums[number] = Matrix::Zero(size, size);
     const Range mine = piece(rows, parts, number);
     const Compressed entries =
         task.x.compress(task.rows.subspan(mine.begin, mine.size()), task.terms.columns, true);
     Indices terms(size);
     std::vector<double> values(size);
     for (Index i = 0; i < mine.size(); ++i) {
-      if (i % 64 == 0) task.team.checkpoint();
+      if (i % 64 == 0) task.pool.checkpoint();
       Index count = 0;
       for (Index g = 0; g < groups; ++g) {
         const Index* const own = &term_of[g * (ones + 1)];
@@ -188,11 +188,11 @@ Table scattered_gram(const Task& task, double row_cost) {
   for (Index number = 1; number < parts; ++number) sums[0] += sums[number];
 
   // Unsorted rows may have put a product in either triangle.
-  const Table& sum = sums[0];
+  const Matrix& sum = sums[0];
   const auto raw = [&](Index a, Index b) { return a == b ? sum(a, a) : sum(a, b) + sum(b, a); };
-  Table out(kept.size(), kept.size());
+  Matrix out(kept.size(), kept.size());
   for (Index b = 0; b < out.cols(); ++b) {
-    task.team.checkpoint();
+    task.pool.checkpoint();
     const double centre = task.centre[place[b]];
     const auto with_b = [&](Index term) {
       return raw(term, kept[b]) - (centre == 0 ? 0 : centre * raw(term, constant[b]));
@@ -203,19 +203,20 @@ Table scattered_gram(const Task& task, double row_cost) {
       out(a, b) = entry * task.scale[place[a]] * task.scale[place[b]];
     }
   }
-  mirror_lower(out, task.team);
+  mirror_lower(out, task.pool);
   return out;
 }
 
 }  // namespace
 
-Table gram(const Matrix& x, const Scaling& scaling, Selection rows, std::span<const Indices> groups,
-           const Table& factors, bool precise, Team& team) {
+Matrix gram(const DesignMatrix& x, const Scaling& scaling, Selection rows,
+            std::span<const Indices> groups, const Matrix& factors, bool precise,
+            ThreadPool& pool) {
   Terms terms(groups, x.shape.columns);
-  if (rows.empty()) return Table::Zero(terms.count, terms.count);
+  if (rows.empty()) return Matrix::Zero(terms.count, terms.count);
   const Vector centre = terms.pick(scaling.centre), scale = terms.pick(scaling.scale);
-  const auto multiply = [&](const Matrix& source, Selection chosen, Terms used) {
-    const Task task{source, chosen, factors, std::move(used), centre, scale, team};
+  const auto multiply = [&](const DesignMatrix& source, Selection chosen, Terms used) {
+    const Task task{source, chosen, factors, std::move(used), centre, scale, pool};
     return precise ? panel_gram<double>(task) : panel_gram<float>(task);
   };
   if (!x.shape.sparse()) return multiply(x, rows, std::move(terms));
@@ -223,7 +224,7 @@ Table gram(const Matrix& x, const Scaling& scaling, Selection rows, std::span<co
   const double row_cost =
       scattered_row_cost(x.shape.density() * double(terms.count) + double(groups.size()));
   if (row_cost < 2 * panel_row_cost(double(terms.count))) {
-    return scattered_gram({x, rows, factors, std::move(terms), centre, scale, team}, row_cost);
+    return scattered_gram({x, rows, factors, std::move(terms), centre, scale, pool}, row_cost);
   }
   // Panels read a few rows at a time, which a matrix stored by columns cannot serve.
   const Index width = std::ssize(terms.columns);

@@ -6,19 +6,19 @@
 
 #include <vector>
 
-#include "kernels/algebra.hpp"
-#include "matrix/matrix.hpp"
+#include "design/design_matrix.hpp"
+#include "linalg/algebra.hpp"
 
 namespace fastlogit {
 
-// Column j is read as (x - centre[j]) * scale[j], which never exceeds reach[j] in size. The last
+// Column j is read as (x - centre[j]) * scale[j], which never exceeds max_abs[j] in size. The last
 // entries describe the intercept's column of ones. A scale of zero leaves a column out.
 struct Scaling {
-  Vector centre, scale, reach;
+  Vector centre, scale, max_abs;
 
   // Without entries past ten standard deviations no row dominates a column, so any rows stand for
   // all.
-  bool tame() const { return reach.maxCoeff() <= 10; }
+  bool has_no_outliers() const { return max_abs.maxCoeff() <= 10; }
 };
 
 struct CurvatureRequest {
@@ -29,26 +29,26 @@ struct CurvatureRequest {
   bool operator==(const CurvatureRequest&) const = default;
 };
 
-// The Hessian on each block. The diagonal is one table of two columns: each coordinate's entry,
-// and its entry in the row of its own output's intercept. A product is one table of one column.
-using Curvature = std::vector<Table>;
+// The Hessian on each block. The diagonal is one matrix of two columns: each coordinate's entry,
+// and its entry in the row of its own output's intercept. A product is one matrix of one column.
+using Curvature = std::vector<Matrix>;
 
 // Bounds on the rounding error of a loss, relative to it, with scores summed in float64 and
 // float32.
-inline constexpr double kExactNoise = 1e-11, kRoundedNoise = 1e-4;
+inline constexpr double kExactNoise = 1e-11, kQuantizedNoise = 1e-4;
 
 class RowLoss;
 
 class Loss {
  public:
-  Loss(Shape shape, Index outputs, Scaling scaling, Team& team)
-      : shape(shape), outputs(outputs), scaling(std::move(scaling)), team(team) {}
+  Loss(Shape shape, Index outputs, Scaling scaling, ThreadPool& pool)
+      : shape(shape), outputs(outputs), scaling(std::move(scaling)), pool(pool) {}
   virtual ~Loss() = default;
 
   const Shape shape;
   const Index outputs;
   const Scaling scaling;
-  Team& team;
+  ThreadPool& pool;
   double passes = 0;  // over X so far
   double share = 1;   // of the rows, that an evaluation reads
   double noise = kExactNoise;

@@ -31,18 +31,18 @@ struct Objective {
 
   // out = theta + length * direction, with rounding errors kept inside the bounds.
   void step(const Vector& theta, const Vector& direction, double length, Vector& out) const {
-    assign(out, theta + length * direction, loss.team);
+    assign(out, theta + length * direction, loss.pool);
     if (!penalty.smooth()) out = out.cwiseMax(penalty.lower).cwiseMin(penalty.upper);
   }
 
   // Completes a point whose loss and gradient are the loss's own.
   void add_penalty(Point& point) const {
-    point.value = point.loss + loss.team.sum(point.theta.size(), [&](Range range) {
+    point.value = point.loss + loss.pool.sum(point.theta.size(), [&](Range range) {
       const auto theta = part(point.theta, range);
-      const auto pull = part(penalty.l2, range).cwiseProduct(theta);
-      part(point.gradient, range) += pull;
+      const auto negative_gradient = part(penalty.l2, range).cwiseProduct(theta);
+      part(point.gradient, range) += negative_gradient;
       const double l1 = penalty.smooth() ? 0 : part(penalty.l1, range).dot(theta.cwiseAbs());
-      return pull.dot(theta) / 2 + l1;
+      return negative_gradient.dot(theta) / 2 + l1;
     });
   }
 };

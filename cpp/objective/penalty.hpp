@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/algebra.hpp"
+#include "linalg/algebra.hpp"
 
 namespace fastlogit {
 

@@ -1,11 +1,11 @@
 #include "objective/predict.hpp"
 
-#include "kernels/algebra.hpp"
+#include "linalg/algebra.hpp"
 
 namespace fastlogit {
 
-bool predict(const Matrix& x, LinearModel model, const double* offsets, Prediction kind,
-             double* out, Team& team) {
+bool predict(const DesignMatrix& x, LinearModel model, const double* offsets, Prediction kind,
+             double* out, ThreadPool& pool) {
   const Index n = x.shape.rows, p = x.shape.columns, outputs = model.outputs;
   const Layout layout = x.layout(outputs);
   Buffer<double> arranged;
@@ -23,8 +23,8 @@ bool predict(const Matrix& x, LinearModel model, const double* offsets, Predicti
   const double work = double(x.shape.stored + 16 * n) * double(outputs + 3);
   const Index parts = count_parts(work, 2e6, std::min<Index>(blocks, 4096));
   std::atomic<bool> finite = true;
-  team.run(parts, [&](Index number) {
-    team.checkpoint();
+  pool.run(parts, [&](Index number) {
+    pool.checkpoint();
     Buffer<double> buffer(width * stride), scratch;
     const Range mine = piece(blocks, parts, number);
     for (Index first = mine.begin * block; first < std::min(mine.end * block, n); first += block) {

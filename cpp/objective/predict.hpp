@@ -1,6 +1,6 @@
 #pragma once
 
-#include "matrix/matrix.hpp"
+#include "design/design_matrix.hpp"
 
 namespace fastlogit {
 
@@ -18,7 +18,7 @@ inline Index prediction_width(Index outputs, Prediction kind) {
 
 // Writes a row of `out` for each row of x, and returns whether every score was finite. Offsets are
 // optional, and laid out as in Rows.
-bool predict(const Matrix& x, LinearModel model, const double* offsets, Prediction kind,
-             double* out, Team& team);
+bool predict(const DesignMatrix& x, LinearModel model, const double* offsets, Prediction kind,
+             double* out, ThreadPool& pool);
 
 }  // namespace fastlogit

@@ -22,14 +22,14 @@ std::vector<Range> spaced_runs(std::span<const Range> blocks, Index run, double 
 }  // namespace
 
 double Ray::slope(double length) const {
-  return team.sum(scores.rows(), [&](Range rows) {
+  return pool.sum(scores.rows(), [&](Range rows) {
     const Index step = std::max<Index>(4096 / scores.cols(), 8);
-    Table moved, packed;
-    const auto block = [](Table& table) {
+    Matrix moved, packed;
+    const auto block = [](Matrix& table) {
       return ScoreBlock{table.data(), table.rows(), table.cols(), table.rows()};
     };
     double sum = 0;
-    team.checkpoint();
+    pool.checkpoint();
     for (Index first = rows.begin; first < rows.end; first += step) {
       const Index count = std::min(step, rows.end - first);
       moved = scores.middleRows(first, count) + length * moves.middleRows(first, count);
@@ -48,7 +48,7 @@ Ray RowLoss::ray(const Vector& direction, double sampled) {
   Indices starts(1, 0);
   for (const Range run : runs) starts.push_back(starts.back() + run.size());
   const Index count = starts.back();
-  Ray ray{Table(count, outputs), Table(count, outputs), Vector(count), Vector(count), team};
+  Ray ray{Matrix(count, outputs), Matrix(count, outputs), Vector(count), Vector(count), pool};
   for (Index at = 0; const Range run : runs) {
     for (Index row = run.begin; row < run.end; ++row, ++at) {
       ray.targets[at] = rows_.targets[row];
@@ -57,9 +57,9 @@ Ray RowLoss::ray(const Vector& direction, double sampled) {
   }
 
   const Index pieces = count_parts(double(parts_.size()) * sampled, 0.25, std::ssize(parts_));
-  const auto fill = [&](Table& table, bool with_offsets) {
-    team.run(pieces, [&](Index number) {
-      team.checkpoint();
+  const auto fill = [&](Matrix& table, bool with_offsets) {
+    pool.run(pieces, [&](Index number) {
+      pool.checkpoint();
       const Range mine = piece(std::ssize(runs), pieces, number);
       for (Index at = mine.begin; at < mine.end; ++at) {
         set_scores(runs[at].begin, {table.data() + starts[at], runs[at].size(), outputs, count},

@@ -1,15 +1,15 @@
 #pragma once
 
-#include "kernels/algebra.hpp"
+#include "linalg/algebra.hpp"
 
 namespace fastlogit {
 
 // The loss of a sample of rows along a line. Scores are linear in the length of the step, so a
 // point on it costs no product with X.
 struct Ray {
-  Table scores, moves;  // a column for each output
+  Matrix scores, moves;  // a column for each output
   Vector targets, weights;
-  Team& team;
+  ThreadPool& pool;
 
   double slope(double length) const;
 };

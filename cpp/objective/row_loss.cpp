@@ -1,6 +1,6 @@
 #include "objective/row_loss.hpp"
 
-#include "matrix/rounded.hpp"
+#include "design/quantized.hpp"
 #include "objective/hessian.hpp"
 #include "runtime/random.hpp"
 
@@ -15,35 +15,36 @@ Eigen::Map<Array> output(ScoreBlock scores, Index k) {
 
 }  // namespace
 
-RowLoss::RowLoss(Rows rows, Index outputs, Scaling scaling, Team& team)
-    : Loss(rows.x->shape, outputs, std::move(scaling), team),
+RowLoss::RowLoss(Rows rows, Index outputs, Scaling scaling, ThreadPool& pool)
+    : Loss(rows.x->shape, outputs, std::move(scaling), pool),
       rows_(std::move(rows)),
       source_(rows_.x.get()),
       layout_(x().layout(outputs)),
       packed_(outputs * shape.rows) {
   coefficients_.zeros(layout_.size);
-  thin(1);
+  subsample(1);
 }
 
-bool RowLoss::can_round() const { return !shape.sparse() && shape.stored <= kMostRounded; }
+bool RowLoss::can_quantize() const { return !shape.sparse() && shape.stored <= kMostQuantized; }
 
-void RowLoss::read_rounded(bool rounded) {
-  if (rounded && !rounded_ && can_round()) {
+void RowLoss::read_quantized(bool quantized) {
+  if (quantized && !quantized_ && can_quantize()) {
     const Index p = shape.columns;
     const Vector factor =
-        kLargestRounded * scaling.scale.cwiseQuotient(scaling.reach.cwiseMax(1e-150));
-    rounded_ = x().rounded(scaling.centre.data(), factor.data(), team);
-    rounded_units_ = {Vector::Zero(width()), scaling.reach / kLargestRounded, scaling.reach};
-    rounded_units_.scale[p] = scaling.scale[p];
+        kLargestQuantized * scaling.scale.cwiseQuotient(scaling.max_abs.cwiseMax(1e-150));
+    quantized_ = x().quantized(scaling.centre.data(), factor.data(), pool);
+    quantized_units_ = {Vector::Zero(width()), scaling.max_abs / kLargestQuantized,
+                        scaling.max_abs};
+    quantized_units_.scale[p] = scaling.scale[p];
     ++passes;
   }
-  source_ = rounded && rounded_ ? rounded_.get() : rows_.x.get();
-  noise = reads_rounded() ? kRoundedNoise : kExactNoise;
+  source_ = quantized && quantized_ ? quantized_.get() : rows_.x.get();
+  noise = reads_quantized() ? kQuantizedNoise : kExactNoise;
   if (norm_state_ == Norms::wanted) set_norm_terms();
-  thin(1);
+  subsample(1);
 }
 
-bool RowLoss::thin(Index every) {
+bool RowLoss::subsample(Index every) {
   block_rows_ = source_->block_rows(outputs);
   // Neighbouring rows are often alike, so a sample takes the shortest runs that are cheap to read.
   const Index run = every == 1 ? block_rows_ : x().shortest_run();
@@ -67,9 +68,9 @@ bool RowLoss::thin(Index every) {
   // A part must repay a hand-over between threads, and clearing and adding its own gradient.
   const double products = double(shape.stored) * (shape.sparse() ? 4 : 1) * double(outputs + 3);
   const double work = share * (products + double(shape.rows * outputs) * 48);
-  const double overhead = 4e5 + double(layout_.size) * (shape.sparse()    ? 64
-                                                        : reads_rounded() ? 1024
-                                                                          : 256);
+  const double overhead = 4e5 + double(layout_.size) * (shape.sparse()      ? 64
+                                                        : reads_quantized() ? 1024
+                                                                            : 256);
   // The second part halves the pass, so it may cost more than the others.
   const double worth = work > std::max(8e5, overhead / 2) ? std::max(work, 2 * overhead) : work;
   parts_.resize(count_parts(worth, overhead, std::min<Index>(std::ssize(blocks_), 64)));
@@ -80,7 +81,7 @@ template <class Body>
 void RowLoss::sweep(int products, Body body) {
   const Index stride = round_up(std::min(block_rows_, shape.rows), 8);
   const Index block_work = block_rows_ * outputs * (1 + shape.stored / (shape.rows + 1));
-  team.run(std::ssize(parts_), [&](Index number) {
+  pool.run(std::ssize(parts_), [&](Index number) {
     Part& mine = parts_[number];
     for (int i = 0; i < products; ++i) mine.products[i].zeros(layout_.size);
     mine.totals.zeros(round_up(outputs, 8));
@@ -88,7 +89,7 @@ void RowLoss::sweep(int products, Body body) {
     double* const scores = mine.scores.reserve(outputs * stride);
     const Range blocks = piece(std::ssize(blocks_), std::ssize(parts_), number);
     for (Index at = blocks.begin, allowance = 0; at < blocks.end; ++at) {
-      if ((allowance -= block_work) < 0) team.checkpoint(), allowance = 1 << 20;
+      if ((allowance -= block_work) < 0) pool.checkpoint(), allowance = 1 << 20;
       body(blocks_[at], ScoreBlock{scores, blocks_[at].size(), outputs, stride}, mine);
     }
   });
@@ -105,7 +106,7 @@ void RowLoss::collect(int product, const Vector& centre, const Vector& scale, do
   Vector totals = Vector::Zero(outputs);
   for (const Part& one : parts_) totals += Vector::Map(one.totals.data(), outputs);
   const Index pieces = count_parts(double(layout_.size * std::ssize(parts_)), 32768);
-  team.run(pieces, [&](Index number) {
+  pool.run(pieces, [&](Index number) {
     const Range columns = piece(shape.columns, pieces, number);
     double* const sum = parts_[0].products[product].data();
     const Index runs = layout_.column_stride == 1 ? outputs : 1;
@@ -132,8 +133,8 @@ void RowLoss::collect(int product, const Vector& centre, const Vector& scale, do
 // Lays out the coefficients of the raw columns for the matrix.
 void RowLoss::set_coefficients(const Vector& theta) {
   const Index p = shape.columns, pieces = count_parts(double(size()), 16384);
-  Table centred(outputs, pieces);
-  team.run(pieces, [&](Index number) {
+  Matrix centred(outputs, pieces);
+  pool.run(pieces, [&](Index number) {
     const Range columns = piece(p, pieces, number);
     for (Index k = 0; k < outputs; ++k) {
       const auto own = theta.segment(k * width() + columns.begin, columns.size());
@@ -180,14 +181,14 @@ double RowLoss::evaluate(const Vector& theta, Vector& gradient) {
 void RowLoss::expect(const CurvatureRequest& request) {
   const bool sampled = !request.blocks.empty() && request.rows < share * double(shape.rows);
   if (!sampled || norm_state_ != Norms::unasked) return;
-  if (scaling.tame()) return void(norm_state_ = Norms::alike);
+  if (scaling.has_no_outliers()) return void(norm_state_ = Norms::alike);
   norm_state_ = Norms::wanted;
   norms_.zeros(shape.rows);
   set_norm_terms();
 }
 
 void RowLoss::set_norm_terms() {
-  const auto& [centre, scale, reach] = units();
+  const auto& [centre, scale, max_abs] = units();
   norm_squares_ = scale.cwiseAbs2();
   norm_constant_ = 1 + norm_squares_.dot(centre.cwiseAbs2());
   norm_linear_ = centre.isZero(0) ? Vector() : Vector(-2 * norm_squares_.cwiseProduct(centre));
@@ -203,7 +204,7 @@ void RowLoss::measure_norms(Range block, Part& mine) {
       output(norms, 0).max(1.0).min(1e30).cast<float>();
 }
 
-Table RowLoss::diagonal() {
+Matrix RowLoss::diagonal() {
   sweep(2, [&](Range block, ScoreBlock curvatures, Part& mine) {
     for (Index k = 0; k < outputs; ++k) {
       auto curvature = output(curvatures, k);
@@ -213,7 +214,7 @@ Table RowLoss::diagonal() {
     add_products(block, curvatures, mine);
     source_->add_gradient(block.begin, curvatures, mine.products[1].data(), true, mine.scratch);
   });
-  Table out(size(), 2);
+  Matrix out(size(), 2);
   // With u = s (x - c), the sum of h u^2 is s^2 (sum h x^2 - c^2 sum h) - 2 c s sum h u.
   collect(0, units().centre, units().scale, out.col(1).data());
   collect(1, units().centre.cwiseAbs2(), units().scale.cwiseAbs2(), out.col(0).data());
@@ -272,8 +273,9 @@ double RowLoss::vanishing_curvature(const Vector& step) {
 Curvature RowLoss::curvature(const CurvatureRequest& request) {
   Curvature out(std::max<std::size_t>(request.blocks.size(), 1));
   if (request.blocks.empty()) {
-    out[0] = request.along.empty() ? diagonal()
-                                   : Table(product_with(Vector::Map(request.along.data(), size())));
+    out[0] = request.along.empty()
+                 ? diagonal()
+                 : Matrix(product_with(Vector::Map(request.along.data(), size())));
     return out;
   }
   expect(request);
@@ -282,7 +284,7 @@ Curvature RowLoss::curvature(const CurvatureRequest& request) {
     norm_state_ = Norms::known;
   }
   const float* norms = norm_state_ == Norms::known ? norms_.data() : nullptr;
-  team.run(std::ssize(out), [&](Index b) {
+  pool.run(std::ssize(out), [&](Index b) {
     out[b] = hessian(*this, request.blocks[b], request.rows, request.precise, norms);
   });
   passes +=
@@ -290,8 +292,8 @@ Curvature RowLoss::curvature(const CurvatureRequest& request) {
   return out;
 }
 
-Table RowLoss::residuals() const {
-  Table out = Table::Zero(shape.rows, outputs);
+Matrix RowLoss::residuals() const {
+  Matrix out = Matrix::Zero(shape.rows, outputs);
   for (Index k = 0; k < outputs; ++k) {
     for (const Range block : blocks_) {
       for (Index row = block.begin; row < block.end; ++row) {
@@ -303,30 +305,30 @@ Table RowLoss::residuals() const {
   return out;
 }
 
-Table RowLoss::gradients(const Table& residuals) {
-  RowLoss wide(rows_, residuals.cols(), scaling, team);
-  wide.rounded_ = rounded_;
-  wide.rounded_units_ = rounded_units_;
-  wide.read_rounded(reads_rounded());
+Matrix RowLoss::gradients(const Matrix& residuals) {
+  RowLoss wide(rows_, residuals.cols(), scaling, pool);
+  wide.quantized_ = quantized_;
+  wide.quantized_units_ = quantized_units_;
+  wide.read_quantized(reads_quantized());
   wide.sweep(1, [&](Range block, ScoreBlock own, Part& mine) {
     for (Index k = 0; k < own.outputs; ++k)
       output(own, k) = residuals.col(k).segment(block.begin, own.rows);
     wide.add_products(block, own, mine);
   });
   passes += wide.passes;
-  Table out(width(), residuals.cols());
+  Matrix out(width(), residuals.cols());
   wide.collect(0, units().centre, units().scale, out.data());
   return out;
 }
 
 std::unique_ptr<RowLoss> RowLoss::on_columns(Selection columns,
-                                             std::shared_ptr<const Matrix> copy) const {
+                                             std::shared_ptr<const DesignMatrix> copy) const {
   Indices kept(columns.begin(), columns.end());
   kept.push_back(shape.columns);
   Rows rows = rows_;
   rows.x = std::move(copy);
-  Scaling narrow{scaling.centre(kept), scaling.scale(kept), scaling.reach(kept)};
-  return std::make_unique<RowLoss>(std::move(rows), outputs, std::move(narrow), team);
+  Scaling narrow{scaling.centre(kept), scaling.scale(kept), scaling.max_abs(kept)};
+  return std::make_unique<RowLoss>(std::move(rows), outputs, std::move(narrow), pool);
 }
 
 }  // namespace fastlogit

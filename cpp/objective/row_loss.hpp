@@ -9,7 +9,7 @@
 namespace fastlogit {
 
 struct Rows {
-  std::shared_ptr<const Matrix> x;
+  std::shared_ptr<const DesignMatrix> x;
   const double* targets = nullptr;  // shares in [0, 1] for one output, else class numbers
   const double* weights = nullptr;  // optional
   const double* offsets = nullptr;  // optional; all rows of one output, then of the next
@@ -17,7 +17,7 @@ struct Rows {
 
 class RowLoss final : public Loss {
  public:
-  RowLoss(Rows rows, Index outputs, Scaling scaling, Team& team);
+  RowLoss(Rows rows, Index outputs, Scaling scaling, ThreadPool& pool);
 
   double evaluate(const Vector& theta, Vector& gradient) override;
   Curvature curvature(const CurvatureRequest& request) override;
@@ -26,14 +26,15 @@ class RowLoss final : public Loss {
 
   // From now on, estimates the loss from about one row in `every`, if the layout allows it, and
   // says whether it does. 1 restores the exact loss.
-  bool thin(Index every);
+  bool subsample(Index every);
   // From now on, passes read a 16-bit copy of X if it is dense and not too large, or X itself
   // again. Hessians always read X.
-  void read_rounded(bool rounded);
-  bool can_round() const;
-  bool reads_rounded() const { return source_ != rows_.x.get(); }
+  void read_quantized(bool quantized);
+  bool can_quantize() const;
+  bool reads_quantized() const { return source_ != rows_.x.get(); }
   // The loss as a function of these columns and the intercept, given a copy of them.
-  std::unique_ptr<RowLoss> on_columns(Selection columns, std::shared_ptr<const Matrix> copy) const;
+  std::unique_ptr<RowLoss> on_columns(Selection columns,
+                                      std::shared_ptr<const DesignMatrix> copy) const;
 
   // From the last point evaluated, on about this share of the rows that it reads. Once for each
   // evaluation, as it overwrites the coefficients.
@@ -45,11 +46,11 @@ class RowLoss final : public Loss {
   double vanishing_curvature(const Vector& step);
 
   // The loss's derivative by each score at the last point evaluated, a column for each output.
-  Table residuals() const;
+  Matrix residuals() const;
   // The gradient that follows from each column of residuals, all from one pass.
-  Table gradients(const Table& residuals);
+  Matrix gradients(const Matrix& residuals);
 
-  const Matrix& x() const { return *rows_.x; }
+  const DesignMatrix& x() const { return *rows_.x; }
   // The rows that the loss reads. The rest have no weight.
   std::span<const Range> blocks() const { return blocks_; }
   double weight(Index row) const { return boost_ * (rows_.weights ? rows_.weights[row] : 1); }
@@ -67,7 +68,7 @@ class RowLoss final : public Loss {
   double at(Index output, Index row) const { return packed_[output * shape.rows + row]; }
 
   // How the source's entries become standardised ones.
-  const Scaling& units() const { return reads_rounded() ? rounded_units_ : scaling; }
+  const Scaling& units() const { return reads_quantized() ? quantized_units_ : scaling; }
 
   template <class Body>
   void sweep(int products, Body body);
@@ -79,17 +80,17 @@ class RowLoss final : public Loss {
   void set_scores(Index first, ScoreBlock scores, bool with_offsets, Buffer<double>& scratch) const;
   void set_norm_terms();
   void measure_norms(Range block, Part& mine);
-  Table diagonal();
+  Matrix diagonal();
   Vector product_with(const Vector& vector);
 
   Rows rows_;
-  std::shared_ptr<const RowBlocks> rounded_;
-  Scaling rounded_units_;
+  std::shared_ptr<const RowBlocks> quantized_;
+  Scaling quantized_units_;
   const RowBlocks* source_;  // of passes
   Layout layout_;            // the same for both sources
   Index block_rows_ = 0;
   std::vector<Range> blocks_;
-  double boost_ = 1;  // makes up for thinning
+  double boost_ = 1;  // makes up for subsampling
   std::vector<Part> parts_;
   Buffer<double> coefficients_, packed_;
   Vector intercepts_;

@@ -1,6 +1,6 @@
 #include "objective/sampling.hpp"
 
-#include "kernels/algebra.hpp"
+#include "linalg/algebra.hpp"
 #include "runtime/random.hpp"
 
 namespace fastlogit {
@@ -8,10 +8,10 @@ namespace {
 
 // The importance from which a row is certain to be drawn. Rows above it cannot be drawn more than
 // once, so it is lowered until the others make up the number.
-double certain_level(const Vector& importance, double wanted, Team& team) {
+double certain_level(const Vector& importance, double wanted, ThreadPool& pool) {
   double level = kInfinity;
   for (int round = 0; round < 20; ++round) {
-    const double capped = team.sum(importance.size(), [&](Range range) {
+    const double capped = pool.sum(importance.size(), [&](Range range) {
       return part(importance, range).cwiseMin(level).sum();
     });
     const double before = std::exchange(level, capped / wanted);
@@ -22,7 +22,7 @@ double certain_level(const Vector& importance, double wanted, Team& team) {
 
 }  // namespace
 
-Sample draw_sample(std::span<const Range> blocks, double wanted, Team& team,
+Sample draw_sample(std::span<const Range> blocks, double wanted, ThreadPool& pool,
                    const Importance& importance) {
   Indices starts(blocks.size() + 1, 0);
   for (std::size_t b = 0; b < blocks.size(); ++b) starts[b + 1] = starts[b] + blocks[b].size();
@@ -40,14 +40,14 @@ Sample draw_sample(std::span<const Range> blocks, double wanted, Team& team,
 
   const Index parts = count_parts(double(rows), 8192);
   const auto for_blocks = [&](auto use) {
-    team.run(parts, [&](Index number) {
+    pool.run(parts, [&](Index number) {
       const Range mine = piece(std::ssize(blocks), parts, number);
       for (Index b = mine.begin; b < mine.end; ++b) use(number, b);
     });
   };
   Vector values(rows);
   for_blocks([&](Index, Index b) { importance(blocks[b], &values[starts[b]]); });
-  const double level = certain_level(values, wanted, team);
+  const double level = certain_level(values, wanted, pool);
 
   struct alignas(64) Drawn : Sample {};
   std::vector<Drawn> drawn(parts);

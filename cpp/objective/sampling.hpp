@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "matrix/matrix.hpp"
+#include "design/design_matrix.hpp"
 
 namespace fastlogit {
 
@@ -17,7 +17,7 @@ using Importance = std::function<void(Range block, double* out)>;
 
 // Draws about `wanted` rows in proportion to their importance, or all if there are no more. A row's
 // random number is fixed, so samples at nearby points are nearly the same.
-Sample draw_sample(std::span<const Range> blocks, double wanted, Team& team,
+Sample draw_sample(std::span<const Range> blocks, double wanted, ThreadPool& pool,
                    const Importance& importance);
 
 }  // namespace fastlogit

@@ -19,8 +19,8 @@ using Pass = std::function<Sums(const Vector& theta, const std::optional<Curvatu
 
 class StreamLoss final : public Loss {
  public:
-  StreamLoss(Pass pass, Shape shape, Index outputs, Scaling scaling, Team& team)
-      : Loss(shape, outputs, std::move(scaling), team), pass_(std::move(pass)) {}
+  StreamLoss(Pass pass, Shape shape, Index outputs, Scaling scaling, ThreadPool& pool)
+      : Loss(shape, outputs, std::move(scaling), pool), pass_(std::move(pass)) {}
 
   double evaluate(const Vector& theta, Vector& gradient) override {
     theta_ = theta;

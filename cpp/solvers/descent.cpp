@@ -39,7 +39,7 @@ std::optional<Proposal> iterate(const Objective& objective, Method& method, cons
     }
     method.propose(point, stopping.target() * point.value, proposal);
     method.record.proposed(proposal.decrease);
-    // A rounded copy has misled the method, if anything has.
+    // A quantized copy has misled the method, if anything has.
     if (objective.loss.noise > kExactNoise && method.record.erratic()) break;
     const bool exhausted = report.iterations >= options.max_iterations;
     if (stopping.judge(point, proposal, report) || (exhausted && stopping.acceptable())) {
@@ -79,19 +79,19 @@ std::optional<Proposal> iterate(const Objective& objective, Method& method, cons
 void descend(const Objective& objective, Method& method, const Options& options, bool polish,
              Point& point, Report& report) {
   RowLoss* const rows = objective.loss.in_memory();
-  const bool rounded = rows && rows->reads_rounded();
+  const bool quantized = rows && rows->reads_quantized();
   method.record.new_penalty();
   method.begin(point);
-  if (rounded || point.gradient.size() == 0) objective.evaluate(point);
+  if (quantized || point.gradient.size() == 0) objective.evaluate(point);
   if (report.history.empty()) report.history.push_back(point.value);
 
-  if (rounded) {
+  if (quantized) {
     Options rough = options;
     rough.rough = true;
     rough.max_iterations = options.max_iterations / 2;
     iterate(objective, method, rough, false, point, report);
     // The method goes on with what it has learnt, and only X itself decides when to stop.
-    rows->read_rounded(false);
+    rows->read_quantized(false);
     objective.evaluate(point);
     const double error = report.history.back() - point.value;
     for (double& value : report.history) value -= error;

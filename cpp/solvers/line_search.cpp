@@ -17,7 +17,7 @@ double first_length(const Objective& objective, const Point& from, const Proposa
   }
   const Ray ray = loss->ray(proposal.direction, std::max(kLeastRows, rows / 16) / rows);
   if (ray.targets.size() == 0) return proposal.length;
-  const double bend = loss->team.sum(loss->size(), [&](Range range) {
+  const double bend = loss->pool.sum(loss->size(), [&](Range range) {
     return part(proposal.direction, range).cwiseAbs2().dot(part(objective.penalty.l2, range));
   });
   // The secant method, on the logarithms of the length and the rise.
@@ -41,8 +41,8 @@ double exact_length(const Objective& objective, const Point& from, const Proposa
                     double length) {
   const Vector& direction = proposal.direction;
   const Ray ray = objective.loss.in_memory()->ray(direction, 1);
-  const Vector pull = objective.penalty.l2.cwiseProduct(direction);
-  const double start = pull.dot(from.theta), bend = pull.dot(direction);
+  const Vector negative_gradient = objective.penalty.l2.cwiseProduct(direction);
+  const double start = negative_gradient.dot(from.theta), bend = negative_gradient.dot(direction);
   const auto slope = [&](double at) {
     const double smooth = ray.slope(at - length) + start + at * bend;
     if (objective.penalty.smooth()) return smooth;
@@ -65,7 +65,7 @@ double exact_length(const Objective& objective, const Point& from, const Proposa
 // Newton's step falls far short. The slope at its end tells how far.
 double extended_length(const Objective& objective, const Point& from, const Proposal& proposal,
                        double length, Point& to) {
-  const double left = dot(to.gradient, proposal.direction, objective.loss.team) / proposal.slope;
+  const double left = dot(to.gradient, proposal.direction, objective.loss.pool) / proposal.slope;
   if (!(left > 0.9)) return length;
   const double longer = length / std::max(1 - left, 0.01);
   Point further;
@@ -83,7 +83,7 @@ double line_search(const Objective& objective, const Point& from, const Proposal
   // The shares of the linear gain that will do. A first guess that gains little has overshot, and
   // may have left rows saturated on the wrong side, where Newton's method is slow to recover them.
   constexpr double kSufficient = 1e-4, kSufficientAtFirst = 0.1;
-  Team& team = objective.loss.team;
+  ThreadPool& pool = objective.loss.pool;
   // A ray through all rows holds two numbers for each score.
   const bool can_trace = proposal.traceable && objective.loss.in_memory() &&
                          objective.loss.shape.rows * objective.loss.outputs <= 1 << 24;
@@ -96,7 +96,7 @@ double line_search(const Objective& objective, const Point& from, const Proposal
     if (const double noise = objective.loss.noise * from.value; std::abs(change) <= noise) {
       // Slopes keep their digits where values do not, and the trapezoid rule is exact enough here.
       const Vector step = to.theta - from.theta;
-      const double integral = (dot(from.gradient, step, team) + dot(to.gradient, step, team)) / 2 +
+      const double integral = (dot(from.gradient, step, pool) + dot(to.gradient, step, pool)) / 2 +
                               objective.penalty.l1_change(from.theta, to.theta);
       if (std::abs(integral) <= 2 * noise) to.value = from.value + (change = integral);
     }

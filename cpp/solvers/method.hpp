@@ -32,9 +32,9 @@ struct Proposal {
   bool certified = false;   // a duality gap shows that the fit may end here
   Trust trust = Trust::never;
   Index products = 0;  // with the Hessian, that it took to find
-  // The model has nearly flat directions, along which a rounded copy's errors would pass for
+  // The model has nearly flat directions, along which a quantized copy's errors would pass for
   // slopes.
-  bool delicate = false;
+  bool ill_conditioned = false;
 };
 
 class Method {
@@ -65,8 +65,8 @@ std::unique_ptr<Method> make_proximal_newton(const Objective& objective, bool th
 // Where rows are saturated the curvature vanishes, and a Newton step would be astronomical. With
 // this as its least curvature, a coordinate moves no score by more than 10, or than ten times what
 // it adds to that score now.
-inline double curvature_floor(double slope, double theta, double reach) {
-  return slope * reach / (10 + 10 * std::abs(theta) * reach);
+inline double curvature_floor(double slope, double theta, double max_abs) {
+  return slope * max_abs / (10 + 10 * std::abs(theta) * max_abs);
 }
 
 }  // namespace fastlogit

@@ -4,7 +4,7 @@
 #include <functional>
 #include <vector>
 
-#include "kernels/algebra.hpp"
+#include "linalg/algebra.hpp"
 
 namespace fastlogit {
 
@@ -16,7 +16,7 @@ struct Options {
   double tolerance = 1e-8;  // on the relative gap in the objective
   Index max_iterations = 1000;
   double separated_below = 0;  // an objective this low proves that there is no minimum
-  Index thinning = 1;          // start from a rough fit to one row in this many
+  Index subsample_every = 1;   // start from a rough fit to one row in this many
   bool rough = false;          // the result is only a start, so its gap need not be certain
   std::function<void(Index iteration, double objective, double gap)> progress = {};
 };

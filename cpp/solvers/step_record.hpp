@@ -25,7 +25,7 @@ class StepRecord {
   }
 
   // Some step was far shorter than its model's. Extreme rows or weights are at work, which a sample
-  // of rows or a rounded copy misrepresents.
+  // of rows or a quantized copy misrepresents.
   bool erratic() const { return erratic_; }
   // No step was erratic, and the last ones shrank the decrease as only an accurate Hessian does.
   bool predictable() const { return !erratic_ && contractions_ >= 2; }

@@ -5,14 +5,18 @@
 namespace fastlogit {
 namespace {
 
-constexpr double kSmall = 1e-8;      // a step that gains less should hardly move the scores
-constexpr double kRounded = 2e-10;   // a 16-bit copy of X has no more to tell
-constexpr double kMurky = 1e-10;     // nearly equal columns can stall a good model here
+// These are gaps or predicted decreases, relative to the objective.
+constexpr double kSmall = 1e-8;          // a step that gains less should hardly move the scores
+constexpr double kQuantizedGap = 2e-10;  // a 16-bit copy of X has no more to tell
+// Below this, nearly collinear columns can stall even an accurate Hessian, so iterations without
+// progress count towards stopping.
+constexpr double kCollinearStallGap = 1e-10;
 constexpr double kRunaway = 1e-11;   // a long step that gains this little is heading for infinity
-constexpr double kStalling = 1e-3;   // of the loss's noise: from here on, it may stall any model
 constexpr double kFlat = 1e-18;      // no outlier within the accepted range hides a gain this deep
 constexpr double kPolished = 1e-19;  // coefficients then have about ten digits
 constexpr double kNothing = 1e-28;
+
+constexpr double kStalling = 1e-3;  // of the loss's noise: from here on, it may stall any model
 
 // A saturating row's score moves by 1 in each Newton step. A stale or sampled Hessian, or twin
 // columns that share the move, can make that look many times smaller.
@@ -27,7 +31,7 @@ double Stopping::hiding_move(const Point& point, const Proposal& proposal) {
   for (Index first = 0; first < loss_.size(); first += loss_.width()) {
     for (Index j = 0; j < loss_.width(); ++j) {
       const double step = std::abs(proposal.direction[first + j]);
-      const double move = step * loss_.scaling.reach[j];
+      const double move = step * loss_.scaling.max_abs[j];
       longest_ = std::max(longest_, move);
       if (move > notable && step > 1e-3 * std::abs(point.theta[first + j])) notable = move;
     }
@@ -40,7 +44,7 @@ double Stopping::hiding_move(const Point& point, const Proposal& proposal) {
   // Large terms can cancel in a row's score, and small moves can add up. Only the rows can tell.
   if (!loss_.in_memory()) return longest_;
   const auto steps = proposal.direction.cwiseAbs().reshaped(loss_.width(), loss_.outputs);
-  if ((steps.transpose() * loss_.scaling.reach).maxCoeff() < kLongMove) return 0;
+  if ((steps.transpose() * loss_.scaling.max_abs).maxCoeff() < kLongMove) return 0;
   const double vanishing = loss_.in_memory()->vanishing_curvature(proposal.direction);
   return vanishing > kFlat * point.value ? 1 : 0;
 }
@@ -57,7 +61,8 @@ bool Stopping::judge(const Point& point, const Proposal& proposal, Report& repor
   report.gap = gap_ = proposal.gap / point.value;
   decrease_ = proposal.decrease / point.value;
 
-  if (loss_.noise > kExactNoise && (decrease_ <= kRounded || proposal.delicate || proposal.exact))
+  if (loss_.noise > kExactNoise &&
+      (decrease_ <= kQuantizedGap || proposal.ill_conditioned || proposal.exact))
     return true;
 
   // A small gap means little while some score is still moving: the curvature of an extreme or
@@ -70,7 +75,7 @@ bool Stopping::judge(const Point& point, const Proposal& proposal, Report& repor
       decrease_ <= kSmall && (report.runaway || (move > kLongMove && decrease_ <= kRunaway));
 
   const bool may_stall = acceptable() || decrease_ <= kStalling * loss_.noise ||
-                         (proposal.trust != Trust::never && gap_ <= kMurky);
+                         (proposal.trust != Trust::never && gap_ <= kCollinearStallGap);
   if (decrease_ < lowest_decrease_ / 2 || !may_stall) idle_ = 0, lowest_decrease_ = decrease_;
   if (decrease_ <= kNothing || ++idle_ > (moving_ ? 50 : 10)) return true;
   if (moving_) return decrease_ <= kFlat;

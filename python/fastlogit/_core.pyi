@@ -33,7 +33,7 @@ class Stop(Enum):
     max_iter = ...
     stalled = ...
 
-class Matrix:
+class DesignMatrix:
     def moments(self, weights: Floats | None, threads: int) -> _Moments: ...
     # The predictions, and whether every score was finite.
     def predict(
@@ -98,7 +98,7 @@ class Answer:
     thetas: Floats  # a row for each strength
     reports: list[Report]
 
-def dense(x: NDArray[Any], shift: Floats | None = ...) -> Matrix: ...
+def dense(x: NDArray[Any], shift: Floats | None = ...) -> DesignMatrix: ...
 def sparse(
     values: NDArray[Any],
     indices: NDArray[Any],
@@ -107,10 +107,10 @@ def sparse(
     rows: int,
     columns: int,
     by_row: bool,
-) -> Matrix | None: ...
+) -> DesignMatrix | None: ...
 def merge_moments(a: _Moments, b: _Moments) -> _Moments: ...
 def in_memory(
-    x: Matrix,
+    x: DesignMatrix,
     targets: Floats,
     weights: Floats | None = ...,
     offsets: Floats | None = ...,
@@ -146,7 +146,7 @@ def online_epoch(
     rate: float,
     damping: float,
     intercept: bool,
-    x: Matrix,
+    x: DesignMatrix,
     targets: Floats,
     weights: Floats | None,
     seed: int | None,

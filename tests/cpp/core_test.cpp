@@ -3,11 +3,11 @@
 #include <cstdio>
 #include <string>
 
-#include "kernels/elementary.hpp"
 #include "objective/predict.hpp"
 #include "objective/stream_loss.hpp"
 #include "runtime/random.hpp"
-#include "solvers/online.hpp"
+#include "simd/elementary.hpp"
+#include "solvers/online/online.hpp"
 #include "solvers/solver.hpp"
 
 using namespace fastlogit;
@@ -46,12 +46,12 @@ void test_elementary_functions() {
 struct Case {
   Index n, p, outputs;
   Eigen::MatrixXf by_column;
-  Table by_row;
+  Matrix by_row;
   Vector targets, weights;
   Scaling scaling;
   Compressed columns;
   std::vector<std::int64_t> wide_indices;
-  std::vector<std::shared_ptr<const Matrix>> views;
+  std::vector<std::shared_ptr<const DesignMatrix>> views;
 
   Case(Index n, Index p, Index outputs, double density)
       : n(n), p(p), outputs(outputs), by_column(n, p), targets(n), weights(n) {
@@ -104,30 +104,30 @@ struct Case {
 };
 
 void test_sums(const Case& data, std::size_t view, const std::string& name) {
-  Team team(3);
-  RowLoss loss(data.data(view), data.outputs, data.scaling, team);
+  ThreadPool pool(3);
+  RowLoss loss(data.data(view), data.outputs, data.scaling, pool);
   const Vector theta = Vector::LinSpaced(loss.size(), 0, 99).array().sin() / std::sqrt(data.p);
   Vector found, expected, ahead, behind;
   expect_below(std::abs(loss.evaluate(theta, found) / data.exact(theta, expected) - 1), 1e-12,
                name + " loss");
   expect_below((found - expected).norm(), 1e-11 * expected.norm(), name + " gradient");
 
-  const Moments moments = loss.x().moments(data.weights.data(), team);
+  const Moments moments = loss.x().moments(data.weights.data(), pool);
   const Vector mean = data.by_row * data.weights / data.weights.sum();
   expect_below((Vector::Map(moments.mean.data(), data.p) - mean).norm(), 1e-11, name + " means");
 
-  Table scores(data.outputs, data.n);
-  const Table coefficients = theta.reshaped(data.p + 1, data.outputs).topRows(data.p);
+  Matrix scores(data.outputs, data.n);
+  const Matrix coefficients = theta.reshaped(data.p + 1, data.outputs).topRows(data.p);
   const Vector zeros = Vector::Zero(data.outputs);
   predict(loss.x(), {data.outputs, coefficients.data(), zeros.data()}, nullptr, Prediction::scores,
-          scores.data(), team);
+          scores.data(), pool);
   expect_below((scores - coefficients.transpose() * data.by_row).norm(), 1e-10, name + " scores");
 
   if (loss.size() > 1000) return;
   data.exact(theta * (1 + 1e-5), ahead);
   data.exact(theta * (1 - 1e-5), behind);
   for (const bool precise : {true, false}) {
-    const Table hessian = loss.curvature({{all_indices(loss.size())}, kInfinity, precise})[0];
+    const Matrix hessian = loss.curvature({{all_indices(loss.size())}, kInfinity, precise})[0];
     expect_below((hessian * theta - (ahead - behind) / 2e-5).norm(),
                  (precise ? 1e-8 : 1e-5) * hessian.norm(), name + " Hessian");
     if (precise)
@@ -140,8 +140,8 @@ void test_sums(const Case& data, std::size_t view, const std::string& name) {
 }
 
 void test_shortcuts(const Case& data, std::size_t view, const std::string& name) {
-  Team team(3);
-  RowLoss loss(data.data(view), data.outputs, data.scaling, team);
+  ThreadPool pool(3);
+  RowLoss loss(data.data(view), data.outputs, data.scaling, pool);
   const Vector theta = Vector::LinSpaced(loss.size(), 0, 99).array().sin() / std::sqrt(data.p);
   const Vector direction = theta.reverse();
   Vector found, expected;
@@ -151,12 +151,12 @@ void test_shortcuts(const Case& data, std::size_t view, const std::string& name)
                1e-11 * expected.norm() * direction.norm(), name + " ray");
 
   if (view > 1) return;
-  loss.read_rounded(true);
-  expect_below(!loss.reads_rounded(), 0, name + " rounds");
-  // Entries are off by at most 20 / 65534, as the reach is 20.
+  loss.read_quantized(true);
+  expect_below(!loss.reads_quantized(), 0, name + " quantizes");
+  // Entries are off by at most 20 / 65534, as max_abs is 20.
   expect_below(std::abs(loss.evaluate(theta, found) / data.exact(theta, expected) - 1), 3e-4,
-               name + " rounded loss");
-  expect_below((found - expected).norm(), 1e-3 * expected.norm(), name + " rounded gradient");
+               name + " quantized loss");
+  expect_below((found - expected).norm(), 1e-3 * expected.norm(), name + " quantized gradient");
 }
 
 void test_solver(const Case& data, std::size_t view, Algorithm algorithm, bool streamed,
@@ -167,15 +167,15 @@ void test_solver(const Case& data, std::size_t view, Algorithm algorithm, bool s
     penalty = {Vector::Constant(size, 0.01), Vector::Ones(size), Vector::Constant(size, -0.4),
                Vector::Constant(size, kInfinity)};
   const auto solve = [&](int threads) {
-    Team team(threads);
-    RowLoss rows(data.data(view), data.outputs, data.scaling, team);
+    ThreadPool pool(threads);
+    RowLoss rows(data.data(view), data.outputs, data.scaling, pool);
     const Pass pass = [&](const Vector& theta, const std::optional<CurvatureRequest>& request) {
       Sums sums;
       sums.loss = rows.evaluate(theta, sums.gradient);
       if (request) sums.curvature = rows.curvature(*request);
       return sums;
     };
-    StreamLoss stream(pass, rows.shape, data.outputs, data.scaling, team);
+    StreamLoss stream(pass, rows.shape, data.outputs, data.scaling, pool);
     Report last;
     fastlogit::solve(streamed ? static_cast<Loss&>(stream) : rows, {algorithm, 1e-14, 5000, 0, 4},
                      Vector::Zero(size),
@@ -198,13 +198,13 @@ void test_solver(const Case& data, std::size_t view, Algorithm algorithm, bool s
 }
 
 void test_online(const Case& data, std::size_t view, const std::string& name) {
-  Team team(2);
+  ThreadPool pool(2);
   std::vector<OnlineCell> cells((data.p + 1) * data.outputs);
   const Vector size = Vector::Constant(data.p, 2);
   OnlineModel model{
       data.p, data.outputs, cells.data(), 0,   data.scaling.centre.data(), size.data(), 0.2,
       0,      1e-4,         0.1,          true};
-  for (int epoch = 0; epoch < 3; ++epoch) online_epoch(model, data.data(view), epoch, team);
+  for (int epoch = 0; epoch < 3; ++epoch) online_epoch(model, data.data(view), epoch, pool);
   const Vector theta =
       (online_values(model).averaged.array().colwise() / data.scaling.scale.array()).reshaped();
   Vector gradient;
@@ -213,17 +213,17 @@ void test_online(const Case& data, std::size_t view, const std::string& name) {
 }
 
 void test_cancellation() {
-  Team team(3, [] { throw std::runtime_error("cancelled"); });
+  ThreadPool pool(3, [] { throw std::runtime_error("cancelled"); });
   bool cancelled = false;
   try {
-    team.run(3, [&](Index) {
-      for (;;) team.checkpoint();
+    pool.run(3, [&](Index) {
+      for (;;) pool.checkpoint();
     });
   } catch (const std::runtime_error&) {
     cancelled = true;
   }
   expect_below(!cancelled, 0, "cancellation");
-  expect_below(team.sum(1 << 20, [](Range range) { return double(range.size()); }) != 1 << 20, 0,
+  expect_below(pool.sum(1 << 20, [](Range range) { return double(range.size()); }) != 1 << 20, 0,
                "reuse");
 }
 

@@ -169,7 +169,7 @@ def dense_values(X: Any) -> tuple[Array, bool]:
     return np.array(values, np.float32 if single or size <= 2 else np.float64), single
 
 
-def sparse_view(X: Any) -> _core.Matrix | None:
+def sparse_view(X: Any) -> _core.DesignMatrix | None:
     """The core's view of a CSR or CSC matrix, or None if its entries must be tidied first."""
     values = np.require(X.data, X.data.dtype if X.data.dtype in _FLOATS else np.float64, ["C", "A"])
     index_type = np.int32 if X.indices.dtype == X.indptr.dtype == np.int32 else np.int64
@@ -179,7 +179,7 @@ def sparse_view(X: Any) -> _core.Matrix | None:
     )
 
 
-def sparse_values(X: Any) -> tuple[Any, _core.Matrix]:
+def sparse_values(X: Any) -> tuple[Any, _core.DesignMatrix]:
     """A CSR or CSC matrix without duplicates, and the core's view of it."""
     import scipy.sparse as sp
 

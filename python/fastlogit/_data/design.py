@@ -197,7 +197,7 @@ class Design:
             )
         return out
 
-    def narrowed(self, kept: Integers | None, shift: Floats | None) -> _core.Matrix:
+    def narrowed(self, kept: Integers | None, shift: Floats | None) -> _core.DesignMatrix:
         """A view of the kept columns less `shift`, which only sparse data needs a copy for."""
         if kept is None and shift is None:
             return self.view

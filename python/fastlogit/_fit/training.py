@@ -78,7 +78,7 @@ class Training:
 
 
 def class_ranges(
-    view: _core.Matrix, targets: Floats, weights: Floats | None, outputs: int, threads: int
+    view: _core.DesignMatrix, targets: Floats, weights: Floats | None, outputs: int, threads: int
 ) -> Floats:
     members = [targets < 1, targets > 0] if outputs == 1 else (targets == k for k in range(outputs))
     counted = 1.0 if weights is None else (weights > 0).astype(float)

@@ -143,7 +143,7 @@ class ChunkReader:
 
     def read(
         self, chunk: Chunk
-    ) -> tuple[_core.Matrix, Floats, Floats | None, Floats | None] | None:
+    ) -> tuple[_core.DesignMatrix, Floats, Floats | None, Floats | None] | None:
         design, (y, weights, offset), _ = _read(chunk)
         if design is None:
             return None

@@ -1,0 +1,97 @@
+// A view of the caller's X. The objective reads it a block of rows at a time.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "design/moments.hpp"
+#include "design/row_blocks.hpp"
+#include "linalg/products.hpp"
+#include "runtime/thread_pool.hpp"
+
+namespace fastlogit {
+
+using Indices = std::vector<Index>;
+using Selection = std::span<const Index>;  // of rows or columns, without repeats
+
+Indices all_indices(Index count);
+
+// Non-zeros by row or by column, in memory of our own.
+struct Compressed {
+  std::vector<std::int64_t> starts;
+  std::vector<std::int32_t> indices;
+  std::vector<double> values;
+};
+
+enum class Storage { row_major, column_major, sparse };
+
+struct Shape {
+  Index rows, columns, stored;
+  Storage storage;
+  bool sparse() const { return storage == Storage::sparse; }
+  double density() const { return double(stored) / std::max(double(rows) * double(columns), 1.0); }
+};
+
+class DesignMatrix : public RowBlocks {
+ public:
+  explicit DesignMatrix(Shape shape) : shape(shape) {}
+
+  const Shape shape;
+
+  // The fewest rows that make a block worth reading. No more than block_rows.
+  virtual Index shortest_run() const = 0;
+  // A copy of (x - centre) * factor in 16-bit integers, or null if the matrix is sparse.
+  virtual std::unique_ptr<RowBlocks> quantized(const double* /*centre*/, const double* /*factor*/,
+                                               ThreadPool&) const {
+    return nullptr;
+  }
+
+  Moments moments(const double* weights, ThreadPool& pool) const;
+
+  // Writes a row's non-zeros and returns their number, while `upcoming` is fetched. Not for CSC.
+  virtual Index read_row(Index row, Index upcoming, Index* columns, double* values) const = 0;
+
+  // Copies of part of the matrix, numbered by position in the selections.
+  virtual void gather(Selection rows, Selection columns, Lines<double> out) const;
+  virtual Compressed compress(Selection rows, Selection columns, bool by_row) const = 0;
+  // Each line of `out` gets a whole column.
+  void copy_columns(Selection columns, Lines<double> out, ThreadPool& pool) const;
+  // The column in place, if it is a plain run of doubles.
+  virtual const double* whole_column(Index) const { return nullptr; }
+
+ protected:
+  // Adds the weighted deviations from `origin` and their squares to `sums`, and widens its range.
+  virtual void add_deviations(Range rows, const double* weights, const double* origin,
+                              Moments& sums, ThreadPool& pool) const = 0;
+};
+
+// `stride` is the distance between rows if row-major, else between columns. `shift` is empty, or
+// is subtracted from each row as it is read.
+template <class T>
+std::shared_ptr<const DesignMatrix> view_dense(const T* data, Index rows, Index columns,
+                                               Index stride, bool row_major,
+                                               std::vector<double> shift = {});
+
+template <class T, class I>
+struct SparseArrays {
+  std::span<const T> values;
+  std::span<const I> indices, starts;
+  Index rows, columns;
+  bool by_row;
+};
+
+enum class IndexOrder { sorted, unsorted, duplicated };
+
+// Throws std::invalid_argument if the structure is corrupt.
+template <class T, class I>
+IndexOrder check_structure(const SparseArrays<T, I>& arrays);
+
+// The arrays must have passed check_structure without duplicates, and be sorted if by column.
+template <class T, class I>
+std::shared_ptr<const DesignMatrix> view_sparse(const SparseArrays<T, I>& arrays);
+
+std::shared_ptr<const DesignMatrix> own_sparse_rows(Compressed rows, Index columns);
+
+}  // namespace fastlogit

@@ -1,0 +1,175 @@
+#include "design/quantized.hpp"
+
+#include "linalg/algebra.hpp"
+#include "simd/simd.hpp"
+
+namespace fastlogit {
+namespace {
+
+using namespace simd;
+
+constexpr Index kPadding = 16;  // whole vectors of float32 on any instruction set
+
+// A block fits the second cache, and float32 adds up its rows with digits to spare.
+constexpr Index kBlockEntries = 200000, kMostRows = 512;
+
+// Only rows without weight can be out of range, so any finite value will do for those.
+FASTLOGIT_INLINE void store_nearest(std::int16_t* to, Doubles x) {
+#if defined(__AVX2__) && !defined(__AVX512F__)  // GCC would take seven shuffles
+  const __m128i words = _mm256_cvtpd_epi32(x);
+  _mm_storel_epi64(reinterpret_cast<__m128i*>(to), _mm_packs_epi32(words, words));
+#else
+  // The sum has the nearest integer in its lowest bits.
+  using Integers = VectorOf<std::int16_t, kWidth * sizeof(std::int16_t)>::type;
+  const Integers integers = __builtin_convertvector(Bits(x + 0x1.8p52), Integers);
+  std::memcpy(to, &integers, sizeof integers);
+#endif
+}
+
+template <class T, class Transform>
+void quantize_line(const T* from, Index length, std::int16_t* to, Transform transform) {
+  for_vectors(length, [=](Index at, auto count) {
+    store_nearest(to + at, transform(load(from + at, count), at, count));
+  });
+  std::fill(to + length, to + round_up(length, kPadding), std::int16_t(0));
+}
+
+// It is row-major whatever X is, so that both orders take the same steps to the same result.
+class Quantized final : public RowBlocks {
+ public:
+  Quantized(Index rows, Index columns)
+      : rows_(rows),
+        columns_(columns),
+        stride_(round_up(columns, kPadding)),
+        data_(rows * stride_) {}
+
+  template <class T>
+  void fill_from_rows(Lines<const T> rows, const double* centre, const double* factor,
+                      ThreadPool& pool) {
+    const Index run = block_rows(1);
+    pool.run(ceil_div(rows_, run), [&](Index number) {
+      pool.checkpoint();
+      for (Index i = number * run; i < std::min((number + 1) * run, rows_); ++i) {
+        quantize_line(rows[i], columns_, &data_[i * stride_], [=](Doubles x, Index at, auto count) {
+          return (x - load(centre + at, count)) * load(factor + at, count);
+        });
+      }
+    });
+  }
+
+  template <class T>
+  void fill_from_columns(Lines<const T> columns, const double* centre, const double* factor,
+                         ThreadPool& pool) {
+    // A tile is tall enough to stream from memory, wide enough to write whole cache lines, and fits
+    // the second cache. The compiler turns it with shuffles, eight columns at a time.
+    constexpr Index kTall = 1024, kWide = 64, kTurned = 8;
+    struct Turned {
+      std::int16_t rows[kTall + 4][kTurned];  // the spare ones spread groups over the cache's sets
+    };
+    const Index across = ceil_div(stride_, kWide);
+    pool.run(ceil_div(rows_, kTall) * across, [&](Index number) {
+      pool.checkpoint();
+      const Index top = number / across * kTall, left = number % across * kWide;
+      const Index height = std::min(kTall, rows_ - top), width = std::min(kWide, stride_ - left);
+      std::int16_t upright[kTurned][kTall];
+      const Buffer<Turned> turned(kWide / kTurned);
+      for (Index group = 0; group < width / kTurned; ++group) {
+        for (Index a = 0, j = left + group * kTurned; a < kTurned; ++a, ++j) {
+          if (j >= columns_) {
+            std::fill_n(upright[a], height, std::int16_t(0));
+            continue;
+          }
+          quantize_line(columns[j] + top, height, upright[a],
+                        [from = centre[j], by = factor[j]](Doubles x, Index, auto) {
+                          return (x - from) * by;
+                        });
+        }
+        for (Index i = 0; i < height; ++i) {
+          for (Index a = 0; a < kTurned; ++a) turned[group].rows[i][a] = upright[a][i];
+        }
+      }
+      for (Index i = 0; i < height; ++i) {
+        std::int16_t* const row = &data_[(top + i) * stride_ + left];
+        for (Index group = 0; group < width / kTurned; ++group)
+          std::memcpy(row + group * kTurned, turned[group].rows[i], sizeof(Turned::rows[0]));
+      }
+    });
+  }
+
+  Layout layout(Index outputs) const override { return dense_layout(columns_, outputs); }
+
+  Index block_rows(Index) const override {
+    return std::clamp<Index>(round_up(kBlockEntries / columns_, 8), 32, kMostRows);
+  }
+
+  void add_scores(Index first, const double* coefficients, ScoreBlock scores, bool squared,
+                  Buffer<double>& scratch) const override {
+    multiply({coefficients, scores.outputs, columns_, layout(1).size}, block(first, scores.rows),
+             add_dots<std::int16_t>, {scores.data, scores.outputs, scores.rows, scores.stride},
+             squared, scratch);
+  }
+
+  void add_gradient(Index first, ScoreBlock residuals, double* gradient, bool squared,
+                    Buffer<double>& scratch) const override {
+    multiply({residuals.data, residuals.outputs, residuals.rows, residuals.stride},
+             block(first, residuals.rows), add_combinations<std::int16_t>,
+             {gradient, residuals.outputs, columns_, layout(1).size}, squared, scratch);
+  }
+
+ private:
+  Lines<const std::int16_t> block(Index first, Index count) const {
+    return {&data_[first * stride_], count, columns_, stride_};
+  }
+
+  static void multiply(Lines<const double> in, Lines<const std::int16_t> lines,
+                       decltype(add_dots<std::int16_t>)* product, Lines<double> out, bool squared,
+                       Buffer<double>& scratch) {
+    const Index in_stride = round_up(in.length, kPadding),
+                out_stride = round_up(out.length, kPadding);
+    void* const memory = scratch.reserve(in.count * (in_stride + out_stride) / 2);
+    float *const narrow = static_cast<float*>(memory), *const sums = narrow + in.count * in_stride;
+
+    // Weights can be far outside float32's range, and subnormal numbers are slow.
+    double unit = 1e-290;
+    for (Index k = 0; k < in.count; ++k) unit += Vector::Map(in[k], in.length).cwiseAbs().sum();
+    const double inverse = 1 / unit;
+    for (Index k = 0; k < in.count; ++k) {
+      for_vectors(in.length, [=](Index at, auto count) {
+        const Doubles share = load(in[k] + at, count) * inverse;
+        store_as(narrow + k * in_stride + at, negative_abs(share) > -1e-20 ? 0 : share, kWidth);
+      });
+    }
+    std::fill_n(sums, in.count * out_stride, 0.0f);
+    product({narrow, in.count, in.length, in_stride}, lines,
+            {sums, out.count, out.length, out_stride}, {squared, kAhead});
+    for (Index k = 0; k < out.count; ++k) {
+      for_vectors(out.length, [=](Index at, auto count) {
+        store(out[k] + at, load(out[k] + at, count) + unit * load(sums + k * out_stride + at),
+              count);
+      });
+    }
+  }
+
+  Index rows_, columns_, stride_;
+  Buffer<std::int16_t> data_;
+};
+
+}  // namespace
+
+template <class T>
+std::unique_ptr<RowBlocks> quantize_lines(Lines<const T> lines, bool row_major,
+                                          const double* centre, const double* factor,
+                                          ThreadPool& pool) {
+  auto copy = row_major ? std::make_unique<Quantized>(lines.count, lines.length)
+                        : std::make_unique<Quantized>(lines.length, lines.count);
+  row_major ? copy->fill_from_rows(lines, centre, factor, pool)
+            : copy->fill_from_columns(lines, centre, factor, pool);
+  return copy;
+}
+
+template std::unique_ptr<RowBlocks> quantize_lines(Lines<const float>, bool, const double*,
+                                                   const double*, ThreadPool&);
+template std::unique_ptr<RowBlocks> quantize_lines(Lines<const double>, bool, const double*,
+                                                   const double*, ThreadPool&);
+
+}  // namespace fastlogit

@@ -1,0 +1,153 @@
+#include "linalg/sparse_lines.hpp"
+#include "solvers/proximal/column_model.hpp"
+
+namespace fastlogit {
+namespace {
+
+// Four sums hide the latency of a multiply-add.
+template <class T>
+double long_dot(const float* a, const T* b, Index count) {
+  using namespace simd;
+  Doubles sums[4] = {};
+  Index at = 0;
+  for (; at + 4 * kWidth <= count; at += 4 * kWidth) {
+    for (int v = 0; v < 4; ++v) sums[v] += load(a + at + v * kWidth) * load(b + at + v * kWidth);
+  }
+  for_vectors(count - at, [&](Index rest, auto lanes) {
+    sums[0] += load(a + at + rest, lanes) * load(b + at + rest, lanes);
+  });
+  return sum((sums[0] + sums[1]) + (sums[2] + sums[3]));
+}
+
+// H = unit B'B, where B holds the columns times the roots of their rows' curvatures. It is kept in
+// float32, which halves what a sweep reads. Sums are in double, so H stays positive.
+class BinomialColumns final : public ColumnModel {
+ public:
+  BinomialColumns(const RowLoss& loss, ColumnStore& store, Selection working)
+      : ColumnModel(loss, store, working), rows_(loss.shape.rows), starts_(1, 0) {
+    Vector roots = curvatures(loss).col(0);
+    unit_ = roots.maxCoeff() + 1e-290;
+    roots = (roots / unit_).cwiseSqrt();
+    for (const Column& column : columns_) starts_.push_back(starts_.back() + column.count);
+    entries_ = store.scratch(starts_.back());
+    set_diagonal(loss.pool, [&](Index a) {
+      const Column& column = columns_[a];
+      float* const own = entries_ + starts_[a];
+      const double scale = scales_[a];
+      if (column.rows) {
+        for (Index at = 0; at < column.count; ++at)
+          own[at] = float(scale * column.values[at] * roots[column.rows[at]]);
+      } else {
+        simd::for_vectors(column.count, [=, root = roots.data()](Index at, auto count) {
+          simd::store_as(
+              own + at,
+              scale * simd::load(column.values + at, count) * simd::load(root + at, count), count);
+        });
+      }
+      return unit_ * long_dot(own, own, column.count);
+    });
+  }
+
+  void clear() override { moves_.setZero(rows_); }
+
+  void move(Index at, double amount) override { add_column(at, amount, moves_.data()); }
+
+  void add_column(Index at, double amount, double* moves) const {
+    if (columns_[at].rows) return line(at).scatter(amount, moves);
+    simd::for_vectors(rows_, [=, own = entries_ + starts_[at]](Index row, auto count) {
+      simd::store(moves + row,
+                  simd::load(moves + row, count) + amount * simd::load(own + row, count), count);
+    });
+  }
+
+  double slope(Index at) const override {
+    return unit_ * (columns_[at].rows ? line(at).dot(moves_.data())
+                                      : long_dot(entries_ + starts_[at], moves_.data(), rows_));
+  }
+
+ private:
+  SparseLine<float, std::int32_t> line(Index at) const {
+    return {entries_ + starts_[at], columns_[at].rows, columns_[at].count};
+  }
+
+  // Threads share out the columns, each adding up its own moves of the rows.
+  Product shared_product(const Indices& members, ThreadPool& pool) {
+    double work = 0;
+    for (const Index a : members) work += cost(a);
+    const Index parts = count_parts(work, 6e4 + 8 * double(rows_), 8), size = std::ssize(members);
+    return [=, this, &members, &pool, moves = Matrix(rows_, parts)](const Vector& vector) mutable {
+      pool.run(parts, [&](Index number) {
+        moves.col(number).setZero();
+        for (Index a = number; a < size; a += parts)
+          add_column(members[a], vector[a], &moves(0, number));
+      });
+      pool.slices(rows_, [&](Range rows) {
+        part(moves_, rows) = moves.col(0).segment(rows.begin, rows.size());
+        for (Index number = 1; number < parts; ++number)
+          part(moves_, rows) += moves.col(number).segment(rows.begin, rows.size());
+      });
+      Vector product(size);
+      pool.run(parts > 1 ? 16 : 1, [&, pieces = parts > 1 ? 16 : 1](Index number) {
+        const Range mine = piece(size, pieces, number);
+        for (Index a = mine.begin; a < mine.end; ++a) product[a] = slope(members[a]);
+      });
+      return product;
+    };
+  }
+
+  // Full columns are packed in bands of rows, which threads share and read once a product.
+  Product product_on(const Indices& members, ThreadPool& pool) override {
+    constexpr Index kBand = 64, kMostPacked = 1 << 24;
+    const Index n = rows_, size = std::ssize(members), bands = ceil_div(n, kBand);
+    const bool all_full = std::ranges::none_of(members, [&](Index a) { return columns_[a].rows; });
+    if (!all_full || n * size > kMostPacked) return shared_product(members, pool);
+
+    float* const packed = packed_.reserve(bands * size * kBand);
+    const auto band = [=](Index b) {
+      return Lines<const float>{packed + b * size * kBand, size, std::min(kBand, n - b * kBand),
+                                kBand};
+    };
+    const Index parts = count_parts(double(n * size), 1e5, bands);
+    pool.run(parts, [&](Index number) {
+      const Range mine = piece(bands, parts, number);
+      for (Index a = 0; a < size; ++a) {
+        for (Index b = mine.begin; b < mine.end; ++b) {
+          std::copy_n(entries_ + starts_[members[a]] + b * kBand, band(b).length,
+                      packed + (b * size + a) * kBand);
+        }
+      }
+    });
+    return [=, this, &pool](const Vector& vector) -> Vector {
+      Matrix sums = Matrix::Zero(size, parts);
+      pool.run(parts, [&](Index number) {
+        const Range mine = piece(bands, parts, number);
+        for (Index b = mine.begin; b < mine.end; ++b) {
+          double scores[kBand] = {};
+          add_combinations({vector.data(), 1, size, 0}, band(b), {scores, 1, band(b).length, 0},
+                           {false, 2048});
+          add_dots({scores, 1, band(b).length, 0}, band(b), {&sums(0, number), 1, size, 0});
+        }
+      });
+      return unit_ * sums.rowwise().sum();
+    };
+  }
+
+  // Threads share its products, and not the sweeps.
+  double face_cost(Index) const override { return columns_.front().rows ? 3 : 2; }
+
+  Index rows_;
+  double unit_;
+  Indices starts_;
+  float* entries_;
+  Buffer<float> packed_;
+  Vector moves_;  // B d
+};
+
+}  // namespace
+
+std::unique_ptr<Quadratic> binomial_columns(const RowLoss& loss, ColumnStore& store,
+                                            Selection working) {
+  return std::make_unique<BinomialColumns>(loss, store, working);
+}
+
+}  // namespace fastlogit

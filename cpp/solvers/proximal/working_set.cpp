@@ -1,0 +1,34 @@
+#include "solvers/proximal/working_set.hpp"
+
+namespace fastlogit {
+
+KktCheck::KktCheck(const Objective& objective, const Point& point, double margin, double error) {
+  const Loss& loss = objective.loss;
+  const Penalty& penalty = objective.penalty;
+  for (Index k = 0, at = 0; k < loss.outputs; ++k) {
+    for (Index column = 0; column < loss.width(); ++column, ++at) {
+      if (loss.scaling.scale[column] == 0) continue;
+      if (!penalty.pins(at, point.theta[at])) {
+        free_.push_back(at);
+        continue;
+      }
+      const double violation = penalty.violation(at, point.theta[at], point.gradient[at]) +
+                               error * loss.scaling.max_abs[column];
+      if (violation > -margin * penalty.l1[at]) candidates_.emplace_back(-violation, at);
+      violators_ += violation > 0;
+    }
+  }
+}
+
+Indices KktCheck::working_set(Index extra) {
+  const auto end = candidates_.begin() + std::min(extra, std::ssize(candidates_));
+  std::nth_element(candidates_.begin(), end, candidates_.end());
+  Indices chosen = free_;
+  for (auto candidate = candidates_.begin(); candidate != end; ++candidate)
+    chosen.push_back(candidate->second);
+  std::sort(chosen.begin() + free(), chosen.end());
+  std::inplace_merge(chosen.begin(), chosen.begin() + free(), chosen.end());
+  return chosen;
+}
+
+}  // namespace fastlogit
