@@ -396,14 +396,25 @@ def test_a_later_fit_reads_nothing_anew():
 
 
 @pytest.mark.parametrize("rows", [400, 300])
-def test_rows_that_a_function_reads_are_never_stored(rows):
+@pytest.mark.parametrize("held", [D, {"x": D.x}, {"x": D.x.to_numpy()}, {"x": D.x.tolist()}])
+def test_rows_that_a_function_reads_are_never_stored(rows, held):
     def centred(v):
-        return v - D.x.mean()
+        return v - np.mean(held["x"])
 
     result = logit("y ~ centred(x)", D[:rows]).fit()
     assert_allclose(result.predict(D[:1]), result.predict()[0])
     with pytest.raises(ValueError, match=r"centred\(\) holds the training rows"):
         pickle.dumps(result)
+
+
+def test_a_grid_as_long_as_the_table_is_stored():
+    grid = np.linspace(-4, 4, len(D))
+
+    def curve(v):
+        return np.interp(v, grid, np.tanh(grid))
+
+    result = logit("y ~ curve(x)", D).fit()
+    assert_allclose(pickle.loads(pickle.dumps(result)).predict(D), result.predict())
 
 
 # Reading the formula
@@ -466,6 +477,14 @@ def test_a_dot_leaves_out_the_columns_that_serve(rows):
         for formula in ("y ~ .", "y ~ x")
     )
     pd.testing.assert_series_equal(found.bse, expected.bse)
+
+
+def test_a_dot_knows_the_groups_in_any_form():
+    d = HOLED[["y", "x", "age"]]
+    expected = logit("y ~ x", d).fit(cov_type="cluster", cov_kwds={"groups": "age"})
+    for groups in (d.age * 1.0, d.dropna().age, d.dropna().age.to_numpy(), d.age[::-1]):
+        found = logit("y ~ .", d).fit(cov_type="cluster", cov_kwds={"groups": groups})
+        pd.testing.assert_series_equal(found.bse, expected.bse)
 
 
 def test_an_id_is_refused_before_its_columns_are_made():

@@ -15,11 +15,12 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from fastlogit._exceptions import import_extra
+from fastlogit._types import Floats
 
 # ("value", plain values), ("module", its name) or ("pickle", bytes, the Python version they need,
 # whether they hold training rows).
 Frozen: TypeAlias = tuple[Any, ...]
-_FEWEST_ROWS = 30  # below this, a table of edges or levels may have as many entries by chance
+_FEWEST_ROWS = 30  # with fewer, edges or levels may match a column by chance
 _PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 
 
@@ -52,12 +53,30 @@ def is_plain(value: Any) -> bool:
     return value is None or isinstance(value, np.generic) or type(value) in (bool, int, float, str)
 
 
+def _has_column(numbers: Floats, column: Floats) -> bool:
+    """All of it in order, or so many of its fractions that it cannot be chance."""
+    fractions = np.unique(column[np.isfinite(column) & (column != column.round())][:100])
+    among = len(fractions) >= _FEWEST_ROWS and np.isin(fractions, numbers).all()
+    return bool(among or np.array_equal(numbers, column, equal_nan=True))
+
+
 def _holds_rows(value: Any, table: Any) -> bool:
-    """Whether it looks like a column of the table, or like the frame that the table came from."""
-    if not isinstance(shape := getattr(value, "shape", None), tuple) or not shape:
+    """Whether it is the frame that the table came from, or a column of that."""
+    shape = (len(value),) if type(value) in (list, tuple) else getattr(value, "shape", None)
+    if not isinstance(shape, tuple) or max(shape, default=0) < len(table):
         return False
-    shared = set(getattr(value, "columns", ())) & set(table.columns) if len(shape) == 2 else ()
-    return shape[0] == len(table) >= _FEWEST_ROWS or (shape[0] >= len(table) and len(shared) > 1)
+    if hasattr(value, "columns"):
+        return len(set(value.columns) & set(table.columns)) > 1
+    if len(table) < _FEWEST_ROWS:
+        return False
+    if isinstance(name := getattr(value, "name", None), str) and name in table.columns:
+        return True
+    try:
+        numbers = np.asarray(value, float).ravel()
+    except (TypeError, ValueError):
+        return False
+    columns = table.select_dtypes("number").items()
+    return any(_has_column(numbers, one.to_numpy(float, na_value=np.nan)) for _, one in columns)
 
 
 def _pickled_by_value(value: Any, table: Any) -> tuple[bytes, bool]:
@@ -66,13 +85,14 @@ def _pickled_by_value(value: Any, table: Any) -> tuple[bytes, bool]:
     registered, holds_rows = [], False
 
     class Pickler(cloudpickle.Pickler):  # type: ignore[name-defined]
-        def reducer_override(self, part: Any) -> Any:
+        def persistent_id(self, part: Any) -> None:  # the one hook that sees lists too
             nonlocal holds_rows
+            holds_rows = holds_rows or _holds_rows(part, table)
+
+        def reducer_override(self, part: Any) -> Any:
             is_code = isinstance(part, FunctionType | type)
             home = sys.modules.get(part.__module__) if is_code else part
-            if not isinstance(home, ModuleType):
-                holds_rows = holds_rows or (not is_code and _holds_rows(part, table))
-            elif (
+            if isinstance(home, ModuleType) and (
                 not is_library(home)
                 and home.__name__ in sys.modules
                 and home.__name__ not in cloudpickle.list_registry_pickle_by_value()

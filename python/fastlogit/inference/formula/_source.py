@@ -63,6 +63,13 @@ def per_row(name: str, given: Any, table: Any) -> Floats:
     return np.asarray(column.to_numpy(float, na_value=np.nan))
 
 
+def _same_values(a: Any, b: Any) -> bool:
+    """Whatever their types."""
+    a, b = np.asarray(a), np.asarray(b)
+    present = ~pd.isna(a)
+    return np.array_equal(present, ~pd.isna(b)) and np.array_equal(a[present], b[present])
+
+
 def _chosen(subset: Any, table: Any) -> Flags:
     """A mask, or labels of the index."""
     if subset is None:
@@ -146,18 +153,19 @@ class Source:
         columns = [label for label in self.table.columns if label not in serving]
         return parse(self.formula, columns, self.functions)
 
-    def columns_behind(self, given: Any) -> list[str]:
-        """The column that an argument names, or those whose values it has."""
+    def columns_behind(self, given: Any, used: Flags | None = None) -> list[str]:
+        """The column that an argument names, or those whose values it has in the rows it covers."""
         if isinstance(given, str):
             return [given]
-        if np.ndim(given) != 1 or (row_index(given) is None and len(given) != len(self.table)):
+        if np.ndim(given) != 1:
             return []
-        values = pd.Series(np.asarray(in_table_order("a column", given, self.table)))
-        same = [
-            name
-            for name, column in self.table.items()
-            if values.equals(pd.Series(np.asarray(column)))
-        ]
+        table, index = self.table, row_index(given)
+        if index is not None and index.is_unique and not index.equals(table.index):
+            table = table[table.index.isin(index)]
+            given = given.reindex(table.index)
+        elif used is not None and len(given) != len(table):
+            table = table[used]
+        same = [name for name, column in table.items() if _same_values(given, column)]
         return [given.name] if getattr(given, "name", None) in same else same
 
     def groups(self, given: Any, used: Flags) -> Any:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastlogit import _core
+from fastlogit._types import Flags
 from fastlogit.inference.data._observations import Observations
 from fastlogit.inference.likelihood._span import Span
 
@@ -27,12 +28,28 @@ def _same_rows(a: Observations, b: Observations, order: Any) -> bool:
     return bool(np.allclose(a.shares, b.shares[order]) and np.allclose(ours, theirs[order]))
 
 
-def check_rows_nest(full: tuple[Observations, Any], restricted: tuple[Observations, Any]) -> None:
-    """Each is a fit's rows, without its dropped columns, and their index."""
+def _matching_order(full: tuple[Observations, Any], restricted: tuple[Observations, Any]) -> Any:
     (a, index), (b, other) = full, restricted
     orders = [_order(index, other), slice(None)] if a.rows == b.rows else []
     if (order := next((one for one in orders if _same_rows(a, b, one)), None)) is None:
         raise ValueError(_OTHER_ROWS)
+    return order
+
+
+def shared_columns(full: tuple[Observations, Any], restricted: tuple[Observations, Any]) -> Flags:
+    """Which of the larger fit's columns the smaller has too. Names may be mere positions."""
+    a, b, order = full[0], restricted[0], _matching_order(full, restricted)
+    shared = np.zeros(a.columns, bool)
+    for at in np.flatnonzero(b.moments.max_abs > 0).tolist():
+        column = b.design.column(at)[order]
+        for own in np.flatnonzero(np.isclose(a.moments.max_abs, b.moments.max_abs[at], 1e-9, 0)):
+            shared[own] |= np.allclose(a.design.column(int(own)), column, 1e-9, 0)
+    return shared
+
+
+def check_rows_nest(full: tuple[Observations, Any], restricted: tuple[Observations, Any]) -> None:
+    """Each is a fit's rows, without its dropped columns, and their index."""
+    a, b, order = full[0], restricted[0], _matching_order(full, restricted)
     # A random score of the smaller model is one of the larger model's only if they all are.
     mean, variance = b.moments.mean, b.moments.variance
     sizes = np.sqrt(np.where(variance > 0, variance, mean**2))

@@ -23,6 +23,7 @@ from fastlogit.inference.likelihood._nesting import (
     NOT_NESTED,
     check_rows_nest,
     check_stored_fits_nest,
+    shared_columns,
 )
 from fastlogit.inference.models._coefficients import Coefficients
 
@@ -163,8 +164,11 @@ class Hypotheses(Coefficients):
         """Each model has its own penalty, so the smaller is fitted again under this one's."""
         from fastlogit.inference.likelihood._firth import penalised_ratios
 
-        kept = np.array(restricted._names)[~restricted._dropped]
-        zeros = self._estimated & ~np.isin(self._names, kept)
+        if restricted.model is None:  # its columns' spreads have been checked, name by name
+            shared = np.isin(self._names, np.array(restricted._names)[~restricted._dropped])
+        else:
+            shared = shared_columns(self._rows(), restricted._rows())
+        zeros = self._estimated & ~shared
         if zeros.sum() != df or self._offset_summary != restricted._offset_summary:
             raise ValueError(
                 "For Firth fits, the smaller model must be this one less some of its columns, with "

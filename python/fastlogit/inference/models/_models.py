@@ -12,7 +12,7 @@ from fastlogit._data.constraints import in_column_order
 from fastlogit._data.labels import numbers
 from fastlogit._exceptions import listed
 from fastlogit._fit.settings import choice, flag, number, whole_number
-from fastlogit._types import Flags, Floats, Integers
+from fastlogit._types import Floats, Integers
 from fastlogit.inference.covariance._sandwich import COVARIANCES, cluster_codes, robust_factor
 from fastlogit.inference.data._constant import as_table
 from fastlogit.inference.data._labelled import can_label, check_aligned, row_index
@@ -37,7 +37,7 @@ class Model:
     # A formula sets these.
     _source: Source | None = None
     _encoding: dict[str, Any] | None = None
-    _used: Flags  # of the table's rows
+    _used: Any = None  # flags for the table's rows
     _incomplete = 0
     _refusal: str | None = None  # why it has no rows, unless a fit takes a column for its clusters
 
@@ -176,7 +176,7 @@ class Model:
         if self._source is None or not self._source.has_dot:
             return self
         groups = (cov_kwds or {}).get("groups")
-        columns = [] if groups is None else self._source.columns_behind(groups)
+        columns = [] if groups is None else self._source.columns_behind(groups, self._used)
         return self._from_source(self._source, columns) if columns or self._refusal else self
 
     def _covariance_type(self, given: str | None, penalised: bool) -> str:
