@@ -39,10 +39,10 @@ struct Objective {
   void add_penalty(Point& point) const {
     point.value = point.loss + loss.pool.sum(point.theta.size(), [&](Range range) {
       const auto theta = part(point.theta, range);
-      const auto negative_gradient = part(penalty.l2, range).cwiseProduct(theta);
-      part(point.gradient, range) += negative_gradient;
+      const auto l2_gradient = part(penalty.l2, range).cwiseProduct(theta);
+      part(point.gradient, range) += l2_gradient;
       const double l1 = penalty.smooth() ? 0 : part(penalty.l1, range).dot(theta.cwiseAbs());
-      return negative_gradient.dot(theta) / 2 + l1;
+      return l2_gradient.dot(theta) / 2 + l1;
     });
   }
 };

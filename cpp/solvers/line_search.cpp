@@ -41,8 +41,8 @@ double exact_length(const Objective& objective, const Point& from, const Proposa
                     double length) {
   const Vector& direction = proposal.direction;
   const Ray ray = objective.loss.in_memory()->ray(direction, 1);
-  const Vector negative_gradient = objective.penalty.l2.cwiseProduct(direction);
-  const double start = negative_gradient.dot(from.theta), bend = negative_gradient.dot(direction);
+  const Vector l2_change = objective.penalty.l2.cwiseProduct(direction);
+  const double start = l2_change.dot(from.theta), bend = l2_change.dot(direction);
   const auto slope = [&](double at) {
     const double smooth = ray.slope(at - length) + start + at * bend;
     if (objective.penalty.smooth()) return smooth;

@@ -52,6 +52,11 @@ class Moments(NamedTuple):
     def is_constant(self) -> Flags:
         return self.lowest == self.highest
 
+    @property
+    def is_intercept(self) -> Flags:
+        """A constant other than zero."""
+        return self.is_constant & (self.lowest != 0)
+
     def widened(self, columns: Columns) -> Moments:
         """With the empty columns in their places."""
         no_rows = np.array([[0], [0], [np.inf], [-np.inf]])

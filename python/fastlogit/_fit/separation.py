@@ -198,7 +198,7 @@ def find_separation(
         return None
     count = data.rows * max(len(theta) - 1, 1) * size
     if count > _MOST_MARGINS or size > _MOST_DIRECTIONS or count * size > _MOST_FLOPS:
-        return Separation(scaling.positions(np.zeros(0, np.intp)), flat, complete)
+        return Separation(np.zeros(0, np.intp), flat, complete)
 
     measure = _Margins(data, target, scaling, threads)
     margins = np.array([measure.of(direction) for direction in flat.T]).T

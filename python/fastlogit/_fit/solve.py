@@ -14,7 +14,7 @@ from fastlogit._fit.jobs import make_job
 from fastlogit._fit.progress import progress
 from fastlogit._fit.settings import Settings
 from fastlogit._fit.solution import Solution, joined, read_solution
-from fastlogit._fit.training import InMemory, Training
+from fastlogit._fit.training import Training
 from fastlogit._types import Floats
 
 # With fewer stored entries, one job cannot keep several threads busy.
@@ -25,8 +25,7 @@ def _run(fits: Sequence[Formulation], jobs: list[_core.Job]) -> list[_core.Answe
     settings, data = fits[0].settings, fits[0].data
     serial_work = data.stored < _LEAST_SHARED or (data.sparse and fits[0].algorithm == "cd")
     if not settings.verbose:
-        job_per_thread = serial_work and isinstance(data, InMemory)
-        return _core.solve(jobs, settings.threads, job_per_thread=job_per_thread)
+        return _core.solve(jobs, settings.threads, job_per_thread=serial_work)
     grids = [fit.Cs for fit in fits for _ in fit.targets]
     firsts = np.cumsum([0, *map(len, grids)]).tolist()
     with progress(settings.verbose, firsts[-1]) as observe:

@@ -56,7 +56,7 @@ def _within_one_cluster(
     That cluster's leverage is 1 along them, so its residuals sum to zero whatever its noise.
     """
     data, factor = estimate.data, estimate.factor @ directions
-    weights = np.ones(data.rows) if data.weights is None else data.weights
+    weights = data.explicit_weights
 
     def roots(chosen: Integers | None) -> Iterator[tuple[slice, Floats]]:
         """Their squares add up to the identity."""

@@ -3,7 +3,7 @@ from typing import Any
 import numpy as np
 
 from fastlogit._data.conversion import column_labels, is_from, is_sparse
-from fastlogit._data.design import Design
+from fastlogit._data.design import Design, Moments
 from fastlogit._fit.settings import choice
 from fastlogit._types import Flags
 
@@ -18,8 +18,8 @@ def as_table(data: Any) -> Any:
 
 
 def constant_columns(design: Design) -> Flags:
-    mean, _, lowest, highest = design.view.moments(None, 1)[1]
-    return (lowest == highest) & (lowest != 0) & np.isfinite(mean)
+    moments = Moments(*design.view.moments(None, 1))
+    return moments.is_intercept & np.isfinite(moments.mean)
 
 
 def _is_constant_number(column: Any) -> bool:

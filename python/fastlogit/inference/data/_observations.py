@@ -152,13 +152,18 @@ class Observations(InMemory):
     def _weigh(self, weights: Floats | None) -> None:
         super()._weigh(weights)
         if self.equations == 1 and (self.shares != self.codes).any():
-            weights = np.ones(self.rows) if weights is None else weights
+            weights = self.explicit_weights
             self.totals = np.array([weights @ (1 - self.shares), weights @ self.shares])
             self.counts = (self.totals * self.counts.sum() / self.totals.sum()).astype(np.intp)
             self.lightest = 0.0  # a small loss no longer proves separation
 
     def targets(self, target: Target) -> Floats:
         return self.shares
+
+    @property
+    def explicit_weights(self) -> Floats:
+        """`weights`, with ones where that is None."""
+        return np.ones(self.rows) if self.weights is None else self.weights
 
     @property
     def has_shares(self) -> bool:

@@ -62,10 +62,15 @@ class Influence:
     _unit_changes: Callable[[], Floats]  # the covariance times each row's score
 
     @property
+    def _remaining(self) -> Floats:
+        """One less the leverage, or NaN for a row that has a coefficient of its own."""
+        remaining = 1 - self.hat_matrix_diag
+        return np.where(remaining > 1e-10, remaining, np.nan)
+
+    @property
     def d_params(self) -> Floats:
         """What each row adds to each coefficient, by one Newton step without it."""
-        remaining = 1 - self.hat_matrix_diag
-        return self._unit_changes() / np.where(remaining > 1e-10, remaining, np.nan)[:, None]
+        return self._unit_changes() / self._remaining[:, None]
 
     @property
     def dfbetas(self) -> Floats:
@@ -74,8 +79,7 @@ class Influence:
 
     @property
     def resid_studentized(self) -> Floats:
-        remaining = 1 - self.hat_matrix_diag
-        return self.resid_pearson / np.sqrt(np.where(remaining > 1e-10, remaining, np.nan))
+        return self.resid_pearson / np.sqrt(self._remaining)
 
     @property
     def cooks_distance(self) -> tuple[Floats, Floats]:

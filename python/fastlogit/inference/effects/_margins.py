@@ -57,7 +57,7 @@ class MarginalEffects:
 
 def _rows(data: Observations) -> Iterator[tuple[Floats, Floats, Floats]]:
     """Dense blocks of X, with the offsets of every outcome and weights that sum to 1 in all."""
-    weights = np.ones(data.rows) if data.weights is None else data.weights
+    weights = data.explicit_weights
     weights = weights / weights.sum()
     for place, block in data.design.blocks(spread=data.equations):
         offsets = np.zeros((block.shape[0], data.equations + 1))

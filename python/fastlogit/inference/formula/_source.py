@@ -47,12 +47,18 @@ def in_table_order(name: str, given: Any, table: Any) -> Any:
     return given
 
 
+def _resolved(name: str, given: Any, table: Any) -> Any:
+    """The column that an argument names, or else the argument."""
+    if not isinstance(given, str):
+        return given
+    if given not in table.columns:
+        raise ValueError(f"{name} names {given!r}, which is not a column of the data.")
+    return column_of(table, given)
+
+
 def per_row(name: str, given: Any, table: Any) -> Floats:
     """Weights, trials or offsets for each of the table's rows, with NaN where they are missing."""
-    if isinstance(given, str):
-        if given not in table.columns:
-            raise ValueError(f"{name} names {given!r}, which is not a column of the data.")
-        given = column_of(table, given)
+    given = _resolved(name, given, table)
     if np.ndim(given) == 0:
         return np.full(len(table), given, dtype=float)
     if np.ndim(given := in_table_order(name, given, table)) > 1:
@@ -137,7 +143,8 @@ class Source:
         self.beside = {name: per_row(name, given, self.table) for name, given in beside.items()}
         self.named = {name: given for name, given in beside.items() if isinstance(given, str)}
         self.functions = {name for name, value in scope.items() if callable(value)}
-        self.has_dot, self.serving = self._parse(()).has_dot, set(self.named.values())
+        self._parsed = parse(formula, list(self.table.columns), self.functions)
+        self.has_dot, self.serving = self._parsed.has_dot, set(self.named.values())
         if self.has_dot:
             self.serving |= {name for one in beside.values() for name in self.columns_behind(one)}
         parsed = self._parse(self.serving)
@@ -150,6 +157,8 @@ class Source:
             )
 
     def _parse(self, serving: Collection[str]) -> Parsed:
+        if not (self.has_dot and serving):  # only a dot depends on the columns
+            return self._parsed
         columns = [label for label in self.table.columns if label not in serving]
         return parse(self.formula, columns, self.functions)
 
@@ -170,10 +179,7 @@ class Source:
 
     def groups(self, given: Any, used: Flags) -> Any:
         """The clusters of the rows that are used. They may be given for all the table's rows."""
-        if isinstance(given, str):
-            if given not in self.table.columns:
-                raise ValueError(f"groups names {given!r}, which is not a column of the data.")
-            given = column_of(self.table, given)
+        given = _resolved("groups", given, self.table)
         if row_index(given) is None:
             return np.asarray(given)[used] if len(given) == len(used) else given
         if given.index.equals(self.table.index):

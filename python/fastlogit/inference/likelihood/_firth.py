@@ -36,7 +36,7 @@ def firth(
     data: Observations, maxiter: int, fixed: Floats | None = None, start: Floats | None = None
 ) -> FirthFit:
     plain = Fit(data, 0)  # only measures
-    weights = np.ones(data.rows) if data.weights is None else data.weights
+    weights = data.explicit_weights
 
     def measure(params: Floats) -> tuple[float, float, Floats]:
         loss, hessian = plain.curvature(params)

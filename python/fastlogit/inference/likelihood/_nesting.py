@@ -24,7 +24,7 @@ def _order(index: Any, other: Any) -> Any:
 
 
 def _same_rows(a: Observations, b: Observations, order: Any) -> bool:
-    ours, theirs = (np.ones(one.rows) if one.weights is None else one.weights for one in (a, b))
+    ours, theirs = a.explicit_weights, b.explicit_weights
     return bool(np.allclose(a.shares, b.shares[order]) and np.allclose(ours, theirs[order]))
 
 

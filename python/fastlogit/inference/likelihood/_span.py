@@ -21,7 +21,7 @@ class Span:
         if factor is None:
             raise ValueError("The columns of X are collinear. Look for extreme values.")
         self.factor = plain.in_units(factor)
-        self.weights = np.ones(data.rows) if data.weights is None else data.weights
+        self.weights = data.explicit_weights
 
     def regress(self, vectors: Floats) -> tuple[Floats, Floats]:
         """The coefficients and the residuals of each column of `vectors`."""
@@ -45,9 +45,8 @@ class Span:
 
 def constant_direction(data: Observations) -> Floats | None:
     """Coefficients that give every row a score of 1, as a column of ones or a full factor does."""
-    lowest, highest = data.moments.lowest, data.moments.highest
-    if (found := np.flatnonzero((lowest == highest) & (lowest != 0))).size:
-        return np.eye(1, data.columns, found[0])[0] / lowest[found[0]]
+    if (found := np.flatnonzero(data.moments.is_intercept)).size:
+        return np.eye(1, data.columns, found[0])[0] / data.moments.lowest[found[0]]
     return Span(data).coefficients_of(np.ones(data.rows))
 
 

@@ -157,11 +157,18 @@ class Coefficients:
         profiled = self._is_penalised if method is None else method == "profile"
         return self._profile(alpha) if profiled else self._wald_table(alpha)[:, 4:]
 
+    def _tests(self) -> tuple[Floats, Floats]:
+        """Each coefficient's statistic and p-value."""
+        if self._is_penalised:
+            ratios = self._penalised_ratios()
+            return np.sign(self._params.ravel()) * np.sqrt(ratios), chdtrc(1, ratios)
+        table = self._wald_table()
+        return table[:, 2], table[:, 3]
+
     def _table(self, alpha: float = 0.05) -> Floats:
         table = self._wald_table(alpha)
         if self._is_penalised:
-            ratios = self._penalised_ratios()
-            table[:, 2], table[:, 3] = np.sign(table[:, 0]) * np.sqrt(ratios), chdtrc(1, ratios)
+            table[:, 2], table[:, 3] = self._tests()
             table[:, 4:] = self._profile(alpha)
         return table
 
@@ -199,16 +206,12 @@ class Coefficients:
     @property
     def tvalues(self) -> Any:
         """Each coefficient over its standard error, or for Firth its ratio's signed root."""
-        if self._is_penalised:
-            return self._shaped(np.sign(self._params.ravel()) * np.sqrt(self._penalised_ratios()))
-        return self._shaped(self._wald_table()[:, 2])
+        return self._shaped(self._tests()[0])
 
     @property
     def pvalues(self) -> Any:
         """Their two-sided p-values: Wald's, or for Firth the penalised likelihood ratio's."""
-        if self._is_penalised:
-            return self._shaped(chdtrc(1, self._penalised_ratios()))
-        return self._shaped(self._wald_table()[:, 3])
+        return self._shaped(self._tests()[1])
 
     @property
     def df_model(self) -> float:

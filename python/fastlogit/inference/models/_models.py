@@ -133,11 +133,11 @@ class Model:
         )
 
     def _default_names(self) -> list[str]:
-        lowest, highest = self.observations.moments.lowest, self.observations.moments.highest
-        names = [f"x{number}" for number in range(1, len(lowest) + 1)]
-        if (constants := np.flatnonzero((lowest == highest) & (lowest != 0))).size:
+        data = self.observations
+        names = [f"x{number}" for number in range(1, data.columns + 1)]
+        if (constants := np.flatnonzero(data.moments.is_intercept)).size:
             names.insert(constants[0], "const")
-        return names[: len(lowest)]
+        return names[: data.columns]
 
     def _clusters(self, cov_type: str, cov_kwds: Mapping[str, Any] | None) -> Integers | None:
         expected = {"groups"} if cov_type == "cluster" else set()
