@@ -12,7 +12,7 @@ INSTALL := $(BIN)/pip install --no-build-isolation -C build-dir=build/wheel \
 CONFIGURE := $(BIN)/cmake -G Ninja -DFASTLOGIT_WERROR=ON \
 	-DCMAKE_PREFIX_PATH="$$($(BIN)/python -c 'import site; print(site.getsitepackages()[0])')"
 
-.PHONY: demo test lint harness sanitize search search-sanitized
+.PHONY: demo test test-core lint harness sanitize search search-sanitized
 
 demo: $(INSTALLED)
 	$(BIN)/python examples/demo.py
@@ -36,14 +36,21 @@ harness: .venv/build-tools
 	$(CONFIGURE) -B build/harness "-DFASTLOGIT_LEVELS=$(LEVELS)"
 	$(BIN)/cmake --build build/harness
 
+# The C++ tests need doctest: Debian's doctest-dev, or doctest from Homebrew or conda-forge.
+test-core: .venv/build-tools
+	$(CONFIGURE) -B build/harness "-DFASTLOGIT_LEVELS=$(LEVELS)" -DFASTLOGIT_TESTS=ON
+	$(BIN)/cmake --build build/harness
+	$(BIN)/ctest --test-dir build/harness --output-on-failure -j 2
+
+# Without NDEBUG, so that the core's invariants and Eigen's are checked too.
 SANITIZERS ?= address,undefined
 LEVEL ?= baseline
 SANITIZED := $(CONFIGURE) -B build/sanitize -DCMAKE_BUILD_TYPE=None -DFASTLOGIT_LEVELS=$(LEVEL) \
-	-DCMAKE_CXX_FLAGS="-O1 -g1 -fsanitize=$(SANITIZERS) -fno-sanitize-recover=all"
+	-DCMAKE_CXX_FLAGS="-O1 -g1 -D_GLIBCXX_ASSERTIONS -fsanitize=$(SANITIZERS) -fno-sanitize-recover=all"
 sanitize: .venv/build-tools
-	$(SANITIZED)
+	$(SANITIZED) -DFASTLOGIT_TESTS=ON
 	$(BIN)/cmake --build build/sanitize --target core_test_$(LEVEL)
-	build/sanitize/core_test_$(LEVEL)
+	$(BIN)/ctest --test-dir build/sanitize --output-on-failure -j 2
 
 # Python itself is not sanitized, so the runtimes are loaded ahead of it, and its leaks are ignored.
 search-sanitized: $(INSTALLED)

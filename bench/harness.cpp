@@ -1,7 +1,9 @@
 // Times the core without Python: each kernel beside a bare read of the same memory, then each
 // solver. There is one program for each instruction set.
 //
-//   harness_avx2 [rows [columns [most threads]]]
+//   harness_avx2 [rows [columns [most threads]]] [strategy=value ...]
+//
+// Each strategy=value forces a choice on the solvers, as in quantize=off.
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
@@ -94,24 +96,28 @@ void time_kernels(const Data<T>& data, ThreadPool& pool) {
   const auto x = data.view();
   show("column statistics", best_seconds(5, [&] { x->moments(nullptr, pool); }));
   for (const Index outputs : {1, 5}) {
-    RowLoss loss({x, (outputs == 1 ? data.targets : data.classes).data()}, outputs, data.scaling,
-                 pool);
-    const Vector theta = Vector::LinSpaced(loss.size(), -0.1, 0.1);
-    Vector gradient;
+    const auto family = classifier_family(outputs);
+    Problem problem(x->shape, *family, data.scaling, pool);
+    RowLoss loss(problem, {x, {(outputs == 1 ? data.targets : data.classes).data()}});
+    const Vector theta = Vector::LinSpaced(problem.layout.size(), -0.1, 0.1);
     show(outputs == 1 ? "loss and gradient" : "the same, 5 classes",
-         best_seconds(7, [&] { loss.evaluate(theta, gradient); }));
+         best_seconds(7, [&] { loss.evaluate(theta, {}); }));
     if (outputs > 1) continue;
-    show("exact float32 Hessian",
-         best_seconds(2, [&] { loss.curvature({{all_indices(loss.size())}, kInfinity, false}); }));
+    const auto hessian = loss.evaluate(theta, {}).hessian;
+    show("exact float32 Hessian", best_seconds(2, [&] {
+           hessian->compute({{all_indices(theta.size())}, kInfinity, false});
+         }));
     Matrix out(2, data.n);
     show("probabilities", best_seconds(5, [&] {
-           predict(*x, {1, theta.data(), &theta[data.p]}, nullptr, Prediction::probabilities,
+           predict(*x, {*family, theta.data(), &theta[data.p]}, nullptr, Prediction::probabilities,
                    out.data(), pool);
          }));
   }
 }
 
-void time_solvers(const Data<double>& data, ThreadPool& pool) {
+void time_solvers(const Data<double>& data, const Strategy& forced, ThreadPool& pool) {
+  const auto family = binomial_family();
+  const auto events = Index(data.targets.sum());
   const std::pair<const char*, Algorithm> solvers[] = {{"lbfgs", Algorithm::lbfgs},
                                                        {"newton", Algorithm::newton},
                                                        {"cd, with L1", Algorithm::cd},
@@ -123,8 +129,13 @@ void time_solvers(const Data<double>& data, ThreadPool& pool) {
                                 : Penalty{ones, {}, {}, {}};
     Report report;
     const double seconds = best_seconds(1, [&, chosen = algorithm] {
-      RowLoss loss({data.view(), data.targets.data()}, 1, data.scaling, pool);
-      solve(loss, {chosen, 1e-8, 1000, 0, 16}, 0 * ones,
+      const auto x = data.view();
+      Problem problem(x->shape, *family, data.scaling, pool);
+      RowLoss loss(problem, {x, {data.targets.data()}});
+      const Options options{.algorithm = chosen,
+                            .rarest_class_rows = std::min(events, data.n - events),
+                            .strategy = forced};
+      solve(loss, options, 0 * ones,
             {penalty, std::array{1.0}, [&](Report found) { report = found; }});
     });
     std::printf("  %-24s %9.2f ms %7.1f passes, objective %.10g, gap %.0e\n", name, seconds * 1e3,
@@ -133,7 +144,7 @@ void time_solvers(const Data<double>& data, ThreadPool& pool) {
 }
 
 template <class T>
-void run(Index n, Index p, bool row_major, int most_threads) {
+void run(Index n, Index p, bool row_major, int most_threads, const Strategy& forced) {
   const Data<T> data(n, p, row_major);
   for (int threads = 1; threads <= most_threads; threads *= 2) {
     std::printf("%s, %td x %td float%zu, %s-major, %d thread(s)\n", simd::kName, n, p,
@@ -141,23 +152,43 @@ void run(Index n, Index p, bool row_major, int most_threads) {
     ThreadPool pool(threads);
     time_kernels(data, pool);
     if constexpr (sizeof(T) == 8) {
-      if (row_major) time_solvers(data, pool);
+      if (row_major) time_solvers(data, forced, pool);
     }
   }
 }
 
 }  // namespace
 
+int usage() {
+  std::fputs("usage: harness [rows [columns [most threads]]] [strategy=value ...]\n", stderr);
+  for (const auto& [name, values] : Strategy::choices()) {
+    std::fprintf(stderr, "  %s", name.c_str());
+    for (char before = '='; const std::string& value : values)
+      std::fprintf(stderr, "%c%s", std::exchange(before, '|'), value.c_str());
+    std::fputc('\n', stderr);
+  }
+  return 2;
+}
+
 int main(int count, char** arguments) {
-  const auto argument = [&](int at, long fallback) {
-    return at < count ? std::atol(arguments[at]) : fallback;
-  };
-  const Index n = argument(1, 1000000), p = argument(2, 100);
-  const int threads = int(argument(3, std::max(std::thread::hardware_concurrency(), 1u)));
-  if (n < 2 || p < 1 || threads < 1)
-    return std::fputs("usage: harness [rows [columns [most threads]]]\n", stderr), 2;
+  std::array<Index, 3> sizes{1000000, 100, std::max(std::thread::hardware_concurrency(), 1u)};
+  Strategy forced;
+  for (std::size_t given = 0; const std::string text : std::span(arguments + 1, count - 1)) {
+    try {
+      const std::size_t equals = text.find('=');
+      if (equals == text.npos) {
+        sizes.at(given++) = std::stol(text);
+      } else {
+        forced.force(text.substr(0, equals), text.substr(equals + 1));
+      }
+    } catch (const std::logic_error&) {
+      return usage();
+    }
+  }
+  const auto [n, p, threads] = sizes;
+  if (n < 2 || p < 1 || threads < 1) return usage();
   for (const bool row_major : {true, false}) {
-    run<double>(n, p, row_major, threads);
-    run<float>(n, p, row_major, threads);
+    run<double>(n, p, row_major, int(threads), forced);
+    run<float>(n, p, row_major, int(threads), forced);
   }
 }

@@ -126,6 +126,18 @@ def cells() -> Iterator[tuple[str, Callable[[], tuple], str, float, float]]:
         yield f"{n}x{p}", partial(gaussian, n, p), "rows", C, 1
 
 
+def laid_out(data: Callable[[], tuple], layout: str, C: float, l1_ratio: float) -> Workload:
+    X, y = data()
+    X = LAYOUTS[layout](X.toarray() if sp.issparse(X) and layout != "csr" else X)
+    return Workload(X, y, C, l1_ratio)
+
+
+def named_workloads() -> Iterator[tuple[str, Callable[[], Workload]]]:
+    for name, data, layout, C, l1_ratio in cells():
+        full_name = f"{name}, {layout}, {'L1' if l1_ratio else 'L2'} C={C:g}"
+        yield full_name, partial(laid_out, data, layout, C, l1_ratio)
+
+
 def climb(w: Workload, solver: str, lowest: float, limit: float, result: Any) -> None:
     """In a child process: tighten the peer's tolerance until it is accurate, or too slow."""
     # Its own intercept is penalised, which a large constant makes negligible.
@@ -184,13 +196,11 @@ def main() -> None:
     args = parser.parse_args()
     warnings.simplefilter("ignore")
     threadpool_limits(args.threads)
-    leads = []
-    for data_name, data, layout, C, l1_ratio in cells():
-        name = f"{data_name}, {layout}, {'L1' if l1_ratio else 'L2'} C={C:g}"
-        if any(text in name for text in args.filters):
-            X, y = data()
-            X = LAYOUTS[layout](X.toarray() if sp.issparse(X) and layout != "csr" else X)
-            leads.append(lead(name, Workload(X, y, C, l1_ratio), args.threads))
+    leads = [
+        lead(name, make(), args.threads)
+        for name, make in named_workloads()
+        if any(text in name for text in args.filters)
+    ]
     print(
         f"{len(leads)} cells: least lead {min(leads):.1f}x, geometric mean over "
         f"{timing.geometric_mean(leads):.1f}x"

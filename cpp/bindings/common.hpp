@@ -66,16 +66,20 @@ struct DesignHandle {
   py::object arrays;  // keeps the memory alive
 };
 
+struct FamilyHandle {
+  std::shared_ptr<const Family> family;
+};
+
 // The data of a fit, from which each call makes a loss of its own.
-struct Problem {
+struct ProblemHandle {
   Shape shape;
-  Index outputs;
+  std::shared_ptr<const Family> family;
   Scaling scaling;
   Rows rows;  // without a matrix for a stream
   py::object arrays, pass;
 
-  Index size() const { return outputs * (shape.columns + 1); }
-  std::unique_ptr<Loss> make_loss(ThreadPool& pool) const;
+  ParameterLayout layout() const { return {family->traits.outputs, shape.columns}; }
+  void with_loss(ThreadPool& pool, const std::function<void(Loss&)>& use) const;
 };
 
 void bind_matrix(py::module_& module);

@@ -100,11 +100,12 @@ py::tuple predictions(const DesignHandle& x, const Doubles& coefficients, const 
   const Shape shape = x.view->shape;
   const Index outputs = intercepts.size();
   require(outputs >= 1, "there are no intercepts");
+  const auto family = classifier_family(outputs);
   require(kind >= Prediction::scores && kind <= Prediction::log_probabilities, "unknown kind");
-  const LinearModel model{outputs, checked(coefficients, outputs * shape.columns, "coef_"),
+  const LinearModel model{*family, checked(coefficients, outputs * shape.columns, "coef_"),
                           intercepts.data()};
   const double* const added = checked(offsets, outputs * shape.rows, "offset");
-  Doubles out({shape.rows, prediction_width(outputs, kind)});
+  Doubles out({shape.rows, prediction_width(*family, kind)});
   double* const data = out.mutable_data();
   const bool finite = released(
       threads, [&](ThreadPool& pool) { return predict(*x.view, model, added, kind, data, pool); });

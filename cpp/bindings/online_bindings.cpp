@@ -10,7 +10,8 @@ OnlineModel view_model(Doubles& cells, double rows_seen, double l1, double l2) {
   require(cells.ndim() == 3 && cells.shape(0) >= 1 && cells.shape(1) >= 1 &&
               cells.shape(2) == kCellSize,
           "cells has the wrong shape");
-  return {cells.shape(0) - 1,
+  return {nullptr,
+          cells.shape(0) - 1,
           cells.shape(1),
           reinterpret_cast<OnlineCell*>(cells.mutable_data()),
           rows_seen,
@@ -32,11 +33,13 @@ void epoch(Doubles cells, double rows_seen, double l1, double l2, const Doubles&
   require(shape.columns == model.columns, "X does not match the model");
   model.centre = checked(centre, model.columns, "centre");
   model.size = checked(size, model.columns, "size");
+  const auto family = classifier_family(model.outputs);
+  model.family = family.get();
   model.rate = rate;
   model.damping = damping;
   model.intercept = intercept;
-  const Rows rows{x.view, checked(targets, shape.rows, "targets"),
-                  checked(weights, shape.rows, "weights")};
+  const Rows rows{
+      x.view, {checked(targets, shape.rows, "targets"), checked(weights, shape.rows, "weights")}};
   released(threads, [&](ThreadPool& pool) { online_epoch(model, rows, seed, pool); });
 }
 

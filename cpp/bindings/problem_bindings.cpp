@@ -25,43 +25,53 @@ MaybeDoubles vector_of(const CurvatureRequest& request) {
   return request.along.empty() ? MaybeDoubles() : to_array(request.along);
 }
 
-Scaling read_scaling(const Doubles& table, Index columns, Index outputs) {
-  require(outputs >= 1 && outputs <= kMostOutputs, "too few or too many outputs");
-  require(columns >= 0 && columns < table.size(), "scaling does not match the columns");
-  const auto rows = Matrix::Map(checked(table, 3 * (columns + 1), "scaling"), columns + 1, 3);
-  return {rows.col(0), rows.col(1), rows.col(2)};
+FamilyHandle multinomial(Index classes) {
+  require(classes >= 2 && classes <= kMostOutputs, "too few or too many classes");
+  return {multinomial_family(classes)};
 }
 
-Problem in_memory(const DesignHandle& x, const Doubles& targets, const MaybeDoubles& weights,
-                  const MaybeDoubles& offsets, Index outputs, const Doubles& scaling) {
+Scaling make_scaling(const Doubles& centre, const Doubles& scale, const Doubles& max_abs) {
+  const Index width = centre.size();
+  require(width >= 1, "a scaling covers the intercept");
+  return {Vector::Map(centre.data(), width), Vector::Map(checked(scale, width, "scale"), width),
+          Vector::Map(checked(max_abs, width, "max_abs"), width)};
+}
+
+ProblemHandle in_memory(const DesignHandle& x, const Doubles& targets, const MaybeDoubles& weights,
+                        const MaybeDoubles& offsets, const FamilyHandle& family, Scaling scaling) {
   const Shape shape = x.view->shape;
-  return {shape,
-          outputs,
-          read_scaling(scaling, shape.columns, outputs),
-          {x.view, checked(targets, shape.rows, "targets"), checked(weights, shape.rows, "weights"),
-           checked(offsets, outputs * shape.rows, "offset")},
-          py::make_tuple(x.arrays, targets, weights, offsets),
-          {}};
+  require(scaling.scale.size() == shape.columns + 1, "scaling does not match the columns");
+  const Outcomes outcomes{checked(targets, shape.rows, "targets"),
+                          checked(weights, shape.rows, "weights")};
+  return {
+      shape,
+      family.family,
+      std::move(scaling),
+      {x.view, outcomes, checked(offsets, family.family->traits.outputs * shape.rows, "offset")},
+      py::make_tuple(x.arrays, targets, weights, offsets),
+      {}};
 }
 
-Problem streamed(py::function pass, Index rows, Index columns, Index stored, bool sparse,
-                 Index outputs, const Doubles& scaling) {
+ProblemHandle streamed(py::function pass, Index rows, Index stored, Index dense_columns,
+                       const FamilyHandle& family, Scaling scaling) {
+  const Shape shape{rows, scaling.scale.size() - 1, stored, dense_columns};
   require(rows >= 1 && stored >= 0, "a stream needs rows");
-  const Shape shape{rows, columns, stored, sparse ? Storage::sparse : Storage::row_major};
-  return {shape, outputs, read_scaling(scaling, columns, outputs), {}, {}, std::move(pass)};
+  require(dense_columns >= 0 && dense_columns <= shape.columns, "dense_columns is out of range");
+  return {shape, family.family, std::move(scaling), {}, {}, std::move(pass)};
 }
 
-Sums call_pass(const Problem& problem, const Vector& theta,
+Sums call_pass(const ProblemHandle& problem, const Vector& theta,
                const std::optional<CurvatureRequest>& request) {
+  const Index size = problem.layout().size();
   const WithGil acquired;
   const auto [loss, gradient, tables] =
       call_python(problem.pass, to_array(theta), std::optional(request)).cast<ArraySums>();
-  Sums sums{loss, Vector::Map(checked(gradient, problem.size(), "gradient"), problem.size()), {}};
+  Sums sums{loss, Vector::Map(checked(gradient, size, "gradient"), size), {}};
   if (!request) return sums;
   require(tables.size() == std::max<std::size_t>(request->blocks.size(), 1),
           "wrong number of tables");
   for (std::size_t b = 0; b < tables.size(); ++b) {
-    const Index rows = request->blocks.empty() ? problem.size() : std::ssize(request->blocks[b]);
+    const Index rows = request->blocks.empty() ? size : std::ssize(request->blocks[b]);
     const Index columns = !request->blocks.empty() ? rows : request->along.empty() ? 2 : 1;
     sums.curvature.emplace_back(
         Matrix::Map(checked(tables[b], rows * columns, "curvature"), rows, columns));
@@ -69,34 +79,31 @@ Sums call_pass(const Problem& problem, const Vector& theta,
   return sums;
 }
 
-ArraySums sums(const Problem& problem, const Doubles& theta,
+ArraySums sums(const ProblemHandle& problem, const Doubles& theta,
                const std::optional<CurvatureRequest>& request, int threads) {
-  const Vector point = Vector::Map(checked(theta, problem.size(), "theta"), problem.size());
+  const Index size = problem.layout().size();
+  const Vector point = Vector::Map(checked(theta, size, "theta"), size);
   if (request) {
-    require(request->along.empty() || std::ssize(request->along) == problem.size(),
+    require(request->along.empty() || std::ssize(request->along) == size,
             "the vector does not match theta");
     for (const Indices& block : request->blocks) {
-      require(!block.empty() && block.front() >= 0 && block.back() < problem.size() &&
+      require(!block.empty() && block.front() >= 0 && block.back() < size &&
                   std::ranges::adjacent_find(block, std::greater_equal{}) == block.end(),
               "a block must hold rising coordinates");
       require(std::ssize(block) <= kLargestHessian, "a block is too large");
     }
   }
-  const Sums found = released(threads, [&](ThreadPool& pool) {
-    const auto loss = problem.make_loss(pool);
-    Sums out;
-    if (request) loss->expect(*request);
-    out.loss = loss->evaluate(point, out.gradient);
-    if (request) out.curvature = loss->curvature(*request);
-    return out;
+  Sums found;
+  released(threads, [&](ThreadPool& pool) {
+    problem.with_loss(pool, [&](Loss& loss) { found = sum_rows(loss, point, request); });
   });
   ArraySums out{found.loss, to_array(found.gradient), {}};
   for (const Matrix& table : found.curvature) out.curvature.push_back(to_transposed(table));
   return out;
 }
 
-// Requests and sums travel to Dask workers, whose processors may differ. So they are pickled under
-// the module that picks a build, as calls of their constructors.
+// Requests, scalings and sums travel to Dask workers, whose processors may differ. So they are
+// pickled under the module that picks a build, as calls of their constructors.
 template <class T, class Arguments>
 void pickle_portably(py::class_<T>& type, Arguments arguments) {
   type.attr("__module__") = "fastlogit._core";
@@ -107,10 +114,15 @@ void pickle_portably(py::class_<T>& type, Arguments arguments) {
 
 }  // namespace
 
-std::unique_ptr<Loss> Problem::make_loss(ThreadPool& pool) const {
-  if (rows.x) return std::make_unique<RowLoss>(rows, outputs, scaling, pool);
-  return std::make_unique<StreamLoss>(std::bind_front(call_pass, std::cref(*this)), shape, outputs,
-                                      scaling, pool);
+void ProblemHandle::with_loss(ThreadPool& pool, const std::function<void(Loss&)>& use) const {
+  Problem problem(shape, *family, scaling, pool);
+  if (rows.x) {
+    RowLoss loss(problem, rows);
+    use(loss);
+  } else {
+    StreamLoss loss(problem, std::bind_front(call_pass, std::cref(*this)));
+    use(loss);
+  }
 }
 
 void bind_problem(py::module_& module) {
@@ -136,12 +148,22 @@ void bind_problem(py::module_& module) {
     return py::make_tuple(own.loss, own.gradient, own.curvature);
   });
 
-  py::class_<Problem>(module, "Problem", py::module_local())
+  py::class_<FamilyHandle>(module, "Family", py::module_local())
+      .def_static("binomial", [] { return FamilyHandle{binomial_family()}; })
+      .def_static("multinomial", multinomial, "classes"_a);
+
+  py::class_<Scaling> scaling(module, "Scaling", py::module_local());
+  scaling.def(py::init(&make_scaling), "centre"_a, "scale"_a, "max_abs"_a);
+  pickle_portably(scaling, [](const Scaling& own) {
+    return py::make_tuple(to_array(own.centre), to_array(own.scale), to_array(own.max_abs));
+  });
+
+  py::class_<ProblemHandle>(module, "Problem", py::module_local())
       .def("sums", sums, "theta"_a, "request"_a, "threads"_a);
   module.def("in_memory", in_memory, "x"_a, "targets"_a, "weights"_a = py::none(),
-             "offsets"_a = py::none(), py::kw_only(), "outputs"_a, "scaling"_a);
-  module.def("streamed", streamed, "one_pass"_a, py::kw_only(), "rows"_a, "columns"_a, "stored"_a,
-             "sparse"_a, "outputs"_a, "scaling"_a);
+             "offsets"_a = py::none(), py::kw_only(), "family"_a, "scaling"_a);
+  module.def("streamed", streamed, "one_pass"_a, py::kw_only(), "rows"_a, "stored"_a,
+             "dense_columns"_a, "family"_a, "scaling"_a);
 }
 
 }  // namespace fastlogit::bindings

@@ -1,4 +1,5 @@
 #include "bindings/common.hpp"
+#include "policy/stages.hpp"
 #include "solvers/solver.hpp"
 
 namespace fastlogit::bindings {
@@ -7,7 +8,7 @@ namespace {
 // One problem, solved for each strength of the penalty in turn.
 struct Job {
   py::object owner;
-  const Problem* problem;
+  const ProblemHandle* problem;
   Penalty penalty;
   std::vector<double> strengths;
   Vector start;
@@ -20,35 +21,40 @@ struct Answer {
   std::vector<Report> reports;
 };
 
-Job make_job(py::object owner, const Doubles& penalty, const MaybeDoubles& bounds,
-             std::vector<double> strengths, const Doubles& start, Algorithm algorithm,
-             double tolerance, Index max_iterations, double separated_below,
-             Index subsample_every) {
-  const Problem& problem = owner.cast<const Problem&>();
-  const Index width = problem.shape.columns + 1, size = problem.size();
+Job make_job(py::object owner, const Doubles& l2, const Doubles& l1, const MaybeDoubles& lower,
+             const MaybeDoubles& upper, std::vector<double> strengths, const Doubles& start,
+             Algorithm algorithm, double tolerance, Index max_iterations, double separated_below,
+             Index rarest_class_rows, const std::optional<Strategy>& strategy) {
+  const auto& problem = owner.cast<const ProblemHandle&>();
+  const ParameterLayout layout = problem.layout();
   require(algorithm >= Algorithm::automatic && algorithm <= Algorithm::gd, "unknown algorithm");
-  require(subsample_every >= 1 && subsample_every <= 1 << 20, "subsample_every is out of range");
   Job job{owner,
           &problem,
           {},
           std::move(strengths),
-          Vector::Map(checked(start, size, "start"), size),
-          {algorithm, tolerance, max_iterations, separated_below, subsample_every}};
+          Vector::Map(checked(start, layout.size(), "start"), layout.size()),
+          {algorithm, tolerance, max_iterations, separated_below, rarest_class_rows,
+           strategy.value_or(Strategy())}};
+  require(job.start.allFinite(), "the start is not finite");
 
-  const auto terms = Matrix::Map(checked(penalty, 2 * width, "penalty"), width, 2);
-  require(terms.allFinite() && terms.minCoeff() >= 0 && job.start.allFinite(),
-          "the penalty or the start is not valid");
-  job.penalty.l2 = terms.col(0).replicate(problem.outputs, 1);
-  if (job.options.algorithm != Algorithm::cd) {
-    require(!bounds && terms.col(1).isZero(0), "L1 terms and bounds need coordinate descent");
+  const auto weights = [&](const Doubles& given, const char* name) {
+    const auto by_column = Vector::Map(checked(given, layout.width(), name), layout.width());
+    require(by_column.allFinite() && by_column.minCoeff() >= 0, "the penalty is not valid");
+    return by_column;
+  };
+  job.penalty.l2 = layout.by_coordinate(weights(l2, "l2"));
+  if (algorithm != Algorithm::cd) {
+    require(!lower && !upper && weights(l1, "l1").isZero(0),
+            "L1 terms and bounds need coordinate descent");
     return job;
   }
-  job.penalty.l1 = terms.col(1).replicate(problem.outputs, 1);
-  const double* const limits = checked(bounds, 2 * size, "bounds");
-  job.penalty.lower =
-      limits ? Vector(Vector::Map(limits, size)) : Vector::Constant(size, -kInfinity);
-  job.penalty.upper =
-      limits ? Vector(Vector::Map(limits + size, size)) : Vector::Constant(size, kInfinity);
+  const auto limits = [&](const MaybeDoubles& given, double otherwise) -> Vector {
+    if (!given) return Vector::Constant(layout.size(), otherwise);
+    return Vector::Map(checked(given, layout.size(), "a bound"), layout.size());
+  };
+  job.penalty.l1 = layout.by_coordinate(weights(l1, "l1"));
+  job.penalty.lower = limits(lower, -kInfinity);
+  job.penalty.upper = limits(upper, kInfinity);
   require((job.penalty.lower.array() <= job.start.array() &&
            job.start.array() <= job.penalty.upper.array())
               .all(),
@@ -56,14 +62,14 @@ Job make_job(py::object owner, const Doubles& penalty, const MaybeDoubles& bound
   return job;
 }
 
-std::vector<Answer> solve(const std::vector<py::object>& handles, int threads, bool job_per_thread,
+std::vector<Answer> solve(const std::vector<py::object>& handles, int threads,
                           const std::optional<py::function>& progress) {
   std::vector<const Job*> jobs;
   std::vector<Doubles> thetas;
   std::vector<double*> destinations;
   for (const py::object& handle : handles) {
     const Job* job = jobs.emplace_back(&handle.cast<const Job&>());
-    thetas.push_back(Doubles({std::ssize(job->strengths), job->problem->size()}));
+    thetas.push_back(Doubles({std::ssize(job->strengths), job->problem->layout().size()}));
     destinations.push_back(thetas.back().mutable_data());
   }
   std::vector<std::vector<Report>> reports(jobs.size());
@@ -77,19 +83,22 @@ std::vector<Answer> solve(const std::vector<py::object>& handles, int threads, b
           call_python(*progress, number, reports[number].size(), iteration, objective, gap);
         };
       }
-      const auto loss = job.problem->make_loss(pool);
       const auto keep = [&](Report report) {
-        Vector::Map(destinations[number] + reports[number].size() * loss->size(), loss->size()) =
-            report.theta;
+        const Index size = job.start.size();
+        Vector::Map(destinations[number] + reports[number].size() * size, size) = report.theta;
         report.theta = Vector();
         reports[number].push_back(std::move(report));
       };
-      fastlogit::solve(*loss, std::move(options), job.start, {job.penalty, job.strengths, keep});
+      job.problem->with_loss(pool, [&](Loss& loss) {
+        fastlogit::solve(loss, std::move(options), job.start, {job.penalty, job.strengths, keep});
+      });
     };
     // Only the calling thread may call Python.
-    const bool in_memory =
-        std::ranges::all_of(jobs, [](auto job) { return bool(job->problem->rows.x); });
-    if (job_per_thread && in_memory && !progress) return pool.run(std::ssize(jobs), run);
+    const auto may_run_aside = [&](const Job* job) {
+      return job->problem->rows.x && !progress &&
+             suits_one_thread(job->problem->shape, job->options.algorithm);
+    };
+    if (std::ranges::all_of(jobs, may_run_aside)) return pool.run(std::ssize(jobs), run);
     for (Index number = 0; number < std::ssize(jobs); ++number) run(number);
   });
 
@@ -128,12 +137,20 @@ void bind_solve(py::module_& module) {
   py::class_<Answer>(module, "Answer", py::module_local())
       .def_readonly("thetas", &Answer::thetas)
       .def_readonly("reports", &Answer::reports);
+  py::class_<Strategy>(module, "Strategy", py::module_local())
+      .def(py::init())
+      .def("force", &Strategy::force, "name"_a, "value"_a)
+      .def_static("choices", [] {
+        py::dict choices;
+        for (const auto& [name, values] : Strategy::choices()) choices[name.c_str()] = values;
+        return choices;
+      });
   py::class_<Job>(module, "Job", py::module_local())
-      .def(py::init(&make_job), "problem"_a, py::kw_only(), "penalty"_a, "bounds"_a = py::none(),
-           "strengths"_a, "start"_a, "algorithm"_a, "tolerance"_a, "max_iterations"_a,
-           "separated_below"_a, "subsample_every"_a = 1);
-  module.def("solve", solve, "jobs"_a, "threads"_a, py::kw_only(), "job_per_thread"_a = false,
-             "progress"_a = py::none());
+      .def(py::init(&make_job), "problem"_a, py::kw_only(), "l2"_a, "l1"_a, "lower"_a = py::none(),
+           "upper"_a = py::none(), "strengths"_a, "start"_a, "algorithm"_a, "tolerance"_a,
+           "max_iterations"_a, "separated_below"_a, "rarest_class_rows"_a = 0,
+           "strategy"_a = py::none());
+  module.def("solve", solve, "jobs"_a, "threads"_a, py::kw_only(), "progress"_a = py::none());
 }
 
 }  // namespace fastlogit::bindings

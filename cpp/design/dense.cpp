@@ -33,14 +33,16 @@ class Dense final : public DesignMatrix {
  public:
   Dense(const T* data, Index rows, Index columns, Index stride, bool row_major,
         std::vector<double> shift)
-      : DesignMatrix({rows, columns, rows * columns,
-                      row_major ? Storage::row_major : Storage::column_major}),
+      : DesignMatrix({rows, columns, rows * columns, columns}),
         data_(data),
         stride_(stride),
         row_major_(row_major),
         shift_(std::move(shift)) {}
 
-  Layout layout(Index outputs) const override { return dense_layout(shape.columns, outputs); }
+  Packing packing(Index outputs) const override { return dense_packing(shape.columns, outputs); }
+  Index packed_size(Index outputs) const override {
+    return outputs * dense_stride(shape.columns, outputs);
+  }
 
   Index block_rows(Index outputs) const override {
     // Both orders need long runs to stream from memory: of each column, or of an eighth of the
@@ -57,7 +59,8 @@ class Dense final : public DesignMatrix {
 
   void add_scores(Index first, const double* coefficients, ScoreBlock scores, bool squared,
                   Buffer<double>& scratch) const override {
-    const Lines<const double> in{coefficients, scores.outputs, shape.columns, layout(1).size};
+    const Lines<const double> in{coefficients, scores.outputs, shape.columns,
+                                 dense_stride(shape.columns, scores.outputs)};
     const Lines<double> out{scores.data, scores.outputs, scores.rows, scores.stride};
     if (row_major_ && shape.columns < 4 * scores.outputs && shape.columns < 64) {
       // Summing the lanes of many short dot products costs more than turning the block.
@@ -73,7 +76,8 @@ class Dense final : public DesignMatrix {
                     Buffer<double>& scratch) const override {
     const Lines<const double> in{residuals.data, residuals.outputs, residuals.rows,
                                  residuals.stride};
-    const Lines<double> out{gradient, residuals.outputs, shape.columns, layout(1).size};
+    const Lines<double> out{gradient, residuals.outputs, shape.columns,
+                            dense_stride(shape.columns, residuals.outputs)};
     with_block(first, residuals.rows, scratch, [&](auto lines) {
       row_major_ ? add_combinations(in, lines, out, {squared, kAhead})
                  : add_dots(in, lines, out, {squared, 0});
@@ -85,6 +89,14 @@ class Dense final : public DesignMatrix {
     std::vector<double> origin(centre, centre + shape.columns);
     for (std::size_t j = 0; j < shift_.size(); ++j) origin[j] += shift_[j];
     return quantize_lines(in_place(0, shape.rows), row_major_, origin.data(), factor, pool);
+  }
+
+  Moments moments(const double* weights, ThreadPool& pool) const override {
+    // Columns stream from memory only in long runs.
+    return moments_by_parts(weights, row_major_ ? 128 : 4096, pool,
+                            [&](Range rows, const double* origin, Moments& sums) {
+                              add_deviations(rows, weights, origin, sums, pool);
+                            });
   }
 
   Index read_row(Index row, Index upcoming, Index* columns, double* values) const override {
@@ -160,7 +172,7 @@ class Dense final : public DesignMatrix {
 
  private:
   void add_deviations(Range rows, const double* weights, const double* origin, Moments& sums,
-                      ThreadPool& pool) const override {
+                      ThreadPool& pool) const {
     const Index block = row_major_ ? block_rows(1) : 4096;
     Buffer<double> scratch;
     for (Index first = rows.begin; first < rows.end; first += block) {

@@ -4,22 +4,21 @@
 
 namespace fastlogit {
 
-Indices all_indices(Index count) {
-  Indices indices(count);
-  std::iota(indices.begin(), indices.end(), 0);
+Indices indices_in(Range range) {
+  Indices indices(range.size());
+  std::iota(indices.begin(), indices.end(), range.begin);
   return indices;
 }
 
-Moments DesignMatrix::moments(const double* weights, ThreadPool& pool) const {
+Moments DesignMatrix::moments_by_parts(const double* weights, double entries_per_column,
+                                       ThreadPool& pool,
+                                       const AddDeviations& add_deviations) const {
   if (shape.rows == 0) return Moments(shape.columns);
   const Index heaviest = weights ? std::max_element(weights, weights + shape.rows) - weights : 0;
   std::vector<double> origin(shape.columns);
   gather({&heaviest, 1}, all_indices(shape.columns), {origin.data(), 1, shape.columns, 0});
 
-  // Each part has four numbers per column to set up and merge.
-  // Columns stream from memory only in long runs.
-  const double rows_per_part = shape.storage == Storage::column_major ? 4096 : 128;
-  const double work_per_part = 1e5 + (shape.sparse() ? 4 : rows_per_part) * double(shape.columns);
+  const double work_per_part = 1e5 + entries_per_column * double(shape.columns);
   const Index parts =
       count_parts(double(shape.stored), work_per_part, std::min<Index>(shape.rows, 64));
   std::vector<Moments> sums(parts);
@@ -28,7 +27,7 @@ Moments DesignMatrix::moments(const double* weights, ThreadPool& pool) const {
     Moments& mine = sums[part] = Moments(shape.columns);
     mine.weight =
         weights ? std::reduce(weights + rows.begin, weights + rows.end) : double(rows.size());
-    add_deviations(rows, weights, origin.data(), mine, pool);
+    add_deviations(rows, origin.data(), mine);
     mine.finish(origin);
   });
   for (Index part = 1; part < parts; ++part) sums[0].merge(sums[part]);

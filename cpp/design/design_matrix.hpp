@@ -2,12 +2,14 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <vector>
 
 #include "design/moments.hpp"
 #include "design/row_blocks.hpp"
+#include "design/shape.hpp"
 #include "linalg/products.hpp"
 #include "runtime/thread_pool.hpp"
 
@@ -16,7 +18,8 @@ namespace fastlogit {
 using Indices = std::vector<Index>;
 using Selection = std::span<const Index>;  // of rows or columns, without repeats
 
-Indices all_indices(Index count);
+Indices indices_in(Range range);
+inline Indices all_indices(Index count) { return indices_in({0, count}); }
 
 // Non-zeros by row or by column, in memory of our own.
 struct Compressed {
@@ -25,30 +28,23 @@ struct Compressed {
   std::vector<double> values;
 };
 
-enum class Storage { row_major, column_major, sparse };
-
-struct Shape {
-  Index rows, columns, stored;
-  Storage storage;
-  bool sparse() const { return storage == Storage::sparse; }
-  double density() const { return double(stored) / std::max(double(rows) * double(columns), 1.0); }
-};
-
 class DesignMatrix : public RowBlocks {
  public:
   explicit DesignMatrix(Shape shape) : shape(shape) {}
 
   const Shape shape;
 
+  // That of the packing, without making one.
+  virtual Index packed_size(Index outputs) const = 0;
   // The fewest rows that make a block worth reading. No more than block_rows.
   virtual Index shortest_run() const = 0;
-  // A copy of (x - centre) * factor in 16-bit integers, or null if the matrix is sparse.
+  // A copy of (x - centre) * factor in 16-bit integers, or null if this kind has none.
   virtual std::unique_ptr<RowBlocks> quantized(const double* /*centre*/, const double* /*factor*/,
                                                ThreadPool&) const {
     return nullptr;
   }
 
-  Moments moments(const double* weights, ThreadPool& pool) const;
+  virtual Moments moments(const double* weights, ThreadPool& pool) const = 0;
 
   // Writes a row's non-zeros and returns their number, while `upcoming` is fetched. Not for CSC.
   virtual Index read_row(Index row, Index upcoming, Index* columns, double* values) const = 0;
@@ -63,8 +59,10 @@ class DesignMatrix : public RowBlocks {
 
  protected:
   // Adds the weighted deviations from `origin` and their squares to `sums`, and widens its range.
-  virtual void add_deviations(Range rows, const double* weights, const double* origin,
-                              Moments& sums, ThreadPool& pool) const = 0;
+  using AddDeviations = std::function<void(Range rows, const double* origin, Moments& sums)>;
+  // Merges the moments of parts of the rows, each of which holds this many entries for a column.
+  Moments moments_by_parts(const double* weights, double entries_per_column, ThreadPool& pool,
+                           const AddDeviations& add_deviations) const;
 };
 
 // `stride` is the distance between rows if row-major, else between columns. `shift` is empty, or
@@ -93,5 +91,9 @@ template <class T, class I>
 std::shared_ptr<const DesignMatrix> view_sparse(const SparseArrays<T, I>& arrays);
 
 std::shared_ptr<const DesignMatrix> own_sparse_rows(Compressed rows, Index columns);
+
+// The blocks side by side. Throws std::invalid_argument unless they have the same number of rows.
+std::shared_ptr<const DesignMatrix> join_columns(
+    std::vector<std::shared_ptr<const DesignMatrix>> blocks);
 
 }  // namespace fastlogit

@@ -31,6 +31,15 @@ struct Moments {
     weight = total;
   }
 
+  // Adds more columns of the same rows.
+  void append(const Moments& other) {
+    weight = other.weight;
+    for (const auto member :
+         {&Moments::mean, &Moments::variance, &Moments::lowest, &Moments::highest}) {
+      (this->*member).insert((this->*member).end(), (other.*member).begin(), (other.*member).end());
+    }
+  }
+
   // Turns sums of deviations from `origin`, and of their squares, into means and variances.
   // Deviations from a value of the column keep their digits when the mean dwarfs the spread.
   void finish(const std::vector<double>& origin) {

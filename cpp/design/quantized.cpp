@@ -96,7 +96,7 @@ class Quantized final : public RowBlocks {
     });
   }
 
-  Layout layout(Index outputs) const override { return dense_layout(columns_, outputs); }
+  Packing packing(Index outputs) const override { return dense_packing(columns_, outputs); }
 
   Index block_rows(Index) const override {
     return std::clamp<Index>(round_up(kBlockEntries / columns_, 8), 32, kMostRows);
@@ -104,16 +104,17 @@ class Quantized final : public RowBlocks {
 
   void add_scores(Index first, const double* coefficients, ScoreBlock scores, bool squared,
                   Buffer<double>& scratch) const override {
-    multiply({coefficients, scores.outputs, columns_, layout(1).size}, block(first, scores.rows),
-             add_dots<std::int16_t>, {scores.data, scores.outputs, scores.rows, scores.stride},
-             squared, scratch);
+    multiply({coefficients, scores.outputs, columns_, dense_stride(columns_, scores.outputs)},
+             block(first, scores.rows), add_dots<std::int16_t>,
+             {scores.data, scores.outputs, scores.rows, scores.stride}, squared, scratch);
   }
 
   void add_gradient(Index first, ScoreBlock residuals, double* gradient, bool squared,
                     Buffer<double>& scratch) const override {
     multiply({residuals.data, residuals.outputs, residuals.rows, residuals.stride},
              block(first, residuals.rows), add_combinations<std::int16_t>,
-             {gradient, residuals.outputs, columns_, layout(1).size}, squared, scratch);
+             {gradient, residuals.outputs, columns_, dense_stride(columns_, residuals.outputs)},
+             squared, scratch);
   }
 
  private:
@@ -130,7 +131,7 @@ class Quantized final : public RowBlocks {
     float *const narrow = static_cast<float*>(memory), *const sums = narrow + in.count * in_stride;
 
     // Weights can be far outside float32's range, and subnormal numbers are slow.
-    double unit = 1e-290;
+    double unit = kTiny;
     for (Index k = 0; k < in.count; ++k) unit += Vector::Map(in[k], in.length).cwiseAbs().sum();
     const double inverse = 1 / unit;
     for (Index k = 0; k < in.count; ++k) {

@@ -9,13 +9,14 @@ template <class T, class I>
 class Sparse final : public DesignMatrix {
  public:
   explicit Sparse(const SparseArrays<T, I>& arrays, std::shared_ptr<const void> owned = {})
-      : DesignMatrix({arrays.rows, arrays.columns, Index(arrays.starts.back()), Storage::sparse}),
+      : DesignMatrix({arrays.rows, arrays.columns, Index(arrays.starts.back()), 0}),
         arrays_(arrays),
         owned_(std::move(owned)) {}
 
-  Layout layout(Index outputs) const override {
-    return {1, table_width(outputs), shape.columns * table_width(outputs)};
+  Packing packing(Index outputs) const override {
+    return {{{{0, shape.columns}, 0, 1, table_width(outputs)}}, packed_size(outputs)};
   }
+  Index packed_size(Index outputs) const override { return shape.columns * table_width(outputs); }
 
   Index block_rows(Index) const override {
     if (arrays_.by_row) return 256;
@@ -38,7 +39,7 @@ class Sparse final : public DesignMatrix {
     if (width == 1) return;
     for (Index i = 0; i < scores.rows; ++i) {
       for (Index k = 0; k < scores.outputs; ++k) {
-        scores.data[k * scores.stride + i] += table[i * width + k];
+        scores[k][i] += table[i * width + k];
       }
     }
   }
@@ -49,12 +50,19 @@ class Sparse final : public DesignMatrix {
     double* const table = width == 1 ? residuals.data : scratch.zeros(residuals.rows * width);
     for (Index i = 0; width > 1 && i < residuals.rows; ++i) {
       for (Index k = 0; k < residuals.outputs; ++k) {
-        table[i * width + k] = residuals.data[k * residuals.stride + i];
+        table[i * width + k] = residuals[k][i];
       }
     }
     for_lines({first, first + residuals.rows}, squared, [=, this](Index line, auto entries) {
       arrays_.by_row ? entries.scatter(table + (line - first) * width, gradient, 0, width)
                      : entries.add_dots(table, first, width, gradient + line * width);
+    });
+  }
+
+  Moments moments(const double* weights, ThreadPool& pool) const override {
+    // Each part has four numbers for a column to set up and merge.
+    return moments_by_parts(weights, 4, pool, [&](Range rows, const double* origin, Moments& sums) {
+      add_deviations(rows, weights, origin, sums, pool);
     });
   }
 
@@ -92,7 +100,7 @@ class Sparse final : public DesignMatrix {
 
  private:
   void add_deviations(Range rows, const double* weights, const double* origin, Moments& sums,
-                      ThreadPool& pool) const override {
+                      ThreadPool& pool) const {
     struct alignas(64) Column {  // together, so that an entry touches one cache line
       double origin, first = 0, second = 0, weight = 0;
       double lowest = kInfinity, highest = -kInfinity;

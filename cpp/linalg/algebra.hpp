@@ -3,6 +3,7 @@
 
 #include <Eigen/Core>
 
+#include "linalg/score_block.hpp"
 #include "runtime/thread_pool.hpp"
 
 namespace fastlogit {
@@ -13,6 +14,14 @@ using Matrix = Eigen::MatrixXd;
 template <class V>
 auto part(V& vector, Range range) {
   return vector.segment(range.begin, range.size());
+}
+
+// Views between Eigen's types and blocks of scores.
+inline Eigen::Map<Eigen::ArrayXd> output_array(ScoreBlock block, Index output) {
+  return {block[output], block.rows};
+}
+inline ScoreBlock score_block(Matrix& table, Range rows) {
+  return {table.data() + rows.begin, rows.size(), table.cols(), table.rows()};
 }
 
 inline double dot(const Vector& a, const Vector& b, ThreadPool& pool) {

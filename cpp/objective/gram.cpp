@@ -219,7 +219,7 @@ Matrix gram(const DesignMatrix& x, const Scaling& scaling, Selection rows,
     const Task task{source, chosen, factors, std::move(used), centre, scale, pool};
     return precise ? panel_gram<double>(task) : panel_gram<float>(task);
   };
-  if (!x.shape.sparse()) return multiply(x, rows, std::move(terms));
+  if (x.shape.dense()) return multiply(x, rows, std::move(terms));
 
   const double row_cost =
       scattered_row_cost(x.shape.density() * double(terms.count) + double(groups.size()));

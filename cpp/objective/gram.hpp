@@ -1,6 +1,7 @@
 #pragma once
 
-#include "objective/loss.hpp"
+#include "design/design_matrix.hpp"
+#include "objective/problem.hpp"
 
 namespace fastlogit {
 

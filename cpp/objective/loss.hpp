@@ -1,25 +1,14 @@
-// What solvers see of the data: sums over rows.
-//
-// They work on standardised coefficients, theta. Each output has one for every column and then one
-// for the intercept. A position in theta is a coordinate.
+// What solvers see of the data: sums over rows, as functions of the standardised coefficients.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "design/design_matrix.hpp"
-#include "linalg/algebra.hpp"
+#include "objective/problem.hpp"
+#include "objective/ray.hpp"
 
 namespace fastlogit {
-
-// Column j is read as (x - centre[j]) * scale[j], which never exceeds max_abs[j] in size. The last
-// entries describe the intercept's column of ones. A scale of zero leaves a column out.
-struct Scaling {
-  Vector centre, scale, max_abs;
-
-  // Without entries past ten standard deviations no row dominates a column, so any rows stand for
-  // all.
-  bool has_no_outliers() const { return max_abs.maxCoeff() <= 10; }
-};
 
 struct CurvatureRequest {
   std::vector<Indices> blocks;     // each of rising coordinates; none asks for the diagonal
@@ -33,38 +22,67 @@ struct CurvatureRequest {
 // and its entry in the row of its own output's intercept. A product is one matrix of one column.
 using Curvature = std::vector<Matrix>;
 
+class RowHessian;
+class RowLoss;
+
+// The loss's Hessian at one point, of which parts are computed on request. Later evaluations do not
+// change it. The loss that made it must outlive it.
+class Hessian {
+ public:
+  virtual ~Hessian() = default;
+
+  virtual Curvature compute(const CurvatureRequest& request) = 0;
+  Vector times(const Vector& vector) {
+    return compute({.blocks = {}, .along = {vector.begin(), vector.end()}})[0];
+  }
+  // Family::vanishing_curvature of all rows along a step, unless they are streamed.
+  virtual std::optional<double> vanishing_curvature(const Vector&) { return std::nullopt; }
+  // For models that read the data's own columns. Null if the rows are streamed.
+  virtual const RowHessian* in_memory() const { return nullptr; }
+};
+
+struct Evaluation {
+  double loss;
+  Vector gradient;
+  std::unique_ptr<Hessian> hessian;
+};
+
 // Bounds on the rounding error of a loss, relative to it, with scores summed in float64 and
 // float32.
 inline constexpr double kExactNoise = 1e-11, kQuantizedNoise = 1e-4;
 
-class RowLoss;
-
 class Loss {
  public:
-  Loss(Shape shape, Index outputs, Scaling scaling, ThreadPool& pool)
-      : shape(shape), outputs(outputs), scaling(std::move(scaling)), pool(pool) {}
+  struct Traits {
+    bool streamed = false;   // each pass reads the rows from elsewhere
+    bool quantized = false;  // passes read a 16-bit copy of X, though Hessians read X itself
+    double share = 1;        // of the rows, that a pass reads
+  };
+
+  Loss(Problem& problem, Traits traits) : problem(problem), traits(traits) {}
   virtual ~Loss() = default;
 
-  const Shape shape;
-  const Index outputs;
-  const Scaling scaling;
-  ThreadPool& pool;
-  double passes = 0;  // over X so far
-  double share = 1;   // of the rows, that an evaluation reads
-  double noise = kExactNoise;
+  Problem& problem;
+  const Traits traits;
 
-  Index width() const { return shape.columns + 1; }
-  Index size() const { return outputs * width(); }
+  double noise() const { return traits.quantized ? kQuantizedNoise : kExactNoise; }
 
-  virtual double evaluate(const Vector& theta, Vector& gradient) = 0;
-  // At the last point evaluated.
-  virtual Curvature curvature(const CurvatureRequest& request) = 0;
-  Vector hessian_product(const Vector& vector) {
-    return curvature({.blocks = {}, .along = {vector.begin(), vector.end()}})[0];
+  // `expected` is what will probably be asked of the Hessian, so that one pass can serve both.
+  virtual Evaluation evaluate(const Vector& theta,
+                              const std::optional<CurvatureRequest>& expected) = 0;
+
+  // These three need the rows in memory, and give nothing where the data does not allow them.
+  // The loss along a line from theta, on about this share of the rows.
+  virtual std::optional<Ray> ray(const Vector& /*theta*/, const Vector& /*direction*/,
+                                 double /*share*/) {
+    return std::nullopt;
   }
-  // Announces the request that will follow the next evaluation, so that one pass can serve both.
-  virtual void expect(const CurvatureRequest&) {}
-  // Null unless the rows, and so the columns, are at hand.
+  // An estimate of this loss from about one row in `every`.
+  virtual std::unique_ptr<Loss> subsample(Index /*every*/) const { return nullptr; }
+  // This loss on a 16-bit copy of X, which it makes.
+  virtual std::unique_ptr<Loss> quantized() const { return nullptr; }
+
+  // For screening, which copies columns. Null if the rows are streamed.
   virtual RowLoss* in_memory() { return nullptr; }
 };
 

@@ -7,37 +7,48 @@ namespace fastlogit {
 
 struct Point {
   Vector theta;
-  Vector gradient;  // of the loss and the L2 term; empty until evaluated
+  Vector gradient = {};  // of the loss and the L2 term; empty until evaluated
   double loss = 0, value = 0;
+  std::unique_ptr<Hessian> hessian = {};  // of the loss
+
+  bool evaluated() const { return gradient.size() > 0; }
 };
 
-// The loss plus the penalty.
+// A loss plus a penalty. It owns neither.
 struct Objective {
   Loss& loss;
-  Penalty penalty;
+  const Penalty& penalty;
 
-  void evaluate(Point& point) const {
-    point.loss = loss.evaluate(point.theta, point.gradient);
+  const Problem& problem() const { return loss.problem; }
+
+  void evaluate(Point& point, const std::optional<CurvatureRequest>& expected = {}) const {
+    // They are let go first, so that their memory can be used again.
+    point.hessian.reset();
+    point.gradient = Vector();
+    Evaluation found = loss.evaluate(point.theta, expected);
+    point.loss = found.loss;
+    point.gradient = std::move(found.gradient);
+    point.hessian = std::move(found.hessian);
     add_penalty(point);
   }
 
-  // Brings an evaluated point along, without a pass over the data.
-  void change_penalty(Penalty next, Point& point) {
-    const bool evaluated = point.gradient.size() > 0;
-    if (evaluated) point.gradient -= penalty.l2.cwiseProduct(point.theta);
-    penalty = std::move(next);
-    if (evaluated) add_penalty(point);
+  // Brings a point along from another penalty, without a pass over the data.
+  void change_from(const Penalty& before, Point& point) const {
+    if (!point.evaluated()) return;
+    point.gradient -= before.l2.cwiseProduct(point.theta);
+    add_penalty(point);
   }
 
   // out = theta + length * direction, with rounding errors kept inside the bounds.
   void step(const Vector& theta, const Vector& direction, double length, Vector& out) const {
-    assign(out, theta + length * direction, loss.pool);
+    assign(out, theta + length * direction, problem().pool);
     if (!penalty.smooth()) out = out.cwiseMax(penalty.lower).cwiseMin(penalty.upper);
   }
 
   // Completes a point whose loss and gradient are the loss's own.
   void add_penalty(Point& point) const {
-    point.value = point.loss + loss.pool.sum(point.theta.size(), [&](Range range) {
+    assert(point.gradient.size() == penalty.l2.size());
+    point.value = point.loss + problem().pool.sum(point.theta.size(), [&](Range range) {
       const auto theta = part(point.theta, range);
       const auto l2_gradient = part(penalty.l2, range).cwiseProduct(theta);
       part(point.gradient, range) += l2_gradient;

@@ -6,18 +6,21 @@ namespace fastlogit {
 
 bool predict(const DesignMatrix& x, LinearModel model, const double* offsets, Prediction kind,
              double* out, ThreadPool& pool) {
-  const Index n = x.shape.rows, p = x.shape.columns, outputs = model.outputs;
-  const Layout layout = x.layout(outputs);
+  const Index n = x.shape.rows, p = x.shape.columns, outputs = model.family.traits.outputs;
   Buffer<double> arranged;
   const double* coefficients = model.coefficients;
   if (outputs > 1) {
-    coefficients = arranged.zeros(layout.size);
-    for (Index k = 0; k < outputs; ++k) {
-      for (Index j = 0; j < p; ++j) arranged[layout(k, j)] = model.coefficients[k * p + j];
+    const Packing packing = x.packing(outputs);
+    coefficients = arranged.zeros(packing.size);
+    for (const Packing::Segment& segment : packing.segments) {
+      for (Index k = 0; k < outputs; ++k) {
+        for (Index j = segment.columns.begin; j < segment.columns.end; ++j)
+          arranged[segment(k, j)] = model.coefficients[k * p + j];
+      }
     }
   }
 
-  const Index width = prediction_width(outputs, kind), block = x.block_rows(outputs);
+  const Index width = prediction_width(model.family, kind), block = x.block_rows(outputs);
   const Index blocks = ceil_div(n, block), stride = round_up(std::min(block, n), 8);
   // A part must repay starting a thread.
   const double work = double(x.shape.stored + 16 * n) * double(outputs + 3);
@@ -39,7 +42,7 @@ bool predict(const DesignMatrix& x, LinearModel model, const double* offsets, Pr
         if ((output(k) * 0.0).sum() != 0) finite = false;
       }
       if (kind != Prediction::scores)
-        to_probabilities(scores, kind == Prediction::log_probabilities);
+        model.family.probabilities(scores, kind == Prediction::log_probabilities);
       for (Index i = 0; i < scores.rows; ++i) {
         for (Index k = 0; k < width; ++k) out[(first + i) * width + k] = buffer[k * stride + i];
       }

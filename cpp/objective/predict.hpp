@@ -1,19 +1,20 @@
 #pragma once
 
 #include "design/design_matrix.hpp"
+#include "family/family.hpp"
 
 namespace fastlogit {
 
 enum class Prediction { scores, probabilities, log_probabilities };
 
 struct LinearModel {
-  Index outputs;
+  const Family& family;
   const double* coefficients;  // a row for each output
   const double* intercepts;
 };
 
-inline Index prediction_width(Index outputs, Prediction kind) {
-  return kind == Prediction::scores ? outputs : std::max<Index>(outputs, 2);
+inline Index prediction_width(const Family& family, Prediction kind) {
+  return kind == Prediction::scores ? family.traits.outputs : family.traits.classes;
 }
 
 // Writes a row of `out` for each row of x, and returns whether every score was finite. Offsets are

@@ -1,47 +1,75 @@
-// Rough costs, in nanoseconds of one core, by which solvers choose between passes and Hessians.
+// Rough costs, in nanoseconds of one core, by which the policy chooses between passes and Hessians.
 // They were measured once and never read a clock or a thread count, so the result is reproducible.
 #pragma once
 
 #include "objective/gram.hpp"
+#include "objective/loss.hpp"
 
 namespace fastlogit {
+
+// What the policy knows of a loss.
+struct Workload {
+  Shape shape;
+  ParameterLayout layout;
+  bool streamed = false;
+  double share = 1;  // of the rows, that a pass reads
+
+  static Workload of(const Loss& loss) {
+    return {loss.problem.shape, loss.problem.layout, loss.traits.streamed, loss.traits.share};
+  }
+  double rows_read() const { return share * double(shape.rows); }
+};
 
 // The most coordinates in one dense Hessian: 512 MB, and as much again for its factor.
 inline constexpr Index kLargestHessian = 8192;
 
 inline constexpr double kNegligibleCost = 1e6;  // a millisecond
+// Passes over a stream are this many times dearer, whatever the arithmetic in them.
+inline constexpr double kStreamingFactor = 10;
 
-inline double pass_cost(const Loss& loss) {
-  const auto outputs = double(loss.outputs);
-  const double entry = loss.shape.sparse() ? 1.2 + 0.4 * outputs : 0.3 + 0.09 * outputs;
-  return loss.share * (double(loss.shape.stored) * entry + double(loss.shape.rows) * outputs * 3) +
-         double(loss.size()) * 3 + 1000;
+inline double pass_cost(const Workload& work) {
+  const auto outputs = double(work.layout.outputs);
+  const double entries = double(work.shape.dense_entries()) * (0.3 + 0.09 * outputs) +
+                         double(work.shape.indexed_entries()) * (1.2 + 0.4 * outputs);
+  return work.share * (entries + double(work.shape.rows) * outputs * 3) +
+         double(work.layout.size()) * 3 + 1000;
 }
 
 // The solver's own vectors and bookkeeping included.
-inline double iteration_cost(const Loss& loss) {
-  return pass_cost(loss) + double(loss.size()) * 12;
+inline double iteration_cost(const Workload& work) {
+  return pass_cost(work) + double(work.layout.size()) * 12;
 }
 
-// Passes over a stream are dear, whatever the arithmetic in them.
-inline double step_cost(Loss& loss) { return (loss.in_memory() ? 1 : 10) * iteration_cost(loss); }
+// And the reading of a stream.
+inline double step_cost(const Workload& work) {
+  return (work.streamed ? kStreamingFactor : 1) * iteration_cost(work);
+}
 
-inline double hessian_row_cost(const Loss& loss, double width) {
+inline double hessian_row_cost(Shape shape, double width) {
   const double panel = panel_row_cost(width);
-  if (!loss.shape.sparse()) return panel;
-  const double scan = 3 * loss.shape.density() * double(loss.shape.columns);
-  return scan + std::min(2 * panel, scattered_row_cost(loss.shape.density() * width + 1));
+  if (shape.dense()) return panel;
+  const double scan = 3 * shape.density() * double(shape.columns);
+  return scan + std::min(2 * panel, scattered_row_cost(shape.density() * width + 1));
 }
 
 inline double factor_cost(double width) { return width * width * (0.008 * width + 4); }
 
 // Of a Hessian of all rows on this many coordinates, and its factor.
-inline double exact_newton_cost(const Loss& loss, Index coordinates) {
+inline double exact_newton_cost(const Workload& work, Index coordinates) {
   if (coordinates > kLargestHessian) return kInfinity;
   const auto size = double(coordinates);
-  return double(loss.shape.rows) * hessian_row_cost(loss, size) + factor_cost(size);
+  return double(work.shape.rows) * hessian_row_cost(work.shape, size) + factor_cost(size);
 }
 
-inline double exact_newton_cost(const Loss& loss) { return exact_newton_cost(loss, loss.size()); }
+inline double exact_newton_cost(const Workload& work) {
+  return exact_newton_cost(work, work.layout.size());
+}
+
+// Exact Hessians then cost nothing worth saving, so no shortcut is taken.
+inline bool is_small(const Workload& work) { return exact_newton_cost(work) < kNegligibleCost; }
+
+// Of visiting a coordinate in coordinate descent: beside its entries, and for each of them.
+inline constexpr double kVisitCost = 60, kDenseEntryCost = 0.4, kIndexedEntryCost = 2;
+inline double gram_visit_cost(Index size) { return 0.15 * double(size) + 20; }
 
 }  // namespace fastlogit

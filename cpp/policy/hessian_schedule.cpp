@@ -1,10 +1,62 @@
 #include "policy/hessian_schedule.hpp"
 
-#include "policy/cost_model.hpp"
-
 namespace fastlogit {
+namespace {
 
-void HessianSchedule::restart() {
+// With m rows for w coordinates, a step leaves about w / m of the gap. Near the minimum it pays to
+// spend more. Blocks leave out the coupling of outputs anyway, so they need fewer rows. Fewer than
+// these underrate enough directions to cost more passes than they save.
+struct SampleSize {
+  double share_of_pass, rows_per_coordinate, rows_per_block_coordinate;
+};
+constexpr SampleSize kFarSample{0.15, 8, 2}, kNearSample{0.5, 10, 3};
+constexpr double kSpareSampleRows = 200;
+constexpr double kLargestSample = 0.7;  // of the rows; past it, drawing costs more than it saves
+
+constexpr double kDiagonalPasses = 1.3, kDrawCost = 4;  // the second is for each row
+
+// A row's curvature changes by the share that its score moves. Curvatures sum to about 0.3 of the
+// loss, so the root of a step's relative decrease, times this, says how far the scores will move.
+constexpr double kDriftPerRootDecrease = 2.6;
+constexpr double kNearDrift = 0.5;
+
+// An exact Hessian is kept for a last few tiny steps.
+constexpr double kExactDrift = 1e-3;
+constexpr int kExactSteps = 2;
+// The diagonal is only a rough guide, so it is renewed less and less often.
+constexpr double kDiagonalDrift = 0.5, kDiagonalSteps = 2, kPatienceGrowth = 1.5, kMostPatience = 8;
+// The dearer a Hessian, the further it may drift and the longer it must serve. Its price is in
+// iterations. One that still cuts the decrease this fast is kept.
+constexpr double kDrift = 0.15, kDriftPerPrice = 0.3, kStepsPerPrice = 0.4, kFastContraction = 0.03;
+// Slow progress has cost more than a better Hessian would. Without drift, its sample was too small.
+constexpr double kSlowSteps = 4, kSlowStepsPerPrice = 2, kSlowContraction = 0.3, kNoDrift = 0.1;
+
+// A step this short took further trials, and one this short has a Hessian to blame.
+constexpr double kBacktrackedLength = 0.5, kBacktrackingPasses = 2, kMisjudgedLength = 0.25;
+// How a sample grows: after slow progress, a misjudged step and a failed one.
+constexpr double kGrowthIfSlow = 2, kGrowthIfMisjudged = 4, kGrowthIfFailed = 8;
+
+// The curvature of a few rows can fall unseen by e to the power of their scores' move. The gap
+// would be underrated as much, and the tolerance has room for a factor of 20. Where a column has no
+// penalty, those rows may be separated, which only their present curvature shows.
+constexpr double kSafeMove = 3, kSafeUnpenalisedMove = 0.3;
+
+// Newton's method needs at least about this many steps, so a fit that turns to it after spending as
+// much costs at most about twice what it would have alone.
+constexpr double kNewtonSteps = 5;
+
+}  // namespace
+
+HessianSchedule::HessianSchedule(const Loss& loss, HessianRows rows, const Strategy& forced)
+    : problem_(loss.problem),
+      work_(Workload::of(loss)),
+      usual_rows_(rows),
+      rows_(rows),
+      request_{{}, kInfinity, forced.float32_hessians == false} {}
+
+void HessianSchedule::restart(const Loss& loss) {
+  assert(&loss.problem == &problem_);
+  work_ = Workload::of(loss);
   rows_ = usual_rows_;
   spent_ = 0;
 }
@@ -15,123 +67,113 @@ void HessianSchedule::choose(std::vector<Indices> blocks) {
   patience_ = 1;
 }
 
-// With m rows for w coordinates, a step leaves about w / m of the gap. Near the minimum, where a
-// Hessian lasts, it pays to spend most of a pass on it.
 double HessianSchedule::sample_rows(Index count, Index width) const {
-  if (rows_ != Rows::sampled || count == 0) return kInfinity;
-  const double budget = (near_ ? 0.5 : 0.15) * pass_cost(loss_) / double(count);
-  // Blocks leave out the coupling of classes anyway, so they need less. Fewer rows than these
-  // underrate enough directions to cost more passes than they save.
-  const double per_coordinate = count > 1 ? (near_ ? 3 : 2) : (near_ ? 10 : 8);
-  const double least = per_coordinate * double(width) + 200;
+  if (rows_ != HessianRows::sampled || count == 0) return kInfinity;
+  const SampleSize size = near_ ? kNearSample : kFarSample;
+  const double budget = size.share_of_pass * pass_cost(work_) / double(count);
+  const double least =
+      (count > 1 ? size.rows_per_block_coordinate : size.rows_per_coordinate) * double(width) +
+      kSpareSampleRows;
   const double rows =
-      enlargement_ * std::max(least, budget / hessian_row_cost(loss_, double(width)));
-  return rows < 0.7 * loss_.share * double(loss_.shape.rows) ? std::ceil(rows) : kInfinity;
+      enlargement_ * std::max(least, budget / hessian_row_cost(work_.shape, double(width)));
+  return rows < kLargestSample * work_.rows_read() ? std::ceil(rows) : kInfinity;
 }
 
 double HessianSchedule::cost(Index count, Index width) const {
-  if (count == 0) return 1.3 * pass_cost(loss_);
-  const double all = loss_.share * double(loss_.shape.rows);
-  const double rows = std::min(sample_rows(count, width), all);
-  return double(count) *
-         (rows * hessian_row_cost(loss_, double(width)) + 4 * all + factor_cost(double(width)));
+  if (count == 0) return kDiagonalPasses * pass_cost(work_);
+  const double rows = std::min(sample_rows(count, width), work_.rows_read());
+  return double(count) * (rows * hessian_row_cost(work_.shape, double(width)) +
+                          kDrawCost * work_.rows_read() + factor_cost(double(width)));
 }
 
-bool HessianSchedule::sampled() const { return std::isfinite(request_.rows); }
-
-void HessianSchedule::announce() {
-  if (!due()) return;
-  request_.rows = sample_rows(count(), width());
-  loss_.expect(request_);
+std::optional<CurvatureRequest> HessianSchedule::upcoming() const {
+  if (!due()) return std::nullopt;
+  return CurvatureRequest{request_.blocks, sample_rows(count(), width()), request_.precise};
 }
 
 Curvature HessianSchedule::build(const Point& point, bool first_only) {
+  assert(point.hessian && due());
   request_.rows = sample_rows(count(), width());
   built_at_ = point.theta;
   spent_ += cost(count(), width());
-  drift_ = 0;
+  drift_ = first_only ? 1 : 0;  // a shared block is due as soon as it is worth the price
   steps_ = 0;
   due_ = false;
-  if (!first_only) return loss_.curvature(request_);
-  drift_ = 1;  // it is due as soon as it is worth the price
-  return loss_.curvature({{request_.blocks[0]}, request_.rows, request_.precise});
+  if (!first_only) return point.hessian->compute(request_);
+  return point.hessian->compute({{request_.blocks[0]}, request_.rows, request_.precise});
+}
+
+void HessianSchedule::keep() {
+  due_ = false;
+  drift_ = -kDiagonalDrift;
+  steps_ = 0;
 }
 
 void HessianSchedule::before_step(const Point& point, double decrease, double inner_cost) {
-  // A row's curvature changes by the share that its score moves. Curvatures sum to about 0.3 of the
-  // loss, so the decrease says how far the scores are about to move.
-  const double step = 2.6 * std::sqrt(decrease / point.value);
+  const double step = kDriftPerRootDecrease * std::sqrt(decrease / point.value);
   drift_ += step;
-  spent_ += step_cost(loss_);
-  near_ = step < 0.5;
-  const bool fast = steps_ > 0 && decrease < 0.03 * last_decrease_;
+  spent_ += step_cost(work_);
+  near_ = step < kNearDrift;
+  const bool fast = steps_ > 0 && decrease < kFastContraction * last_decrease_;
   last_decrease_ = decrease;
   if (steps_++ == 0) first_decrease_ = decrease;
 
-  const double price = cost(count(), width()) / (iteration_cost(loss_) + inner_cost);
-  if (rows_ == Rows::all_at_every_step) {
-    due_ = drift_ > 1e-3 || steps_ > 2;
+  const double price = cost(count(), width()) / (iteration_cost(work_) + inner_cost);
+  if (rows_ == HessianRows::all_at_every_step) {
+    due_ = drift_ > kExactDrift || steps_ > kExactSteps;
   } else if (count() == 0) {
-    // The diagonal is only a rough guide, so it is renewed less and less often.
-    due_ = drift_ > 0.5 && steps_ >= patience_ * 2;
-    if (due_) patience_ = std::min(1.5 * patience_, 8.0);
-  } else if (drift_ > 0.15 * (1 + price * 0.3) && steps_ >= price * 0.4) {
-    // The dearer a Hessian, the further it may drift. One that still works well is kept.
+    due_ = drift_ > kDiagonalDrift && steps_ >= patience_ * kDiagonalSteps;
+    if (due_) patience_ = std::min(kPatienceGrowth * patience_, kMostPatience);
+  } else if (drift_ > kDrift * (1 + price * kDriftPerPrice) && steps_ >= price * kStepsPerPrice) {
     due_ = !fast;
-  } else if (steps_ >= patience_ * (4 + 2 * price) &&
-             decrease > first_decrease_ * std::pow(0.3, steps_ - 1)) {
-    // Slow progress has cost more than a better Hessian would.
+  } else if (steps_ >= patience_ * (kSlowSteps + kSlowStepsPerPrice * price) &&
+             decrease > first_decrease_ * std::pow(kSlowContraction, steps_ - 1)) {
     due_ = true;
     patience_ *= 2;
-    if (sampled() && drift_ < 0.1) enlargement_ *= 2;
+    if (sampled() && drift_ < kNoDrift) enlargement_ *= kGrowthIfSlow;
   }
-  announce();
 }
 
 void HessianSchedule::after_step(const Point& point, double length) {
   // A step that gains little may still move a few rows far.
-  if (rows_ == Rows::all_at_every_step && !due()) due_ = movement(point) > 0.3;
-  if (length < 0.5) spent_ += 2 * step_cost(loss_);
-  if (length > 0.25 || count() != 1) return;
-  // From a fresh Hessian, a step this much too long means that the sample missed rows that matter.
-  if (sampled() && steps_ == 1) enlargement_ *= 4;
+  if (rows_ == HessianRows::all_at_every_step && !due())
+    due_ = movement(point) > kSafeUnpenalisedMove;
+  if (length < kBacktrackedLength) spent_ += kBacktrackingPasses * step_cost(work_);
+  if (length > kMisjudgedLength || count() != 1) return;
+  // If the Hessian was fresh, its sample has missed rows that matter.
+  if (sampled() && steps_ == 1) enlargement_ *= kGrowthIfMisjudged;
   due_ = true;
 }
 
 double HessianSchedule::movement(const Point& point) const {
-  const Vector change = (point.theta - *built_at_).cwiseAbs();
-  const auto by_output = change.reshaped(loss_.width(), loss_.outputs).array();
-  return (by_output.colwise() * loss_.scaling.max_abs.array()).maxCoeff();
+  const Vector change = (point.theta - built_at_.value()).cwiseAbs();
+  return (problem_.layout.table(change).array().colwise() * problem_.scaling.max_abs.array())
+      .maxCoeff();
 }
 
 bool HessianSchedule::renew_if_moved(const Point& point, const Penalty& penalty) {
-  // The curvature of a few rows can fall unseen by e to the power of their scores' move. The gap
-  // would be underrated as much, and the tolerance has room for a factor of 20. Where a column has
-  // no penalty, those rows may be separated, which only their present curvature shows.
   bool unpenalised = false;
-  for (Index j = 0; j < loss_.shape.columns && !unpenalised; ++j) {
-    unpenalised = loss_.scaling.scale[j] > 0 && penalty.l2[j] == 0 &&
-                  (penalty.smooth() || penalty.l1[j] == 0);
+  for (Index j = 0; j < problem_.layout.columns && !unpenalised; ++j) {
+    const Index at = problem_.layout.coordinate(0, j);
+    unpenalised = problem_.scaling.scale[j] > 0 && penalty.l2[at] == 0 &&
+                  (penalty.smooth() || penalty.l1[at] == 0);
   }
-  return due() || (due_ = movement(point) > (unpenalised ? 0.3 : 3));
+  return due() || (due_ = movement(point) > (unpenalised ? kSafeUnpenalisedMove : kSafeMove));
 }
 
 bool HessianSchedule::overspent(double exact_cost) const {
-  // Newton's method needs at least about as many steps, so the two together cost at most about
-  // twice what it would have alone.
-  constexpr double kNewtonSteps = 5;
-  return spent_ > kNewtonSteps * (exact_cost + step_cost(loss_));
+  return spent_ > kNewtonSteps * (exact_cost + step_cost(work_));
 }
 
 void HessianSchedule::make_exact(bool lasting) {
-  rows_ = Rows::all_at_every_step;
+  rows_ = HessianRows::all_at_every_step;
   if (lasting) usual_rows_ = rows_;
   request_.precise = true;
   built_at_.reset();
 }
 
 void HessianSchedule::renew() {
-  if (sampled()) enlargement_ *= 2;
+  if (sampled()) enlargement_ *= kGrowthIfSlow;
   built_at_.reset();
 }
 
@@ -142,7 +184,7 @@ bool HessianSchedule::raise_precision() {
 
 bool HessianSchedule::improve() {
   const bool stale = steps_ > 1, enlarge = sampled();
-  if (enlarge) enlargement_ *= 8;
+  if (enlarge) enlargement_ *= kGrowthIfFailed;
   return due_ = raise_precision() || stale || enlarge;
 }
 

@@ -3,19 +3,27 @@
 #include <optional>
 
 #include "objective/objective.hpp"
+#include "policy/cost_model.hpp"
+#include "policy/strategy.hpp"
 
 namespace fastlogit {
+
+enum class HessianRows { sampled, all, all_at_every_step };
+
+inline HessianRows usual_hessian_rows(const Workload& work, const Strategy& forced) {
+  return forced.sample_hessians.value_or(!is_small(work)) ? HessianRows::sampled : HessianRows::all;
+}
 
 // Decides when the Hessian is rebuilt, from how many rows and in what precision. The gradient is
 // always exact, so none of this changes the answer.
 class HessianSchedule {
  public:
-  enum class Rows { sampled, all, all_at_every_step };
+  HessianSchedule(const Loss& loss, HessianRows rows, const Strategy& forced);
 
-  HessianSchedule(Loss& loss, Rows rows) : loss_(loss), usual_rows_(rows), rows_(rows) {}
+  const Workload& work() const { return work_; }
 
-  // The penalty is new. Hessians stay exact if it was slow progress that made them so.
-  void restart();
+  // The loss or the penalty is new. Hessians stay exact if it was slow progress that made them so.
+  void restart(const Loss& loss);
 
   // No blocks means the diagonal.
   void choose(std::vector<Indices> blocks);
@@ -24,13 +32,13 @@ class HessianSchedule {
 
   // Blocks that were chosen stay due until they are built, whatever else happens.
   bool due() const { return !built_at_ || due_; }
-  // Tells the loss what the next evaluation should bring along.
-  void announce();
+  // What the next evaluation should bring along.
+  std::optional<CurvatureRequest> upcoming() const;
   // `first_only` builds one block, where all are alike.
   Curvature build(const Point& point, bool first_only = false);
 
   // Keeps the last one built for the steps that are left after a warm-up.
-  void keep() { due_ = false, drift_ = -0.5, steps_ = 0; }
+  void keep();
 
   // `inner_cost` is what the step took to find, beside the pass.
   void before_step(const Point& point, double decrease, double inner_cost = 0);
@@ -45,9 +53,9 @@ class HessianSchedule {
   // From now on, every step gets a float64 Hessian of all rows. `lasting` keeps it so for later
   // penalties.
   void make_exact(bool lasting);
-  bool exact() const { return rows_ == Rows::all_at_every_step && request_.precise; }
+  bool exact() const { return rows_ == HessianRows::all_at_every_step && request_.precise; }
   bool precise() const { return request_.precise; }
-  // The next one is built from twice the rows.
+  // The next one is built from more rows.
   void renew();
 
   // Each of these returns whether it made a rebuild due.
@@ -59,16 +67,21 @@ class HessianSchedule {
   Index count() const { return std::ssize(request_.blocks); }
   Index width() const { return count() ? std::ssize(request_.blocks[0]) : 0; }
   double sample_rows(Index count, Index width) const;
-  bool sampled() const;
+  bool sampled() const { return std::isfinite(request_.rows); }
   double movement(const Point& point) const;
 
-  Loss& loss_;
-  Rows usual_rows_, rows_;
-  CurvatureRequest request_{{}, kInfinity, false};
-  bool due_ = false, near_ = false;
-  double enlargement_ = 1, patience_ = 1;
-  std::optional<Vector> built_at_;  // of the chosen blocks
-  double spent_ = 0, drift_ = 0, first_decrease_ = 0, last_decrease_ = 0;
+  const Problem& problem_;
+  Workload work_;
+  HessianRows usual_rows_, rows_;
+  CurvatureRequest request_;        // the chosen blocks, and the rows of the last one built
+  std::optional<Vector> built_at_;  // empty until the chosen blocks are built
+  bool due_ = false;
+  bool near_ = false;       // the minimum, where a Hessian lasts
+  double enlargement_ = 1;  // of the sample, each time that one has proved too small
+  double patience_ = 1;     // grows with each rebuild that slow progress brings
+  double spent_ = 0;
+  // Since the last build. Drift is about how far the scores have moved.
+  double drift_ = 0, first_decrease_ = 0, last_decrease_ = 0;
   int steps_ = 0;
 };
 

@@ -11,11 +11,18 @@ namespace fastlogit {
 using Index = std::ptrdiff_t;
 
 inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
+// Anything less counts as zero where it would be divided by.
+inline constexpr double kTiny = 1e-290;
 
 struct Range {
   Index begin, end;
   Index size() const { return end - begin; }
 };
+
+// Its size is zero or less if they do not meet.
+constexpr Range intersection(Range a, Range b) {
+  return {std::max(a.begin, b.begin), std::min(a.end, b.end)};
+}
 
 constexpr Index ceil_div(Index a, Index b) { return (a + b - 1) / b; }
 constexpr Index round_up(Index a, Index multiple) { return ceil_div(a, multiple) * multiple; }

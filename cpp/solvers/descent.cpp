@@ -2,7 +2,6 @@
 
 #include <optional>
 
-#include "objective/row_loss.hpp"
 #include "solvers/line_search.hpp"
 #include "solvers/stopping.hpp"
 
@@ -24,12 +23,13 @@ void take_last_step(const Objective& objective, const Point& point, const Propos
 
 // Steps until a stop, and returns the last proposal if it may be taken unchecked.
 std::optional<Proposal> iterate(const Objective& objective, Method& method, const Options& options,
-                                bool polish, Point& point, Report& report) {
-  Stopping stopping(objective.loss, method.record, options, polish);
+                                Point& point, Report& report) {
+  const Penalty& penalty = objective.penalty;
+  Stopping stopping(objective.loss, method.record, options);
   Point next;
   Proposal proposal;
   const auto confirmed = [&] {
-    return options.rough || method.confirm(point, stopping.certain() * point.value);
+    return options.rough || method.confirm(penalty, point, stopping.certain() * point.value);
   };
   for (;;) {
     if (point.value <= options.separated_below) {
@@ -37,10 +37,10 @@ std::optional<Proposal> iterate(const Objective& objective, Method& method, cons
       report.gap = 1;
       break;
     }
-    method.propose(point, stopping.target() * point.value, proposal);
+    method.propose(penalty, point, stopping.target() * point.value, proposal);
     method.record.proposed(proposal.decrease);
     // A quantized copy has misled the method, if anything has.
-    if (objective.loss.noise > kExactNoise && method.record.erratic()) break;
+    if (objective.loss.traits.quantized && method.record.erratic()) break;
     const bool exhausted = report.iterations >= options.max_iterations;
     if (stopping.judge(point, proposal, report) || (exhausted && stopping.acceptable())) {
       if (!confirmed()) continue;
@@ -53,17 +53,19 @@ std::optional<Proposal> iterate(const Objective& objective, Method& method, cons
     }
 
     method.before_step(point, proposal);
-    const double length = line_search(objective, point, proposal, !method.record.erratic(), next);
+    point.hessian.reset();  // the next point's takes its memory
+    const double length = line_search(objective, point, proposal, method, options.strategy, next);
     stopping.after_step(length);
     method.record.stepped(length);
     if (length == 0) {
-      objective.evaluate(point);  // the loss must be back at this point
+      next = {};
+      objective.evaluate(point);
       if (method.recover()) continue;
       report.stop = stopping.without_a_step();
       if (report.stop != Stop::stalled && !confirmed()) continue;
       break;
     }
-    method.after_step(point, next, length);
+    method.after_step(penalty, point, next, length);
     std::swap(point, next);
     report.iterations = std::min(report.iterations + 1 + proposal.products / kProductsPerIteration,
                                  options.max_iterations);
@@ -76,27 +78,26 @@ std::optional<Proposal> iterate(const Objective& objective, Method& method, cons
 
 }  // namespace
 
-void descend(const Objective& objective, Method& method, const Options& options, bool polish,
-             Point& point, Report& report) {
-  RowLoss* const rows = objective.loss.in_memory();
-  const bool quantized = rows && rows->reads_quantized();
+void descend(const Objective& objective, Loss* approximation, Method& method,
+             const Options& options, Point& point, Report& report) {
+  const Objective first{approximation ? *approximation : objective.loss, objective.penalty};
   method.record.new_penalty();
-  method.begin(point);
-  if (quantized || point.gradient.size() == 0) objective.evaluate(point);
+  method.begin(first, point);
+  if (approximation || !point.evaluated()) first.evaluate(point, method.expected());
   if (report.history.empty()) report.history.push_back(point.value);
 
-  if (quantized) {
+  if (approximation) {
     Options rough = options;
     rough.rough = true;
+    rough.polish = false;
     rough.max_iterations = options.max_iterations / 2;
-    iterate(objective, method, rough, false, point, report);
+    iterate(first, method, rough, point, report);
     // The method goes on with what it has learnt, and only X itself decides when to stop.
-    rows->read_quantized(false);
-    objective.evaluate(point);
+    objective.evaluate(point, method.expected());
     const double error = report.history.back() - point.value;
     for (double& value : report.history) value -= error;
   }
-  const auto last = iterate(objective, method, options, polish, point, report);
+  const auto last = iterate(objective, method, options, point, report);
   report.theta = point.theta;
   report.loss = point.loss;
   report.objective = point.value;

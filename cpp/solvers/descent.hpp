@@ -5,9 +5,9 @@
 
 namespace fastlogit {
 
-// Moves `point` to the minimum, and adds to `report`. With `polish`, it goes past the tolerance
-// until the rest is lost in rounding.
-void descend(const Objective& objective, Method& method, const Options& options, bool polish,
-             Point& point, Report& report);
+// Moves `point` to the minimum, and adds to `report`. If there is an `approximation` of the loss,
+// the first steps are taken on that, for as long as it has anything to tell.
+void descend(const Objective& objective, Loss* approximation, Method& method,
+             const Options& options, Point& point, Report& report);
 
 }  // namespace fastlogit

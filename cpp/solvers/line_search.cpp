@@ -1,46 +1,49 @@
 #include "solvers/line_search.hpp"
 
-#include "objective/row_loss.hpp"
+#include "policy/steps.hpp"
 
 namespace fastlogit {
 namespace {
 
-// Far from the minimum, a quadratic model misjudges how long a step should be. A sixteenth of the
-// rows tells how the slope rises along it, and the slope at its start is exact.
-double first_length(const Objective& objective, const Point& from, const Proposal& proposal) {
-  constexpr double kFar = 0.01, kLeastRows = 512;
-  RowLoss* const loss = objective.loss.in_memory();
-  const double rows = objective.loss.share * double(objective.loss.shape.rows);
-  if (!proposal.adjustable || proposal.decrease < kFar * from.value || !loss ||
-      rows < 8 * kLeastRows) {
-    return proposal.length;
-  }
-  const Ray ray = loss->ray(proposal.direction, std::max(kLeastRows, rows / 16) / rows);
-  if (ray.targets.size() == 0) return proposal.length;
-  const double bend = loss->pool.sum(loss->size(), [&](Range range) {
+// A sample of rows tells how the slope rises along the step, and the slope at its start is exact.
+double sampled_length(const Objective& objective, const Point& from, const Proposal& proposal,
+                      const Strategy& forced) {
+  constexpr int kMostTrials = 5;
+  constexpr double kSettled = 0.05, kLongest = 8;          // of the length, and of the proposal's
+  constexpr double kLowestPower = 0.2, kHighestPower = 2;  // of the length, that the rise follows
+  const double share =
+      step_sample_share(Workload::of(objective.loss), proposal.decrease / from.value, forced);
+  const auto ray =
+      share > 0 ? objective.loss.ray(from.theta, proposal.direction, share) : std::optional<Ray>();
+  if (!ray) return proposal.length;
+  const double bend = objective.problem().pool.sum(from.theta.size(), [&](Range range) {
     return part(proposal.direction, range).cwiseAbs2().dot(part(objective.penalty.l2, range));
   });
   // The secant method, on the logarithms of the length and the rise.
-  const double start = ray.slope(0);
+  const double start = ray->slope(0);
   double length = proposal.length, last = 0, last_rise = 0, power = 1;
-  for (int trial = 0; trial < 5 && std::abs(last / length - 1) > 0.05; ++trial) {
-    const double rise = ray.slope(length) - start + bend * length;
-    if (trial > 0)
-      power = std::clamp(std::log(rise / last_rise) / std::log(length / last), 0.2, 2.0);
+  for (int trial = 0; trial < kMostTrials && std::abs(last / length - 1) > kSettled; ++trial) {
+    const double rise = ray->slope(length) - start + bend * length;
+    if (trial > 0) {
+      power = std::clamp(std::log(rise / last_rise) / std::log(length / last), kLowestPower,
+                         kHighestPower);
+    }
     last = length, last_rise = rise;
-    length = std::min(length * std::pow(-proposal.slope / rise, 1 / power), 8 * proposal.length);
+    length =
+        std::min(length * std::pow(-proposal.slope / rise, 1 / power), kLongest * proposal.length);
     if (!(rise > 0 && length > 0)) return proposal.length;
   }
   return length;
 }
 
 // A step that blows up has run into rows that were saturated, which no Hessian sees. Backtracking
-// would stop well short of them, and so would every later step. This finds the minimum before the
-// last point evaluated, which was `length` along.
+// would stop well short of them, and so would every later step. This finds the minimum before
+// `length`, given a ray from there.
 double exact_length(const Objective& objective, const Point& from, const Proposal& proposal,
-                    double length) {
+                    const Ray& ray, double length) {
+  constexpr int kMostCuts = 20, kFewestHalvings = 3, kMostHalvings = 40;
+  constexpr double kRisenSlope = 0.3;  // of that at the start
   const Vector& direction = proposal.direction;
-  const Ray ray = objective.loss.in_memory()->ray(direction, 1);
   const Vector l2_change = objective.penalty.l2.cwiseProduct(direction);
   const double start = l2_change.dot(from.theta), bend = l2_change.dot(direction);
   const auto slope = [&](double at) {
@@ -50,11 +53,13 @@ double exact_length(const Objective& objective, const Point& from, const Proposa
                         (from.theta + at * direction).cwiseSign().cwiseProduct(direction));
   };
   double low = length / 4, at_low = slope(low);
-  for (int cut = 0; cut < 20 && !(at_low < 0); ++cut) at_low = slope(low /= 4);
+  for (int cut = 0; cut < kMostCuts && !(at_low < 0); ++cut) at_low = slope(low /= 4);
   // An extreme row is a wall. Unless the search ends right at it, where the slope has risen, the
   // next Hessian misses it again.
   double high = 4 * low;
-  for (int halving = 0; halving < 40 && (halving < 3 || at_low < 0.3 * proposal.slope); ++halving) {
+  for (int halving = 0; halving < kMostHalvings &&
+                        (halving < kFewestHalvings || at_low < kRisenSlope * proposal.slope);
+       ++halving) {
     const double middle = (low + high) / 2, there = slope(middle);
     there < 0 ? (low = middle, at_low = there) : high = middle;
   }
@@ -65,54 +70,71 @@ double exact_length(const Objective& objective, const Point& from, const Proposa
 // Newton's step falls far short. The slope at its end tells how far.
 double extended_length(const Objective& objective, const Point& from, const Proposal& proposal,
                        double length, Point& to) {
-  const double left = dot(to.gradient, proposal.direction, objective.loss.pool) / proposal.slope;
-  if (!(left > 0.9)) return length;
-  const double longer = length / std::max(1 - left, 0.01);
+  constexpr double kHardlyRisen = 0.9, kLeastRise = 0.01;  // shares of the slope at the start
+  const double left =
+      dot(to.gradient, proposal.direction, objective.problem().pool) / proposal.slope;
+  if (!(left > kHardlyRisen)) return length;
+  const double longer = length / std::max(1 - left, kLeastRise);
   Point further;
   objective.step(from.theta, proposal.direction, longer, further.theta);
   objective.evaluate(further);
-  if (further.value < to.value) return std::swap(to, further), longer;
-  objective.evaluate(to);
-  return length;
+  if (!(further.value < to.value)) return length;
+  to = std::move(further);
+  return longer;
+}
+
+// Slopes keep their digits where values do not, and the trapezoid rule is exact enough there. It
+// sets the new point's value to match.
+double objective_change(const Objective& objective, const Point& from, Point& to) {
+  const double change = to.value - from.value, noise = objective.loss.noise() * from.value;
+  if (!(std::abs(change) <= noise)) return change;
+  ThreadPool& pool = objective.problem().pool;
+  const Vector step = to.theta - from.theta;
+  const double integral = (dot(from.gradient, step, pool) + dot(to.gradient, step, pool)) / 2 +
+                          objective.penalty.l1_change(from.theta, to.theta);
+  if (!(std::abs(integral) <= 2 * noise)) return change;
+  to.value = from.value + integral;
+  return integral;
 }
 
 }  // namespace
 
 double line_search(const Objective& objective, const Point& from, const Proposal& proposal,
-                   bool may_sample, Point& to) {
+                   const Method& method, const Strategy& forced, Point& to) {
   // The shares of the linear gain that will do. A first guess that gains little has overshot, and
   // may have left rows saturated on the wrong side, where Newton's method is slow to recover them.
   constexpr double kSufficient = 1e-4, kSufficientAtFirst = 0.1;
-  ThreadPool& pool = objective.loss.pool;
-  // A ray through all rows holds two numbers for each score.
-  const bool can_trace = proposal.traceable && objective.loss.in_memory() &&
-                         objective.loss.shape.rows * objective.loss.outputs <= 1 << 24;
-  double length = may_sample ? first_length(objective, from, proposal) : proposal.length;
-  for (int attempt = 0; attempt < 25 && proposal.slope < 0; ++attempt) {
+  constexpr int kMostAttempts = 25;
+  constexpr double kDeepestCut = 0.02, kMildestCut = 0.5;
+  // A first step has blown up if it must be cut to this share, or promised this much of the value.
+  constexpr double kBlownUpCut = 0.2, kBlownUpGain = 0.5;
+
+  double length = proposal.adjustable && !method.record.erratic()
+                      ? sampled_length(objective, from, proposal, forced)
+                      : proposal.length;
+  for (int attempt = 0; attempt < kMostAttempts && proposal.slope < 0; ++attempt) {
+    const bool first = attempt == 0;
     objective.step(from.theta, proposal.direction, length, to.theta);
     if (to.theta == from.theta) break;
-    objective.evaluate(to);
-    double change = to.value - from.value;
-    if (const double noise = objective.loss.noise * from.value; std::abs(change) <= noise) {
-      // Slopes keep their digits where values do not, and the trapezoid rule is exact enough here.
-      const Vector step = to.theta - from.theta;
-      const double integral = (dot(from.gradient, step, pool) + dot(to.gradient, step, pool)) / 2 +
-                              objective.penalty.l1_change(from.theta, to.theta);
-      if (std::abs(integral) <= 2 * noise) to.value = from.value + (change = integral);
-    }
-    const double linear = length * proposal.slope;
-    const bool far = attempt == 0 && -linear > 0.01 * from.value;
+    objective.evaluate(to, first ? method.expected() : std::nullopt);
+    const double change = objective_change(objective, from, to), linear = length * proposal.slope;
+    const bool far = first && -linear > kFarGain * from.value;
     if (change <= (far ? kSufficientAtFirst : kSufficient) * linear) {
-      const bool extensible = attempt == 0 && proposal.exact && objective.penalty.smooth() &&
-                              -change > objective.loss.noise * from.value;
+      const bool extensible = first && proposal.exact && objective.penalty.smooth() &&
+                              -change > objective.loss.noise() * from.value;
       return extensible ? extended_length(objective, from, proposal, length, to) : length;
     }
     const double parabola_minimum = -linear / (2 * (change - linear));
-    if (attempt == 0 && can_trace && (parabola_minimum < 0.2 || -linear > 0.5 * from.value)) {
-      length = exact_length(objective, from, proposal, length);
-      continue;
+    const bool blown_up = parabola_minimum < kBlownUpCut || -linear > kBlownUpGain * from.value;
+    if (first && blown_up && proposal.traceable &&
+        can_trace_all_rows(Workload::of(objective.loss))) {
+      if (const auto ray = objective.loss.ray(to.theta, proposal.direction, 1)) {
+        length = exact_length(objective, from, proposal, *ray, length);
+        continue;
+      }
     }
-    length *= std::isfinite(change) ? std::clamp(parabola_minimum, 0.02, 0.5) : 0.02;
+    length *= std::isfinite(change) ? std::clamp(parabola_minimum, kDeepestCut, kMildestCut)
+                                    : kDeepestCut;
   }
   return 0;
 }

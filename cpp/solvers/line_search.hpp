@@ -5,8 +5,8 @@
 namespace fastlogit {
 
 // Backtracks from a first guess until the objective falls enough (Armijo 1966). Returns the length
-// and leaves the new point in `to`, or returns 0. With `may_sample`, a few rows make that guess.
+// and leaves the new point in `to`, or returns 0.
 double line_search(const Objective& objective, const Point& from, const Proposal& proposal,
-                   bool may_sample, Point& to);
+                   const Method& method, const Strategy& forced, Point& to);
 
 }  // namespace fastlogit

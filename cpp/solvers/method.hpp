@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "objective/objective.hpp"
+#include "policy/strategy.hpp"
 #include "solvers/step_record.hpp"
 
 namespace fastlogit {
@@ -11,14 +12,6 @@ namespace fastlogit {
 // Whether the method's model is good enough for a last step that nothing checks. It is tested if it
 // was right about the step before.
 enum class Trust { never, if_tested, always };
-
-// The gap from which the last step may be relied on for the rest, in tolerances. Should it gain
-// nothing, the gap is still well below the hundred tolerances that would be a fault.
-inline constexpr double kForesight = 30;
-
-// The share of a coordinate's own curvature that is added to a model that has no ridge. Without it,
-// rounding errors make long steps along flat directions look like gains.
-inline constexpr double kLeastCurvature = 1e-13;
 
 struct Proposal {
   Vector direction;
@@ -37,36 +30,35 @@ struct Proposal {
   bool ill_conditioned = false;
 };
 
+// A method evaluates nothing: all that it learns of the loss comes with the points. So it can carry
+// what it has learnt from a subsample or a quantized copy on to X itself.
 class Method {
  public:
   virtual ~Method() = default;
 
-  // The penalty is new. The point may not be evaluated yet.
-  virtual void begin(const Point& point) = 0;
-  // `enough` is the gap that will end the fit.
-  virtual void propose(const Point& point, double enough, Proposal& out) = 0;
+  // The penalty is new, and so may the loss be if the point is not evaluated.
+  virtual void begin(const Objective& objective, const Point& point) = 0;
+  // What it will probably ask of the next point's Hessian.
+  virtual std::optional<CurvatureRequest> expected() const = 0;
+  // `enough` is the gap that will end the fit. `out` holds the last proposal, for its memory.
+  virtual void propose(const Penalty& penalty, const Point& point, double enough,
+                       Proposal& out) = 0;
   virtual void before_step(const Point& point, const Proposal& proposal) = 0;
-  virtual void after_step(const Point& from, const Point& to, double length) = 0;
+  // `from` has lost its Hessian.
+  virtual void after_step(const Penalty& penalty, const Point& from, const Point& to,
+                          double length) = 0;
   // Whether the last gap is confirmed: by a duality gap, by an exact Hessian, or by a predictable
   // record. If not, the next proposal uses a better model.
-  virtual bool confirm(const Point& point, double enough) = 0;
+  virtual bool confirm(const Penalty& penalty, const Point& point, double enough) = 0;
   // After a failed line search: whether the next proposal will differ.
   virtual bool recover() = 0;
 
   StepRecord record;  // kept by the loop
 };
 
-// `thorough` says that exact Hessians are cheap.
-std::unique_ptr<Method> make_lbfgs(const Objective& objective, bool thorough);
-std::unique_ptr<Method> make_newton(const Objective& objective);
-std::unique_ptr<Method> make_gradient_descent(const Objective& objective);
-std::unique_ptr<Method> make_proximal_newton(const Objective& objective, bool thorough);
-
-// Where rows are saturated the curvature vanishes, and a Newton step would be astronomical. With
-// this as its least curvature, a coordinate moves no score by more than 10, or than ten times what
-// it adds to that score now.
-inline double curvature_floor(double slope, double theta, double max_abs) {
-  return slope * max_abs / (10 + 10 * std::abs(theta) * max_abs);
-}
+std::unique_ptr<Method> make_lbfgs(const Loss& loss, const Strategy& forced);
+std::unique_ptr<Method> make_newton(const Loss& loss, const Strategy& forced);
+std::unique_ptr<Method> make_gradient_descent(const Loss& loss, const Strategy& forced);
+std::unique_ptr<Method> make_proximal_newton(const Loss& loss, const Strategy& forced);
 
 }  // namespace fastlogit

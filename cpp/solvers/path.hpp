@@ -28,14 +28,14 @@ class Extrapolation {
                Point& point) const {
     const double ratio = (std::log(strength) - newer_.place) / (newer_.place - older_.place);
     if (older_.theta.size() == 0 || !(ratio > 0 && ratio < 2)) return;
-    if (point.gradient.size() == 0) objective.evaluate(point);
+    if (!point.evaluated()) objective.evaluate(point);
     const Vector last = newer_.theta(chosen), ahead = last + ratio * (last - older_.theta(chosen));
     Point guess;
     // No coefficient is carried across zero.
     const Vector direction = (last.array() * ahead.array() > 0).select(ahead, 0) - last;
     objective.step(last, direction, 1, guess.theta);
     objective.evaluate(guess);
-    guess.value < point.value ? std::swap(point, guess) : objective.evaluate(point);
+    if (guess.value < point.value) point = std::move(guess);
   }
 
  private:

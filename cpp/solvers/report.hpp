@@ -5,20 +5,22 @@
 #include <vector>
 
 #include "linalg/algebra.hpp"
+#include "policy/strategy.hpp"
 
 namespace fastlogit {
-
-// Only `cd` takes a penalty that is not smooth. `automatic` is `newton` or `lbfgs`.
-enum class Algorithm { automatic, lbfgs, newton, cd, gd };
 
 struct Options {
   Algorithm algorithm = Algorithm::automatic;
   double tolerance = 1e-8;  // on the relative gap in the objective
   Index max_iterations = 1000;
-  double separated_below = 0;  // an objective this low proves that there is no minimum
-  Index subsample_every = 1;   // start from a rough fit to one row in this many
-  bool rough = false;          // the result is only a start, so its gap need not be certain
+  double separated_below = 0;   // an objective this low proves that there is no minimum
+  Index rarest_class_rows = 0;  // sizes a warm-up; 0 if the start is better than one would be
+  Strategy strategy = {};
   std::function<void(Index iteration, double objective, double gap)> progress = {};
+
+  // The solver sets these for its stages.
+  bool rough = false;   // the result is only a start, so its gap need not be certain
+  bool polish = false;  // go past the tolerance, until the rest is lost in rounding
 };
 
 enum class Stop {

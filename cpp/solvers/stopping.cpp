@@ -1,6 +1,6 @@
 #include "solvers/stopping.hpp"
 
-#include "objective/row_loss.hpp"
+#include "policy/steps.hpp"
 
 namespace fastlogit {
 namespace {
@@ -21,6 +21,11 @@ constexpr double kStalling = 1e-3;  // of the loss's noise: from here on, it may
 // A saturating row's score moves by 1 in each Newton step. A stale or sampled Hessian, or twin
 // columns that share the move, can make that look many times smaller.
 constexpr double kLongMove = 0.2, kVisibleMove = 0.02;
+constexpr double kNotableShare = 1e-3;
+
+// Proposals without progress that end a fit, and how many while scores still move.
+constexpr int kMostIdle = 10, kMostIdleWhileMoving = 50;
+constexpr double kForeseenSlack = 3;
 
 }  // namespace
 
@@ -28,12 +33,14 @@ constexpr double kLongMove = 0.2, kVisibleMove = 0.02;
 double Stopping::hiding_move(const Point& point, const Proposal& proposal) {
   // Both are by one coordinate. `notable` leaves out steps that are little beside its own size.
   double notable = longest_ = 0;
-  for (Index first = 0; first < loss_.size(); first += loss_.width()) {
-    for (Index j = 0; j < loss_.width(); ++j) {
-      const double step = std::abs(proposal.direction[first + j]);
-      const double move = step * loss_.scaling.max_abs[j];
+  const ParameterLayout layout = loss_.problem.layout;
+  const Vector& max_abs = loss_.problem.scaling.max_abs;
+  const auto steps = layout.table(proposal.direction), thetas = layout.table(point.theta);
+  for (Index k = 0; k < layout.outputs; ++k) {
+    for (Index j = 0; j < layout.width(); ++j) {
+      const double step = std::abs(steps(j, k)), move = step * max_abs[j];
       longest_ = std::max(longest_, move);
-      if (move > notable && step > 1e-3 * std::abs(point.theta[first + j])) notable = move;
+      if (move > notable && step > kNotableShare * std::abs(thetas(j, k))) notable = move;
     }
   }
   if (longest_ <= kVisibleMove && record_.predictable()) return notable;
@@ -42,26 +49,25 @@ double Stopping::hiding_move(const Point& point, const Proposal& proposal) {
     return notable;
   if (proposal.certified) return 0;
   // Large terms can cancel in a row's score, and small moves can add up. Only the rows can tell.
-  if (!loss_.in_memory()) return longest_;
-  const auto steps = proposal.direction.cwiseAbs().reshaped(loss_.width(), loss_.outputs);
-  if ((steps.transpose() * loss_.scaling.max_abs).maxCoeff() < kLongMove) return 0;
-  const double vanishing = loss_.in_memory()->vanishing_curvature(proposal.direction);
-  return vanishing > kFlat * point.value ? 1 : 0;
+  if (loss_.traits.streamed) return longest_;
+  if ((steps.cwiseAbs().transpose() * max_abs).maxCoeff() < kLongMove) return 0;
+  return point.hessian->vanishing_curvature(proposal.direction) > kFlat * point.value ? 1 : 0;
 }
 
-Stopping::Stopping(Loss& loss, const StepRecord& record, const Options& options, bool polish)
+Stopping::Stopping(const Loss& loss, const StepRecord& record, const Options& options)
     : loss_(loss),
       record_(record),
       tolerance_(options.tolerance),
-      target_(polish ? std::min(tolerance_, kPolished) : tolerance_),
-      polish_(polish),
-      rough_(options.rough) {}
+      target_(options.polish ? std::min(tolerance_, kPolished) : tolerance_),
+      polish_(options.polish),
+      rough_(options.rough),
+      foresees_(options.strategy.foresee_last_step != false) {}
 
 bool Stopping::judge(const Point& point, const Proposal& proposal, Report& report) {
   report.gap = gap_ = proposal.gap / point.value;
   decrease_ = proposal.decrease / point.value;
 
-  if (loss_.noise > kExactNoise &&
+  if (loss_.traits.quantized &&
       (decrease_ <= kQuantizedGap || proposal.ill_conditioned || proposal.exact))
     return true;
 
@@ -74,17 +80,17 @@ bool Stopping::judge(const Point& point, const Proposal& proposal, Report& repor
   report.runaway =
       decrease_ <= kSmall && (report.runaway || (move > kLongMove && decrease_ <= kRunaway));
 
-  const bool may_stall = acceptable() || decrease_ <= kStalling * loss_.noise ||
+  const bool may_stall = acceptable() || decrease_ <= kStalling * loss_.noise() ||
                          (proposal.trust != Trust::never && gap_ <= kCollinearStallGap);
   if (decrease_ < lowest_decrease_ / 2 || !may_stall) idle_ = 0, lowest_decrease_ = decrease_;
-  if (decrease_ <= kNothing || ++idle_ > (moving_ ? 50 : 10)) return true;
+  if (decrease_ <= kNothing || ++idle_ > (moving_ ? kMostIdleWhileMoving : kMostIdle)) return true;
   if (moving_) return decrease_ <= kFlat;
   if (gap_ <= target_) return true;
 
   // The last step, which needs no pass, should gain about as much as the one before it did.
-  const double foreseen = 3 * gap_ * gap_ / last_gap_;
-  const bool foreseeable =
-      !polish_ && proposal.trust == Trust::if_tested && length_ == 1 && std::isfinite(last_gap_);
+  const double foreseen = kForeseenSlack * gap_ * gap_ / last_gap_;
+  const bool foreseeable = foresees_ && !polish_ && proposal.trust == Trust::if_tested &&
+                           length_ == 1 && std::isfinite(last_gap_);
   if (!foreseeable || !trusts(proposal) || gap_ > kForesight * target_ || foreseen > target_)
     return false;
   report.gap = foreseen;

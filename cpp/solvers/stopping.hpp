@@ -8,7 +8,7 @@ namespace fastlogit {
 // Decides when a descent is over. Its gaps and decreases are relative to the objective.
 class Stopping {
  public:
-  Stopping(Loss& loss, const StepRecord& record, const Options& options, bool polish);
+  Stopping(const Loss& loss, const StepRecord& record, const Options& options);
 
   double target() const { return target_; }
   // The gap that must be confirmed. Below it, rounding may keep any bound from showing more.
@@ -25,10 +25,10 @@ class Stopping {
  private:
   double hiding_move(const Point& point, const Proposal& proposal);
 
-  Loss& loss_;
+  const Loss& loss_;
   const StepRecord& record_;
   const double tolerance_, target_;
-  const bool polish_, rough_;
+  const bool polish_, rough_, foresees_;
   double gap_ = 0, decrease_ = 0, last_gap_ = 0, length_ = 0, lowest_decrease_ = kInfinity;
   double longest_ = 0;  // the most that one coordinate of the step moves a score
   bool moving_ = false;

@@ -64,6 +64,22 @@ class Sums:
     curvature: list[Floats]  # as requested
     def __init__(self, loss: float, gradient: Floats, curvature: Sequence[Floats]) -> None: ...
 
+class Family:
+    @staticmethod
+    def binomial() -> Family: ...
+    @staticmethod
+    def multinomial(classes: int) -> Family: ...
+
+# Each has an entry for every column, and then the intercept's.
+class Scaling:
+    def __init__(self, centre: Floats, scale: Floats, max_abs: Floats) -> None: ...
+
+class Strategy:
+    def __init__(self) -> None: ...
+    def force(self, name: str, value: str) -> None: ...
+    @staticmethod
+    def choices() -> dict[str, list[str]]: ...
+
 class Problem:
     def sums(self, theta: Floats, request: CurvatureRequest | None, threads: int) -> Sums: ...
 
@@ -72,15 +88,18 @@ class Job:
         self,
         problem: Problem,
         *,
-        penalty: Floats,
-        bounds: Floats | None = ...,
+        l2: Floats,
+        l1: Floats,
+        lower: Floats | None = ...,
+        upper: Floats | None = ...,
         strengths: Sequence[float],
         start: Floats,
         algorithm: Algorithm,
         tolerance: float,
         max_iterations: int,
         separated_below: float,
-        subsample_every: int = ...,
+        rarest_class_rows: int = ...,
+        strategy: Strategy | None = ...,
     ) -> None: ...
 
 class Report:
@@ -115,24 +134,22 @@ def in_memory(
     weights: Floats | None = ...,
     offsets: Floats | None = ...,
     *,
-    outputs: int,
-    scaling: Floats,
+    family: Family,
+    scaling: Scaling,
 ) -> Problem: ...
 def streamed(
     one_pass: Callable[[Floats, CurvatureRequest | None], Sums],
     *,
     rows: int,
-    columns: int,
     stored: int,
-    sparse: bool,
-    outputs: int,
-    scaling: Floats,
+    dense_columns: int,
+    family: Family,
+    scaling: Scaling,
 ) -> Problem: ...
 def solve(
     jobs: Sequence[Job],
     threads: int,
     *,
-    job_per_thread: bool = ...,
     progress: Callable[[int, int, int, float, float], None] | None = ...,
 ) -> list[Answer]: ...
 def online_epoch(

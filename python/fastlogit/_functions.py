@@ -45,9 +45,11 @@ def _sums(
         )
     theta = np.zeros((outputs, design.columns + 1))
     theta[:, :-1], theta[:, -1] = coef, numbers(0 if intercept is None else intercept, "intercept")
-    unscaled = np.repeat([[0.0], [1.0], [1.0]], design.columns + 1, axis=1)
+    ones = np.ones(design.columns + 1)
+    unscaled = _core.Scaling(centre=0 * ones, scale=ones, max_abs=ones)
+    family = _core.Family.binomial() if outputs == 1 else _core.Family.multinomial(outputs)
     weights = row_weights(sample_weight, design.rows)
-    problem = _core.in_memory(design.view, targets, weights, outputs=outputs, scaling=unscaled)
+    problem = _core.in_memory(design.view, targets, weights, family=family, scaling=unscaled)
     sums = problem.sums(theta, None, default_threads())
     if not np.isfinite(loss := sums.loss):
         design.predict(

@@ -11,7 +11,8 @@ import pytest
 from fastlogit import _core
 
 MATRIX = _core.dense(np.arange(12.0).reshape(4, 3))
-TARGETS, SCALING, PENALTY = np.array([0.0, 1, 0, 1]), np.ones((3, 4)), np.zeros((2, 4))
+TARGETS, SCALING = np.array([0.0, 1, 0, 1]), _core.Scaling(*np.ones((3, 4)))
+TWO, THREE = _core.Family.binomial(), _core.Family.multinomial(3)
 INDICES, SCORES, Request = (
     np.array([0, 1], np.int32),
     _core.Prediction.scores,
@@ -19,8 +20,8 @@ INDICES, SCORES, Request = (
 )
 
 
-def in_memory(targets=TARGETS, offsets=None, outputs=1, scaling=SCALING):
-    return _core.in_memory(MATRIX, targets, None, offsets, outputs=outputs, scaling=scaling)
+def in_memory(targets=TARGETS, offsets=None, family=TWO, scaling=SCALING):
+    return _core.in_memory(MATRIX, targets, None, offsets, family=family, scaling=scaling)
 
 
 PROBLEM = in_memory()
@@ -31,13 +32,16 @@ def sparse(values, starts, rows, columns=2, by_row=True):
 
 
 def job(problem=PROBLEM, **changes):
-    given = {"penalty": PENALTY, "strengths": [1.0], "start": np.zeros(4), "tolerance": 1e-8}
+    given = dict.fromkeys(["l2", "l1", "start"], np.zeros(4)) | {
+        "strengths": [1.0],
+        "tolerance": 1e-8,
+    }
     given |= {"algorithm": _core.Algorithm.cd, "max_iterations": 10, "separated_below": 0}
     return _core.Job(problem, **given | changes)
 
 
 def stream(*sums):
-    shape = {"rows": 4, "columns": 3, "stored": 12, "sparse": False, "outputs": 1}
+    shape = {"rows": 4, "stored": 12, "dense_columns": 3, "family": TWO}
     problem = _core.streamed(lambda theta, request: _core.Sums(*sums), **shape, scaling=SCALING)
     return _core.solve([job(problem)], 1)
 
@@ -69,9 +73,11 @@ def epoch(cells=(4, 1, 5), centre=3, targets=TARGETS, x=MATRIX):
         lambda: MATRIX.predict(np.ones(3), np.ones(1), np.ones(3), SCORES, 1),
         lambda: MATRIX.predict(np.ones(3), np.ones(1), None, _core.Prediction(7), 1),
         lambda: in_memory(TARGETS[:3]),
-        lambda: in_memory(offsets=TARGETS, outputs=3),
-        lambda: in_memory(outputs=0),
-        lambda: in_memory(scaling=SCALING[:2]),
+        lambda: in_memory(offsets=TARGETS, family=THREE),
+        lambda: _core.Family.multinomial(1),
+        lambda: _core.Scaling(np.ones(4), np.ones(3), np.ones(4)),
+        lambda: _core.Scaling(*np.ones((3, 0))),
+        lambda: in_memory(scaling=_core.Scaling(*np.ones((3, 3)))),
         lambda: PROBLEM.sums(np.ones(3), None, 1),
         lambda: PROBLEM.sums(np.ones(4), Request([[0, 4]]), 1),
         lambda: PROBLEM.sums(np.ones(4), Request([[2, 1, 3]]), 1),
@@ -80,13 +86,15 @@ def epoch(cells=(4, 1, 5), centre=3, targets=TARGETS, x=MATRIX):
         lambda: Request([[0]], vector=np.ones(4)),
         lambda: Request([[0]], rows=0),
         lambda: _core.online_assign(np.zeros((4, 1, 5)), 0, 0, 0, np.ones(4), np.ones(3)),
-        lambda: job(penalty=np.zeros(4)),
-        lambda: job(bounds=np.zeros(4)),
-        lambda: job(bounds=np.ones(8)),
+        lambda: job(l2=np.zeros(3)),
+        lambda: job(l1=-np.ones(4)),
+        lambda: job(upper=np.zeros(3)),
+        lambda: job(lower=np.ones(4)),
         lambda: job(start=np.zeros(5)),
-        lambda: job(subsample_every=0),
+        lambda: _core.Strategy().force("quantize", "maybe"),
+        lambda: _core.Strategy().force("guess", "on"),
         lambda: job(algorithm=_core.Algorithm(9)),
-        lambda: job(penalty=PENALTY + 1, algorithm=_core.Algorithm.lbfgs),
+        lambda: job(l1=np.ones(4), algorithm=_core.Algorithm.lbfgs),
         lambda: stream(1.0, np.ones(3), []),
         lambda: stream(1.0, np.ones(4), []),
         lambda: stream(1.0, np.ones(4), [np.ones((2, 2))]),
@@ -103,18 +111,18 @@ def test_bad_arguments(call):
 
 
 def test_class_numbers_are_never_used_as_addresses():
-    problem = in_memory(TARGETS * 1e9 - 5, outputs=3)
+    problem = in_memory(TARGETS * 1e9 - 5, family=THREE)
     assert problem.sums(np.zeros(12), None, 1).loss == pytest.approx(4 * np.log(3))
 
 
 def test_what_travels_to_workers_names_no_instruction_set():
     request = Request([], 5, False, np.arange(4.0))
     sums = PROBLEM.sums(np.ones(4), request, 1)
-    blob = pickle.dumps((request, sums))
+    blob = pickle.dumps((request, sums, SCALING))
     assert b"_core_" not in blob
-    asked, found = pickle.loads(blob)
+    asked, found, scaling = pickle.loads(blob)
     assert (asked.rows, asked.precise, asked.vector.tolist()) == (5, False, [0, 1, 2, 3])
-    assert found.loss == sums.loss
+    assert found.loss == sums.loss == in_memory(scaling=scaling).sums(np.ones(4), None, 1).loss
     assert np.array_equal(found.curvature, sums.curvature)
 
 

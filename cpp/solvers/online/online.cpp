@@ -56,21 +56,21 @@ class Learner {
       : model_(model),
         sizes_(model.columns + 1, 1.0),
         current_((model.columns + kWidth) * model.outputs),
-        lanes_((model.outputs + 1) * kWidth) {
+        lanes_(model.family->traits.classes * kWidth) {
     std::copy_n(model.size, model.columns, sizes_.begin());
   }
 
   void learn(const OnlineBatch& batch, ThreadPool& pool) {
     pool.checkpoint();
+    const Family& family = *model_.family;
     const Index outputs = model_.outputs;
     for (const OnlineRow& row : batch.rows()) {
       ++model_.rows_seen;
       for (Index k = 0; k < outputs; ++k) store(&lanes_[k * kWidth], broadcast(score(row, k)));
-      to_probabilities({lanes_.data(), kWidth, outputs, kWidth}, false);
+      family.probabilities({lanes_.data(), kWidth, outputs, kWidth}, false);
       for (Index k = 0; k < outputs; ++k) {
-        const double error = outputs == 1 ? lanes_[kWidth] - row.target
-                                          : lanes_[k * kWidth] - (row.target == double(k));
-        update(row, k, row.weight * error);
+        const double probability = lanes_[(family.traits.classes - outputs + k) * kWidth];
+        update(row, k, row.weight * (probability - family.response(row.target, k)));
       }
     }
   }
@@ -131,7 +131,7 @@ class Learner {
 void online_epoch(OnlineModel& model, const Rows& rows, std::optional<std::uint64_t> seed,
                   ThreadPool& pool) {
   Indices order = all_indices(rows.x->shape.rows);
-  if (rows.weights) std::erase_if(order, [&](Index row) { return rows.weights[row] == 0; });
+  std::erase_if(order, [&](Index row) { return rows.outcomes.weight(row) == 0; });
   if (seed) shuffle(order, *seed);
   Learner learner(model);
   OnlineBatch batches[2] = {{model, rows}, {model, rows}};

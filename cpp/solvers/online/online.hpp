@@ -18,6 +18,7 @@ struct OnlineCell {
 };
 
 struct OnlineModel {
+  const Family* family;
   Index columns, outputs;
   OnlineCell* cells;  // each column's outputs together, and the intercepts last
   double rows_seen;

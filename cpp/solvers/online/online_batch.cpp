@@ -39,7 +39,7 @@ Selection OnlineBatch::fill(Selection order) {
   Index end = 0;
   for (; !order.empty() && end < room_ && std::ssize(taken_) < room_; order = order.subspan(1)) {
     const Index row = order[0], upcoming = order[std::min<std::size_t>(8, order.size() - 1)];
-    simd::prefetch(source_.targets + upcoming, 0);
+    simd::prefetch(source_.outcomes.targets + upcoming, 0);
     Index* const columns = &columns_[end];
     double* const values = &values_[end];
     Index count = 0;
@@ -51,7 +51,7 @@ Selection OnlineBatch::fill(Selection order) {
     }
     end += round_up(count, simd::kWidth);
     taken_.push_back(
-        {columns, values, count, source_.targets[row], source_.weights ? source_.weights[row] : 1});
+        {columns, values, count, source_.outcomes.targets[row], source_.outcomes.weight(row)});
   }
   std::fill_n(&columns_[end], kLookAhead, 0);
   return order;

@@ -1,75 +1,55 @@
 #pragma once
 
-#include "linalg/cholesky.hpp"
-#include "policy/hessian_schedule.hpp"
-#include "solvers/method.hpp"
+#include "objective/objective.hpp"
+#include "policy/strategy.hpp"
 
 namespace fastlogit {
 
-// An approximate inverse Hessian of a smooth objective. It starts as good as is nearly free, and
-// moves up a level when slow progress has shown that the next one will repay its cost.
+// An approximate inverse Hessian of a smooth objective. Each kind is made from one Hessian of the
+// loss, and is ready for use once constructed.
 class Preconditioner {
  public:
-  enum class Level { diagonal, class_blocks, full };
+  virtual ~Preconditioner() = default;
 
-  Preconditioner(const Objective& objective, HessianSchedule::Rows rows);
+  // Fits the same Hessian to another penalty, or to the floors of another point.
+  virtual void factor(const Penalty& penalty, const Point& point) = 0;
+  // Multiplies by the inverse.
+  virtual void solve(Vector& vector) const = 0;
+  // v' inverse v
+  virtual double inverse_norm(const Vector& vector) const = 0;
+  // Of the loss's Hessian.
+  virtual Vector diagonal() const = 0;
 
-  Level level() const { return level_; }
-  void begin(const Point& point);
-  // Brings it up to date. Returns whether it now knows more than earlier steps can tell.
-  bool update(const Point& point);
+  // The weighted sum of squares of a gradient, as it would be for columns centred on their means.
+  double centred_norm(const Vector& gradient, const Vector& weights) const;
+  // Some curvature was raised to its floor, which holds only at the point that it was made for.
+  bool floored() const { return floored_; }
+  // A pivot is so small that float32 would leave it too few digits.
+  bool ill_conditioned() const { return ill_conditioned_; }
 
-  // Of the loss's last Hessian.
-  Vector diagonal() const;
-  void apply(Vector& vector) const;
-  double inverse_norm(const Vector& vector) const;
+ protected:
+  explicit Preconditioner(const Problem& problem)
+      : problem_(problem), layout_(problem.layout), means_(Vector::Zero(layout_.size())) {}
 
-  // Completes a proposal whose direction is set.
-  void assess(const Point& point, Proposal& proposal);
-  void before_step(const Point& point, const Proposal& proposal, double enough);
-  void after_step(const Point& point, double length) { schedule_.after_step(point, length); }
-  // Whether the duality gap is small enough.
-  bool certifies(const Point& point, double enough) const;
-  bool confirm(const Point& point, double enough, bool predictable);
-  bool recover();
+  // The objective's curvature along a coordinate, given the loss's, and at least its floor.
+  double raised(const Penalty& penalty, const Point& point, Index at, Index column, double own);
+  // The same for the diagonal of a Hessian on the coordinates from `first` on.
+  Vector raised(const Penalty& penalty, const Point& point, Index first, const Matrix& hessian);
+  // From the Hessian's entries between an output's intercept and its coordinates.
+  void set_means(const Penalty& penalty, Index output, Eigen::Ref<const Vector> with_intercept);
 
-  // Slow progress ends in exact Newton steps: by the Hessian itself if that is affordable, and
-  // until then by products with it.
-  void escalate_if_slow();
-  bool needs_products() const { return needs_products_; }
-  void count_products(Index count);
-  // Of a point with this gradient, given the decrease that the preconditioner expects.
-  double gap_estimate(const Vector& gradient, double decrease) const;
-
- private:
-  void set_level(Level level);
-  void make_exact(bool lasting);
-  bool exact() const { return level_ == Level::full && schedule_.exact(); }
-  double duality_gap(const Vector& gradient) const;
-  Level next_level() const;
-  bool looks_correlated() const;
-  template <class Use>
-  void for_blocks(Use use) const;
-  double cost(Level level) const;
-  void factor(const Point& point);
-  void factor_diagonal(const Point& point);
-  double raised(const Point& point, Index at, Index column, double own);
-  void centre_classes(Vector& vector) const;
-
-  const Objective& objective_;
-  Loss& loss_;
-  HessianSchedule schedule_;
-  Level level_ = Level::diagonal;
-  bool undecided_ = false, fresh_ = false, ill_conditioned_ = false;
-  bool new_level_ = true, factored_ = false, needs_products_ = false;
-  Index steps_ = 0;  // under this penalty
+  const Problem& problem_;
+  const ParameterLayout layout_;
+  Vector means_;  // of each coordinate's column, weighted by curvature; zero for an intercept
   std::atomic<bool> floored_ = false;
-  std::vector<double> decreases_;  // at this level, under this penalty
-  Curvature curvature_;
-  std::vector<Cholesky> factors_;
-  Vector means_;    // of the columns, weighted by curvature
-  Vector inverse_;  // the diagonal level: of the centred columns' curvatures
-  Vector bound_weights_;
+  bool ill_conditioned_ = false;
 };
+
+// The blocks of the Hessian that a kind is made from.
+std::vector<Indices> hessian_blocks(PreconditionerKind kind, ParameterLayout layout);
+
+std::unique_ptr<Preconditioner> make_preconditioner(PreconditionerKind kind, Curvature curvature,
+                                                    const Problem& problem, const Penalty& penalty,
+                                                    const Point& point, const Strategy& forced);
 
 }  // namespace fastlogit

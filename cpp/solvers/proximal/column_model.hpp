@@ -1,61 +1,54 @@
-// Models that read the data's own columns, at the loss's last point (Yuan, Ho and Lin 2012).
 #pragma once
 
-#include "solvers/proximal/quadratic.hpp"
+#include <numeric>
+
+#include "solvers/proximal/column_quadratic.hpp"
+#include "solvers/proximal/l1_model.hpp"
 
 namespace fastlogit {
 
-// The store must hold the working set's columns.
-std::unique_ptr<Quadratic> binomial_columns(const RowLoss& loss, ColumnStore& store,
-                                            Selection working);
-std::unique_ptr<Quadratic> multinomial_columns(const RowLoss& loss, const ColumnStore& store,
-                                               Selection working);
-
-// of_row(output, row) for every output and row that the loss reads, and zero for the other rows.
-template <class OfRow>
-Matrix tabulate(const RowLoss& loss, OfRow of_row) {
-  Matrix table = Matrix::Zero(loss.shape.rows, loss.outputs);
-  for (Index k = 0; k < loss.outputs; ++k) {
-    for (const Range block : loss.blocks()) {
-      for (Index row = block.begin; row < block.end; ++row) table(row, k) = of_row(k, row);
-    }
+// The exact Hessian at every step, as products with the data's own columns.
+class ColumnModel final : public L1Model {
+ public:
+  ColumnModel(L1Context context, ColumnStore& store, const Point& point)
+      : L1Model(context), store_(store) {
+    update(point, true);
   }
-  return table;
-}
 
-inline Matrix curvatures(const RowLoss& loss) {
-  return tabulate(loss,
-                  [&](Index k, Index row) { return loss.weight(row) * loss.variance(k, row); });
-}
-
-class ColumnModel : public Quadratic {
- protected:
-  using Column = ColumnStore::Column;
-
-  ColumnModel(const RowLoss& loss, const ColumnStore& store, Selection working) {
-    for (const Index coordinate : working) {
-      columns_.push_back(store[coordinate % loss.width()]);
-      scales_.push_back(loss.scaling.scale[coordinate % loss.width()]);
+  void update(const Point& point, bool) override {
+    const RowHessian& hessian = *point.hessian->in_memory();
+    quadratic_.reset();  // it uses the store's scratch
+    store_.require(fit_.working);
+    switch (fit_.problem.family.traits.row_curvature) {
+      case RowCurvature::scalar:
+        quadratic_ = scalar_columns(hessian, store_, fit_.working, fit_.forced);
+        break;
+      case RowCurvature::diagonal_less_outer:
+        quadratic_ = coupled_columns(hessian, store_, fit_.working);
     }
   }
 
-  template <class OfCoordinate>
-  void set_diagonal(ThreadPool& pool, OfCoordinate of_coordinate) {
-    diagonal.resize(std::ssize(columns_));
-    const Index parts = count_parts(double(diagonal.size()), 64);
-    pool.run(parts, [&](Index number) {
-      pool.checkpoint();
-      const Range mine = piece(diagonal.size(), parts, number);
-      for (Index a = mine.begin; a < mine.end; ++a) diagonal[a] = of_coordinate(a);
-    });
+  Quadratic& quadratic() override { return *quadratic_; }
+
+  // Its step is always taken, and leaves only what the inner solve did. In a fit that has needed
+  // many steps that is more, and what the last few gained must be small too.
+  void assess(Decreases decreases, bool, Proposal& proposal) const override {
+    constexpr double kShareLeft = 0.3;
+    const Decreases recent = decreases.last(recent_steps(decreases));
+    proposal.gap = std::accumulate(recent.begin(), recent.end(), kShareLeft * proposal.decrease);
+    proposal.ill_conditioned = true;  // for all that it knows
+    proposal.exact = false;
+    proposal.trust = Trust::always;
   }
 
-  double cost(Index at) const override {
-    return 60 + double(columns_[at].count) * (columns_[at].rows ? 2 : 0.4);
+  Verdict confirm(const Penalty&, const Point&, double, Evidence evidence) override {
+    return evidence.predictable || evidence.exact_is_dear ? Verdict::confirmed
+                                                          : Verdict::needs_exact;
   }
 
-  std::vector<double> scales_;
-  std::vector<Column> columns_;
+ private:
+  ColumnStore& store_;
+  std::unique_ptr<Quadratic> quadratic_;
 };
 
 }  // namespace fastlogit

@@ -6,23 +6,38 @@
 namespace fastlogit {
 namespace {
 
+// A focus pays only if it is this small a part of a sweep's cost, and while it gains at this share
+// of the sweep's rate.
+constexpr double kLargestFocus = 0.15, kLeastFocusRate = 0.3;
+// A clipped face step is cut by this factor, down to this length, with a few sweeps to repair each.
+constexpr double kFaceCut = 5, kShortestFaceStep = 0.005;
+constexpr int kMostRepairs = 3;
+
 class Descent {
  public:
-  Descent(Quadratic& model, const Subproblem& problem, ThreadPool& pool, Vector& x)
-      : model_(model), problem_(problem), penalty_(problem.penalty), pool_(pool), x_(x) {
-    x_ = problem.start;
-    gains_.resize(x_.size());
+  Descent(Quadratic& model, const Subproblem& problem, bool focuses, ThreadPool& pool)
+      : model_(model),
+        problem_(problem),
+        penalty_(problem.penalty),
+        focuses_(focuses),
+        pool_(pool),
+        x_(problem.start),
+        gains_(x_.size()) {
     model_.clear();
   }
+
+  InnerSolution finish(double decrease) && { return {std::move(x_), decrease, cost_}; }
+  // Whether the last solve of a face met more limits than it could follow.
+  bool cut_short() const { return cut_short_; }
 
   // In a random order, as a fixed one is slow on columns that are all alike.
   double sweep(Indices& order) {
     shuffle(order, draws_);
-    model_.work += cost(order);
+    cost_ += cost(order);
     double gain = 0;
     for (const Index a : order) {
       if (++visits_ % 64 == 0) pool_.checkpoint();
-      const double curvature = model_.diagonal[a] + problem_.extra[a], l1 = penalty_.l1[a];
+      const double curvature = model_.diagonal()[a] + problem_.extra[a], l1 = penalty_.l1[a];
       const double slope = smooth_slope(a), before = x_[a];
       const double up = before - (slope + l1) / curvature, down = before - (slope - l1) / curvature;
       const double after = std::clamp(up > 0     ? up
@@ -42,19 +57,19 @@ class Descent {
   // A sweep, and then more of the coordinates that gained most for their cost. In sparse data the
   // slow ones are rare columns that share their rows, and those are nearly free to visit.
   double focused_sweep(Indices& order) {
-    double gain = sweep(order) + shift_classes();
+    double gain = sweep(order) + follow_null_space();
+    if (!focuses_) return gain;
     const double budget = cost(order), rate = gain / budget;
     Indices best;
     for (const Index a : order) {
       if (gains_[a] > rate * model_.cost(a)) best.push_back(a);
     }
     const double price = cost(best);
-    // It pays only if they are a small part of the cost, and while they gain at a fair rate.
-    if (best.empty() || price > budget * 0.15) return gain;
+    if (best.empty() || price > budget * kLargestFocus) return gain;
     for (double spent = 0; spent < budget; spent += price) {
       const double more = sweep(best);
       gain += more;
-      if (more < 0.3 * rate * price) break;
+      if (more < kLeastFocusRate * rate * price) break;
     }
     return gain;
   }
@@ -80,7 +95,10 @@ class Descent {
     Face face = current_face();
     face.most_hidden = most_hidden;
     if (face.members.empty()) return 0;
-    const Vector before = x_, step = model_.face_step(face, enough, pool_);
+    const FaceStep solved = model_.face_step(face, enough, pool_);
+    const Vector before = x_, &step = solved.step;
+    cost_ += solved.cost;
+    cut_short_ = solved.cut_short;
     const auto move_by = [&](const Vector& change) {
       x_ = before;
       x_(face.members) += change;
@@ -99,13 +117,14 @@ class Descent {
     };
 
     LineMinimum straight;
-    for (double length = 1; length > std::max(straight.length, 0.005); length /= 5) {
+    for (double length = 1; length > std::max(straight.length, kShortestFaceStep);
+         length /= kFaceCut) {
       const bool clipped = clip(length) != length * step;
       if (clipped && length == 1) straight = search_straight(face, before, step);
       double gain = move_by(clip(length));
       // The partners of a clipped coordinate have gone too far, which a few sweeps repair.
       Indices members = face.members;
-      for (int repair = 0; repair < 3 && clipped; ++repair) {
+      for (int repair = 0; repair < kMostRepairs && clipped; ++repair) {
         const double regained = focused_sweep(members);
         gain += regained;
         if (gain > straight.gain || regained < straight.gain - gain) break;
@@ -138,12 +157,12 @@ class Descent {
                         std::move(kinks), longest);
   }
 
-  // Moving one column's coefficient alike in every class changes only the penalty. Single
-  // coordinates would crawl that way, so each column goes straight to the best place, which for L1
-  // puts its median at zero (Friedman, Hastie and Tibshirani 2010).
-  double shift_classes() {
+  // Moving a group alike changes only the penalty. Single coordinates would crawl that way, so each
+  // group goes straight to the best place, which for L1 puts its median at zero (Friedman, Hastie
+  // and Tibshirani 2010).
+  double follow_null_space() {
     double gain = 0;
-    for (const Indices& group : problem_.classes) {
+    for (const Indices& group : problem_.null_groups) {
       const double l1 = penalty_.l1[group[0]], curvature = problem_.extra(group).sum();
       const Vector own = x_(group), start = problem_.start(group);
       const double slope = penalty_.l2(group).dot(start) + problem_.extra(group).dot(own - start);
@@ -196,19 +215,23 @@ class Descent {
   Quadratic& model_;
   const Subproblem& problem_;
   const Penalty& penalty_;
+  const bool focuses_;
   ThreadPool& pool_;
-  Vector& x_;
+  Vector x_;
   Vector gains_;  // at each coordinate's last visit
   std::uint64_t draws_ = 0, visits_ = 0;
+  double cost_ = 0;
+  bool cut_short_ = false;
 };
 
 }  // namespace
 
-double coordinate_descent(Quadratic& model, const Subproblem& problem, Accuracy accuracy,
-                          ThreadPool& pool, Vector& x) {
+InnerSolution coordinate_descent(Quadratic& model, const Subproblem& problem, Accuracy accuracy,
+                                 const Strategy& forced, ThreadPool& pool) {
   constexpr int kMostRounds = 50;
-  Descent descent(model, problem, pool, x);
-  Indices everything = all_indices(x.size());
+  constexpr double kNearlyAll = 0.8, kFastContraction = 0.4;
+  Descent descent(model, problem, forced.focus_sweeps != false, pool);
+  Indices everything = all_indices(problem.start.size());
   double total = descent.sweep(everything), gain = total;
   const auto negligible = [&] { return accuracy.share * std::max(total, accuracy.decisive * 0.5); };
   bool looked_again = false;
@@ -218,14 +241,14 @@ double coordinate_descent(Quadratic& model, const Subproblem& problem, Accuracy 
     // for as long as their gains fall fast.
     Indices free = descent.free();
     // Where nearly all are free, sweeps take the others along and need no check afterwards.
-    const bool whole = descent.cost(free) > 0.8 * descent.cost(everything);
+    const bool whole = descent.cost(free) > kNearlyAll * descent.cost(everything);
     if (whole) free = everything;
     bool converging = false, making_progress = false;
     for (double spent = 0;
          (spent < model.face_cost(std::ssize(free)) || making_progress) && !converging; ++spent) {
       const double before = std::exchange(gain, descent.focused_sweep(free));
       total += gain;
-      making_progress = gain < 0.4 * before;
+      making_progress = gain < kFastContraction * before;
       converging = gain < before && gain * before / (before - gain) <= negligible();
     }
     converging = converging && !accuracy.distrusts_sweeps;
@@ -236,7 +259,7 @@ double coordinate_descent(Quadratic& model, const Subproblem& problem, Accuracy 
     for (bool again = !converging || decisive; again;) {
       const std::size_t size = descent.free().size();
       total += descent.solve_face(negligible() / 10, decisive ? accuracy.decisive : kInfinity);
-      again = (decisive || accuracy.distrusts_sweeps) && model.cut_short &&
+      again = (decisive || accuracy.distrusts_sweeps) && descent.cut_short() &&
               descent.free().size() < size;
     }
     const Indices face = descent.free();
@@ -248,7 +271,7 @@ double coordinate_descent(Quadratic& model, const Subproblem& problem, Accuracy 
     if (total > accuracy.decisive || settled || std::ranges::includes(face, descent.free())) break;
     looked_again = true;
   }
-  return total;
+  return std::move(descent).finish(total);
 }
 
 }  // namespace fastlogit

@@ -1,188 +1,219 @@
 #include "solvers/proximal/screening.hpp"
 
 #include "design/quantized.hpp"
-#include "objective/row_loss.hpp"
+#include "objective/row_hessian.hpp"
 #include "solvers/descent.hpp"
+#include "solvers/proximal/column_copy.hpp"
 #include "solvers/proximal/working_set.hpp"
 
 namespace fastlogit {
 namespace {
 
-constexpr Index kSpareColumns = 384;
-constexpr double kLargestShare = 0.25;  // of X, in the copy
-// This many gradients cost little more than one, as a pass waits for memory.
-constexpr Index kCheckedTogether = 4;
-
-// The problem on some of the columns.
+// The fit on a copy of some of the columns.
 class Narrowed {
  public:
-  explicit Narrowed(RowLoss& whole)
-      : whole_(whole),
-        room_(std::size_t(kLargestShare * double(whole.shape.columns))),
-        held_(whole.width()) {}
-
-  Indices coordinates;  // of the whole problem, in the order of this one
-  std::unique_ptr<RowLoss> loss;
-  std::unique_ptr<Objective> objective;
-  std::unique_ptr<Method> method;
-  Point point;
-
-  bool holds(Index coordinate) const { return held_[coordinate % whole_.width()]; }
-
-  // Takes the columns of these coordinates, and any that a bound keeps away from zero. Columns stay
-  // in the copy until it is full or mostly idle. Returns false if there is no room.
-  bool take(Indices wanted, const Vector& theta) {
-    for (Index at = 0; at < theta.size(); ++at) {
-      if (theta[at] != 0) wanted.push_back(at);
+  // `columns` are those in the copy, and then the intercept's.
+  Narrowed(const RowLoss& whole, std::shared_ptr<const DesignMatrix> copy, const Indices& columns,
+           const Vector& theta, const Strategy& forced)
+      : whole_(whole.problem),
+        scaling_{whole_.scaling.centre(columns), whole_.scaling.scale(columns),
+                 whole_.scaling.max_abs(columns)},
+        problem_(copy->shape, whole_.family, scaling_, whole_.pool),
+        loss_(problem_, {std::move(copy), whole.rows.outcomes, whole.rows.offsets}),
+        method_(make_proximal_newton(loss_, forced)) {
+    for (Index k = 0; k < whole_.layout.outputs; ++k) {
+      for (const Index column : columns)
+        coordinates_.push_back(whole_.layout.coordinate(k, column));
     }
-    for (Index& at : wanted) at %= whole_.width();
-    std::ranges::sort(wanted);
-    wanted.erase(std::unique(wanted.begin(), wanted.end()), wanted.end());
-    std::erase(wanted, whole_.shape.columns);
-    if (wanted.size() > room_) return false;
-
-    const auto is_new = [&](Index column) { return !held_[column]; };
-    if (columns_.size() + std::ranges::count_if(wanted, is_new) >
-        std::min(room_, wanted.size() * 3 / 2)) {
-      columns_.clear();
-      held_.assign(held_.size(), false);
-    }
-    const Index first = std::ssize(columns_), n = whole_.shape.rows, stride = round_up(n, 8);
-    std::ranges::copy_if(wanted, std::back_inserter(columns_), is_new);
-    for (const Index column : wanted) held_[column] = true;
-    held_.back() = true;
-    double* const copy = copy_.reserve(Index(room_) * stride);
-    const Index count = std::ssize(columns_);
-    whole_.x().copy_columns(Selection(columns_).subspan(first),
-                            {copy + first * stride, count - first, n, stride}, whole_.pool);
-
-    coordinates.clear();
-    for (Index k = 0; k < whole_.outputs; ++k) {
-      for (const Index column : columns_) coordinates.push_back(k * whole_.width() + column);
-      coordinates.push_back((k + 1) * whole_.width() - 1);
-    }
-    method.reset();
-    loss = whole_.on_columns(columns_, view_dense<double>(copy, n, count, stride, false));
-    objective = std::make_unique<Objective>(Objective{*loss, {}});
-    method = make_proximal_newton(*objective, false);
-    point = {theta(coordinates), {}};
-    return true;
+    point_.theta = theta(coordinates_);
   }
 
+  // Adds to `report`, in the whole problem's terms. `guide` may suggest a start.
+  void solve(const Penalty& unit, double strength, const Extrapolation* guide,
+             const Options& options, Report& report) {
+    const Objective objective{loss_, penalty_};
+    objective.change_from(std::exchange(penalty_, unit.on(coordinates_).times(strength)), point_);
+    if (guide) guide->improve(objective, strength, coordinates_, point_);
+    descend(objective, nullptr, *method_, options, point_, report);
+    report.theta = widened(report.theta);
+    report.passes += std::exchange(problem_.passes, 0) * double(problem_.layout.width()) /
+                     double(whole_.layout.width());
+  }
+
+  // The last point evaluated, without a gradient, and its residuals.
+  Point point() const { return {.theta = widened(point_.theta), .loss = point_.loss}; }
+  Matrix residuals() const { return point_.hessian->in_memory()->residuals(); }
+
+ private:
   Vector widened(const Vector& theta) const {
-    Vector whole = Vector::Zero(whole_.size());
-    whole(coordinates) = theta;
+    Vector whole = Vector::Zero(whole_.layout.size());
+    whole(coordinates_) = theta;
     return whole;
   }
 
- private:
-  RowLoss& whole_;
-  std::size_t room_;
-  Indices columns_;
-  std::vector<bool> held_;
-  Buffer<double> copy_;
+  const Problem& whole_;
+  Indices coordinates_;  // of the whole problem, in the order of this one
+  const Scaling scaling_;
+  Problem problem_;
+  RowLoss loss_;
+  Penalty penalty_;
+  std::unique_ptr<Method> method_;
+  Point point_;
 };
 
-// Has the loss read its quantized copy, unless that would leave many columns in doubt. Returns how
-// far off a gradient may be, in units of its column's max_abs, if the residuals' sizes add up to
-// this.
-double quantize_if_safe(RowLoss& whole, double residuals, const Penalty& penalty) {
-  const double error = kQuantizedError * residuals;
-  const auto doubt = error * whole.scaling.max_abs.array();
-  const Index doubtful = (doubt > 0.05 * penalty.l1.head(whole.width()).array()).count();
-  whole.read_quantized(doubtful < kSpareColumns / 4);
-  return whole.reads_quantized() ? error : 0;
-}
+// The loss that gives every column's gradient, and how far off that may be, in units of max_abs.
+struct Checker {
+  RowLoss* loss;
+  double error;
+};
+
+class Screen {
+ public:
+  Screen(RowLoss& whole, QuantizedCopy& quantized, Screening sizes, const Options& options,
+         const Path& path, Vector theta)
+      : whole_(whole),
+        problem_(whole.problem),
+        quantized_(quantized),
+        sizes_(sizes),
+        options_(options),
+        path_(path),
+        copy_(whole, sizes.room),
+        penalty_(path[0]),
+        point_{std::move(theta)} {
+    double weight = 0;
+    for (Index row = 0; row < problem_.shape.rows; ++row) weight += whole.weight(row);
+    checker_ = checker_for(weight / 2);  // this gradient only ranks
+    Objective{*checker_.loss, penalty_}.evaluate(point_);
+  }
+
+  Index done() const { return done_; }
+  const Vector& theta() const { return point_.theta; }
+
+  // Solves the next few strengths on one choice of columns, and emits those that pass the check.
+  // Returns whether another round can help.
+  bool round() {
+    // Ranking columns by the last gradient against the weakest penalty ahead is the strong rule
+    // (Tibshirani et al. 2012).
+    const Index together = std::max<Index>(kCheckedTogether / problem_.layout.outputs, 1);
+    Index count = std::min(together, path_.size() - done_);
+    change_penalty(done_ + count - 1);
+    KktCheck check(problem_, penalty_, point_, 1, checker_.error);
+    const Index extra = sizes_.spare(check.free(), check.violators(), done_ > 0);
+    const auto narrowed = narrow(check.working_set(extra));
+    if (!narrowed) return false;
+    Options inner = options_;
+    if (check.violators() > extra) {
+      count = 1;
+      change_penalty(done_);
+      inner.rough = KktCheck(problem_, penalty_, point_, 0).violators() > extra;
+      if (inner.rough) inner.tolerance = std::max(options_.tolerance, kIncompleteTolerance);
+    }
+
+    const std::optional<Index> iterations_before =
+        unfinished_ ? std::optional(unfinished_->iterations) : std::nullopt;
+    emit_checked(solve(*narrowed, count, inner), inner.rough);
+    // New columns that bring no step would be swapped in and out for ever.
+    return !unfinished_ || unfinished_->iterations != iterations_before;
+  }
+
+ private:
+  struct Batch {
+    std::vector<Report> reports;
+    std::vector<Point> points;
+    Matrix residuals;  // each point's outputs in turn
+  };
+
+  void change_penalty(Index at) {
+    Objective{whole_, penalty_}.change_from(std::exchange(penalty_, path_[at]), point_);
+  }
+
+  // The quantized copy, unless residuals of this total size would leave many columns in doubt.
+  Checker checker_for(double residuals) {
+    const double error = kQuantizedError * residuals;
+    const auto l1 = part(penalty_.l1, problem_.layout.coordinates(0)).array();
+    const Index doubtful = (error * problem_.scaling.max_abs.array() > kDoubtfulShare * l1).count();
+    const bool allowed = options_.strategy.quantize.value_or(sizes_.allows_doubt(doubtful));
+    Loss* const copy = allowed ? quantized_.get() : nullptr;
+    return copy ? Checker{copy->in_memory(), error} : Checker{&whole_, 0};
+  }
+
+  // With the columns of these coordinates, and any that a bound keeps away from zero. Null if there
+  // is no room.
+  std::unique_ptr<Narrowed> narrow(Indices wanted) {
+    for (Index at = 0; at < point_.theta.size(); ++at) {
+      if (point_.theta[at] != 0) wanted.push_back(at);
+    }
+    auto view = copy_.take(std::move(wanted));
+    if (!view) return nullptr;
+    Indices columns = copy_.columns();
+    columns.push_back(problem_.layout.columns);
+    return std::make_unique<Narrowed>(whole_, std::move(view), columns, point_.theta,
+                                      options_.strategy);
+  }
+
+  Batch solve(Narrowed& narrowed, Index count, const Options& inner) {
+    const Index outputs = problem_.layout.outputs;
+    Batch batch{std::vector<Report>(count), {}, Matrix(problem_.shape.rows, count * outputs)};
+    const bool resumed = unfinished_.has_value();
+    if (resumed) batch.reports[0] = *std::exchange(unfinished_, std::nullopt);
+    Extrapolation ahead = extrapolation_;
+    for (Index b = 0; b < count; ++b) {
+      const double strength = path_.strengths[done_ + b];
+      const bool guided = (b > 0 || !resumed) && inner.strategy.extrapolate != false;
+      narrowed.solve(path_.unit, strength, guided ? &ahead : nullptr, inner, batch.reports[b]);
+      ahead.remember(strength, batch.reports[b].theta);
+      batch.points.push_back(narrowed.point());
+      batch.residuals.middleCols(b * outputs, outputs) = narrowed.residuals();
+    }
+    return batch;
+  }
+
+  // Up to the first that wants a column outside the copy, which is left unfinished.
+  void emit_checked(Batch batch, bool rough) {
+    const Index outputs = problem_.layout.outputs;
+    checker_ = checker_for(batch.residuals.cwiseAbs().colwise().sum().maxCoeff());
+    const Matrix gradients = checker_.loss->gradients(batch.residuals);
+    for (Index b = 0; Report& report : batch.reports) {
+      point_ = std::move(batch.points[b]);
+      point_.gradient = gradients.middleCols(b++ * outputs, outputs).reshaped();
+      penalty_ = path_[done_];
+      Objective{whole_, penalty_}.add_penalty(point_);
+      KktCheck left(problem_, penalty_, point_, 0, checker_.error);
+      const bool passed = !rough && std::ranges::all_of(left.working_set(left.violators()),
+                                                        [&](Index at) { return copy_.holds(at); });
+      if (!passed && (report.stop == Stop::converged || report.stop == Stop::rounding)) {
+        unfinished_ = std::move(report);
+        return;
+      }
+      extrapolation_.remember(path_.strengths[done_++], report.theta);
+      path_.emit(std::move(report));
+    }
+  }
+
+  RowLoss& whole_;
+  const Problem& problem_;
+  QuantizedCopy& quantized_;
+  const Screening sizes_;
+  const Options& options_;
+  const Path& path_;
+  ColumnCopy copy_;
+  Penalty penalty_;
+  Point point_;  // with the checker's gradient, under that penalty
+  Checker checker_;
+  Extrapolation extrapolation_;
+  std::optional<Report> unfinished_;
+  Index done_ = 0;
+};
 
 }  // namespace
 
-bool suits_screening(Loss& loss) {
-  return loss.in_memory() && !loss.shape.sparse() &&
-         kLargestShare * double(loss.shape.columns) > 2 * kSpareColumns;
-}
-
-Index solve_screened(Loss& loss, const Options& options, const Path& path, Vector& theta) {
-  RowLoss& whole = *loss.in_memory();
-  Narrowed narrowed(whole);
-  Extrapolation extrapolation;
-  Objective objective{whole, path[0]};
-  Point point{theta, {}};
-  double weight = 0;
-  for (Index row = 0; row < loss.shape.rows; ++row) weight += whole.weight(row);
-  double error =
-      quantize_if_safe(whole, weight / 2, objective.penalty);  // this gradient only ranks
-  objective.evaluate(point);
-  const Index spare = std::max(kSpareColumns, std::min(loss.shape.columns / 20, loss.shape.rows));
-
-  Report unfinished;
-  Index done = 0;
-  while (done < path.size()) {
-    // Ranking columns by the last gradient against the weakest penalty ahead is the strong rule
-    // (Tibshirani et al. 2012).
-    Index count = std::min(std::max<Index>(kCheckedTogether / loss.outputs, 1), path.size() - done);
-    objective.change_penalty(path[done + count - 1], point);
-    KktCheck check(objective, point, 1, error);
-    Index extra = std::max(check.free(), spare);
-    // Along a path, the violators tell well which columns come next.
-    if (done > 0) extra = std::clamp(2 * check.violators(), kSpareColumns, extra);
-    if (!narrowed.take(check.working_set(extra), point.theta)) break;
-    Options inner = options;
-    if (check.violators() > extra) {
-      count = 1;
-      objective.change_penalty(path[done], point);
-      // While violators are left out, the next set of columns matters more than accuracy.
-      inner.rough = KktCheck(objective, point, 0).violators() > extra;
-      if (inner.rough) inner.tolerance = std::max(options.tolerance, 1e-3);
-    }
-
-    std::vector<Report> reports(count);
-    std::vector<Point> points(count);
-    Matrix residuals(loss.shape.rows, count * loss.outputs);
-    const Index iterations_before = unfinished.iterations;
-    const bool resumed = !unfinished.history.empty();
-    reports[0] = std::exchange(unfinished, {});
-    Extrapolation ahead = extrapolation;
-    for (Index b = 0; b < count; ++b) {
-      const double strength = path.strengths[done + b];
-      narrowed.objective->change_penalty(path.unit.on(narrowed.coordinates).times(strength),
-                                         narrowed.point);
-      if (b > 0 || !resumed)
-        ahead.improve(*narrowed.objective, strength, narrowed.coordinates, narrowed.point);
-      descend(*narrowed.objective, *narrowed.method, inner, false, narrowed.point, reports[b]);
-      reports[b].theta = narrowed.widened(reports[b].theta);
-      reports[b].passes += std::exchange(narrowed.loss->passes, 0) *
-                           double(narrowed.loss->width()) / double(loss.width());
-      ahead.remember(strength, reports[b].theta);
-      points[b] = {narrowed.widened(narrowed.point.theta), {}, narrowed.point.loss};
-      residuals.middleCols(b * loss.outputs, loss.outputs) = narrowed.loss->residuals();
-    }
-
-    error =
-        quantize_if_safe(whole, residuals.cwiseAbs().colwise().sum().maxCoeff(), objective.penalty);
-    const Matrix gradients = whole.gradients(residuals);
-    reports[0].passes += std::exchange(loss.passes, 0);
-    for (Index b = 0; b < count; ++b) {
-      point = std::move(points[b]);
-      point.gradient = gradients.middleCols(b * loss.outputs, loss.outputs).reshaped();
-      objective.penalty = path[done];
-      objective.add_penalty(point);
-      KktCheck left(objective, point, 0, error);
-      const bool passed =
-          !inner.rough && std::ranges::all_of(left.working_set(left.violators()),
-                                              [&](Index at) { return narrowed.holds(at); });
-      if (!passed && (reports[b].stop == Stop::converged || reports[b].stop == Stop::rounding)) {
-        unfinished = std::move(reports[b]);
-        break;
-      }
-      extrapolation.remember(path.strengths[done++], reports[b].theta);
-      path.emit(std::move(reports[b]));
-    }
-    // New columns that bring no step would be swapped in and out for ever.
-    if (resumed && !unfinished.history.empty() && unfinished.iterations == iterations_before) break;
+Index solve_screened(RowLoss& whole, QuantizedCopy& quantized, Screening sizes,
+                     const Options& options, const Path& path, Vector& theta) {
+  Screen screen(whole, quantized, sizes, options, path, std::move(theta));
+  while (screen.done() < path.size() && screen.round()) {
   }
-  whole.read_quantized(false);
-  theta = std::move(point.theta);
-  return done;
+  theta = screen.theta();
+  return screen.done();
 }
 
 }  // namespace fastlogit

@@ -2,18 +2,18 @@
 
 namespace fastlogit {
 
-KktCheck::KktCheck(const Objective& objective, const Point& point, double margin, double error) {
-  const Loss& loss = objective.loss;
-  const Penalty& penalty = objective.penalty;
-  for (Index k = 0, at = 0; k < loss.outputs; ++k) {
-    for (Index column = 0; column < loss.width(); ++column, ++at) {
-      if (loss.scaling.scale[column] == 0) continue;
+KktCheck::KktCheck(const Problem& problem, const Penalty& penalty, const Point& point,
+                   double margin, double error) {
+  for (Index k = 0; k < problem.layout.outputs; ++k) {
+    for (Index column = 0; column < problem.layout.width(); ++column) {
+      if (problem.scaling.scale[column] == 0) continue;
+      const Index at = problem.layout.coordinate(k, column);
       if (!penalty.pins(at, point.theta[at])) {
         free_.push_back(at);
         continue;
       }
       const double violation = penalty.violation(at, point.theta[at], point.gradient[at]) +
-                               error * loss.scaling.max_abs[column];
+                               error * problem.scaling.max_abs[column];
       if (violation > -margin * penalty.l1[at]) candidates_.emplace_back(-violation, at);
       violators_ += violation > 0;
     }

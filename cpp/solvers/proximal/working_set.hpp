@@ -10,7 +10,8 @@ class KktCheck {
  public:
   // Pinned coordinates within `margin` times their l1 of violating it are candidates too. Each
   // gradient is taken at its worst, within `error` times its column's max_abs.
-  KktCheck(const Objective& objective, const Point& point, double margin, double error = 0);
+  KktCheck(const Problem& problem, const Penalty& penalty, const Point& point, double margin,
+           double error = 0);
 
   Index free() const { return std::ssize(free_); }
   Index violators() const { return violators_; }

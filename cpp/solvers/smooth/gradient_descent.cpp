@@ -6,11 +6,11 @@ namespace {
 // Steps down the gradient of the standardised problem. The preconditioner only measures the gap.
 class GradientDescent final : public Preconditioned {
  public:
-  explicit GradientDescent(const Objective& objective)
-      : Preconditioned(objective, HessianSchedule::Rows::sampled) {}
+  GradientDescent(const Loss& loss, const Strategy& forced)
+      : Preconditioned(loss, HessianRows::sampled, forced) {}
 
-  void propose(const Point& point, double enough, Proposal& out) override {
-    Preconditioned::propose(point, enough, out);
+  void propose(const Penalty& penalty, const Point& point, double enough, Proposal& out) override {
+    Preconditioned::propose(penalty, point, enough, out);
     out.length = 1;
     out.adjustable = out.traceable = false;
     out.trust = Trust::never;
@@ -22,16 +22,19 @@ class GradientDescent final : public Preconditioned {
   }
 
   // The rate grows until the line search cuts it back.
-  void after_step(const Point&, const Point&, double length) override { rate_ *= 1.5 * length; }
+  void after_step(const Penalty&, const Point&, const Point&, double length) override {
+    rate_ *= kGrowth * length;
+  }
 
  private:
+  static constexpr double kGrowth = 1.5;
   double rate_ = 0;
 };
 
 }  // namespace
 
-std::unique_ptr<Method> make_gradient_descent(const Objective& objective) {
-  return std::make_unique<GradientDescent>(objective);
+std::unique_ptr<Method> make_gradient_descent(const Loss& loss, const Strategy& forced) {
+  return std::make_unique<GradientDescent>(loss, forced);
 }
 
 }  // namespace fastlogit

@@ -1,5 +1,6 @@
 // L-BFGS (Liu and Nocedal 1989), with the preconditioner as its initial inverse Hessian.
 #include "linalg/products.hpp"
+#include "policy/steps.hpp"
 #include "simd/simd.hpp"
 #include "solvers/smooth/preconditioned.hpp"
 
@@ -13,9 +14,9 @@ using namespace simd;
 template <class T>
 class Lbfgs final : public Preconditioned {
  public:
-  Lbfgs(const Objective& objective, HessianSchedule::Rows rows, Index memory)
-      : Preconditioned(objective, rows),
-        size_(objective.loss.size()),
+  Lbfgs(const Loss& loss, const Strategy& forced, Index memory)
+      : Preconditioned(loss, usual_hessian_rows(Workload::of(loss), forced), forced),
+        size_(problem_.layout.size()),
         stride_(round_up(size_, 16)),
         memory_(memory),
         steps_(memory * stride_),
@@ -23,8 +24,8 @@ class Lbfgs final : public Preconditioned {
         products_(memory, memory),
         change_(size_) {}
 
-  void begin(const Point& point) override {
-    Preconditioned::begin(point);
+  void begin(const Objective& objective, const Point& point) override {
+    Preconditioned::begin(objective, point);
     forget();
   }
 
@@ -33,8 +34,9 @@ class Lbfgs final : public Preconditioned {
     Preconditioned::before_step(point, proposal);
   }
 
-  void after_step(const Point& from, const Point& to, double length) override {
-    Preconditioned::after_step(from, to, length);
+  void after_step(const Penalty& penalty, const Point& from, const Point& to,
+                  double length) override {
+    Preconditioned::after_step(penalty, from, to, length);
     if (preconditioner_.needs_products()) return forget();
     const auto step = [now = to.theta.data(), before = from.theta.data()](Index at, auto count) {
       return load(now + at, count) - load(before + at, count);
@@ -60,13 +62,14 @@ class Lbfgs final : public Preconditioned {
       return Eigen::Array3d(sum(own), sum(with_change), sum(with_step));
     });
     // A pair this small is mostly rounding error, which a singular Hessian would magnify.
-    if (!(sums[0] > 1e-16 * to.value + 1e-290)) return;
+    if (!(sums[0] > kSmallestPair * to.value + kTiny)) return;
 
     // Making the pair conjugate to the one before does what an exact line search would have done,
     // for no pass (Vlcek and Luksan 2013). The two overlaps are equal where the loss is quadratic.
     const double overlap = sums[1] * sums[2];
-    const bool conjugate = overlap > 0 && overlap < 0.99 * sums[0] &&
-                           std::abs(sums[1] - sums[2]) < 0.03 * std::sqrt(sums[0]);
+    const bool conjugate = forced_.conjugate_pairs != false && overlap > 0 &&
+                           overlap < kMostOverlap * sums[0] &&
+                           std::abs(sums[1] - sums[2]) < kMostAsymmetry * std::sqrt(sums[0]);
     // Each pair is scaled to s'y = 1.
     const double unit = 1 / std::sqrt(sums[0] - (conjugate ? overlap : 0));
     const Index slot = stored_++ % memory_;
@@ -110,7 +113,7 @@ class Lbfgs final : public Preconditioned {
     const Matrix dots = project(steps_, point.gradient, fresh ? &change_ : nullptr);
     if (fresh) {
       products_.col(slot(0)).head(count()) = dots.col(1);
-      gain_ = 1 / preconditioner_.inverse_norm(change_);
+      gain_ = 1 / preconditioner_.current().inverse_norm(change_);
     }
 
     Vector alpha = Vector::Zero(count());
@@ -162,6 +165,7 @@ class Lbfgs final : public Preconditioned {
     });
   }
 
+  static constexpr double kSmallestPair = 1e-16, kMostOverlap = 0.99, kMostAsymmetry = 0.03;
   static constexpr double kSlice = 8192;
   static constexpr Index kRun = 4096;  // of every line, and still in the cache for a second vector
 
@@ -175,12 +179,10 @@ class Lbfgs final : public Preconditioned {
 
 }  // namespace
 
-std::unique_ptr<Method> make_lbfgs(const Objective& objective, bool thorough) {
-  const auto rows = thorough ? HessianSchedule::Rows::all : HessianSchedule::Rows::sampled;
-  // A long history costs as much to read as X does. It is then kept short and in float32, whose
-  // errors only a dense preconditioner could amplify.
-  if (objective.loss.size() > 20000) return std::make_unique<Lbfgs<float>>(objective, rows, 6);
-  return std::make_unique<Lbfgs<double>>(objective, rows, 24);
+std::unique_ptr<Method> make_lbfgs(const Loss& loss, const Strategy& forced) {
+  const History history = lbfgs_history(Workload::of(loss), forced);
+  if (history.float32) return std::make_unique<Lbfgs<float>>(loss, forced, history.pairs);
+  return std::make_unique<Lbfgs<double>>(loss, forced, history.pairs);
 }
 
 }  // namespace fastlogit

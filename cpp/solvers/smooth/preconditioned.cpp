@@ -1,46 +1,88 @@
 #include "solvers/smooth/preconditioned.hpp"
 
 #include "linalg/conjugate_gradients.hpp"
+#include "policy/preconditioning.hpp"
+#include "policy/steps.hpp"
+#include "solvers/curvature_floor.hpp"
 
 namespace fastlogit {
+namespace {
 
-void Preconditioned::propose(const Point& point, double enough, Proposal& out) {
+// A duality gap is a strict bound and seldom a tight one, so this many tolerances are accepted.
+constexpr double kDualitySlack = 30;
+
+}  // namespace
+
+void Preconditioned::begin(const Objective& objective, const Point& point) {
+  preconditioner_.begin(objective.loss, point);
+  dual_weights_ = 0.5 * objective.penalty.l2.cwiseMax(1e-100).cwiseInverse();
+  problem_.layout.table(dual_weights_).row(problem_.layout.columns).setZero();
+}
+
+void Preconditioned::propose(const Penalty& penalty, const Point& point, double enough,
+                             Proposal& out) {
   enough_ = enough;
-  const bool renewed = preconditioner_.update(point);
+  const auto [rebuilt, renewed] = preconditioner_.update(penalty, point);
   if (preconditioner_.needs_products()) {
-    propose_truncated_newton(point, out);
+    propose_truncated_newton(penalty, point, out);
   } else {
     find_direction(point, renewed, out.direction);
-    preconditioner_.assess(point, out);
+    assess(point, rebuilt, out);
   }
-  out.certified = out.gap <= kForesight * enough && preconditioner_.certifies(point, enough);
+  out.certified = out.gap <= kForesight * enough && certifies(point, enough);
+}
+
+void Preconditioned::before_step(const Point& point, const Proposal& proposal) {
+  const double goal = std::max(enough_, kImperceptibleGain * point.value);
+  preconditioner_.before_step(point, proposal.decrease, proposal.gap / goal);
+}
+
+// Completes a proposal whose direction is set.
+void Preconditioned::assess(const Point& point, bool fresh_hessian, Proposal& proposal) const {
+  const bool full = preconditioner_.kind() == PreconditionerKind::full;
+  proposal.slope = dot(point.gradient, proposal.direction, pool_);
+  proposal.decrease = std::abs(proposal.slope) / 2;
+  proposal.gap = full ? proposal.decrease : gap_estimate(point.gradient, proposal.decrease);
+  proposal.trust = full ? Trust::if_tested : Trust::never;
+  proposal.adjustable = true;
+  proposal.ill_conditioned = preconditioner_.current().ill_conditioned();
+  proposal.exact = preconditioner_.exact() && !preconditioner_.current().floored();
+  proposal.products = 0;
+  // No step can gain more than the whole objective.
+  proposal.length = std::min(1.0, point.value / proposal.decrease);
+  if (!full || !fresh_hessian) return;
+  const bool outwards =
+      dot(point.theta, proposal.direction, pool_) > -1e-3 * proposal.direction.squaredNorm();
+  if (outwards) proposal.length *= newton_lengthening(proposal.decrease / point.value, forced_);
 }
 
 // Newton's step by conjugate gradients on the exact Hessian (Nocedal and Wright 2006, section 7.1).
-void Preconditioned::propose_truncated_newton(const Point& point, Proposal& out) {
+void Preconditioned::propose_truncated_newton(const Penalty& penalty, const Point& point,
+                                              Proposal& out) {
   constexpr Index kMostProducts = 2000;
-  const Vector added = objective_.penalty.l2 + kLeastCurvature * preconditioner_.diagonal();
+  // The shares of the first residual that may be left: by a step that may end the fit, where no
+  // flat direction may still be hiding, and by any other (Nash and Sofer 1990).
+  constexpr double kLeftByLast = 1e-2, kLeft = 0.1;
+  const Vector added = penalty.l2 + kLeastCurvature * preconditioner_.current().diagonal();
   ConjugateGradients solver(
       [&](const Vector& vector) -> Vector {
-        return objective_.loss.hessian_product(vector) + added.cwiseProduct(vector);
+        return point.hessian->times(vector) + added.cwiseProduct(vector);
       },
       [&](Vector vector) {
         preconditioner_.apply(vector);
         return vector;
       },
-      -point.gradient, 1e-13);
+      -point.gradient, kLeastCurvature);
   const double first = solver.remaining();
-  const auto gap = [&] {
-    return solver.gain + preconditioner_.gap_estimate(solver.residual, solver.remaining());
+  const auto gap = [&] { return solver.gain + gap_estimate(solver.residual, solver.remaining()); };
+  const auto accurate = [&] {
+    if (solver.gain <= enough_)
+      return solver.remaining() <= kLeftByLast * first && gap() <= enough_;
+    return double(solver.products) * solver.last_gain <= kLeft * solver.gain &&
+           solver.remaining() <= kLeft * first;
   };
-  while (solver.iterate() && solver.products < kMostProducts && solver.gain < point.value) {
-    if (solver.gain <= enough_) {
-      // This step may end the fit, so no flat direction may still be hiding.
-      if (solver.remaining() <= 1e-2 * first && gap() <= enough_) break;
-    } else if (double(solver.products) * solver.last_gain <= 0.1 * solver.gain &&
-               solver.remaining() <= 0.1 * first) {
-      break;  // Nash and Sofer (1990)
-    }
+  while (solver.iterate() && solver.products < kMostProducts && solver.gain < point.value &&
+         !accurate()) {
   }
   out.direction = std::move(solver.step);
   out.slope = dot(point.gradient, out.direction, pool_);
@@ -52,6 +94,23 @@ void Preconditioned::propose_truncated_newton(const Point& point, Proposal& out)
   out.trust = Trust::if_tested;
   out.products = solver.products;
   preconditioner_.count_products(solver.products);
+}
+
+// The residuals are a dual point once a Newton step on the intercept has made them sum to zero.
+// Its gap is the sum of g^2 / (2 l2) over the columns. The intercept's own small share is left to
+// the decrease, as every preconditioner solves for it nearly exactly.
+double Preconditioned::duality_gap(const Vector& gradient) const {
+  return preconditioner_.current().centred_norm(gradient, dual_weights_);
+}
+
+bool Preconditioned::certifies(const Point& point, double enough) const {
+  return duality_gap(point.gradient) <= kDualitySlack * enough;
+}
+
+// The decrease is raised to cover overlooked directions, but no further than duality allows.
+double Preconditioned::gap_estimate(const Vector& gradient, double decrease) const {
+  const double caution = gap_caution(preconditioner_.kind(), preconditioner_.needs_products());
+  return std::max(decrease, std::min(caution * decrease, duality_gap(gradient) / kDualitySlack));
 }
 
 }  // namespace fastlogit

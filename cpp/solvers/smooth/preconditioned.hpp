@@ -1,26 +1,29 @@
 #pragma once
 
-#include "solvers/preconditioners/preconditioner.hpp"
+#include "solvers/method.hpp"
+#include "solvers/preconditioners/adaptive.hpp"
 
 namespace fastlogit {
 
 // Steps by the preconditioner alone. With the exact Hessian, this is Newton's method.
 class Preconditioned : public Method {
  public:
-  Preconditioned(const Objective& objective, HessianSchedule::Rows rows)
-      : objective_(objective), pool_(objective.loss.pool), preconditioner_(objective, rows) {}
+  Preconditioned(const Loss& loss, HessianRows rows, const Strategy& forced)
+      : problem_(loss.problem),
+        pool_(problem_.pool),
+        forced_(forced),
+        preconditioner_(loss, rows, forced) {}
 
-  void begin(const Point& point) override { preconditioner_.begin(point); }
-  void propose(const Point& point, double enough, Proposal& out) override;
-
-  void before_step(const Point& point, const Proposal& proposal) override {
-    preconditioner_.before_step(point, proposal, enough_);
-  }
-  void after_step(const Point&, const Point& to, double length) override {
+  void begin(const Objective& objective, const Point& point) override;
+  std::optional<CurvatureRequest> expected() const override { return preconditioner_.expected(); }
+  void propose(const Penalty& penalty, const Point& point, double enough, Proposal& out) override;
+  void before_step(const Point& point, const Proposal& proposal) override;
+  void after_step(const Penalty&, const Point&, const Point& to, double length) override {
     preconditioner_.after_step(to, length);
   }
-  bool confirm(const Point& point, double enough) override {
-    return preconditioner_.confirm(point, enough, record.predictable());
+  bool confirm(const Penalty& penalty, const Point& point, double enough) override {
+    return certifies(point, enough) ||
+           preconditioner_.confirm(penalty, point, record.predictable());
   }
   bool recover() override { return preconditioner_.recover(); }
 
@@ -30,14 +33,22 @@ class Preconditioned : public Method {
     preconditioner_.apply(direction);
   }
 
-  const Objective& objective_;
+  const Problem& problem_;
   ThreadPool& pool_;
-  Preconditioner preconditioner_;
+  const Strategy forced_;
+  AdaptivePreconditioner preconditioner_;
 
  private:
-  void propose_truncated_newton(const Point& point, Proposal& out);
+  void assess(const Point& point, bool fresh_hessian, Proposal& proposal) const;
+  void propose_truncated_newton(const Penalty& penalty, const Point& point, Proposal& out);
 
-  double enough_ = 0;
+  double duality_gap(const Vector& gradient) const;
+  bool certifies(const Point& point, double enough) const;
+  // Of a point with this gradient, given the decrease that the preconditioner expects.
+  double gap_estimate(const Vector& gradient, double decrease) const;
+
+  Vector dual_weights_;  // 1 / (2 l2), and zero for the intercepts
+  double enough_ = 0;    // at the last proposal
 };
 
 }  // namespace fastlogit

@@ -17,6 +17,7 @@ from fastlogit._data.labels import (
     encode,
     label_array,
     numbers,
+    output_classes,
     positions_in,
     row_weights,
 )
@@ -171,7 +172,7 @@ class OnlineLogisticRegression(LinearClassifier):
                 f"classes is {listed(known.tolist())}, but was {listed(before)} before."
             )
         X, (y, sample_weight), named = take_named(X, y=y, sample_weight=sample_weight)
-        model = self._current_model(len(known) if len(known) > 2 else 1)
+        model = self._current_model(len(output_classes(known)))
         design = Design(X) if model is None else self._matching_design(X, model[0].shape[1])
         codes = positions_in(known, label_array(y, design.rows))
         batch = _Batch(self, design, known, codes, sample_weight)
@@ -252,7 +253,7 @@ class _Batch:
         by_column = design.sparse and design.values.format == "csc"
         self.design = Design(design.values.tocsr()) if by_column else design
         self.columns = self.design.occupied()
-        self.classes, self.outputs = len(classes), len(classes) if len(classes) > 2 else 1
+        self.classes, self.outputs = len(classes), len(output_classes(classes))
         self.codes, self.targets = codes, codes.astype(float)
         self.weights = row_weights(sample_weight, design.rows)
         totals = np.bincount(codes, self.weights, len(classes)).astype(float)

@@ -71,7 +71,7 @@ class SeparationCheck:
         data, target = self._fit.data, self._target
         if not isinstance(data, InMemory) or theta.size > LARGEST_DIAGNOSIS:
             return Diagnosis(runaway)
-        theta = theta.reshape(len(target.classes), -1)
+        theta = theta.reshape(target.family.outputs, -1)
         found = find_separation(
             data, target, self._fit.scaling, self._problem, theta, complete, data.threads
         )

@@ -10,6 +10,7 @@ import numpy as np
 
 from fastlogit import _core
 from fastlogit._exceptions import listed
+from fastlogit._fit.family import Binomial, Multinomial
 from fastlogit._fit.scaling import Scaling
 from fastlogit._fit.settings import Settings
 from fastlogit._fit.training import Target, Training
@@ -39,9 +40,11 @@ def _targets(data: Training, one_vs_rest: bool) -> list[Target]:
     live = data.totals.nonzero()[0]
     if len(live) < 2:
         return []
-    if data.outputs == 1:
-        return [Target(live[1:], live[:1])]
-    return [Target(one, one) for one in live[:, None]] if one_vs_rest else [Target(live, live)]
+    if len(data.classes) == 2:
+        return [Target(Binomial(), live[:1])]
+    if one_vs_rest:
+        return [Target(Binomial(int(one[0])), one) for one in live[:, None]]
+    return [Target(Multinomial(live), live)]
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,17 +83,12 @@ class Formulation:
 
     def null_model(self, target: Target) -> Floats:
         """The theta of the best intercepts, when all coefficients are zero."""
-        theta = np.zeros((len(target.classes), self.scaling.width))
+        theta = np.zeros((target.family.outputs, self.scaling.width))
         if not self.scaling.has_intercept or self.settings.max_iter == 0:
             return theta
-        totals = self.data.totals
-        if len(theta) == 1:
-            others = totals.tolist()
-            theta[0, -1] = math.log(others.pop(target.classes[0]) / sum(others))
-        else:
-            theta[:, -1] = np.log(totals[target.classes])
+        theta[:, -1] = target.family.null_scores(self.data.totals)
         if self.data.mean_offsets is not None:
             theta[:, -1] -= self.data.mean_offsets[target.rows]
-        if len(theta) > 1:
+        if target.family.shift_invariant:
             theta -= theta.mean(axis=0)
         return theta

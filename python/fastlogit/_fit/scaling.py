@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import numpy as np
 
+from fastlogit import _core
 from fastlogit._data.columns import Columns
 from fastlogit._data.design import Moments
+from fastlogit._fit.family import Family
 from fastlogit._fit.settings import Settings
 from fastlogit._types import Flags, Floats, Integers
 
@@ -98,8 +100,8 @@ class Scaling:
             self.kept = np.flatnonzero(~idle)
             table = table.take(np.append(self.kept, self.columns), axis=1)
         self._kept = slice(None) if self.kept is None else self.kept
-        # Rows of centres, scales and largest sizes; and of L2 and L1 weights.
-        self.table, self.penalty = table[:3], table[3:]
+        # Of each standardised column: its largest size, and its penalty's weights.
+        self.max_abs, self.l2, self.l1 = table[2], table[3], table[4]
         self.centre, self.scale = centre[self._kept], table[1, :-1]
 
         self.shift: Floats | None = None
@@ -107,21 +109,13 @@ class Scaling:
             far &= ~idle & (centre != 0) & ((lowest > 0) | (highest < 0) | (not sparse))
             if far.any():
                 self.shift = self.centre * far[self._kept]
-                self.table[0, :-1] -= self.shift
+                table[0, :-1] -= self.shift
+        self.core = _core.Scaling(centre=table[0], scale=table[1], max_abs=self.max_abs)
 
     @property
     def width(self) -> int:
         """The coordinates of one output."""
         return len(self.scale) + 1
-
-    @property
-    def max_abs(self) -> Floats:
-        """Of each standardised column."""
-        return self.table[2]
-
-    @property
-    def l1(self) -> Floats:
-        return self.penalty[1]
 
     @property
     def idle_values(self) -> Floats:
@@ -189,10 +183,10 @@ class Scaling:
         np.divide(bounds, self.scale, out=limits[..., :-1], where=self.scale > 0)
         return limits
 
-    def identified_coordinates(self, outputs: int) -> Flags:
+    def identified_coordinates(self, family: Family) -> Flags:
         """The free ones in the shape of theta, less a first class that serves as the reference."""
-        free = np.tile(self.free_coordinates(), (outputs, 1))
-        free[0] &= outputs == 1
+        free = np.tile(self.free_coordinates(), (family.outputs, 1))
+        free[0] &= not family.shift_invariant
         return free
 
     def open_directions(self, rows: Integers) -> Flags:

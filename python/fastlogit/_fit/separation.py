@@ -12,6 +12,7 @@ import scipy.linalg
 
 from fastlogit import _core
 from fastlogit._data.design import typical_size
+from fastlogit._fit.family import Binomial
 from fastlogit._fit.scaling import Scaling
 from fastlogit._fit.training import InMemory, Target, Training
 from fastlogit._types import Flags, Floats, Integers
@@ -63,7 +64,7 @@ class _Margins:
 
     def of(self, theta: Floats, with_offsets: bool = False) -> Floats:
         data, targets = self.data, self.data.targets(self.target)
-        coef, intercept = self.scaling.unscale(theta.reshape(len(self.target.classes), -1))
+        coef, intercept = self.scaling.unscale(theta.reshape(self.target.family.outputs, -1))
         offsets = (
             data.offsets[self.target.rows] if with_offsets and data.offsets is not None else None
         )
@@ -72,10 +73,7 @@ class _Margins:
         )
         if data.weights is not None:
             scores, targets = scores[data.weights > 0], targets[data.weights > 0]
-        if len(coef) == 1:
-            return np.concatenate([scores[targets > 0, 0], -scores[targets < 1, 0]])
-        own = targets[:, None] == np.arange(len(coef))
-        return (scores[own][:, None] - scores)[~own]
+        return self.target.family.margins(scores, targets)
 
 
 def _split(rows: Floats) -> tuple[Floats, Floats]:
@@ -95,21 +93,23 @@ def _raise_margins(margins: Floats, threads: int) -> Floats:
     rows, size = margins @ active, active.shape[1]
     if not size:
         return np.zeros(margins.shape[1])
-    scaling, penalty = np.zeros((3, size + 1)), np.zeros((2, size + 1))
-    scaling[1, :-1] = scale = 1 / np.sqrt((rows**2).mean(axis=0))
-    scaling[2, :-1], penalty[0, :-1] = np.abs(rows).max(axis=0) * scale, _RIDGE * scale**2
+    scale = np.append(1 / np.sqrt((rows**2).mean(axis=0)), 0)  # there is no intercept
+    zeros = np.zeros(size + 1)
+    scaling = _core.Scaling(zeros, scale, np.append(np.abs(rows).max(axis=0), 0) * scale)
+    events = np.ones(len(rows))
     job = _core.Job(
-        _core.in_memory(_core.dense(rows), np.ones(len(rows)), outputs=1, scaling=scaling),
-        penalty=penalty,
+        _core.in_memory(_core.dense(rows), events, family=Binomial().core(), scaling=scaling),
+        l2=_RIDGE * scale**2,
+        l1=zeros,
         strengths=[1],
-        start=np.zeros(size + 1),
+        start=zeros,
         algorithm=_core.Algorithm.auto,
         tolerance=1e-6,
         max_iterations=200,
         separated_below=np.exp(-_RAISED - 1),  # every margin is then raised
     )
     (answer,) = _core.solve([job], threads)
-    return active @ (answer.thetas[0, :-1] * scale)
+    return active @ (answer.thetas[0] * scale)[:-1]
 
 
 def _separating_direction(margins: Floats, threads: int) -> tuple[Floats, Flags] | None:
@@ -191,7 +191,7 @@ def find_separation(
     """`complete` says that theta is known to classify every row."""
     may_fall, may_rise = scaling.open_directions(target.rows)
     movable = may_fall | may_rise
-    if len(theta) > 1:
+    if target.family.shift_invariant:
         movable[0] &= ~(may_fall & may_rise).all(axis=0)  # the first class is the reference
     flat = _flat_directions(data, movable, problem, None if complete else theta, threads)
     if not (size := flat.shape[1]):

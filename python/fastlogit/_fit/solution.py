@@ -63,9 +63,9 @@ def _centre_classes(fit: Formulation, coef: Floats, intercept: Floats) -> None:
 def _models(fit: Formulation, thetas: Sequence[Floats]) -> tuple[Floats, Floats]:
     found = []
     for target, theta in zip(fit.targets, thetas, strict=True):
-        theta = theta.reshape(len(fit.Cs), len(target.classes), -1)
+        theta = theta.reshape(len(fit.Cs), target.family.outputs, -1)
         found.append(fit.scaling.restore(theta, target.rows))
-        if len(target.classes) > 1:
+        if target.family.shift_invariant:
             _centre_classes(fit, *found[-1])
     if len(fit.targets[0].rows) == fit.data.outputs:
         return found[0]

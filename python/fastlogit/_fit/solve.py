@@ -17,15 +17,11 @@ from fastlogit._fit.solution import Solution, joined, read_solution
 from fastlogit._fit.training import Training
 from fastlogit._types import Floats
 
-# With fewer stored entries, one job cannot keep several threads busy.
-_LEAST_SHARED = 1 << 21
-
 
 def _run(fits: Sequence[Formulation], jobs: list[_core.Job]) -> list[_core.Answer]:
-    settings, data = fits[0].settings, fits[0].data
-    serial_work = data.stored < _LEAST_SHARED or (data.sparse and fits[0].algorithm == "cd")
+    settings = fits[0].settings
     if not settings.verbose:
-        return _core.solve(jobs, settings.threads, job_per_thread=serial_work)
+        return _core.solve(jobs, settings.threads)
     grids = [fit.Cs for fit in fits for _ in fit.targets]
     firsts = np.cumsum([0, *map(len, grids)]).tolist()
     with progress(settings.verbose, firsts[-1]) as observe:

@@ -21,6 +21,7 @@ from fastlogit._data.labels import (
     row_offsets,
     row_weights,
 )
+from fastlogit._fit.family import Family
 from fastlogit._fit.scaling import Scaling
 from fastlogit._types import Array, Floats, Integers
 
@@ -28,19 +29,12 @@ from fastlogit._types import Array, Floats, Integers
 _MOST_PROBABILITIES = 1 << 32
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class Target:
     """What one solve predicts: one class against the rest, or several classes together."""
 
-    classes: Integers  # one for each output
-    rows: Integers  # of `coef_`, and of the offsets
-
-    def values(self, codes: Integers, class_count: int) -> Floats:
-        if len(self.classes) == 1:
-            return (codes == self.classes[0]).astype(float)
-        lookup = np.zeros(class_count)  # classes that are left out have no weight
-        lookup[self.classes] = np.arange(len(self.classes))
-        return lookup[codes]
+    family: Family
+    rows: Integers  # of `coef_`, and of the offsets: one for each of the family's outputs
 
 
 class Training:
@@ -62,7 +56,7 @@ class Training:
 
     @property
     def outputs(self) -> int:
-        return len(self.classes) if len(self.classes) > 2 else 1
+        return len(output_classes(self.classes))
 
     @property
     def separating_loss(self) -> float:
@@ -78,11 +72,10 @@ class Training:
 
 
 def class_ranges(
-    view: _core.DesignMatrix, targets: Floats, weights: Floats | None, outputs: int, threads: int
+    view: _core.DesignMatrix, targets: Floats, weights: Floats | None, family: Family, threads: int
 ) -> Floats:
-    members = [targets < 1, targets > 0] if outputs == 1 else (targets == k for k in range(outputs))
     counted = 1.0 if weights is None else (weights > 0).astype(float)
-    found = [Moments(*view.moments(own * counted, threads)) for own in members]
+    found = [Moments(*view.moments(own * counted, threads)) for own in family.members(targets)]
     return np.array([[own.lowest for own in found], [own.highest for own in found]])
 
 
@@ -116,11 +109,11 @@ class InMemory(Training):
             self.lightest = float(weights.min(initial=np.inf, where=positive))
 
     def targets(self, target: Target) -> Floats:
-        return target.values(self.codes, len(self.classes))
+        return target.family.targets(self.codes, len(self.classes))
 
     def class_ranges(self, target: Target, kept: Integers | None) -> Floats:
-        view, outputs = self.design.narrowed(kept, None), len(target.classes)
-        return class_ranges(view, self.targets(target), self.weights, outputs, self.threads)
+        view = self.design.narrowed(kept, None)
+        return class_ranges(view, self.targets(target), self.weights, target.family, self.threads)
 
     def problem(self, scaling: Scaling, target: Target) -> _core.Problem:
         return _core.in_memory(
@@ -128,8 +121,8 @@ class InMemory(Training):
             targets=self.targets(target),
             weights=self.weights,
             offsets=None if self.offsets is None else self.offsets[target.rows],
-            outputs=len(target.classes),
-            scaling=scaling.table,
+            family=target.family.core(),
+            scaling=scaling.core,
         )
 
 

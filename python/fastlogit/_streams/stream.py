@@ -155,14 +155,14 @@ class ChunkReader:
         offsets = row_offsets(offset, design.rows, output_classes(self.classes))
         return (
             design.on(self.features).narrowed(self.kept, self.shift),
-            self.target.values(codes, len(self.classes)),
+            self.target.family.targets(codes, len(self.classes)),
             weights,
             None if offsets is None else offsets[self.target.rows],
         )
 
     def sums(
         self,
-        scaling: Floats,
+        scaling: _core.Scaling,
         total_rows: int,
         theta: Floats,
         request: _core.CurvatureRequest | None,
@@ -171,7 +171,7 @@ class ChunkReader:
         if (found := self.read(chunk)) is None:
             return None
         count = len(found[1])
-        problem = _core.in_memory(*found, outputs=len(self.target.classes), scaling=scaling)
+        problem = _core.in_memory(*found, family=self.target.family.core(), scaling=scaling)
         if request is not None:
             # Each chunk draws its share of the sample; a small one, enough rows to be fair.
             share = max(request.rows * count / total_rows, 32)
@@ -181,7 +181,7 @@ class ChunkReader:
     def ranges(self, chunk: Chunk) -> Floats | None:
         if (found := self.read(chunk)) is None:
             return None
-        return class_ranges(*found[:3], len(self.target.classes), self.threads)
+        return class_ranges(*found[:3], self.target.family, self.threads)
 
 
 def merge_ranges(a: Floats, b: Floats) -> Floats:
@@ -238,7 +238,7 @@ class Stream(Training):
 
         def one_pass(theta: Floats, request: _core.CurvatureRequest | None) -> _core.Sums:
             found = self.source.reduce(
-                partial(reader.sums, scaling.table, self.rows, theta, request), add_sums
+                partial(reader.sums, scaling.core, self.rows, theta, request), add_sums
             )
             if found is None or found[0] != self.rows:
                 hint = "" if found else " A one-shot iterator cannot be read again."
@@ -257,9 +257,8 @@ class Stream(Training):
         return _core.streamed(
             one_pass,
             rows=self.rows,
-            columns=scaling.width - 1,
             stored=self.stored,
-            sparse=self.sparse,
-            outputs=len(target.classes),
-            scaling=scaling.table,
+            dense_columns=0 if self.sparse else scaling.width - 1,
+            family=target.family.core(),
+            scaling=scaling.core,
         )

@@ -25,7 +25,7 @@ _PATIENCE = 30  # iterations
 
 def _with_reference(data: Observations, params: Floats) -> Floats:
     """A copy with a row for each of the core's outputs."""
-    return params.copy() if data.outputs == 1 else np.vstack([np.zeros(data.columns), params])
+    return np.vstack([np.zeros((data.outputs - data.equations, data.columns)), params])
 
 
 class Fit:
@@ -61,7 +61,7 @@ class Fit:
         (self._target,), (self._problem,) = formulation.targets, formulation.problems
         (solution,) = solve([formulation])
         coef = solution.coef[0]
-        self.params: Floats = coef if data.outputs == 1 else coef[1:] - coef[0]
+        self.params: Floats = coef[1:] - coef[0] if self._target.family.shift_invariant else coef
         self.report: FitReport = solution.reports[0]
         self._diagnosed = solution.separation
 
@@ -86,7 +86,7 @@ class Fit:
 
     def coordinates(self) -> Flags:
         """Those that the parameters are made of, in the shape of theta."""
-        return self.scaling.identified_coordinates(self.data.outputs)
+        return self.scaling.identified_coordinates(self._target.family)
 
     def curvature(self, params: Floats) -> tuple[float, Floats]:
         """The loss, and its exact float64 Hessian on the coordinates."""

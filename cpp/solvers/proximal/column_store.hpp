@@ -2,7 +2,8 @@
 
 #include <deque>
 
-#include "objective/row_loss.hpp"
+#include "design/design_matrix.hpp"
+#include "objective/problem.hpp"
 
 namespace fastlogit {
 
@@ -15,7 +16,8 @@ class ColumnStore {
     Index count = -1;                    // negative until stored
   };
 
-  explicit ColumnStore(const RowLoss& loss) : loss_(loss), columns_(loss.width()) {}
+  ColumnStore(const Problem& problem, const DesignMatrix& x)
+      : problem_(problem), x_(x), columns_(problem.layout.width()) {}
 
   void require(Selection coordinates);
   const Column& operator[](Index column) const { return columns_[column]; }
@@ -28,7 +30,8 @@ class ColumnStore {
   void store_full(Index column, double* values);
   void store_sparse();
 
-  const RowLoss& loss_;
+  const Problem& problem_;
+  const DesignMatrix& x_;
   std::vector<Column> columns_;
   Buffer<float> scratch_;
   Index scratch_size_ = 0;

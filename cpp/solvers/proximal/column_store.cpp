@@ -1,45 +1,45 @@
-#include "objective/column_store.hpp"
+#include "solvers/proximal/column_store.hpp"
 
 namespace fastlogit {
 
 void ColumnStore::require(Selection coordinates) {
-  const Index n = loss_.shape.rows, p = loss_.shape.columns;
+  const Index n = x_.shape.rows, p = x_.shape.columns;
   if (columns_[p].count < 0) {
     std::fill_n(full_.emplace_back(n).data(), n, 1.0);
     columns_[p] = {full_.back().data(), nullptr, n};
   }
   Indices missing;
   for (const Index coordinate : coordinates) {
-    const Index j = coordinate % (p + 1);
+    const Index j = problem_.layout.column_of(coordinate);
     if (columns_[j].count >= 0) continue;
-    columns_[j] = {loss_.scaling.centre[j] == 0 ? loss_.x().whole_column(j) : nullptr, nullptr, n};
+    columns_[j] = {problem_.scaling.centre[j] == 0 ? x_.whole_column(j) : nullptr, nullptr, n};
     if (!columns_[j].values) missing.push_back(j);
   }
   if (missing.empty()) return;
-  if (loss_.shape.sparse()) return store_sparse();
+  if (!x_.shape.dense()) return store_sparse();
 
   const Lines<double> copy{full_.emplace_back(n * std::ssize(missing)).data(), std::ssize(missing),
                            n, n};
-  loss_.x().copy_columns(missing, copy, loss_.pool);
+  x_.copy_columns(missing, copy, problem_.pool);
   for (Index a = 0; a < copy.count; ++a) store_full(missing[a], copy[a]);
 }
 
 void ColumnStore::store_full(Index column, double* values) {
-  Vector::Map(values, loss_.shape.rows).array() -= loss_.scaling.centre[column];
-  columns_[column] = {values, nullptr, loss_.shape.rows};
+  Vector::Map(values, x_.shape.rows).array() -= problem_.scaling.centre[column];
+  columns_[column] = {values, nullptr, x_.shape.rows};
 }
 
 // Any selection of sparse columns costs a scan of the whole matrix, so one scan takes them all.
 void ColumnStore::store_sparse() {
-  const Index n = loss_.shape.rows, p = loss_.shape.columns;
+  const Index n = x_.shape.rows, p = x_.shape.columns;
   const Indices rows = all_indices(n), columns = all_indices(p);
   // Each thread scans it all and keeps its own columns, so more than a few gain nothing.
   sparse_.resize(
-      count_parts(double(loss_.shape.stored), 1e5, std::min<Index>(loss_.pool.idle_threads(), 4)));
-  loss_.pool.run(std::ssize(sparse_), [&](Index number) {
+      count_parts(double(x_.shape.stored), 1e5, std::min<Index>(problem_.pool.idle_threads(), 4)));
+  problem_.pool.run(std::ssize(sparse_), [&](Index number) {
     const Range mine = piece(p, std::ssize(sparse_), number);
     const Compressed& own = sparse_[number] =
-        loss_.x().compress(rows, Selection(columns).subspan(mine.begin, mine.size()), false);
+        x_.compress(rows, Selection(columns).subspan(mine.begin, mine.size()), false);
     for (Index a = 0; a < mine.size(); ++a) {
       const Index begin = own.starts[a];
       columns_[mine.begin + a] = {own.values.data() + begin, own.indices.data() + begin,
@@ -48,7 +48,7 @@ void ColumnStore::store_sparse() {
   });
   for (Index j = 0; j < p; ++j) {
     const Column column = columns_[j];
-    if (loss_.scaling.centre[j] == 0 && 2 * column.count < n) continue;
+    if (problem_.scaling.centre[j] == 0 && 2 * column.count < n) continue;
     double* const full = full_.emplace_back().zeros(n);
     for (Index at = 0; at < column.count; ++at) full[column.rows[at]] = column.values[at];
     store_full(j, full);

@@ -1,5 +1,5 @@
 #include "linalg/sparse_lines.hpp"
-#include "solvers/proximal/column_model.hpp"
+#include "solvers/proximal/column_quadratic.hpp"
 
 namespace fastlogit {
 namespace {
@@ -16,20 +16,18 @@ void for_entries(const ColumnStore::Column& column, Use use) {
 
 auto full(const ColumnStore::Column& column) { return Vector::Map(column.values, column.count); }
 
-// When its scores move by u, a row's residual for class k changes by weight p_k (u_k - p'u).
-class MultinomialColumns final : public ColumnModel {
+// With couplings c, a move u of a row's scores changes its residual k by weight c_k (u_k - c'u).
+class CoupledColumns final : public ColumnQuadratic {
  public:
-  MultinomialColumns(const RowLoss& loss, const ColumnStore& store, Selection working)
-      : ColumnModel(loss, store, working),
-        probabilities_(
-            tabulate(loss, [&](Index k, Index row) { return loss.probability(k, row); })),
-        weighted_(tabulate(loss, [&](Index k, Index row) {
-          return loss.weight(row) * loss.probability(k, row);
-        })) {
-    for (const Index coordinate : working) outputs_.push_back(coordinate / loss.width());
-    set_diagonal(loss.pool, [&, by_class = curvatures(loss)](Index a) {
+  CoupledColumns(const RowHessian& hessian, const ColumnStore& store, Selection working)
+      : ColumnQuadratic(hessian.loss().problem, store, working), couplings_(hessian.couplings()) {
+    const RowLoss& loss = hessian.loss();
+    const auto weight = [&](Index row) { return loss.weight(row); };
+    weighted_ = Vector(Vector::NullaryExpr(couplings_.rows(), weight)).asDiagonal() * couplings_;
+    for (const Index at : working) outputs_.push_back(loss.problem.layout.output_of(at));
+    set_diagonal(loss.problem.pool, [&, by_output = hessian.weighted_curvatures()](Index a) {
       const Column& column = columns_[a];
-      const auto own = by_class.col(outputs_[a]);
+      const auto own = by_output.col(outputs_[a]);
       return scales_[a] * scales_[a] *
              (column.rows
                   ? SparseLine<double, std::int32_t, true>{column.values, column.rows, column.count}
@@ -47,10 +45,10 @@ class MultinomialColumns final : public ColumnModel {
     amount *= scales_[at];
     double* __restrict const own = moves_.col(outputs_[at]).data();
     double* __restrict const mean = mean_moves_.data();
-    const double* const probabilities = probabilities_.col(outputs_[at]).data();
+    const double* const couplings = couplings_.col(outputs_[at]).data();
     for_entries(columns_[at], [=](Index row, double x) {
       own[row] += amount * x;
-      mean[row] += amount * x * probabilities[row];
+      mean[row] += amount * x * couplings[row];
     });
   }
 
@@ -66,15 +64,15 @@ class MultinomialColumns final : public ColumnModel {
 
  private:
   Indices outputs_;
-  Matrix probabilities_, weighted_, moves_;
+  Matrix couplings_, weighted_, moves_;
   Vector mean_moves_;
 };
 
 }  // namespace
 
-std::unique_ptr<Quadratic> multinomial_columns(const RowLoss& loss, const ColumnStore& store,
-                                               Selection working) {
-  return std::make_unique<MultinomialColumns>(loss, store, working);
+std::unique_ptr<Quadratic> coupled_columns(const RowHessian& hessian, const ColumnStore& store,
+                                           Selection working) {
+  return std::make_unique<CoupledColumns>(hessian, store, working);
 }
 
 }  // namespace fastlogit

@@ -4,13 +4,13 @@ namespace fastlogit {
 namespace {
 
 // H = base + the sum of signs[i] terms[i] terms[i]'.
-class SecantModel final : public Quadratic {
+class SecantQuadratic final : public Quadratic {
  public:
-  SecantModel(Vector base, Matrix terms, Vector signs)
+  SecantQuadratic(Vector base, Matrix terms, Vector signs)
       : base_(std::move(base)), terms_(std::move(terms)), signs_(std::move(signs)) {
-    diagonal = base_;
-    for (Index a = 0; a < base_.size(); ++a) diagonal[a] += signs_.dot(terms_.col(a).cwiseAbs2());
-    diagonal = diagonal.cwiseMax(1e-12 * base_);
+    diagonal_ = base_;
+    for (Index a = 0; a < base_.size(); ++a) diagonal_[a] += signs_.dot(terms_.col(a).cwiseAbs2());
+    diagonal_ = diagonal_.cwiseMax(1e-12 * base_);
   }
 
   void clear() override {
@@ -33,13 +33,16 @@ class SecantModel final : public Quadratic {
 
 }  // namespace
 
-std::unique_ptr<Quadratic> secant_model(const Vector& diagonal, const std::deque<SecantPair>& pairs,
-                                        const Indices& working) {
+std::unique_ptr<Quadratic> secant_quadratic(const Vector& diagonal,
+                                            const std::deque<SecantPair>& pairs,
+                                            const Indices& working) {
+  constexpr double kMostRescaling = 10;
   Vector base = diagonal;
   if (!pairs.empty()) {
     const auto& [step, change] = pairs.back();
     const double modelled = step.cwiseAbs2().dot(diagonal);
-    if (modelled > 0) base *= std::clamp(step.dot(change) / modelled, 0.1, 10.0);
+    if (modelled > 0)
+      base *= std::clamp(step.dot(change) / modelled, 1 / kMostRescaling, kMostRescaling);
   }
   std::vector<Vector> terms;  // added, removed, added, ...
   for (const auto& [step, change] : pairs) {
@@ -57,7 +60,7 @@ std::unique_ptr<Quadratic> secant_model(const Vector& diagonal, const std::deque
     chosen.row(i) = terms[i](working);
     signs[i] = i % 2 ? -1 : 1;
   }
-  return std::make_unique<SecantModel>(base(working), std::move(chosen), std::move(signs));
+  return std::make_unique<SecantQuadratic>(base(working), std::move(chosen), std::move(signs));
 }
 
 }  // namespace fastlogit

@@ -1,5 +1,5 @@
 #include "linalg/sparse_lines.hpp"
-#include "solvers/proximal/column_model.hpp"
+#include "solvers/proximal/column_quadratic.hpp"
 
 namespace fastlogit {
 namespace {
@@ -21,16 +21,19 @@ double long_dot(const float* a, const T* b, Index count) {
 
 // H = unit B'B, where B holds the columns times the roots of their rows' curvatures. It is kept in
 // float32, which halves what a sweep reads. Sums are in double, so H stays positive.
-class BinomialColumns final : public ColumnModel {
+class ScalarColumns final : public ColumnQuadratic {
  public:
-  BinomialColumns(const RowLoss& loss, ColumnStore& store, Selection working)
-      : ColumnModel(loss, store, working), rows_(loss.shape.rows), starts_(1, 0) {
-    Vector roots = curvatures(loss).col(0);
-    unit_ = roots.maxCoeff() + 1e-290;
+  ScalarColumns(const RowHessian& hessian, ColumnStore& store, Selection working, bool packs)
+      : ColumnQuadratic(hessian.loss().problem, store, working),
+        rows_(hessian.loss().problem.shape.rows),
+        packs_(packs),
+        starts_(1, 0) {
+    Vector roots = hessian.weighted_curvatures().col(0);
+    unit_ = roots.maxCoeff() + kTiny;
     roots = (roots / unit_).cwiseSqrt();
     for (const Column& column : columns_) starts_.push_back(starts_.back() + column.count);
     entries_ = store.scratch(starts_.back());
-    set_diagonal(loss.pool, [&](Index a) {
+    set_diagonal(hessian.loss().problem.pool, [&](Index a) {
       const Column& column = columns_[a];
       float* const own = entries_ + starts_[a];
       const double scale = scales_[a];
@@ -100,7 +103,7 @@ class BinomialColumns final : public ColumnModel {
     constexpr Index kBand = 64, kMostPacked = 1 << 24;
     const Index n = rows_, size = std::ssize(members), bands = ceil_div(n, kBand);
     const bool all_full = std::ranges::none_of(members, [&](Index a) { return columns_[a].rows; });
-    if (!all_full || n * size > kMostPacked) return shared_product(members, pool);
+    if (!packs_ || !all_full || n * size > kMostPacked) return shared_product(members, pool);
 
     float* const packed = packed_.reserve(bands * size * kBand);
     const auto band = [=](Index b) {
@@ -136,6 +139,7 @@ class BinomialColumns final : public ColumnModel {
   double face_cost(Index) const override { return columns_.front().rows ? 3 : 2; }
 
   Index rows_;
+  bool packs_;
   double unit_;
   Indices starts_;
   float* entries_;
@@ -145,9 +149,9 @@ class BinomialColumns final : public ColumnModel {
 
 }  // namespace
 
-std::unique_ptr<Quadratic> binomial_columns(const RowLoss& loss, ColumnStore& store,
-                                            Selection working) {
-  return std::make_unique<BinomialColumns>(loss, store, working);
+std::unique_ptr<Quadratic> scalar_columns(const RowHessian& hessian, ColumnStore& store,
+                                          Selection working, const Strategy& forced) {
+  return std::make_unique<ScalarColumns>(hessian, store, working, forced.pack_columns != false);
 }
 
 }  // namespace fastlogit

@@ -1,23 +1,18 @@
-#include "policy/cost_model.hpp"
-#include "solvers/proximal/quadratic.hpp"
+#include "solvers/proximal/gram_quadratic.hpp"
 
 namespace fastlogit {
 
-GramModel::GramModel(Matrix hessian) : hessian_(std::move(hessian)) {
-  diagonal = hessian_.diagonal();
-}
-
-double GramModel::face_cost(Index size) const {
+double GramQuadratic::face_cost(Index size) const {
   return factor_cost(double(size)) / (double(size) * cost(0) + 1);
 }
 
 // Newton's step, followed until a coordinate meets a limit. That one is then held, and the inverse
 // gets a rank-one correction in place of a new factorisation.
-Vector GramModel::face_step(const Face& face, double, ThreadPool& pool) {
+FaceStep GramQuadratic::face_step(const Face& face, double, ThreadPool& pool) {
   const Index size = std::ssize(face.members);
-  work += 2 * factor_cost(double(size));
-  smallest_pivot = cholesky_.factor(hessian_(face.members, face.members),
-                                    diagonal(face.members) + face.extra, pool);
+  double work = 2 * factor_cost(double(size));
+  smallest_pivot_ = cholesky_.factor(hessian_(face.members, face.members),
+                                     diagonal_(face.members) + face.extra, pool);
   Vector step = Vector::Zero(size), remaining = face.negative_gradient;
   cholesky_.solve(remaining);
 
@@ -48,20 +43,23 @@ Vector GramModel::face_step(const Face& face, double, ThreadPool& pool) {
     remaining(held).setZero();
     corrections.push_back(column / std::sqrt(column[blocking]));
   }
-  cut_short = std::ssize(held) > most_held;
-  return step;
+  return {std::move(step), work, std::ssize(held) > most_held};
 }
 
-void GramModel::learn(const Vector& step, const Vector& change) {
+void GramQuadratic::learn(const SecantPair& pair) {
+  constexpr double kFlatShare = 1e-4, kLeastObserved = 1e-3;
+  const auto& [step, change] = pair;
   const Vector expected = hessian_ * step;
   const double modelled = step.dot(expected), observed = step.dot(change);
   // Along a nearly flat direction, the update would magnify rounding errors into negative
   // curvature.
-  if (!(modelled > 1e-4 * step.cwiseAbs2().dot(diagonal) && observed > 1e-3 * modelled)) return;
+  if (!(modelled > kFlatShare * step.cwiseAbs2().dot(diagonal_) &&
+        observed > kLeastObserved * modelled))
+    return;
   const Vector removed = expected / std::sqrt(modelled), added = change / std::sqrt(observed);
   for (Index a = 0; a < step.size(); ++a)
     hessian_.col(a) += added[a] * added - removed[a] * removed;
-  diagonal = hessian_.diagonal().cwiseMax(0);
+  diagonal_ = hessian_.diagonal().cwiseMax(0);
 }
 
 }  // namespace fastlogit

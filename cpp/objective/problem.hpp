@@ -1,0 +1,43 @@
+#pragma once
+
+#include "design/shape.hpp"
+#include "family/family.hpp"
+#include "objective/parameter_layout.hpp"
+
+namespace fastlogit {
+
+// Column j is read as (x - centre[j]) * scale[j], which never exceeds max_abs[j] in size. The last
+// entries describe the intercept's column of ones. A scale of zero leaves a column out.
+struct Scaling {
+  Vector centre, scale, max_abs;
+
+  // Without entries past ten standard deviations no row dominates a column, so any rows stand for
+  // all.
+  bool has_no_outliers() const { return max_abs.maxCoeff() <= 10; }
+};
+
+// What is being fitted. A loss, its subsample and its quantized copy share one, and it must outlive
+// them, as what it refers to must outlive it.
+struct Problem {
+  Problem(Shape shape, const Family& family, const Scaling& scaling, ThreadPool& pool)
+      : shape(shape),
+        family(family),
+        layout{family.traits.outputs, shape.columns},
+        scaling(scaling),
+        pool(pool) {
+    assert(scaling.scale.size() == layout.width());
+  }
+  Problem(const Problem&) = delete;
+
+  const Shape shape;
+  const Family& family;
+  const ParameterLayout layout;
+  const Scaling& scaling;
+  ThreadPool& pool;
+  double passes = 0;  // over X, by all of those losses
+
+  // The most that a unit step along a coordinate moves any score.
+  double max_abs(Index coordinate) const { return scaling.max_abs[layout.column_of(coordinate)]; }
+};
+
+}  // namespace fastlogit

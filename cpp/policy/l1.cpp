@@ -1,0 +1,134 @@
+#include "policy/l1.hpp"
+
+#include "policy/steps.hpp"
+
+namespace fastlogit {
+namespace {
+
+// A Gram matrix of this size costs next to nothing. On a stream, a change of working set costs a
+// pass as well, so more are taken; and past the last, only a secant model is left.
+constexpr Index kSmallGram = 128, kSmallStreamedGram = 1024, kLargestStreamedGram = 2048;
+// A Gram matrix pays when the data's columns are this many times longer than its own: up to a
+// middling size, and past it.
+constexpr Index kMiddlingGram = 1536;
+constexpr double kLengthForMiddlingGram = 3, kLengthForLargeGram = 32;
+constexpr double kSweepsSavedByGram = 20;
+
+// A working set can double. It starts larger where a pass is dear beside a sweep.
+constexpr Index kFirstDenseGrowth = 128, kFirstIndexedGrowth = 1024;
+
+constexpr Index kManySteps = 12;  // Newton's method seldom needs more
+// A fit is nearly done once a step gains less than this many tolerances.
+constexpr double kNearlyDone = 10;
+
+constexpr double kRareMaxAbs = 10;  // that of a flag in one row of a hundred
+constexpr Index kRowsPerSecantCoordinate = 4;
+// From this step on, a secant start is slow if the last few have not cut the decrease to this.
+constexpr std::size_t kFirstJudgedSecantStep = 6, kJudgedSecantSteps = 5;
+constexpr double kSlowSecantContraction = 0.1;
+
+// Shares of the decrease that an inner solve may leave. Sweeps of a Gram matrix are cheap beside a
+// pass, and sweeps of columns are not.
+constexpr double kIncompleteShare = 0.1, kColumnsShare = 0.03, kThoroughShare = 1e-3;
+constexpr double kDecisiveTolerances = 4;
+
+constexpr double kLargestCopy = 0.25;  // of X
+constexpr Index kSpareColumns = 384, kColumnsPerSpare = 20;
+
+bool is_slow(Decreases decreases) { return std::ssize(decreases) >= kManySteps; }
+
+bool is_nearly_done(Decreases decreases, double enough) {
+  return !decreases.empty() && decreases.back() < kNearlyDone * enough;
+}
+
+}  // namespace
+
+bool suits_whole_working_set(const Workload& work, const Strategy& forced) {
+  const Index size = work.layout.size();
+  const bool small = size <= (work.streamed ? kSmallStreamedGram : kSmallGram);
+  return forced.l1_model.value_or(L1ModelKind::gram) == L1ModelKind::gram &&
+         forced.secant_start != true && size <= kLargestHessian &&
+         forced.whole_working_set.value_or(small);
+}
+
+Index working_set_growth(const Workload& work, Index free) {
+  return std::max(free, work.shape.dense() ? kFirstDenseGrowth : kFirstIndexedGrowth);
+}
+
+// Tall sparse data whose columns are all rare, so that they hardly overlap. A pass costs less than
+// a sweep of its columns, and a diagonal with secant updates needs few.
+bool suits_secant_start(const Workload& work, const Scaling& scaling, const Strategy& forced) {
+  const auto max_abs = scaling.max_abs.head(work.shape.columns).array();
+  return !forced.l1_model && forced.secant_start.value_or(
+                                 !work.streamed && !work.shape.dense() &&
+                                 work.shape.rows >= kRowsPerSecantCoordinate * work.layout.size() &&
+                                 (max_abs == 0 || max_abs > kRareMaxAbs).all());
+}
+
+bool secant_makes_progress(Decreases decreases, double enough) {
+  const std::size_t steps = decreases.size();
+  const bool slow =
+      steps >= kFirstJudgedSecantStep &&
+      decreases.back() > kSlowSecantContraction * decreases[steps - kJudgedSecantSteps];
+  return !slow && !is_nearly_done(decreases, enough);
+}
+
+L1ModelKind choose_l1_model(Index size, Decreases decreases, bool secant_start,
+                            const HessianSchedule& schedule, const Strategy& forced) {
+  using enum L1ModelKind;
+  const Workload& work = schedule.work();
+  const bool fits = size <= kLargestHessian;
+  if (forced.l1_model == secant || (forced.l1_model == gram && fits) ||
+      (forced.l1_model == columns && !work.streamed))
+    return *forced.l1_model;
+  if (schedule.exact() && fits) return gram;
+  if (secant_start) return secant;
+  if (work.streamed) return size <= kLargestStreamedGram ? gram : secant;
+
+  // Slow fits have many flat directions, which a Cholesky factor follows from kink to kink.
+  if (size <= kSmallGram || (size <= kMiddlingGram && is_slow(decreases))) return gram;
+  const double length = work.shape.density() * double(work.shape.rows);
+  const double needed = size <= kMiddlingGram ? kLengthForMiddlingGram : kLengthForLargeGram;
+  // Short sparse rows can make it cheaper than the sweeps that it saves.
+  const double sweeps = kSweepsSavedByGram * kIndexedEntryCost * length * double(size);
+  const bool pays =
+      length >= double(size) * needed || (!work.shape.dense() && schedule.cost(1, size) < sweeps);
+  return fits && pays ? gram : columns;
+}
+
+double exact_l1_step_cost(const Workload& work, Index size, const Strategy& forced) {
+  if (forced.l1_model.value_or(L1ModelKind::gram) != L1ModelKind::gram) return kInfinity;
+  return exact_newton_cost(work, size) + 2 * factor_cost(double(size));  // it takes a few factors
+}
+
+Index recent_steps(Decreases decreases) {
+  constexpr Index kStepsPerRecent = 8;
+  return std::max<Index>(std::ssize(decreases) - kManySteps, 0) / kStepsPerRecent;
+}
+
+Accuracy inner_accuracy(L1ModelKind kind, bool complete, Decreases decreases, double enough) {
+  const bool gram = kind == L1ModelKind::gram, distrusts_sweeps = gram && is_slow(decreases);
+  if (!complete) return {kIncompleteShare, 0, distrusts_sweeps};
+  // The end of a long fit is thorough, as flat directions may be what made it long.
+  const bool doubtful = recent_steps(decreases) > 0 && is_nearly_done(decreases, enough);
+  return {kind == L1ModelKind::columns && !doubtful ? kColumnsShare : kThoroughShare,
+          (gram ? kForesight : kDecisiveTolerances) * enough, distrusts_sweeps};
+}
+
+Index Screening::spare(Index free, Index violators, bool started) const {
+  const Index most = std::max(free, first_spare);
+  // Along a path, the violators tell well which columns come next.
+  return started ? std::clamp(2 * violators, least_spare, most) : most;
+}
+
+std::optional<Screening> choose_screening(const Workload& work, const Strategy& forced) {
+  const Shape shape = work.shape;
+  const double room = kLargestCopy * double(shape.columns);
+  const bool pays = shape.dense() && room > 2 * kSpareColumns;
+  if (work.streamed || !forced.screen.value_or(pays)) return std::nullopt;
+  if (!pays) return Screening{shape.columns, 1, 1};  // so that few columns still need rounds
+  return Screening{Index(room), kSpareColumns,
+                   std::max(kSpareColumns, std::min(shape.columns / kColumnsPerSpare, shape.rows))};
+}
+
+}  // namespace fastlogit

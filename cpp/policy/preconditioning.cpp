@@ -1,0 +1,121 @@
+#include "policy/preconditioning.hpp"
+
+namespace fastlogit {
+namespace {
+
+using enum PreconditionerKind;
+
+// What counts as nearly free, in steps. It is least on dense data in memory, where a probe tells
+// best whether the diagonal will do.
+constexpr double kFreeIfDense = 0.7, kFreeIfIndexed = 1.5, kFreeIfStreamed = 1;
+// A dearer preconditioner, in iterations, must first be shown to be needed by slow progress.
+constexpr double kDearestAfterProbe = 12;
+// Blocks are skipped unless the full Hessian costs this many times as much.
+constexpr double kBlockSaving = 3;
+
+// The rate of progress is judged over the later half of the steps, and at least this many.
+constexpr std::size_t kFewestJudgedSteps = 3;
+constexpr double kSlowestRate = 1e-3;
+// A better preconditioner is expected to take this many iterations, and this many builds.
+constexpr double kIterationsAfterPromotion = 10, kBuildsAfterPromotion = 3;
+
+constexpr double kProductsFromFull = 4;
+
+}  // namespace
+
+double preconditioner_cost(PreconditionerKind kind, const HessianSchedule& schedule,
+                           const Strategy& forced) {
+  if (forced.preconditioner.value_or(kind) != kind) return kInfinity;
+  const ParameterLayout layout = schedule.work().layout;
+  const auto of_blocks = [&](Index count, Index width) {
+    const bool fits = double(count) * std::pow(width, 2) <= std::pow(kLargestHessian, 2);
+    return fits ? schedule.cost(count, width) : kInfinity;
+  };
+  switch (kind) {
+    case diagonal:
+      return schedule.cost(0, 0);
+    case output_blocks:
+      return of_blocks(layout.outputs, layout.width());
+    case full:
+      return of_blocks(1, layout.size());
+  }
+  return kInfinity;
+}
+
+PreconditionerKind first_preconditioner(const HessianSchedule& schedule, const Strategy& forced) {
+  const Workload& work = schedule.work();
+  const auto cost = [&](auto kind) { return preconditioner_cost(kind, schedule, forced); };
+  if (forced.preconditioner)
+    return std::isfinite(cost(*forced.preconditioner)) ? *forced.preconditioner : diagonal;
+  const double nearly_free = step_cost(work) * (work.streamed        ? kFreeIfStreamed
+                                                : work.shape.dense() ? kFreeIfDense
+                                                                     : kFreeIfIndexed);
+  if (cost(full) <= nearly_free) return full;
+  return work.layout.outputs > 1 && cost(output_blocks) <= nearly_free ? output_blocks : diagonal;
+}
+
+Promotion next_preconditioner(PreconditionerKind present, const HessianSchedule& schedule,
+                              const Strategy& forced) {
+  if (present == full) return {full, kInfinity};
+  const Promotion whole{full, preconditioner_cost(full, schedule, forced)};
+  if (present == output_blocks || schedule.work().layout.outputs == 1) return whole;
+  const Promotion blocks{output_blocks, preconditioner_cost(output_blocks, schedule, forced)};
+  return whole.cost > kBlockSaving * blocks.cost ? blocks : whole;
+}
+
+bool suits_probing(PreconditionerKind first, const HessianSchedule& schedule,
+                   const Strategy& forced) {
+  const Workload& work = schedule.work();
+  const double cost = next_preconditioner(first, schedule, forced).cost;
+  if (first != diagonal || work.streamed || work.shape.columns < 2 || cost == kInfinity)
+    return false;
+  return forced.probe_correlation.value_or(cost <= kDearestAfterProbe * iteration_cost(work));
+}
+
+bool is_worth_promoting(std::span<const double> decreases, double to_fall, double price) {
+  const std::size_t steps = decreases.size();
+  if (steps <= kFewestJudgedSteps || double(steps) < price / kBuildsAfterPromotion) return false;
+  const std::size_t back = std::max(kFewestJudgedSteps, steps / 2);
+  const double rate = std::log(decreases[steps - 1 - back] / decreases.back()) / double(back);
+  const double to_go = std::log(to_fall) / std::max(rate, kSlowestRate);
+  return to_go > kIterationsAfterPromotion + kBuildsAfterPromotion * price;
+}
+
+double exact_hessian_cost(const Workload& work, const Strategy& forced) {
+  const bool allowed =
+      forced.preconditioner.value_or(full) == full && forced.hessian_products != true;
+  return allowed ? exact_newton_cost(work) : kInfinity;
+}
+
+bool confirms_by_hessian(PreconditionerKind present, const HessianSchedule& schedule,
+                         const Strategy& forced) {
+  // From a lower kind, conjugate gradients need about as much again as has been spent.
+  const double products =
+      kProductsFromFull * step_cost(schedule.work()) + (present == full ? 0 : schedule.spent());
+  return exact_hessian_cost(schedule.work(), forced) <= std::max(products, kNegligibleCost);
+}
+
+Purchase purchase_for_products(PreconditionerKind present, double products_cost,
+                               const HessianSchedule& schedule, const Strategy& forced) {
+  if (kBuildsAfterPromotion * next_preconditioner(present, schedule, forced).cost <
+      schedule.spent())
+    return Purchase::promotion;
+  // The diagonal holds no sample to enlarge, and the schedule renews it as the scores move.
+  const bool cheap =
+      present != diagonal && preconditioner_cost(present, schedule, forced) < products_cost / 2;
+  return cheap ? Purchase::rebuild : Purchase::nothing;
+}
+
+double gap_caution(PreconditionerKind kind, bool with_products) {
+  constexpr double kOfDiagonal = 1e6, kOfProducts = 1e3, kOfBlocks = 30;
+  return kind == diagonal ? kOfDiagonal : with_products ? kOfProducts : kOfBlocks;
+}
+
+// With more columns than rows, most directions have only the penalty's curvature, and the whole
+// diagonal would overrate them (Hsia, Chiang and Lin 2018).
+double diagonal_damping(Shape shape, const Strategy& forced) {
+  constexpr double kOfWideData = 0.2;
+  return forced.damp_diagonal.value_or(shape.columns > shape.rows) ? kOfWideData : 1;
+}
+
+}  // namespace fastlogit

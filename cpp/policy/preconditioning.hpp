@@ -1,0 +1,56 @@
+// Which preconditioner a smooth fit uses. It starts as good as is nearly free, and gets a better
+// one when a probe or slow progress has shown that it will repay its cost.
+#pragma once
+
+#include <span>
+
+#include "policy/hessian_schedule.hpp"
+
+namespace fastlogit {
+
+// Of building and factoring one. It is infinite if that is too large, or another kind is forced.
+double preconditioner_cost(PreconditionerKind kind, const HessianSchedule& schedule,
+                           const Strategy& forced);
+
+PreconditionerKind first_preconditioner(const HessianSchedule& schedule, const Strategy& forced);
+
+struct Promotion {
+  PreconditionerKind kind;
+  double cost;  // infinite if there is none
+};
+Promotion next_preconditioner(PreconditionerKind present, const HessianSchedule& schedule,
+                              const Strategy& forced);
+
+// A probe takes the Hessian of a few neighbouring columns, from a few rows.
+inline constexpr Index kProbeColumns = 48;
+inline constexpr double kProbeRows = 1000;
+// At this variance of its correlations' eigenvalues, the diagonal takes about twice the passes that
+// it does on independent columns.
+inline constexpr double kCorrelatedVariance = 0.5;
+bool suits_probing(PreconditionerKind first, const HessianSchedule& schedule,
+                   const Strategy& forced);
+
+// Given each step's predicted decrease so far, the factor by which the gap must still fall, and the
+// next preconditioner's cost in iterations.
+bool is_worth_promoting(std::span<const double> decreases, double to_fall, double price);
+
+// Quasi-Newton steps, after which only exact ones are taken.
+inline constexpr Index kMostInexactSteps = 300;
+// Of a float64 Hessian of all rows and its factor, or infinite if a lower kind is forced.
+double exact_hessian_cost(const Workload& work, const Strategy& forced);
+// Whether that is a cheaper way to confirm a gap than conjugate gradients are.
+bool confirms_by_hessian(PreconditionerKind present, const HessianSchedule& schedule,
+                         const Strategy& forced);
+
+// While conjugate gradients run: what to buy, to save products like those that cost this much.
+enum class Purchase { nothing, rebuild, promotion };
+Purchase purchase_for_products(PreconditionerKind present, double products_cost,
+                               const HessianSchedule& schedule, const Strategy& forced);
+
+// A preconditioner that overlooks flat directions may underrate the gap by this factor.
+double gap_caution(PreconditionerKind kind, bool with_products);
+
+// The share of the diagonal that is believed.
+double diagonal_damping(Shape shape, const Strategy& forced);
+
+}  // namespace fastlogit

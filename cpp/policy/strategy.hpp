@@ -1,0 +1,54 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace fastlogit {
+
+// Only `cd` takes a penalty that is not smooth. `automatic` is `newton` or `lbfgs`.
+enum class Algorithm { automatic, lbfgs, newton, cd, gd };
+enum class PreconditionerKind { diagonal, output_blocks, full };
+enum class L1ModelKind { gram, columns, secant };
+
+// Choices that tests and benchmarks force on a fit, wherever the data allows them. The policy makes
+// those that are left empty. None changes the optimum.
+struct Strategy {
+  std::optional<PreconditionerKind> preconditioner;
+  std::optional<L1ModelKind> l1_model;
+
+  using Shortcut = std::optional<bool>;
+  Shortcut warm_up;            // start from a rough fit to a subsample
+  Shortcut quantize;           // start on a 16-bit copy of X
+  Shortcut screen;             // solve on a copy of the likeliest columns
+  Shortcut extrapolate;        // start each point of a path from the last two
+  Shortcut sample_hessians;    // build them from a sample of rows
+  Shortcut float32_hessians;   // until a pivot is too small
+  Shortcut sample_steps;       // set the length of early steps from a sample of rows
+  Shortcut lengthen_steps;     // take more than Newton's step from a flat start
+  Shortcut foresee_last_step;  // count on what it should gain
+  Shortcut conjugate_pairs;    // in the history of L-BFGS
+  Shortcut short_history;      // and in float32
+  Shortcut probe_correlation;  // choose the first preconditioner by a few columns' Hessian
+  Shortcut share_first_block;  // among all outputs
+  Shortcut keep_diagonal;      // from the warm-up
+  Shortcut damp_diagonal;      // of wide data
+  Shortcut hessian_products;   // take Newton's steps by conjugate gradients
+  Shortcut secant_start;       // try the secant model before an exact one
+  Shortcut whole_working_set;  // of all coordinates
+  Shortcut update_gram;        // by BFGS
+  Shortcut focus_sweeps;       // on the coordinates that gain most
+  Shortcut pack_columns;       // in bands of rows, for a face's products
+
+  // Sets the member of this name, to one of its choices. Throws std::invalid_argument otherwise.
+  void force(std::string_view name, std::string_view value);
+
+  struct Choice {
+    std::string name;
+    std::vector<std::string> values;
+  };
+  static std::vector<Choice> choices();
+};
+
+}  // namespace fastlogit

@@ -1,0 +1,135 @@
+#include "solvers/preconditioners/adaptive.hpp"
+
+#include "objective/null_space.hpp"
+#include "policy/preconditioning.hpp"
+#include "solvers/preconditioners/correlation_probe.hpp"
+
+namespace fastlogit {
+
+AdaptivePreconditioner::AdaptivePreconditioner(const Loss& loss, HessianRows rows,
+                                               const Strategy& forced)
+    : problem_(loss.problem),
+      forced_(forced),
+      schedule_(loss, rows, forced),
+      kind_(rows == HessianRows::all_at_every_step ? PreconditionerKind::full
+                                                   : first_preconditioner(schedule_, forced)),
+      wants_probe_(suits_probing(kind_, schedule_, forced)) {
+  choose(kind_);
+}
+
+void AdaptivePreconditioner::choose(PreconditionerKind kind) {
+  kind_ = kind;
+  new_kind_ = true;
+  decreases_.clear();
+  schedule_.choose(hessian_blocks(kind, problem_.layout));
+}
+
+void AdaptivePreconditioner::begin(const Loss& loss, const Point& point) {
+  new_penalty_ = true;
+  needs_products_ = forced_.hessian_products == true;
+  decreases_.clear();
+  steps_ = 0;
+  schedule_.restart(loss);
+  if (point.evaluated()) return;
+  // The loss itself may be new. Without outliers, the diagonal that a warm-up leaves is as good as
+  // one from all rows.
+  if (kind_ == PreconditionerKind::diagonal && current_ &&
+      forced_.keep_diagonal.value_or(problem_.scaling.has_no_outliers())) {
+    new_kind_ = true;
+    schedule_.keep();
+  } else {
+    choose(kind_);
+  }
+}
+
+std::optional<CurvatureRequest> AdaptivePreconditioner::expected() const {
+  return wants_probe_ ? probe_request(problem_.layout) : schedule_.upcoming();
+}
+
+void AdaptivePreconditioner::rebuild(const Penalty& penalty, const Point& point) {
+  // With no coefficients yet, every output has the same block but for a factor.
+  const bool alike = kind_ == PreconditionerKind::output_blocks && !current_ &&
+                     !schedule_.work().streamed && problem_.layout.only_intercepts(point.theta) &&
+                     forced_.share_first_block != false;
+  current_.reset();  // two might not fit the memory
+  current_ =
+      make_preconditioner(kind_, schedule_.build(point, alike), problem_, penalty, point, forced_);
+}
+
+AdaptivePreconditioner::Update AdaptivePreconditioner::update(const Penalty& penalty,
+                                                              const Point& point) {
+  if (std::exchange(wants_probe_, false) &&
+      probe_correlation(problem_, penalty, point) > kCorrelatedVariance) {
+    choose(next_preconditioner(kind_, schedule_, forced_).kind);
+  }
+  bool rebuilt = schedule_.due();
+  if (rebuilt) {
+    rebuild(penalty, point);
+  } else if (new_penalty_ || current_->floored()) {
+    current_->factor(penalty, point);
+  }
+  if (current_->ill_conditioned() && schedule_.raise_precision()) {
+    rebuild(penalty, point);
+    rebuilt = true;
+  }
+  assert(!schedule_.due());
+  new_penalty_ = false;
+  const bool informs = rebuilt && kind_ != PreconditionerKind::diagonal;
+  return {rebuilt, std::exchange(new_kind_, false) || informs};
+}
+
+void AdaptivePreconditioner::apply(Vector& vector) const {
+  current().solve(vector);
+  NullSpace(problem_).remove_from(vector);
+}
+
+void AdaptivePreconditioner::before_step(const Point& point, double decrease, double to_fall) {
+  decreases_.push_back(decrease);
+  const Promotion next = next_preconditioner(kind_, schedule_, forced_);
+  if (is_worth_promoting(decreases_, to_fall, next.cost / iteration_cost(schedule_.work())))
+    choose(next.kind);
+  schedule_.before_step(point, decrease);
+}
+
+void AdaptivePreconditioner::make_exact(bool lasting) {
+  choose(PreconditionerKind::full);
+  schedule_.make_exact(lasting);
+  needs_products_ = false;
+}
+
+void AdaptivePreconditioner::escalate_if_slow() {
+  if (exact()) return;
+  if (schedule_.overspent(exact_hessian_cost(schedule_.work(), forced_))) return make_exact(true);
+  if (++steps_ >= kMostInexactSteps && forced_.hessian_products != false) needs_products_ = true;
+}
+
+void AdaptivePreconditioner::count_products(Index count) {
+  const double cost = double(count) * step_cost(schedule_.work());
+  schedule_.charge(cost);
+  const Purchase purchase = purchase_for_products(kind_, cost, schedule_, forced_);
+  if (purchase == Purchase::promotion) choose(next_preconditioner(kind_, schedule_, forced_).kind);
+  if (purchase == Purchase::rebuild) schedule_.renew();
+}
+
+bool AdaptivePreconditioner::confirm(const Penalty& penalty, const Point& point, bool predictable) {
+  if (needs_products_ || exact() || (predictable && kind_ == PreconditionerKind::full))
+    return !schedule_.renew_if_moved(point, penalty);
+  if (confirms_by_hessian(kind_, schedule_, forced_)) {
+    make_exact(false);
+  } else {
+    needs_products_ = true;
+  }
+  return false;
+}
+
+bool AdaptivePreconditioner::recover() {
+  if (const Promotion next = next_preconditioner(kind_, schedule_, forced_);
+      next.cost < kInfinity) {
+    choose(next.kind);
+    return true;
+  }
+  if (schedule_.improve()) return true;
+  return kind_ != PreconditionerKind::full && !std::exchange(needs_products_, true);
+}
+
+}  // namespace fastlogit

@@ -1,0 +1,55 @@
+#pragma once
+
+#include "objective/row_loss.hpp"
+
+namespace fastlogit {
+
+// A contiguous copy of some of X's columns. They stay in it until it is full or mostly idle.
+class ColumnCopy {
+ public:
+  ColumnCopy(const RowLoss& whole, Index room)
+      : whole_(whole), layout_(whole.problem.layout), room_(room), held_(layout_.columns) {}
+
+  const Indices& columns() const { return columns_; }
+  bool holds(Index coordinate) const {
+    const Index column = layout_.column_of(coordinate);
+    return column == layout_.columns || held_[column];
+  }
+
+  // Takes the columns of these coordinates, and returns all that it then holds; or null, if there
+  // is no room. Earlier views lose their meaning.
+  std::shared_ptr<const DesignMatrix> take(Indices wanted) {
+    for (Index& at : wanted) at = layout_.column_of(at);
+    std::ranges::sort(wanted);
+    wanted.erase(std::unique(wanted.begin(), wanted.end()), wanted.end());
+    std::erase(wanted, layout_.columns);
+    if (std::ssize(wanted) > room_) return nullptr;
+
+    const auto is_new = [&](Index column) { return !held_[column]; };
+    if (std::ssize(columns_) + std::ranges::count_if(wanted, is_new) >
+        std::min(room_, std::ssize(wanted) * 3 / 2)) {
+      columns_.clear();
+      held_.assign(held_.size(), false);
+    }
+    const Index first = std::ssize(columns_), n = whole_.problem.shape.rows,
+                stride = round_up(n, 8);
+    std::ranges::copy_if(wanted, std::back_inserter(columns_), is_new);
+    for (const Index column : wanted) held_[column] = true;
+    double* const copy = copy_.reserve(room_ * stride);
+    const Index count = std::ssize(columns_);
+    whole_.rows.x->copy_columns(Selection(columns_).subspan(first),
+                                {copy + first * stride, count - first, n, stride},
+                                whole_.problem.pool);
+    return view_dense<double>(copy, n, count, stride, false);
+  }
+
+ private:
+  const RowLoss& whole_;
+  const ParameterLayout layout_;
+  const Index room_;
+  Indices columns_;
+  std::vector<bool> held_;
+  Buffer<double> copy_;
+};
+
+}  // namespace fastlogit

@@ -1,0 +1,48 @@
+// Quadratics that read the data's own columns (Yuan, Ho and Lin 2012).
+#pragma once
+
+#include "objective/row_hessian.hpp"
+#include "policy/strategy.hpp"
+#include "solvers/proximal/column_store.hpp"
+#include "solvers/proximal/quadratic.hpp"
+
+namespace fastlogit {
+
+// There is one for each RowCurvature. The store must hold the working set's columns.
+std::unique_ptr<Quadratic> scalar_columns(const RowHessian& hessian, ColumnStore& store,
+                                          Selection working, const Strategy& forced);
+std::unique_ptr<Quadratic> coupled_columns(const RowHessian& hessian, const ColumnStore& store,
+                                           Selection working);
+
+class ColumnQuadratic : public Quadratic {
+ protected:
+  using Column = ColumnStore::Column;
+
+  ColumnQuadratic(const Problem& problem, const ColumnStore& store, Selection working) {
+    for (const Index coordinate : working) {
+      columns_.push_back(store[problem.layout.column_of(coordinate)]);
+      scales_.push_back(problem.scaling.scale[problem.layout.column_of(coordinate)]);
+    }
+  }
+
+  template <class OfCoordinate>
+  void set_diagonal(ThreadPool& pool, OfCoordinate of_coordinate) {
+    diagonal_.resize(std::ssize(columns_));
+    const Index parts = count_parts(double(diagonal_.size()), 64);
+    pool.run(parts, [&](Index number) {
+      pool.checkpoint();
+      const Range mine = piece(diagonal_.size(), parts, number);
+      for (Index a = mine.begin; a < mine.end; ++a) diagonal_[a] = of_coordinate(a);
+    });
+  }
+
+  double cost(Index at) const override {
+    return kVisitCost +
+           double(columns_[at].count) * (columns_[at].rows ? kIndexedEntryCost : kDenseEntryCost);
+  }
+
+  std::vector<double> scales_;
+  std::vector<Column> columns_;
+};
+
+}  // namespace fastlogit

@@ -1,0 +1,72 @@
+#include "dataset.hpp"
+#include "objective/predict.hpp"
+
+namespace fastlogit::testing {
+
+TEST_SUITE("design") {
+  TEST_CASE("moments") {
+    for_all_views([](const Dataset& data, const View& view) {
+      ThreadPool pool(3);
+      const Moments moments = view.x->moments(data.weights.data(), pool);
+      const Vector shares = data.weights / data.weights.sum(), mean = data.by_row * shares;
+      const Vector variance = (data.by_row.colwise() - mean).cwiseAbs2() * shares;
+      CHECK((Vector::Map(moments.mean.data(), data.p) - mean).norm() <= 1e-11);
+      CHECK((Vector::Map(moments.variance.data(), data.p) - variance).norm() <= 1e-11);
+    });
+  }
+
+  TEST_CASE("scores") {
+    for_all_views([](const Dataset& data, const View& view) {
+      ThreadPool pool(3);
+      Matrix scores(data.outputs, data.n);
+      const Matrix coefficients = data.theta().reshaped(data.p + 1, data.outputs).topRows(data.p);
+      const Vector zeros = Vector::Zero(data.outputs);
+      predict(*view.x, {*data.family, coefficients.data(), zeros.data()}, nullptr,
+              Prediction::scores, scores.data(), pool);
+      CHECK((scores - coefficients.transpose() * data.by_row).norm() <= 1e-10);
+    });
+  }
+
+  TEST_CASE("copies of rows and columns in any order") {
+    for_all_views([](const Dataset& data, const View& view) {
+      const Indices rows{7, 0, 10, 3};
+      const Indices columns = data.p < 4 ? Indices{0} : Indices{data.p - 1, 0, data.p / 2, 1};
+      const Matrix expected = data.by_row(columns, rows);
+      Matrix found = 0 * expected;
+      view.x->gather(rows, columns, {found.data(), found.cols(), found.rows(), found.rows()});
+      CHECK(found == expected);
+
+      for (const bool by_row : {true, false}) {
+        const Compressed entries = view.x->compress(rows, columns, by_row);
+        found.setZero();
+        for (Index line = 0; line + 1 < std::ssize(entries.starts); ++line) {
+          for (Index at = entries.starts[line]; at < entries.starts[line + 1]; ++at) {
+            const Index other = entries.indices[at];
+            (by_row ? found(other, line) : found(line, other)) += entries.values[at];
+          }
+        }
+        CHECK(found == expected);
+      }
+
+      if (!view.by_row) return;
+      Indices places(data.p);
+      Vector values(data.p), row = Vector::Zero(data.p);
+      const Index count = view.x->read_row(5, 6, places.data(), values.data());
+      for (Index at = 0; at < count; ++at) row[places[at]] += values[at];
+      CHECK(row == data.by_row.col(5));
+    });
+  }
+
+  TEST_CASE("corrupt structure is refused") {
+    Dataset data(kSizes[1]);
+    CHECK(check_structure(data.csc_arrays()) == IndexOrder::sorted);
+    data.wide_indices[1] = data.wide_indices[0];
+    CHECK(check_structure(data.csc_arrays()) == IndexOrder::duplicated);
+    data.wide_indices[1] = data.n;
+    CHECK_THROWS_AS(check_structure(data.csc_arrays()), std::invalid_argument);
+    const auto shorter = view_dense(data.by_row.data(), data.n - 1, data.p, data.p, true);
+    CHECK_THROWS_AS(join_columns({data.views[0].x, shorter}), std::invalid_argument);
+  }
+}
+
+}  // namespace fastlogit::testing

@@ -1,0 +1,50 @@
+#include <doctest/doctest.h>
+
+#include "linalg/cholesky.hpp"
+#include "linalg/conjugate_gradients.hpp"
+#include "runtime/random.hpp"
+
+namespace fastlogit::testing {
+namespace {
+
+Matrix random_gram(Index size, Index rank) {
+  Matrix half(size, rank);
+  for (std::uint64_t draw = 0; double& entry : half.reshaped()) entry = random_unit(draw++) - 0.5;
+  return half.lazyProduct(half.transpose());
+}
+
+}  // namespace
+
+TEST_SUITE("linalg") {
+  TEST_CASE("Cholesky and conjugate gradients solve a system of several panels") {
+    ThreadPool pool(3);
+    const Matrix matrix = random_gram(150, 300);
+    const Vector solution = Vector::LinSpaced(150, -1, 2), right = matrix * solution;
+
+    Cholesky cholesky;
+    CHECK(cholesky.factor(matrix, matrix.diagonal(), pool) > kSmallPivot);
+    Vector found = right;
+    cholesky.solve(found);
+    CHECK((found - solution).norm() < 1e-10);
+    CHECK(cholesky.inverse_norm(right) == doctest::Approx(solution.dot(right)).epsilon(1e-11));
+
+    ConjugateGradients solver([&](const Vector& v) -> Vector { return matrix * v; },
+                              [](const Vector& v) { return v; }, right, 0);
+    while (solver.remaining() > 1e-24 && solver.iterate()) REQUIRE(solver.products < 300);
+    CHECK((solver.step - solution).norm() < 1e-10);
+    CHECK(solver.gain == doctest::Approx(solution.dot(right) / 2).epsilon(1e-11));
+  }
+
+  TEST_CASE("a singular matrix shows a small pivot, and still solves within its range") {
+    ThreadPool pool;
+    const Matrix matrix = random_gram(20, 12);
+    Cholesky cholesky;
+    CHECK(cholesky.factor(matrix, matrix.diagonal(), pool) < kSmallPivot);
+    const Vector right = matrix * Vector::Ones(20);
+    Vector found = right;
+    cholesky.solve(found);
+    CHECK((matrix * found - right).norm() < 1e-9);
+  }
+}
+
+}  // namespace fastlogit::testing

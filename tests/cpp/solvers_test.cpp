@@ -1,0 +1,148 @@
+#include <set>
+
+#include "dataset.hpp"
+#include "objective/stream_loss.hpp"
+#include "solvers/online/online.hpp"
+#include "solvers/solver.hpp"
+
+namespace fastlogit::testing {
+namespace {
+
+Penalty penalty_for(Algorithm algorithm, Index size) {
+  if (algorithm != Algorithm::cd) return {Vector::Ones(size), {}, {}, {}};
+  return {Vector::Constant(size, 0.01), Vector::Ones(size), Vector::Constant(size, -0.4),
+          Vector::Constant(size, kInfinity)};
+}
+
+// Each strength's report on a short path.
+std::vector<Report> fit(const Dataset& data, const View& view, const Options& options,
+                        bool streamed, int threads = 3) {
+  Bench bench(data, view, threads);
+  Problem problem(bench.problem.shape, *data.family, data.scaling, bench.pool);
+  StreamLoss stream(problem, std::bind_front(sum_rows, std::ref(bench.loss)));
+  std::vector<Report> reports;
+  solve(streamed ? static_cast<Loss&>(stream) : bench.loss, options, Vector::Zero(data.size()),
+        {penalty_for(options.algorithm, data.size()), std::array{2.0, 1.4, 1.0},
+         [&](Report report) { reports.push_back(std::move(report)); }});
+  return reports;
+}
+
+void check_optimal(const Dataset& data, Algorithm algorithm, const Report& report) {
+  CHECK(report.stop == Stop::converged);
+  const Penalty penalty = penalty_for(algorithm, data.size());
+  const Vector gradient = data.exact(report.theta).gradient + penalty.l2.cwiseProduct(report.theta);
+  double worst = 0;
+  for (Index at = 0; at < data.size(); ++at) {
+    worst =
+        std::max(worst, penalty.smooth() ? std::abs(gradient[at])
+                                         : penalty.violation(at, report.theta[at], gradient[at]));
+  }
+  CHECK(worst / double(data.n) <= 1e-6);
+}
+
+void check_solver(const Dataset& data, const View& view, Algorithm algorithm) {
+  const Options options{algorithm, 1e-14, 5000, 0, data.n};
+  const bool streamed = !view.by_row && algorithm != Algorithm::newton;
+  const Report report = fit(data, view, options, streamed).back();
+  check_optimal(data, algorithm, report);
+  CHECK(report.theta == fit(data, view, options, streamed, 1).back().theta);
+}
+
+}  // namespace
+
+TEST_SUITE("solvers") {
+  TEST_CASE("L-BFGS") {
+    for_all_views(
+        [](const Dataset& data, const View& view) { check_solver(data, view, Algorithm::lbfgs); });
+  }
+
+  TEST_CASE("proximal Newton") {
+    for_all_views(
+        [](const Dataset& data, const View& view) { check_solver(data, view, Algorithm::cd); });
+  }
+
+  TEST_CASE("Newton") {
+    for_all_views([](const Dataset& data, const View& view) {
+      if (data.p < 40 || (data.p < 1000 && &view == &data.views[0]))
+        check_solver(data, view, Algorithm::newton);
+    });
+  }
+
+  TEST_CASE("gradient descent") {
+    for_all_views([](const Dataset& data, const View& view) {
+      if (data.p < 10) check_solver(data, view, Algorithm::gd);
+    });
+  }
+
+  TEST_CASE("online learning lowers the loss") {
+    for_all_views([](const Dataset& data, const View& view) {
+      if (!view.by_row) return;
+      Bench bench(data, view);
+      std::vector<OnlineCell> cells(data.size());
+      const Vector size = Vector::Constant(data.p, 2);
+      OnlineModel model{.family = data.family.get(),
+                        .columns = data.p,
+                        .outputs = data.outputs,
+                        .cells = cells.data(),
+                        .rows_seen = 0,
+                        .centre = data.scaling.centre.data(),
+                        .size = size.data(),
+                        .rate = 0.2,
+                        .l1 = 0,
+                        .l2 = 1e-4,
+                        .damping = 0.1,
+                        .intercept = true};
+      for (int epoch = 0; epoch < 3; ++epoch)
+        online_epoch(model, bench.loss.rows, epoch, bench.pool);
+      const Vector theta =
+          (online_values(model).averaged.array().colwise() / data.scaling.scale.array()).reshaped();
+      CHECK(data.exact(theta).loss <= 0.999 * data.exact(0 * theta).loss);
+    });
+  }
+}
+
+TEST_SUITE("strategies") {
+  TEST_CASE("every one reaches the optimum, by a course of its own") {
+    // Some shortcuts belong to one preconditioner or model, so each is tried beside each of those.
+    std::vector<std::pair<Algorithm, Strategy>> settings;
+    for (const auto& [name, values] : Strategy::choices()) {
+      for (const std::string& value : values) {
+        if (name != "preconditioner" && name != "l1_model") continue;
+        settings.emplace_back(name == "l1_model" ? Algorithm::cd : Algorithm::lbfgs, Strategy());
+        settings.back().second.force(name, value);
+      }
+    }
+    settings.emplace_back(Algorithm::cd, Strategy());
+
+    std::set<std::string> effective;
+    for (const Size size : {Size{4201, 9, 1, 0.8}, Size{401, 13, 3, 0.6}, Size{53, 71, 1, 1}}) {
+      Dataset data(size);
+      data.scaling.max_abs.setConstant(3);  // no outliers, as some shortcuts ask
+      for (const auto& [name, values] : Strategy::choices()) {
+        for (auto [algorithm, strategy] : settings) {
+          if (name == "keep_diagonal") strategy.warm_up = true;
+          if (name == "foresee_last_step") strategy.sample_hessians = true;
+          std::set<std::vector<double>> courses;
+          for (const std::string& value : values) {
+            INFO(data.n, " rows, algorithm ", int(algorithm), ", ", name, "=", value);
+            strategy.force(name, value);
+            const auto reports =
+                fit(data, data.views[0], {algorithm, 1e-14, 5000, 0, 0, strategy}, false, 1);
+            check_optimal(data, algorithm, reports.back());
+            std::vector<double> course;
+            for (const Report& report : reports) {
+              course.insert(course.end(), report.history.begin(), report.history.end());
+              course.insert(course.end(), report.theta.begin(), report.theta.end());
+            }
+            courses.insert(course);
+          }
+          if (courses.size() == values.size()) effective.insert(name);
+        }
+      }
+    }
+    for (const Strategy::Choice& choice : Strategy::choices())
+      CHECK_MESSAGE(effective.contains(choice.name), choice.name, " changed no fit");
+  }
+}
+
+}  // namespace fastlogit::testing
