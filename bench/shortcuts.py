@@ -2,9 +2,9 @@
 
     python bench/shortcuts.py [--all] [NAME ...]
 
-Each is switched off in turn over the race, the sweep and two paths. A shortcut that gains under 10%
-everywhere should be deleted. Unless --all is given, the search for one ends at its first gain of
-ENOUGH.
+Each is switched off in turn over the race, the sweep, a path and a stream. A shortcut that gains
+under 10% everywhere should be deleted. Unless --all is given, the search for one ends at its first
+gain of ENOUGH.
 """
 
 from __future__ import annotations
@@ -15,6 +15,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import Any
 
 import timing  # noqa: F401  first, as it resets OpenBLAS's environment
 
@@ -38,7 +39,13 @@ def single(w: workloads.Workload) -> bytes:
 
 
 def path(w: workloads.Workload) -> bytes:
-    return fastlogit.logistic_path(w.X, w.y, Cs=30, C_ratio=20).coefs[-1].tobytes()
+    return fastlogit.logistic_path(w.X, w.y).coefs[-1].tobytes()
+
+
+def stream(X: Any, y: Any) -> bytes:
+    chunks = [(X[at : at + 5000], y[at : at + 5000]) for at in range(0, len(y), 5000)]
+    model = fastlogit.LogisticRegression(C=0.01, l1_ratio=1)
+    return model.fit_chunks(lambda: chunks).coef_.tobytes()
 
 
 def from_race(name: str) -> workloads.Workload:
@@ -50,8 +57,8 @@ def fits() -> Iterator[tuple[str, Fit]]:
         yield name, partial(single, make())
     for name in workloads.WORKLOADS:
         yield name, partial(single, from_race(name))
-    for name in ("wide-l1", "text-l1"):
-        yield f"{name} path", partial(path, from_race(name))
+    yield "wide-l1 path", partial(path, from_race("wide-l1"))
+    yield "100000x300 L1 stream", partial(stream, *sweep.gaussian(100_000, 300))
 
 
 def timed(fit: Fit, **choices: str) -> tuple[float, bytes]:
@@ -75,6 +82,7 @@ def gain(fit: Fit, shortcut: str, usual: tuple[float, bytes]) -> float:
 
 def main() -> None:
     shortcuts = [name for name, values in _core.Strategy.choices().items() if "off" in values]
+    shortcuts.remove("hessian_products")  # the way out of a stall, which no race should need
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("names", nargs="*", default=shortcuts)
     parser.add_argument("--all", action="store_true")

@@ -36,8 +36,7 @@ void for_members(Strategy& strategy, Use use) {
       FASTLOGIT_SHORTCUT(secant_start),
       FASTLOGIT_SHORTCUT(whole_working_set),
       FASTLOGIT_SHORTCUT(update_gram),
-      FASTLOGIT_SHORTCUT(focus_sweeps),
-      FASTLOGIT_SHORTCUT(pack_columns)};
+      FASTLOGIT_SHORTCUT(focus_sweeps)};
 #undef FASTLOGIT_SHORTCUT
   for (const auto& [name, member] : shortcuts) use(name, strategy.*member, Values{"off", "on"});
 }

@@ -39,7 +39,6 @@ struct Strategy {
   Shortcut whole_working_set;  // of all coordinates
   Shortcut update_gram;        // by BFGS
   Shortcut focus_sweeps;       // on the coordinates that gain most
-  Shortcut pack_columns;       // in bands of rows, for a face's products
 
   // Sets the member of this name, to one of its choices. Throws std::invalid_argument otherwise.
   void force(std::string_view name, std::string_view value);

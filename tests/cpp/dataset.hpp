@@ -13,6 +13,7 @@ namespace fastlogit::testing {
 struct Size {
   Index rows, columns, outputs;
   double density;
+  float common = 0;  // how much of the first column each other one holds
 };
 
 // None fills whole vectors or blocks, and the last three are wide.
@@ -49,6 +50,7 @@ struct Dataset {
     std::uint64_t draw = n * p;
     for (float& x : by_column.reshaped())
       x = random_unit(draw++) < size.density ? float(3 * random_unit(draw++) - 1) : 0;
+    by_column.rightCols(p - 1).colwise() += size.common * by_column.col(0);
     by_row = by_column.transpose().cast<double>();
     for (Index i = 0; i < n; ++i) {
       const double signal = 0.3 * by_row(0, i) + 0.3 * by_row(p / 2, i) + 1.7 * random_unit(draw++);

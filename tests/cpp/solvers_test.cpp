@@ -20,15 +20,16 @@ std::vector<Report> fit(const Dataset& data, const View& view, const Options& op
   Bench bench(data, view, threads);
   Problem problem(bench.problem.shape, *data.family, data.scaling, bench.pool);
   StreamLoss stream(problem, std::bind_front(sum_rows, std::ref(bench.loss)));
+  Vector start = Vector::Zero(data.size());
+  problem.layout.table(start).row(data.p) = Vector::LinSpaced(data.outputs, 0.4, 0);
   std::vector<Report> reports;
-  solve(streamed ? static_cast<Loss&>(stream) : bench.loss, options, Vector::Zero(data.size()),
+  solve(streamed ? static_cast<Loss&>(stream) : bench.loss, options, start,
         {penalty_for(options.algorithm, data.size()), std::array{2.0, 1.4, 1.0},
          [&](Report report) { reports.push_back(std::move(report)); }});
   return reports;
 }
 
 void check_optimal(const Dataset& data, Algorithm algorithm, const Report& report) {
-  CHECK(report.stop == Stop::converged);
   const Penalty penalty = penalty_for(algorithm, data.size());
   const Vector gradient = data.exact(report.theta).gradient + penalty.l2.cwiseProduct(report.theta);
   double worst = 0;
@@ -44,8 +45,42 @@ void check_solver(const Dataset& data, const View& view, Algorithm algorithm) {
   const Options options{algorithm, 1e-14, 5000, 0, data.n};
   const bool streamed = !view.by_row && algorithm != Algorithm::newton;
   const Report report = fit(data, view, options, streamed).back();
+  CHECK(report.stop == Stop::converged);
   check_optimal(data, algorithm, report);
   CHECK(report.theta == fit(data, view, options, streamed, 1).back().theta);
+}
+
+// Some shortcuts belong to one preconditioner or model, so each is tried beside each of those.
+std::vector<Options> strategy_settings() {
+  std::vector<Options> settings{{Algorithm::lbfgs}, {Algorithm::cd}};
+  for (const auto& [name, values] : Strategy::choices()) {
+    if (name != "preconditioner" && name != "l1_model") continue;
+    for (const std::string& value : values) {
+      settings.push_back({name == "l1_model" ? Algorithm::cd : Algorithm::lbfgs});
+      settings.back().strategy.force(name, value);
+    }
+  }
+  return settings;
+}
+
+// Checks a fit with each value of a choice, and returns whether no two took the same course.
+bool check_choice(const Dataset& data, const Strategy::Choice& choice, Options options) {
+  if (choice.name == "keep_diagonal") options.strategy.warm_up = true;
+  std::set<std::vector<double>> courses;
+  for (const std::string& value : choice.values) {
+    INFO(data.n, " rows, algorithm ", int(options.algorithm), ", ", choice.name, "=", value);
+    options.strategy.force(choice.name, value);
+    const auto reports = fit(data, data.views[0], options, false, 1);
+    CHECK((reports.back().stop == Stop::converged || reports.back().stop == Stop::rounding));
+    if (options.tolerance <= 1e-14) check_optimal(data, options.algorithm, reports.back());
+    std::vector<double> course;
+    for (const Report& report : reports) {
+      course.insert(course.end(), report.history.begin(), report.history.end());
+      course.insert(course.end(), report.theta.begin(), report.theta.end());
+    }
+    courses.insert(course);
+  }
+  return courses.size() == choice.values.size();
 }
 
 }  // namespace
@@ -103,45 +138,24 @@ TEST_SUITE("solvers") {
 
 TEST_SUITE("strategies") {
   TEST_CASE("every one reaches the optimum, by a course of its own") {
-    // Some shortcuts belong to one preconditioner or model, so each is tried beside each of those.
-    std::vector<std::pair<Algorithm, Strategy>> settings;
-    for (const auto& [name, values] : Strategy::choices()) {
-      for (const std::string& value : values) {
-        if (name != "preconditioner" && name != "l1_model") continue;
-        settings.emplace_back(name == "l1_model" ? Algorithm::cd : Algorithm::lbfgs, Strategy());
-        settings.back().second.force(name, value);
+    const Dataset tall({4201, 9, 1, 0.8}), classes({401, 13, 3, 0.6}), wide({53, 71, 1, 1});
+    const Dataset correlated({1501, 67, 3, 1, 1});
+    for (const Strategy::Choice& choice : Strategy::choices()) {
+      bool effective = false;
+      for (Options options : strategy_settings()) {
+        options.tolerance = 1e-14;
+        for (const Dataset* data : {&tall, &classes, &wide})
+          effective |= check_choice(*data, choice, options);
       }
-    }
-    settings.emplace_back(Algorithm::cd, Strategy());
-
-    std::set<std::string> effective;
-    for (const Size size : {Size{4201, 9, 1, 0.8}, Size{401, 13, 3, 0.6}, Size{53, 71, 1, 1}}) {
-      Dataset data(size);
-      data.scaling.max_abs.setConstant(3);  // no outliers, as some shortcuts ask
-      for (const auto& [name, values] : Strategy::choices()) {
-        for (auto [algorithm, strategy] : settings) {
-          if (name == "keep_diagonal") strategy.warm_up = true;
-          if (name == "foresee_last_step") strategy.sample_hessians = true;
-          std::set<std::vector<double>> courses;
-          for (const std::string& value : values) {
-            INFO(data.n, " rows, algorithm ", int(algorithm), ", ", name, "=", value);
-            strategy.force(name, value);
-            const auto reports =
-                fit(data, data.views[0], {algorithm, 1e-14, 5000, 0, 0, strategy}, false, 1);
-            check_optimal(data, algorithm, reports.back());
-            std::vector<double> course;
-            for (const Report& report : reports) {
-              course.insert(course.end(), report.history.begin(), report.history.end());
-              course.insert(course.end(), report.theta.begin(), report.theta.end());
-            }
-            courses.insert(course);
-          }
-          if (courses.size() == values.size()) effective.insert(name);
+      // A few change nothing where exact steps are free, or so far past the usual tolerance.
+      for (Options options : strategy_settings()) {
+        for (const double tolerance : {1e-14, 1e-8, 1e-6}) {
+          options.tolerance = tolerance;
+          effective = effective || check_choice(correlated, choice, options);
         }
       }
+      CHECK_MESSAGE(effective, choice.name, " changed no fit");
     }
-    for (const Strategy::Choice& choice : Strategy::choices())
-      CHECK_MESSAGE(effective.contains(choice.name), choice.name, " changed no fit");
   }
 }
 

@@ -21,7 +21,7 @@ class ColumnModel final : public L1Model {
     store_.require(fit_.working);
     switch (fit_.problem.family.traits.row_curvature) {
       case RowCurvature::scalar:
-        quadratic_ = scalar_columns(hessian, store_, fit_.working, fit_.forced);
+        quadratic_ = scalar_columns(hessian, store_, fit_.working);
         break;
       case RowCurvature::diagonal_less_outer:
         quadratic_ = coupled_columns(hessian, store_, fit_.working);

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "objective/row_hessian.hpp"
-#include "policy/strategy.hpp"
 #include "solvers/proximal/column_store.hpp"
 #include "solvers/proximal/quadratic.hpp"
 
@@ -10,7 +9,7 @@ namespace fastlogit {
 
 // There is one for each RowCurvature. The store must hold the working set's columns.
 std::unique_ptr<Quadratic> scalar_columns(const RowHessian& hessian, ColumnStore& store,
-                                          Selection working, const Strategy& forced);
+                                          Selection working);
 std::unique_ptr<Quadratic> coupled_columns(const RowHessian& hessian, const ColumnStore& store,
                                            Selection working);
 

@@ -23,10 +23,9 @@ double long_dot(const float* a, const T* b, Index count) {
 // float32, which halves what a sweep reads. Sums are in double, so H stays positive.
 class ScalarColumns final : public ColumnQuadratic {
  public:
-  ScalarColumns(const RowHessian& hessian, ColumnStore& store, Selection working, bool packs)
+  ScalarColumns(const RowHessian& hessian, ColumnStore& store, Selection working)
       : ColumnQuadratic(hessian.loss().problem, store, working),
         rows_(hessian.loss().problem.shape.rows),
-        packs_(packs),
         starts_(1, 0) {
     Vector roots = hessian.weighted_curvatures().col(0);
     unit_ = roots.maxCoeff() + kTiny;
@@ -74,7 +73,7 @@ class ScalarColumns final : public ColumnQuadratic {
   }
 
   // Threads share out the columns, each adding up its own moves of the rows.
-  Product shared_product(const Indices& members, ThreadPool& pool) {
+  Product product_on(const Indices& members, ThreadPool& pool) override {
     double work = 0;
     for (const Index a : members) work += cost(a);
     const Index parts = count_parts(work, 6e4 + 8 * double(rows_), 8), size = std::ssize(members);
@@ -98,60 +97,21 @@ class ScalarColumns final : public ColumnQuadratic {
     };
   }
 
-  // Full columns are packed in bands of rows, which threads share and read once a product.
-  Product product_on(const Indices& members, ThreadPool& pool) override {
-    constexpr Index kBand = 64, kMostPacked = 1 << 24;
-    const Index n = rows_, size = std::ssize(members), bands = ceil_div(n, kBand);
-    const bool all_full = std::ranges::none_of(members, [&](Index a) { return columns_[a].rows; });
-    if (!packs_ || !all_full || n * size > kMostPacked) return shared_product(members, pool);
-
-    float* const packed = packed_.reserve(bands * size * kBand);
-    const auto band = [=](Index b) {
-      return Lines<const float>{packed + b * size * kBand, size, std::min(kBand, n - b * kBand),
-                                kBand};
-    };
-    const Index parts = count_parts(double(n * size), 1e5, bands);
-    pool.run(parts, [&](Index number) {
-      const Range mine = piece(bands, parts, number);
-      for (Index a = 0; a < size; ++a) {
-        for (Index b = mine.begin; b < mine.end; ++b) {
-          std::copy_n(entries_ + starts_[members[a]] + b * kBand, band(b).length,
-                      packed + (b * size + a) * kBand);
-        }
-      }
-    });
-    return [=, this, &pool](const Vector& vector) -> Vector {
-      Matrix sums = Matrix::Zero(size, parts);
-      pool.run(parts, [&](Index number) {
-        const Range mine = piece(bands, parts, number);
-        for (Index b = mine.begin; b < mine.end; ++b) {
-          double scores[kBand] = {};
-          add_combinations({vector.data(), 1, size, 0}, band(b), {scores, 1, band(b).length, 0},
-                           {false, 2048});
-          add_dots({scores, 1, band(b).length, 0}, band(b), {&sums(0, number), 1, size, 0});
-        }
-      });
-      return unit_ * sums.rowwise().sum();
-    };
-  }
-
   // Threads share its products, and not the sweeps.
   double face_cost(Index) const override { return columns_.front().rows ? 3 : 2; }
 
   Index rows_;
-  bool packs_;
   double unit_;
   Indices starts_;
   float* entries_;
-  Buffer<float> packed_;
   Vector moves_;  // B d
 };
 
 }  // namespace
 
 std::unique_ptr<Quadratic> scalar_columns(const RowHessian& hessian, ColumnStore& store,
-                                          Selection working, const Strategy& forced) {
-  return std::make_unique<ScalarColumns>(hessian, store, working, forced.pack_columns != false);
+                                          Selection working) {
+  return std::make_unique<ScalarColumns>(hessian, store, working);
 }
 
 }  // namespace fastlogit
