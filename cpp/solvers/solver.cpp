@@ -2,6 +2,7 @@
 
 #include <stdexcept>
 
+#include "objective/null_space.hpp"
 #include "policy/l1.hpp"
 #include "policy/stages.hpp"
 #include "solvers/descent.hpp"
@@ -83,6 +84,8 @@ void solve(Loss& loss, Options options, Vector start, const Path& path) {
   if (path.size() == 0) return;
   const Workload work = Workload::of(loss);
   options.algorithm = choose_algorithm(work, options.algorithm);
+  // Smooth methods never step along the null space, and an L2 term is least with no part in it.
+  if (path.unit.smooth()) NullSpace(loss.problem).remove_from(start);
   const Path reporting{path.unit, path.strengths, [&](Report report) {
                          report.algorithm = options.algorithm;
                          report.passes += std::exchange(loss.problem.passes, 0);

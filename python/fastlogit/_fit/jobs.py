@@ -22,8 +22,7 @@ def _first_theta(fit: Formulation, target: Target) -> Floats:
     coef, intercept = fit.start
     theta = fit.scaling.standardise(coef[target.rows], intercept[target.rows])
     if target.family.shift_invariant:
-        loose = slice(-1, None) if fit.algorithm == "cd" else slice(None)
-        theta[:, loose] -= theta[:, loose].mean(axis=0)
+        theta[:, -1] -= theta[:, -1].mean()
     return theta
 
 
