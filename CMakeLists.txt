@@ -47,7 +47,7 @@ message(STATUS "Instruction sets: ${levels}")
 set(flags_avx2 -mavx2 -mfma -mbmi2)
 set(flags_avx512 ${flags_avx2} -mavx512f -mavx512vl -mavx512dq -mavx512bw)
 
-add_compile_options(-Wall -Wextra -fno-math-errno -ffp-contract=fast
+add_compile_options(-Wall -Wextra -Werror=switch -fno-math-errno -ffp-contract=fast
                     $<$<BOOL:${FASTLOGIT_WERROR}>:-Werror>)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # False alarms from GCC's own AVX-512 headers, and notes on vectors that never cross a library.

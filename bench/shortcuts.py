@@ -2,7 +2,7 @@
 
     python bench/shortcuts.py [--all] [NAME ...]
 
-Each is switched off in turn over the race, the sweep, a path and a stream. A shortcut that gains
+Each is switched off in turn over the race, the sweep, paths and a stream. A shortcut that gains
 under 10% everywhere should be deleted. Unless --all is given, the search for one ends at its first
 gain of ENOUGH.
 """
@@ -58,6 +58,10 @@ def fits() -> Iterator[tuple[str, Fit]]:
     for name in workloads.WORKLOADS:
         yield name, partial(single, from_race(name))
     yield "wide-l1 path", partial(path, from_race("wide-l1"))
+    yield (
+        "scattered path",
+        partial(path, workloads.Workload(*sweep.scattered(5000, 5000, 20), 1, 1)),
+    )
     yield "100000x300 L1 stream", partial(stream, *sweep.gaussian(100_000, 300))
 
 

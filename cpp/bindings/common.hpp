@@ -82,6 +82,7 @@ struct ProblemHandle {
   void with_loss(ThreadPool& pool, const std::function<void(Loss&)>& use) const;
 };
 
+void bind_family(py::module_& module);
 void bind_matrix(py::module_& module);
 void bind_problem(py::module_& module);
 void bind_solve(py::module_& module);

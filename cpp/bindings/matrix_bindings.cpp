@@ -96,14 +96,14 @@ MomentsTuple moments(const DesignHandle& x, const MaybeDoubles& weights, int thr
 }
 
 py::tuple predictions(const DesignHandle& x, const Doubles& coefficients, const Doubles& intercepts,
-                      const MaybeDoubles& offsets, Prediction kind, int threads) {
+                      const MaybeDoubles& offsets, const FamilyHandle& handle, Prediction kind,
+                      int threads) {
   const Shape shape = x.view->shape;
-  const Index outputs = intercepts.size();
-  require(outputs >= 1, "there are no intercepts");
-  const auto family = classifier_family(outputs);
+  const auto& family = handle.family;
+  const Index outputs = family->traits.outputs;
   require(kind >= Prediction::scores && kind <= Prediction::log_probabilities, "unknown kind");
   const LinearModel model{*family, checked(coefficients, outputs * shape.columns, "coef_"),
-                          intercepts.data()};
+                          checked(intercepts, outputs, "intercept_")};
   const double* const added = checked(offsets, outputs * shape.rows, "offset");
   Doubles out({shape.rows, prediction_width(*family, kind)});
   double* const data = out.mutable_data();
@@ -121,7 +121,8 @@ void bind_matrix(py::module_& module) {
       .value("log_probabilities", Prediction::log_probabilities);
   py::class_<DesignHandle>(module, "DesignMatrix", py::module_local())
       .def("moments", moments, "weights"_a, "threads"_a)
-      .def("predict", predictions, "coef"_a, "intercept"_a, "offsets"_a, "kind"_a, "threads"_a);
+      .def("predict", predictions, "coef"_a, "intercept"_a, "offsets"_a, "family"_a, "kind"_a,
+           "threads"_a);
   module.def("dense", dense, "x"_a, "shift"_a = py::none());
   module.def("sparse", sparse, "values"_a, "indices"_a, "starts"_a, py::kw_only(), "rows"_a,
              "columns"_a, "by_row"_a);

@@ -17,17 +17,12 @@ CurvatureRequest make_request(std::vector<Indices> blocks, double rows, bool pre
   require(rows > 0, "a sample needs rows");
   require(!vector || blocks.empty(), "a product takes no blocks");
   CurvatureRequest request{std::move(blocks), rows, precise};
-  if (vector) request.along.assign(vector->data(), vector->data() + vector->size());
+  if (vector) request.vector.assign(vector->data(), vector->data() + vector->size());
   return request;
 }
 
 MaybeDoubles vector_of(const CurvatureRequest& request) {
-  return request.along.empty() ? MaybeDoubles() : to_array(request.along);
-}
-
-FamilyHandle multinomial(Index classes) {
-  require(classes >= 2 && classes <= kMostOutputs, "too few or too many classes");
-  return {multinomial_family(classes)};
+  return request.vector.empty() ? MaybeDoubles() : to_array(request.vector);
 }
 
 Scaling make_scaling(const Doubles& centre, const Doubles& scale, const Doubles& max_abs) {
@@ -72,7 +67,7 @@ Sums call_pass(const ProblemHandle& problem, const Vector& theta,
           "wrong number of tables");
   for (std::size_t b = 0; b < tables.size(); ++b) {
     const Index rows = request->blocks.empty() ? size : std::ssize(request->blocks[b]);
-    const Index columns = !request->blocks.empty() ? rows : request->along.empty() ? 2 : 1;
+    const Index columns = !request->blocks.empty() ? rows : request->vector.empty() ? 2 : 1;
     sums.curvature.emplace_back(
         Matrix::Map(checked(tables[b], rows * columns, "curvature"), rows, columns));
   }
@@ -84,7 +79,7 @@ ArraySums sums(const ProblemHandle& problem, const Doubles& theta,
   const Index size = problem.layout().size();
   const Vector point = Vector::Map(checked(theta, size, "theta"), size);
   if (request) {
-    require(request->along.empty() || std::ssize(request->along) == size,
+    require(request->vector.empty() || std::ssize(request->vector) == size,
             "the vector does not match theta");
     for (const Indices& block : request->blocks) {
       require(!block.empty() && block.front() >= 0 && block.back() < size &&
@@ -147,10 +142,6 @@ void bind_problem(py::module_& module) {
   pickle_portably(totals, [](const ArraySums& own) {
     return py::make_tuple(own.loss, own.gradient, own.curvature);
   });
-
-  py::class_<FamilyHandle>(module, "Family", py::module_local())
-      .def_static("binomial", [] { return FamilyHandle{binomial_family()}; })
-      .def_static("multinomial", multinomial, "classes"_a);
 
   py::class_<Scaling> scaling(module, "Scaling", py::module_local());
   scaling.def(py::init(&make_scaling), "centre"_a, "scale"_a, "max_abs"_a);

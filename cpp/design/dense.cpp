@@ -84,6 +84,8 @@ class Dense final : public DesignMatrix {
     });
   }
 
+  bool can_quantize() const override { return shape.stored <= kMostQuantized; }
+
   std::unique_ptr<RowBlocks> quantized(const double* centre, const double* factor,
                                        ThreadPool& pool) const override {
     std::vector<double> origin(centre, centre + shape.columns);

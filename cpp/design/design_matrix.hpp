@@ -38,7 +38,8 @@ class DesignMatrix : public RowBlocks {
   virtual Index packed_size(Index outputs) const = 0;
   // The fewest rows that make a block worth reading. No more than block_rows.
   virtual Index shortest_run() const = 0;
-  // A copy of (x - centre) * factor in 16-bit integers, or null if this kind has none.
+  virtual bool can_quantize() const { return false; }
+  // A copy of (x - centre) * factor in 16-bit integers, if it can make one.
   virtual std::unique_ptr<RowBlocks> quantized(const double* /*centre*/, const double* /*factor*/,
                                                ThreadPool&) const {
     return nullptr;

@@ -43,11 +43,12 @@ class Family {
   virtual double evaluate(ScoreBlock scores, Outcomes outcomes, ScoreBlock state) const = 0;
   // Replaces scores with probabilities or their logarithms. The block needs room for all classes.
   virtual void probabilities(ScoreBlock scores, bool logarithm) const = 0;
-  // What a row with this target shows of an output's probability.
+  // The observed y of an output. Online learning takes the probability less this as the residual.
   virtual double response(double target, Index output) const = 0;
 
   virtual void residuals(ScoreBlock state, Outcomes outcomes, ScoreBlock out) const = 0;
-  // Both take any numbers of a state, and leave out the weights. `out` may be `state`.
+  // The diagonal of a row's Hessian, and the couplings of its RowCurvature, without the weights.
+  // Each maps numbers of a state one by one, so `out` may be `state`.
   virtual void curvatures(const double* state, Index count, double* out) const = 0;
   virtual void couplings(const double* state, Index count, double* out) const = 0;
   // Replaces moves of the scores with the first-order changes that they make in the residuals.

@@ -11,10 +11,10 @@
 namespace fastlogit {
 
 struct CurvatureRequest {
-  std::vector<Indices> blocks;     // each of rising coordinates; none asks for the diagonal
-  double rows = kInfinity;         // about how many rows to sample for each block
-  bool precise = true;             // float64 rather than float32 products
-  std::vector<double> along = {};  // if given, it asks for the exact Hessian times this instead
+  std::vector<Indices> blocks;      // each of rising coordinates; none asks for the diagonal
+  double rows = kInfinity;          // about how many rows to sample for each block
+  bool precise = true;              // float64 rather than float32 products
+  std::vector<double> vector = {};  // if given, it asks for the exact Hessian times this instead
   bool operator==(const CurvatureRequest&) const = default;
 };
 
@@ -33,11 +33,9 @@ class Hessian {
 
   virtual Curvature compute(const CurvatureRequest& request) = 0;
   Vector times(const Vector& vector) {
-    return compute({.blocks = {}, .along = {vector.begin(), vector.end()}})[0];
+    return compute({.blocks = {}, .vector = {vector.begin(), vector.end()}})[0];
   }
-  // Family::vanishing_curvature of all rows along a step, unless they are streamed.
-  virtual std::optional<double> vanishing_curvature(const Vector&) { return std::nullopt; }
-  // For models that read the data's own columns. Null if the rows are streamed.
+  // For what only the rows can tell. Null if the rows are streamed.
   virtual const RowHessian* in_memory() const { return nullptr; }
 };
 
@@ -55,8 +53,9 @@ class Loss {
  public:
   struct Traits {
     bool streamed = false;   // each pass reads the rows from elsewhere
-    bool quantized = false;  // passes read a 16-bit copy of X, though Hessians read X itself
-    double share = 1;        // of the rows, that a pass reads
+    bool quantized = false;  // passes read a 16-bit copy of X, though blocks of the Hessian read X
+    bool quantizable = false;  // `quantized` can make such a copy
+    double share = 1;          // of the rows, that a pass reads
   };
 
   Loss(Problem& problem, Traits traits) : problem(problem), traits(traits) {}

@@ -7,8 +7,8 @@ namespace fastlogit {
 Curvature RowHessian::compute(const CurvatureRequest& request) {
   Problem& problem = loss_.problem;
   Curvature out(std::max<std::size_t>(request.blocks.size(), 1));
-  if (!request.along.empty()) {
-    out[0] = product(Vector::Map(request.along.data(), problem.layout.size()));
+  if (!request.vector.empty()) {
+    out[0] = product(Vector::Map(request.vector.data(), problem.layout.size()));
   } else if (request.blocks.empty()) {
     out[0] = diagonal();
   } else {
@@ -59,7 +59,7 @@ Vector RowHessian::product(const Vector& vector) const {
   return loss_.pass_.products();
 }
 
-std::optional<double> RowHessian::vanishing_curvature(const Vector& step) {
+double RowHessian::vanishing_curvature(const Vector& step) const {
   return sweep_changes(step, 0, [&](Range run, ScoreBlock changes, RowPass::Part&) {
     return loss_.problem.family.vanishing_curvature(changes, loss_.rows.outcomes.from(run.begin),
                                                     state(run));

@@ -8,12 +8,14 @@ namespace fastlogit {
 // The Hessian of rows in memory. It holds the family's state for each row that the loss reads.
 class RowHessian final : public Hessian {
  public:
-  RowHessian(RowLoss& loss, std::shared_ptr<const Buffer<double>> state)
+  RowHessian(RowLoss& loss, std::shared_ptr<Buffer<double>> state)
       : loss_(loss), state_(std::move(state)) {}
 
   Curvature compute(const CurvatureRequest& request) override;
-  std::optional<double> vanishing_curvature(const Vector& step) override;
   const RowHessian* in_memory() const override { return this; }
+
+  // Family::vanishing_curvature of all rows, along a step.
+  double vanishing_curvature(const Vector& step) const;
 
   const RowLoss& loss() const { return loss_; }
   ScoreBlock state(Range rows) const {
@@ -41,7 +43,7 @@ class RowHessian final : public Hessian {
   Matrix sampled(const Sample& sample, Selection outputs, Derivative derivative) const;
 
   RowLoss& loss_;
-  std::shared_ptr<const Buffer<double>> state_;
+  std::shared_ptr<Buffer<double>> state_;
 };
 
 }  // namespace fastlogit

@@ -33,7 +33,9 @@ RowLoss::RowLoss(const RowLoss& parent, RowSource source, RowSelection selection
 
 RowLoss::RowLoss(Problem& problem, Rows rows, RowSource source, RowSelection selection,
                  std::shared_ptr<Recycler<double>> states, std::shared_ptr<Norms> norms)
-    : Loss(problem, {.quantized = source.quantized, .share = selection.share}),
+    : Loss(problem, {.quantized = source.quantized,
+                     .quantizable = rows.x->can_quantize(),
+                     .share = selection.share}),
       rows(std::move(rows)),
       pass_(problem, std::move(source), problem.layout.outputs, std::move(selection)),
       states_(std::move(states)),
@@ -53,12 +55,11 @@ std::unique_ptr<Loss> RowLoss::subsample(Index every) const {
 }
 
 std::unique_ptr<Loss> RowLoss::quantized() const {
-  if (problem.shape.stored > kMostQuantized) return nullptr;
+  if (!traits.quantizable) return nullptr;
   const auto& [centre, scale, max_abs] = problem.scaling;
   const Vector factor = kLargestQuantized * scale.cwiseQuotient(max_abs.cwiseMax(1e-150));
   std::shared_ptr<const RowBlocks> copy =
       rows.x->quantized(centre.data(), factor.data(), problem.pool);
-  if (!copy) return nullptr;
   ++problem.passes;
   const auto units =
       std::make_shared<Scaling>(Scaling{0 * centre, max_abs / kLargestQuantized, max_abs});

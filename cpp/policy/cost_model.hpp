@@ -13,9 +13,11 @@ struct Workload {
   ParameterLayout layout;
   bool streamed = false;
   double share = 1;  // of the rows, that a pass reads
+  bool quantizable = false;
 
   static Workload of(const Loss& loss) {
-    return {loss.problem.shape, loss.problem.layout, loss.traits.streamed, loss.traits.share};
+    return {loss.problem.shape, loss.problem.layout, loss.traits.streamed, loss.traits.share,
+            loss.traits.quantizable};
   }
   double rows_read() const { return share * double(shape.rows); }
 };

@@ -91,16 +91,16 @@ std::optional<CurvatureRequest> HessianSchedule::upcoming() const {
   return CurvatureRequest{request_.blocks, sample_rows(count(), width()), request_.precise};
 }
 
-Curvature HessianSchedule::build(const Point& point, bool first_only) {
-  assert(point.hessian && due());
+CurvatureRequest HessianSchedule::take_request(const Point& point, bool first_only) {
+  assert(due());
   request_.rows = sample_rows(count(), width());
   built_at_ = point.theta;
   spent_ += cost(count(), width());
   drift_ = first_only ? 1 : 0;  // a shared block is due as soon as it is worth the price
   steps_ = 0;
   due_ = false;
-  if (!first_only) return point.hessian->compute(request_);
-  return point.hessian->compute({{request_.blocks[0]}, request_.rows, request_.precise});
+  if (!first_only) return request_;
+  return {{request_.blocks[0]}, request_.rows, request_.precise};
 }
 
 void HessianSchedule::keep() {

@@ -34,8 +34,9 @@ class HessianSchedule {
   bool due() const { return !built_at_ || due_; }
   // What the next evaluation should bring along.
   std::optional<CurvatureRequest> upcoming() const;
-  // `first_only` builds one block, where all are alike.
-  Curvature build(const Point& point, bool first_only = false);
+  // What to ask of this point's Hessian, which then counts as built. `first_only` asks for one
+  // block, where all are alike.
+  CurvatureRequest take_request(const Point& point, bool first_only = false);
 
   // Keeps the last one built for the steps that are left after a warm-up.
   void keep();

@@ -115,20 +115,21 @@ Accuracy inner_accuracy(L1ModelKind kind, bool complete, Decreases decreases, do
           (gram ? kForesight : kDecisiveTolerances) * enough, distrusts_sweeps};
 }
 
-Index Screening::spare(Index free, Index violators, bool started) const {
+Index ScreeningSizes::spare(Index free, Index violators, bool started) const {
   const Index most = std::max(free, first_spare);
   // Along a path, the violators tell well which columns come next.
   return started ? std::clamp(2 * violators, least_spare, most) : most;
 }
 
-std::optional<Screening> choose_screening(const Workload& work, const Strategy& forced) {
+std::optional<ScreeningSizes> choose_screening(const Workload& work, const Strategy& forced) {
   const Shape shape = work.shape;
   const double room = kLargestCopy * double(shape.columns);
   const bool pays = shape.dense() && room > 2 * kSpareColumns;
   if (work.streamed || !forced.screen.value_or(pays)) return std::nullopt;
-  if (!pays) return Screening{shape.columns, 1, 1};  // so that few columns still need rounds
-  return Screening{Index(room), kSpareColumns,
-                   std::max(kSpareColumns, std::min(shape.columns / kColumnsPerSpare, shape.rows))};
+  if (!pays) return ScreeningSizes{shape.columns, 1, 1};  // so that few columns still need rounds
+  return ScreeningSizes{
+      Index(room), kSpareColumns,
+      std::max(kSpareColumns, std::min(shape.columns / kColumnsPerSpare, shape.rows))};
 }
 
 }  // namespace fastlogit

@@ -45,7 +45,7 @@ struct Accuracy {
 Accuracy inner_accuracy(L1ModelKind kind, bool complete, Decreases decreases, double enough);
 
 // Screening solves wide dense data on a copy of its likeliest columns.
-struct Screening {
+struct ScreeningSizes {
   Index room;         // for columns, in the copy
   Index least_spare;  // columns beyond those in use
   Index first_spare;  // at the start of a path
@@ -53,9 +53,11 @@ struct Screening {
   // How many pinned coordinates to take along.
   Index spare(Index free, Index violators, bool started) const;
   // Whether a quantized copy may check the columns, if it leaves this many in doubt.
-  bool allows_doubt(Index doubtful) const { return doubtful < least_spare / 4; }
+  bool allows_doubt(Index doubtful, const Strategy& forced) const {
+    return forced.quantize.value_or(doubtful < least_spare / 4);
+  }
 };
-std::optional<Screening> choose_screening(const Workload& work, const Strategy& forced);
+std::optional<ScreeningSizes> choose_screening(const Workload& work, const Strategy& forced);
 // A gradient is in doubt if its error may be this share of its L1 weight.
 inline constexpr double kDoubtfulShare = 0.05;
 // This many gradients cost little more than one, as a pass waits for memory.

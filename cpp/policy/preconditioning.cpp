@@ -81,6 +81,21 @@ bool is_worth_promoting(std::span<const double> decreases, double to_fall, doubl
   return to_go > kIterationsAfterPromotion + kBuildsAfterPromotion * price;
 }
 
+bool outlasts_warm_up(PreconditionerKind kind, const Scaling& scaling, const Strategy& forced) {
+  return kind == diagonal && forced.keep_diagonal.value_or(scaling.has_no_outliers());
+}
+
+// With no coefficients yet, every output has the same block but for a factor.
+bool shares_first_block(PreconditionerKind kind, const Workload& work, bool cold,
+                        const Strategy& forced) {
+  return kind == output_blocks && cold && !work.streamed && forced.share_first_block != false;
+}
+
+bool turns_to_products(Index steps, const Strategy& forced) {
+  constexpr Index kMostInexactSteps = 300;
+  return forced.hessian_products.value_or(steps >= kMostInexactSteps);
+}
+
 double exact_hessian_cost(const Workload& work, const Strategy& forced) {
   const bool allowed =
       forced.preconditioner.value_or(full) == full && forced.hessian_products != true;
@@ -95,15 +110,15 @@ bool confirms_by_hessian(PreconditionerKind present, const HessianSchedule& sche
   return exact_hessian_cost(schedule.work(), forced) <= std::max(products, kNegligibleCost);
 }
 
-Purchase purchase_for_products(PreconditionerKind present, double products_cost,
-                               const HessianSchedule& schedule, const Strategy& forced) {
+Upgrade upgrade_for_products(PreconditionerKind present, double products_cost,
+                             const HessianSchedule& schedule, const Strategy& forced) {
   if (kBuildsAfterPromotion * next_preconditioner(present, schedule, forced).cost <
       schedule.spent())
-    return Purchase::promotion;
+    return Upgrade::promotion;
   // The diagonal holds no sample to enlarge, and the schedule renews it as the scores move.
   const bool cheap =
       present != diagonal && preconditioner_cost(present, schedule, forced) < products_cost / 2;
-  return cheap ? Purchase::rebuild : Purchase::nothing;
+  return cheap ? Upgrade::rebuild : Upgrade::nothing;
 }
 
 double gap_caution(PreconditionerKind kind, bool with_products) {

@@ -34,8 +34,15 @@ bool suits_probing(PreconditionerKind first, const HessianSchedule& schedule,
 // next preconditioner's cost in iterations.
 bool is_worth_promoting(std::span<const double> decreases, double to_fall, double price);
 
-// Quasi-Newton steps, after which only exact ones are taken.
-inline constexpr Index kMostInexactSteps = 300;
+// Whether the one that a warm-up leaves is as good as one from all rows.
+bool outlasts_warm_up(PreconditionerKind kind, const Scaling& scaling, const Strategy& forced);
+// Whether one output's block may stand for all. `cold` says that it is the first, at no
+// coefficients.
+bool shares_first_block(PreconditionerKind kind, const Workload& work, bool cold,
+                        const Strategy& forced);
+
+// Whether, after this many quasi-Newton steps, only Newton's own are taken, by Hessian products.
+bool turns_to_products(Index steps, const Strategy& forced);
 // Of a float64 Hessian of all rows and its factor, or infinite if a lower kind is forced.
 double exact_hessian_cost(const Workload& work, const Strategy& forced);
 // Whether that is a cheaper way to confirm a gap than conjugate gradients are.
@@ -43,9 +50,9 @@ bool confirms_by_hessian(PreconditionerKind present, const HessianSchedule& sche
                          const Strategy& forced);
 
 // While conjugate gradients run: what to buy, to save products like those that cost this much.
-enum class Purchase { nothing, rebuild, promotion };
-Purchase purchase_for_products(PreconditionerKind present, double products_cost,
-                               const HessianSchedule& schedule, const Strategy& forced);
+enum class Upgrade { nothing, rebuild, promotion };
+Upgrade upgrade_for_products(PreconditionerKind present, double products_cost,
+                             const HessianSchedule& schedule, const Strategy& forced);
 
 // A preconditioner that overlooks flat directions may underrate the gap by this factor.
 double gap_caution(PreconditionerKind kind, bool with_products);

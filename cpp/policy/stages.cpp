@@ -1,7 +1,5 @@
 #include "policy/stages.hpp"
 
-#include "design/quantized.hpp"
-
 namespace fastlogit {
 namespace {
 
@@ -34,11 +32,11 @@ Index subsample_stride(const Workload& work, Index rarest_class_rows) {
 
 }  // namespace
 
-Algorithm choose_algorithm(const Workload& work, Algorithm asked) {
+Algorithm choose_algorithm(const Workload& work, Algorithm asked, const Strategy& forced) {
   if (asked != Algorithm::automatic) return asked;
   const bool cheap =
       exact_newton_cost(work) < kNewtonAllowance + kPassesPerNewtonStep * iteration_cost(work);
-  return is_small(work) && cheap ? Algorithm::newton : Algorithm::lbfgs;
+  return is_small(work) && cheap && !forced.preconditioner ? Algorithm::newton : Algorithm::lbfgs;
 }
 
 bool suits_one_thread(Shape shape, Algorithm algorithm) {
@@ -56,15 +54,17 @@ Stages choose_stages(const Workload& work, Algorithm algorithm, Start start,
       work.layout.outputs > 1 ? kFewestQuantizedColumnsOfMany : kFewestQuantizedColumns;
   const bool long_fit = start.cold && every < kCheapStride && start.max_iterations > 1 &&
                         !is_small(work) && algorithm != Algorithm::newton;
-  const bool quantize = work.shape.dense() && work.shape.stored <= kMostQuantized &&
+  const bool quantize = work.quantizable &&
                         forced.quantize.value_or(long_fit && work.shape.columns >= fewest_columns);
   if (forced.warm_up == true) return {std::max(every, kLeastStride), quantize};
   return {quantize ? 1 : every, quantize};
 }
 
-bool suits_extrapolation(const Workload& work, Algorithm algorithm, const Strategy& forced) {
-  return forced.extrapolate.value_or(algorithm == Algorithm::cd && !work.shape.dense() &&
-                                     work.layout.size() > kLeastExtrapolatedSize);
+bool suits_extrapolation(const Workload& work, Algorithm algorithm, bool screened,
+                         const Strategy& forced) {
+  const bool long_inner_solves = algorithm == Algorithm::cd && !work.shape.dense() &&
+                                 work.layout.size() > kLeastExtrapolatedSize;
+  return forced.extrapolate.value_or(screened || long_inner_solves);
 }
 
 }  // namespace fastlogit

@@ -6,8 +6,9 @@
 
 namespace fastlogit {
 
-// Resolves `automatic`.
-Algorithm choose_algorithm(const Workload& work, Algorithm asked);
+// Resolves `automatic`. Newton's method has no choice of preconditioner, so forcing one rules it
+// out.
+Algorithm choose_algorithm(const Workload& work, Algorithm asked, const Strategy& forced);
 
 // Whether to go past the tolerance, until the rest is lost in rounding.
 inline bool suits_polishing(const Workload& work, Algorithm algorithm) {
@@ -40,6 +41,7 @@ inline double warm_up_tolerance(const Workload& work, Index every) {
 // coordinate adds to any score, holds it back.
 inline constexpr double kWarmUpVariance = 4;
 
-bool suits_extrapolation(const Workload& work, Algorithm algorithm, const Strategy& forced);
+bool suits_extrapolation(const Workload& work, Algorithm algorithm, bool screened,
+                         const Strategy& forced);
 
 }  // namespace fastlogit

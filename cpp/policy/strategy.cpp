@@ -1,17 +1,24 @@
 #include "policy/strategy.hpp"
 
-#include <algorithm>
 #include <stdexcept>
 
 namespace fastlogit {
 namespace {
 
-// Calls use(name, member, values), where a value's position is the member's number for it.
+template <class T>
+using Values = std::vector<std::pair<const char*, T>>;
+
+// Calls use(name, member, its values by name).
 template <class Use>
 void for_members(Strategy& strategy, Use use) {
-  using Values = std::vector<std::string>;
-  use("preconditioner", strategy.preconditioner, Values{"diagonal", "output_blocks", "full"});
-  use("l1_model", strategy.l1_model, Values{"gram", "columns", "secant"});
+  use("preconditioner", strategy.preconditioner,
+      Values<PreconditionerKind>{{"diagonal", PreconditionerKind::diagonal},
+                                 {"output_blocks", PreconditionerKind::output_blocks},
+                                 {"full", PreconditionerKind::full}});
+  use("l1_model", strategy.l1_model,
+      Values<L1ModelKind>{{"gram", L1ModelKind::gram},
+                          {"columns", L1ModelKind::columns},
+                          {"secant", L1ModelKind::secant}});
 #define FASTLOGIT_SHORTCUT(name) \
   {                              \
     #name, &Strategy::name       \
@@ -38,18 +45,18 @@ void for_members(Strategy& strategy, Use use) {
       FASTLOGIT_SHORTCUT(update_gram),
       FASTLOGIT_SHORTCUT(focus_sweeps)};
 #undef FASTLOGIT_SHORTCUT
-  for (const auto& [name, member] : shortcuts) use(name, strategy.*member, Values{"off", "on"});
+  for (const auto& [name, member] : shortcuts)
+    use(name, strategy.*member, Values<bool>{{"off", false}, {"on", true}});
 }
 
 }  // namespace
 
 void Strategy::force(std::string_view name, std::string_view value) {
   bool known = false;
-  for_members(*this, [&]<class T>(const char* own, std::optional<T>& member, const auto& values) {
-    const auto found = std::ranges::find(values, value);
-    if (name != own || found == values.end()) return;
-    member = T(found - values.begin());
-    known = true;
+  for_members(*this, [&](const char* own, auto& member, const auto& values) {
+    for (const auto& [text, meaning] : values) {
+      if (name == own && value == text) member = meaning, known = true;
+    }
   });
   if (!known)
     throw std::invalid_argument("no strategy is " + std::string(name) + "=" + std::string(value));
@@ -58,8 +65,10 @@ void Strategy::force(std::string_view name, std::string_view value) {
 std::vector<Strategy::Choice> Strategy::choices() {
   std::vector<Choice> all;
   Strategy any;
-  for_members(any,
-              [&](const char* name, auto&, const auto& values) { all.push_back({name, values}); });
+  for_members(any, [&](const char* name, auto&, const auto& values) {
+    all.push_back({name, {}});
+    for (const auto& value : values) all.back().values.push_back(value.first);
+  });
   return all;
 }
 

@@ -20,25 +20,26 @@ struct Strategy {
 
   using Shortcut = std::optional<bool>;
   Shortcut warm_up;            // start from a rough fit to a subsample
-  Shortcut quantize;           // start on a 16-bit copy of X
+  Shortcut quantize;           // take the first steps on a 16-bit copy of X
   Shortcut screen;             // solve on a copy of the likeliest columns
   Shortcut extrapolate;        // start each point of a path from the last two
-  Shortcut sample_hessians;    // build them from a sample of rows
-  Shortcut float32_hessians;   // until a pivot is too small
+  Shortcut sample_hessians;    // build Hessians from a sample of rows
+  Shortcut float32_hessians;   // build Hessians in float32 until a pivot is too small
   Shortcut sample_steps;       // set the length of early steps from a sample of rows
   Shortcut lengthen_steps;     // take more than Newton's step from a flat start
-  Shortcut foresee_last_step;  // count on what it should gain
-  Shortcut conjugate_pairs;    // in the history of L-BFGS
-  Shortcut short_history;      // and in float32
+  Shortcut foresee_last_step;  // stop a pass early, counting on what the last step should gain
+  Shortcut conjugate_pairs;    // make each L-BFGS pair conjugate to the one before
+  Shortcut short_history;      // keep few L-BFGS pairs, in float32
   Shortcut probe_correlation;  // choose the first preconditioner by a few columns' Hessian
-  Shortcut share_first_block;  // among all outputs
-  Shortcut keep_diagonal;      // from the warm-up
-  Shortcut damp_diagonal;      // of wide data
-  Shortcut hessian_products;   // take Newton's steps by conjugate gradients
+  Shortcut share_first_block;  // let one output's first Hessian block stand for all
+  Shortcut keep_diagonal;      // go on with the warm-up's diagonal
+  Shortcut damp_diagonal;      // believe only a part of the diagonal on wide data
+  // Take Newton's steps by conjugate gradients. Off, they still confirm a gap or rescue a stall.
+  Shortcut hessian_products;
   Shortcut secant_start;       // try the secant model before an exact one
-  Shortcut whole_working_set;  // of all coordinates
-  Shortcut update_gram;        // by BFGS
-  Shortcut focus_sweeps;       // on the coordinates that gain most
+  Shortcut whole_working_set;  // put every coordinate in the working set
+  Shortcut update_gram;        // give the Gram matrix BFGS updates between builds
+  Shortcut focus_sweeps;       // sweep again the coordinates that gained most
 
   // Sets the member of this name, to one of its choices. Throws std::invalid_argument otherwise.
   void force(std::string_view name, std::string_view value);

@@ -14,7 +14,7 @@ class Recycler {
  public:
   explicit Recycler(Index size) : size_(size) {}
 
-  std::shared_ptr<const Buffer<T>> lend() {
+  std::shared_ptr<Buffer<T>> lend() {
     for (const auto& buffer : buffers_) {
       if (buffer.use_count() == 1) return buffer;
     }
@@ -23,7 +23,7 @@ class Recycler {
 
  private:
   Index size_;
-  std::vector<std::shared_ptr<const Buffer<T>>> buffers_;
+  std::vector<std::shared_ptr<Buffer<T>>> buffers_;
 };
 
 }  // namespace fastlogit

@@ -58,7 +58,7 @@ void follow_path(Loss& loss, QuantizedCopy& copy, Options options, Vector start,
                     std::move(start));
   }
 
-  const bool extrapolates = suits_extrapolation(work, options.algorithm, options.strategy);
+  const bool extrapolates = suits_extrapolation(work, options.algorithm, false, options.strategy);
   Extrapolation extrapolation;
   Point point{std::move(start)};
   Penalty penalty;
@@ -83,7 +83,7 @@ void solve(Loss& loss, Options options, Vector start, const Path& path) {
   assert(start.size() == loss.problem.layout.size() && path.unit.l2.size() == start.size());
   if (path.size() == 0) return;
   const Workload work = Workload::of(loss);
-  options.algorithm = choose_algorithm(work, options.algorithm);
+  options.algorithm = choose_algorithm(work, options.algorithm, options.strategy);
   // Smooth methods never step along the null space, and an L2 term is least with no part in it.
   if (path.unit.smooth()) NullSpace(loss.problem).remove_from(start);
   const Path reporting{path.unit, path.strengths, [&](Report report) {

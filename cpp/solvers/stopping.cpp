@@ -1,5 +1,6 @@
 #include "solvers/stopping.hpp"
 
+#include "objective/row_hessian.hpp"
 #include "policy/steps.hpp"
 
 namespace fastlogit {
@@ -49,9 +50,10 @@ double Stopping::hiding_move(const Point& point, const Proposal& proposal) {
     return notable;
   if (proposal.certified) return 0;
   // Large terms can cancel in a row's score, and small moves can add up. Only the rows can tell.
-  if (loss_.traits.streamed) return longest_;
+  const RowHessian* const rows = point.hessian->in_memory();
+  if (!rows) return longest_;
   if ((steps.cwiseAbs().transpose() * max_abs).maxCoeff() < kLongMove) return 0;
-  return point.hessian->vanishing_curvature(proposal.direction) > kFlat * point.value ? 1 : 0;
+  return rows->vanishing_curvature(proposal.direction) > kFlat * point.value ? 1 : 0;
 }
 
 Stopping::Stopping(const Loss& loss, const StepRecord& record, const Options& options)

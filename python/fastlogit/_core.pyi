@@ -41,6 +41,7 @@ class DesignMatrix:
         coef: Floats,
         intercept: Floats,
         offsets: Floats | None,
+        family: Family,
         kind: Prediction,
         threads: int,
     ) -> tuple[Floats, bool]: ...
@@ -65,6 +66,8 @@ class Sums:
     def __init__(self, loss: float, gradient: Floats, curvature: Sequence[Floats]) -> None: ...
 
 class Family:
+    outputs: int
+    shift_invariant: bool
     @staticmethod
     def binomial() -> Family: ...
     @staticmethod
@@ -163,6 +166,7 @@ def online_epoch(
     rate: float,
     damping: float,
     intercept: bool,
+    family: Family,
     x: DesignMatrix,
     targets: Floats,
     weights: Floats | None,

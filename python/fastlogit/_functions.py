@@ -7,7 +7,7 @@ import numpy as np
 from fastlogit import _core
 from fastlogit._data.columns import Columns
 from fastlogit._data.constraints import in_column_order
-from fastlogit._data.design import Design
+from fastlogit._data.design import Design, classifier_family
 from fastlogit._data.labels import check_length, numbers, row_weights
 from fastlogit._threads import default_threads
 from fastlogit._types import Floats
@@ -18,7 +18,12 @@ def sigmoid(z: Any) -> Any:
     scores = np.require(z, float, ["C", "A"])
     column = _core.dense(scores.reshape(-1, 1))
     both, _ = column.predict(
-        np.ones(1), np.zeros(1), None, _core.Prediction.probabilities, default_threads()
+        np.ones(1),
+        np.zeros(1),
+        None,
+        _core.Family.binomial(),
+        _core.Prediction.probabilities,
+        default_threads(),
     )
     return both[:, 1].copy().reshape(np.shape(z))[()]
 
@@ -47,7 +52,7 @@ def _sums(
     theta[:, :-1], theta[:, -1] = coef, numbers(0 if intercept is None else intercept, "intercept")
     ones = np.ones(design.columns + 1)
     unscaled = _core.Scaling(centre=0 * ones, scale=ones, max_abs=ones)
-    family = _core.Family.binomial() if outputs == 1 else _core.Family.multinomial(outputs)
+    family = classifier_family(outputs)
     weights = row_weights(sample_weight, design.rows)
     problem = _core.in_memory(design.view, targets, weights, family=family, scaling=unscaled)
     sums = problem.sums(theta, None, default_threads())

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from fastlogit import _core
+from fastlogit._fit.family import Binomial, Multinomial
 
 MATRIX = _core.dense(np.arange(12.0).reshape(4, 3))
 TARGETS, SCALING = np.array([0.0, 1, 0, 1]), _core.Scaling(*np.ones((3, 4)))
@@ -48,7 +49,7 @@ def stream(*sums):
 
 def epoch(cells=(4, 1, 5), centre=3, targets=TARGETS, x=MATRIX):
     steps = {"centre": np.zeros(centre), "size": np.ones(3), "rate": 1, "damping": 0.1}
-    rows = {"x": x, "targets": targets, "weights": None, "seed": 0}
+    rows = {"x": x, "targets": targets, "weights": None, "seed": 0, "family": TWO}
     _core.online_epoch(np.zeros(cells), 0, 0, 0, **steps, **rows, intercept=True, threads=1)
 
 
@@ -68,10 +69,10 @@ def epoch(cells=(4, 1, 5), centre=3, targets=TARGETS, x=MATRIX):
         lambda: _core.merge_moments((1, np.ones((4, 3))), (1, np.ones((4, 2)))),
         lambda: MATRIX.moments(np.ones(3), 1),
         lambda: MATRIX.moments(None, 0),
-        lambda: MATRIX.predict(np.ones(2), np.ones(1), None, SCORES, 1),
-        lambda: MATRIX.predict(np.ones(0), np.ones(0), None, SCORES, 1),
-        lambda: MATRIX.predict(np.ones(3), np.ones(1), np.ones(3), SCORES, 1),
-        lambda: MATRIX.predict(np.ones(3), np.ones(1), None, _core.Prediction(7), 1),
+        lambda: MATRIX.predict(np.ones(2), np.ones(1), None, TWO, SCORES, 1),
+        lambda: MATRIX.predict(np.ones(0), np.ones(0), None, TWO, SCORES, 1),
+        lambda: MATRIX.predict(np.ones(3), np.ones(1), np.ones(3), TWO, SCORES, 1),
+        lambda: MATRIX.predict(np.ones(3), np.ones(1), None, TWO, _core.Prediction(7), 1),
         lambda: in_memory(TARGETS[:3]),
         lambda: in_memory(offsets=TARGETS, family=THREE),
         lambda: _core.Family.multinomial(1),
@@ -101,6 +102,7 @@ def epoch(cells=(4, 1, 5), centre=3, targets=TARGETS, x=MATRIX):
         lambda: epoch(cells=(3, 1, 5)),
         lambda: epoch(cells=(4, 1, 4)),
         lambda: epoch(centre=2),
+        lambda: epoch(cells=(4, 3, 5)),
         lambda: epoch(targets=TARGETS[:2]),
         lambda: epoch(x=sparse(np.ones(2), np.array([0, 1, 2, 2], np.int32), 4, 3, False)),
     ],
@@ -108,6 +110,12 @@ def epoch(cells=(4, 1, 5), centre=3, targets=TARGETS, x=MATRIX):
 def test_bad_arguments(call):
     with pytest.raises(ValueError, match=r"\w"):
         call()
+
+
+@pytest.mark.parametrize("family", [Binomial(), Multinomial(np.arange(4))])
+def test_both_halves_of_a_family_agree(family):
+    core = family.core()
+    assert (family.outputs, family.shift_invariant) == (core.outputs, core.shift_invariant)
 
 
 def test_class_numbers_are_never_used_as_addresses():

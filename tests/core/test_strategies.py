@@ -1,4 +1,4 @@
-"""Each strategy, forced through the estimators, against an independent optimum."""
+"""The main strategies, forced through the estimators, against an independent optimum."""
 
 import numpy as np
 import pytest
@@ -8,8 +8,14 @@ from fastlogit import LogisticRegression, _core
 from fastlogit._fit.strategy import forcing
 from reference import gap, make_data, violation
 
-FORCED = [(name, value) for name, values in _core.Strategy.choices().items() for value in values]
+CHOICES = _core.Strategy.choices()
 PROBLEMS = [make_data(4300, 11, 2), make_data(700, 23, 4)]
+# The C++ tests show that each of the others takes effect.
+FORCED = [
+    (name, value)
+    for name in ("preconditioner", "l1_model", "warm_up", "quantize", "screen", "hessian_products")
+    for value in CHOICES[name]
+]
 
 
 @pytest.mark.parametrize(("name", "value"), FORCED)
@@ -25,9 +31,9 @@ def test_every_strategy_reaches_the_optimum(name, value, layout):
 
 def test_forcing_lasts_for_its_block():
     def passes():
-        return LogisticRegression(solver="lbfgs").fit(*PROBLEMS[0]).fit_report_.n_passes
+        return LogisticRegression().fit(*make_data(500, 10)).fit_report_.n_passes
 
     usual = passes()
-    with forcing(preconditioner="diagonal"):
+    with forcing(preconditioner="diagonal"), forcing(quantize="off"):
         assert passes() > usual
     assert passes() == usual

@@ -34,6 +34,7 @@ struct Dataset {
   Eigen::MatrixXf by_column;
   Matrix by_row;
   Vector targets, weights;
+  Matrix offsets;  // a column for each output
   Scaling scaling;
   Compressed columns;
   std::vector<std::int64_t> wide_indices;
@@ -60,6 +61,10 @@ struct Dataset {
     }
     scaling = {Vector::Zero(p + 1), Vector::LinSpaced(p + 1, 0.5, 1), Vector::Constant(p + 1, 20)};
     scaling.centre[0] = 0.25;
+    const auto centred = (by_row.colwise() - scaling.centre.head(p)).cwiseAbs();
+    scaling.max_abs << centred.rowwise().maxCoeff().cwiseProduct(scaling.scale.head(p)), 1;
+    if (size.density < 0.4) scaling.max_abs.setConstant(20);  // as if there were outliers
+    offsets = 0.3 * Vector::LinSpaced(n * outputs, 0, 999).array().sin().reshaped(n, outputs);
 
     const auto rows = view_dense(by_row.data(), n, p, p, true);
     const auto csr = [&](Range own) {
@@ -79,6 +84,14 @@ struct Dataset {
                      join_columns({view_dense(by_row.data(), n, first, p, true), csr({first, last}),
                                    view_dense(&by_column(0, last), n, p - last, n, false)}),
                      true});
+    if (p > 40) return;
+    const auto left = view_dense(by_row.data(), n, first, p, true);
+    const auto right = view_dense(&by_column(0, first), n, p - first, n, false);
+    views.push_back({"dense blocks", join_columns({left, right}), true});
+    auto leading = csc_arrays();
+    leading.columns = first;
+    leading.starts = leading.starts.first(first + 1);
+    views.push_back({"CSC and dense", join_columns({view_sparse(leading), right}), false});
   }
   Dataset(const Dataset&) = delete;
 
@@ -102,7 +115,8 @@ struct Dataset {
       Vector u(p + 1);
       u << by_row.col(i), 1;
       u = (u - scaling.centre).cwiseProduct(scaling.scale);
-      const Vector scores = theta.reshaped(p + 1, outputs).transpose() * u;
+      const Vector scores =
+          theta.reshaped(p + 1, outputs).transpose() * u + offsets.row(i).transpose();
       long double total = outputs == 1;
       for (const double z : scores) total += expl(z);
       loss += weights[i] * logl(total);
@@ -126,7 +140,7 @@ struct Bench {
   Bench(const Dataset& data, const View& view, int threads = 3)
       : pool(threads),
         problem(view.x->shape, *data.family, data.scaling, pool),
-        loss(problem, {view.x, {data.targets.data(), data.weights.data()}}) {}
+        loss(problem, {view.x, {data.targets.data(), data.weights.data()}, data.offsets.data()}) {}
 };
 
 // Calls check(data, view) on every size and kind of matrix.

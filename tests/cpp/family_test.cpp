@@ -62,6 +62,22 @@ TEST_SUITE("family") {
     }
   }
 
+  TEST_CASE("curvature vanishes only along moves that would more than halve a probability") {
+    for (const auto& family : kFamilies) {
+      Scored at(*family, {});
+      const ScoreBlock state = score_block(at.state, at.kRows);
+      const auto vanishing = [&](double move) {  // of the nearly sure row's top score
+        Matrix change = 0 * at.scores;
+        change(at.kRows.end - 1, 0) = move;
+        family->apply_curvature(score_block(change, at.kRows), at.outcomes(), state);
+        return family->vanishing_curvature(score_block(change, at.kRows), at.outcomes(), state);
+      };
+      CHECK(vanishing(0.6) > 0);
+      CHECK(vanishing(0.4) == 0);
+      CHECK(vanishing(-5) == 0);
+    }
+  }
+
   TEST_CASE("a shift changes the loss unless the family says that it does not") {
     for (const auto& family : kFamilies) {
       const Scored at(*family, {});

@@ -45,11 +45,11 @@ TEST_SUITE("objective") {
     for_all_views([](const Dataset& data, const View& view) {
       Bench bench(data, view);
       const auto copy = bench.loss.quantized();
-      REQUIRE(bool(copy) == view.x->shape.dense());
+      REQUIRE(bool(copy) == view.name.ends_with("-major"));
       if (!copy) return;
       const auto [loss, gradient] = data.exact(data.theta());
       const Evaluation found = copy->evaluate(data.theta(), {});
-      // Entries are off by at most 20 / 65534, as max_abs is 20.
+      // Entries are off by at most max_abs / 65534.
       CHECK(std::abs(found.loss / loss - 1) <= 3e-4);
       CHECK((found.gradient - gradient).norm() <= 1e-3 * gradient.norm());
       CHECK(std::abs(bench.loss.evaluate(data.theta(), {}).loss / loss - 1) <= 1e-12);

@@ -7,15 +7,15 @@ namespace fastlogit::testing {
 namespace {
 
 Workload dense_work(Index rows, Index columns) {
-  return {{rows, columns, rows * columns, columns}, {1, columns}};
+  return {{rows, columns, rows * columns, columns}, {1, columns}, false, 1, true};
 }
 
 }  // namespace
 
 TEST_SUITE("policy") {
   TEST_CASE("small problems take Newton's method") {
-    CHECK(choose_algorithm(dense_work(500, 10), Algorithm::automatic) == Algorithm::newton);
-    CHECK(choose_algorithm(dense_work(100000, 500), Algorithm::automatic) == Algorithm::lbfgs);
+    CHECK(choose_algorithm(dense_work(500, 10), Algorithm::automatic, {}) == Algorithm::newton);
+    CHECK(choose_algorithm(dense_work(100000, 500), Algorithm::automatic, {}) == Algorithm::lbfgs);
   }
 
   TEST_CASE("tall data warms up, and squarer data is quantized") {
@@ -56,7 +56,7 @@ TEST_SUITE("policy") {
     schedule.before_step(point, 1e-30);
     schedule.keep();
     REQUIRE(schedule.upcoming());
-    CHECK(schedule.build(point)[0].rows() == 2);
+    CHECK(schedule.take_request(point).blocks[0] == Indices{0, 1});
     CHECK(!schedule.upcoming());
   }
 

@@ -8,10 +8,15 @@
 namespace fastlogit::testing {
 namespace {
 
-Penalty penalty_for(Algorithm algorithm, Index size) {
-  if (algorithm != Algorithm::cd) return {Vector::Ones(size), {}, {}, {}};
-  return {Vector::Constant(size, 0.01), Vector::Ones(size), Vector::Constant(size, -0.4),
-          Vector::Constant(size, kInfinity)};
+// As the product's: intercepts are free. Every third column has a bound.
+Penalty penalty_for(Algorithm algorithm, const Dataset& data) {
+  const ParameterLayout layout{data.outputs, data.p};
+  Vector weights = Vector::Ones(layout.width()), lower = -kInfinity * weights;
+  weights[data.p] = 0;
+  for (Index j = 0; j < data.p; j += 3) lower[j] = -0.4;
+  const Vector all = layout.by_coordinate(weights);
+  if (algorithm != Algorithm::cd) return {all, {}, {}, {}};
+  return {0.01 * all, all, layout.by_coordinate(lower), Vector::Constant(all.size(), kInfinity)};
 }
 
 // Each strength's report on a short path.
@@ -24,13 +29,13 @@ std::vector<Report> fit(const Dataset& data, const View& view, const Options& op
   problem.layout.table(start).row(data.p) = Vector::LinSpaced(data.outputs, 0.4, 0);
   std::vector<Report> reports;
   solve(streamed ? static_cast<Loss&>(stream) : bench.loss, options, start,
-        {penalty_for(options.algorithm, data.size()), std::array{2.0, 1.4, 1.0},
+        {penalty_for(options.algorithm, data), std::array{2.0, 1.4, 1.0},
          [&](Report report) { reports.push_back(std::move(report)); }});
   return reports;
 }
 
 void check_optimal(const Dataset& data, Algorithm algorithm, const Report& report) {
-  const Penalty penalty = penalty_for(algorithm, data.size());
+  const Penalty penalty = penalty_for(algorithm, data);
   const Vector gradient = data.exact(report.theta).gradient + penalty.l2.cwiseProduct(report.theta);
   double worst = 0;
   for (Index at = 0; at < data.size(); ++at) {
@@ -64,14 +69,19 @@ std::vector<Options> strategy_settings() {
 }
 
 // Checks a fit with each value of a choice, and returns whether no two took the same course.
-bool check_choice(const Dataset& data, const Strategy::Choice& choice, Options options) {
+bool check_choice(const Dataset& data, const Strategy::Choice& choice, Options options,
+                  std::size_t view = 0, bool streamed = false) {
+  const double least =
+      fit(data, data.views[0], {options.algorithm, 1e-14}, false, 1).back().objective;
   if (choice.name == "keep_diagonal") options.strategy.warm_up = true;
   std::set<std::vector<double>> courses;
   for (const std::string& value : choice.values) {
-    INFO(data.n, " rows, algorithm ", int(options.algorithm), ", ", choice.name, "=", value);
+    INFO(data.n, " rows, ", data.views[view].name, ", streamed ", streamed, ", algorithm ",
+         int(options.algorithm), ", ", choice.name, "=", value);
     options.strategy.force(choice.name, value);
-    const auto reports = fit(data, data.views[0], options, false, 1);
+    const auto reports = fit(data, data.views[view], options, streamed, 1);
     CHECK((reports.back().stop == Stop::converged || reports.back().stop == Stop::rounding));
+    CHECK(reports.back().objective / least - 1 <= 100 * options.tolerance);
     if (options.tolerance <= 1e-14) check_optimal(data, options.algorithm, reports.back());
     std::vector<double> course;
     for (const Report& report : reports) {
@@ -115,8 +125,7 @@ TEST_SUITE("solvers") {
       Bench bench(data, view);
       std::vector<OnlineCell> cells(data.size());
       const Vector size = Vector::Constant(data.p, 2);
-      OnlineModel model{.family = data.family.get(),
-                        .columns = data.p,
+      OnlineModel model{.columns = data.p,
                         .outputs = data.outputs,
                         .cells = cells.data(),
                         .rows_seen = 0,
@@ -128,7 +137,7 @@ TEST_SUITE("solvers") {
                         .damping = 0.1,
                         .intercept = true};
       for (int epoch = 0; epoch < 3; ++epoch)
-        online_epoch(model, bench.loss.rows, epoch, bench.pool);
+        online_epoch(model, *data.family, bench.loss.rows, epoch, bench.pool);
       const Vector theta =
           (online_values(model).averaged.array().colwise() / data.scaling.scale.array()).reshaped();
       CHECK(data.exact(theta).loss <= 0.999 * data.exact(0 * theta).loss);
@@ -146,6 +155,8 @@ TEST_SUITE("strategies") {
         options.tolerance = 1e-14;
         for (const Dataset* data : {&tall, &classes, &wide})
           effective |= check_choice(*data, choice, options);
+        for (const bool streamed : {false, true})
+          check_choice(classes, choice, options, 3, streamed);
       }
       // A few change nothing where exact steps are free, or so far past the usual tolerance.
       for (Options options : strategy_settings()) {

@@ -52,25 +52,25 @@ struct Cells {
 
 class Learner {
  public:
-  explicit Learner(OnlineModel& model)
+  Learner(OnlineModel& model, const Family& family)
       : model_(model),
+        family_(family),
         sizes_(model.columns + 1, 1.0),
         current_((model.columns + kWidth) * model.outputs),
-        lanes_(model.family->traits.classes * kWidth) {
+        lanes_(family.traits.classes * kWidth) {
     std::copy_n(model.size, model.columns, sizes_.begin());
   }
 
   void learn(const OnlineBatch& batch, ThreadPool& pool) {
     pool.checkpoint();
-    const Family& family = *model_.family;
     const Index outputs = model_.outputs;
     for (const OnlineRow& row : batch.rows()) {
       ++model_.rows_seen;
       for (Index k = 0; k < outputs; ++k) store(&lanes_[k * kWidth], broadcast(score(row, k)));
-      family.probabilities({lanes_.data(), kWidth, outputs, kWidth}, false);
+      family_.probabilities({lanes_.data(), kWidth, outputs, kWidth}, false);
       for (Index k = 0; k < outputs; ++k) {
-        const double probability = lanes_[(family.traits.classes - outputs + k) * kWidth];
-        update(row, k, row.weight * (probability - family.response(row.target, k)));
+        const double probability = lanes_[(family_.traits.classes - outputs + k) * kWidth];
+        update(row, k, row.weight * (probability - family_.response(row.target, k)));
       }
     }
   }
@@ -122,18 +122,19 @@ class Learner {
   }
 
   OnlineModel& model_;
+  const Family& family_;
   std::vector<double> sizes_;
   Buffer<double> current_, lanes_;  // the row's coefficients, and its score for each output
 };
 
 }  // namespace
 
-void online_epoch(OnlineModel& model, const Rows& rows, std::optional<std::uint64_t> seed,
-                  ThreadPool& pool) {
+void online_epoch(OnlineModel& model, const Family& family, const Rows& rows,
+                  std::optional<std::uint64_t> seed, ThreadPool& pool) {
   Indices order = all_indices(rows.x->shape.rows);
   std::erase_if(order, [&](Index row) { return rows.outcomes.weight(row) == 0; });
   if (seed) shuffle(order, *seed);
-  Learner learner(model);
+  Learner learner(model, family);
   OnlineBatch batches[2] = {{model, rows}, {model, rows}};
   Selection left = batches[0].fill(order);
   // Rows in a random order are slow to read, so a second thread reads the next ones.

@@ -18,7 +18,6 @@ struct OnlineCell {
 };
 
 struct OnlineModel {
-  const Family* family;
   Index columns, outputs;
   OnlineCell* cells;  // each column's outputs together, and the intercepts last
   double rows_seen;
@@ -30,8 +29,8 @@ struct OnlineModel {
 };
 
 // Takes each row that has weight once, in a random order if there is a seed.
-void online_epoch(OnlineModel& model, const Rows& rows, std::optional<std::uint64_t> seed,
-                  ThreadPool& pool);
+void online_epoch(OnlineModel& model, const Family& family, const Rows& rows,
+                  std::optional<std::uint64_t> seed, ThreadPool& pool);
 
 // Coefficients of the centred columns: a column for each output, the intercept last.
 struct OnlineValues {

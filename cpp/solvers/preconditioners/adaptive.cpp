@@ -26,15 +26,13 @@ void AdaptivePreconditioner::choose(PreconditionerKind kind) {
 
 void AdaptivePreconditioner::begin(const Loss& loss, const Point& point) {
   new_penalty_ = true;
-  needs_products_ = forced_.hessian_products == true;
+  needs_products_ = turns_to_products(0, forced_);
   decreases_.clear();
   steps_ = 0;
   schedule_.restart(loss);
   if (point.evaluated()) return;
-  // The loss itself may be new. Without outliers, the diagonal that a warm-up leaves is as good as
-  // one from all rows.
-  if (kind_ == PreconditionerKind::diagonal && current_ &&
-      forced_.keep_diagonal.value_or(problem_.scaling.has_no_outliers())) {
+  // The loss itself may be new.
+  if (current_ && outlasts_warm_up(kind_, problem_.scaling, forced_)) {
     new_kind_ = true;
     schedule_.keep();
   } else {
@@ -47,13 +45,12 @@ std::optional<CurvatureRequest> AdaptivePreconditioner::expected() const {
 }
 
 void AdaptivePreconditioner::rebuild(const Penalty& penalty, const Point& point) {
-  // With no coefficients yet, every output has the same block but for a factor.
-  const bool alike = kind_ == PreconditionerKind::output_blocks && !current_ &&
-                     !schedule_.work().streamed && problem_.layout.only_intercepts(point.theta) &&
-                     forced_.share_first_block != false;
+  const bool cold = !current_ && problem_.layout.only_intercepts(point.theta);
+  const bool alike = shares_first_block(kind_, schedule_.work(), cold, forced_);
   current_.reset();  // two might not fit the memory
   current_ =
-      make_preconditioner(kind_, schedule_.build(point, alike), problem_, penalty, point, forced_);
+      make_preconditioner(kind_, point.hessian->compute(schedule_.take_request(point, alike)),
+                          problem_, penalty, point, forced_);
 }
 
 AdaptivePreconditioner::Update AdaptivePreconditioner::update(const Penalty& penalty,
@@ -100,15 +97,15 @@ void AdaptivePreconditioner::make_exact(bool lasting) {
 void AdaptivePreconditioner::escalate_if_slow() {
   if (exact()) return;
   if (schedule_.overspent(exact_hessian_cost(schedule_.work(), forced_))) return make_exact(true);
-  if (++steps_ >= kMostInexactSteps && forced_.hessian_products != false) needs_products_ = true;
+  if (turns_to_products(++steps_, forced_)) needs_products_ = true;
 }
 
 void AdaptivePreconditioner::count_products(Index count) {
   const double cost = double(count) * step_cost(schedule_.work());
   schedule_.charge(cost);
-  const Purchase purchase = purchase_for_products(kind_, cost, schedule_, forced_);
-  if (purchase == Purchase::promotion) choose(next_preconditioner(kind_, schedule_, forced_).kind);
-  if (purchase == Purchase::rebuild) schedule_.renew();
+  const Upgrade upgrade = upgrade_for_products(kind_, cost, schedule_, forced_);
+  if (upgrade == Upgrade::promotion) choose(next_preconditioner(kind_, schedule_, forced_).kind);
+  if (upgrade == Upgrade::rebuild) schedule_.renew();
 }
 
 bool AdaptivePreconditioner::confirm(const Penalty& penalty, const Point& point, bool predictable) {

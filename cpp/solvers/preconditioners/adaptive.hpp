@@ -17,8 +17,8 @@ class AdaptivePreconditioner {
   std::optional<CurvatureRequest> expected() const;
 
   struct Update {
-    bool rebuilt;  // from this point's Hessian
-    bool renewed;  // it now knows more than earlier steps can tell
+    bool rebuilt;           // from this point's Hessian
+    bool discards_history;  // it now knows more than earlier steps can tell
   };
   // Afterwards `current` is of the chosen kind, and holds for this point.
   Update update(const Penalty& penalty, const Point& point);

@@ -22,7 +22,8 @@ class BlockCholesky final : public Preconditioner {
       set_means(penalty, k, blocks_[block_of(k)].col(layout_.columns));
     Vector pivots(blocks_.size());
     problem_.pool.run(pivots.size(), [&](Index b) {
-      const Vector diagonal = raised(penalty, point, layout_.coordinate(b, 0), blocks_[b]);
+      const Vector diagonal =
+          floored_curvature(penalty, point, layout_.coordinate(b, 0), blocks_[b]);
       pivots[b] = factors_[b].factor(blocks_[b], diagonal, problem_.pool);
     });
     ill_conditioned_ = pivots.minCoeff() < kSmallPivot;

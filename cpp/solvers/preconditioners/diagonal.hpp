@@ -30,7 +30,7 @@ class Diagonal final : public Preconditioner {
         for (Index j = columns.begin, at = layout_.coordinate(k, j); j < columns.end; ++j, ++at) {
           const double centred =
               std::max(own[at] - means_[at] * with_intercept[at], kLeastKept * own[at]);
-          inverse_[at] = 1 / raised(penalty, point, at, j, damping_ * centred);
+          inverse_[at] = 1 / floored_curvature(penalty, point, at, j, damping_ * centred);
         }
       });
     }

@@ -19,7 +19,7 @@ class FullCholesky final : public Preconditioner {
 
   void factor(const Penalty& penalty, const Point& point) override {
     floored_ = false;
-    Vector diagonal = raised(penalty, point, 0, hessian_);
+    Vector diagonal = floored_curvature(penalty, point, 0, hessian_);
     for (Index k = 0; k < layout_.outputs; ++k) {
       const auto with_intercept = hessian_.col(layout_.intercept(k));
       set_means(penalty, k, part(with_intercept, layout_.coordinates(k)));

@@ -8,8 +8,8 @@
 
 namespace fastlogit {
 
-double Preconditioner::raised(const Penalty& penalty, const Point& point, Index at, Index column,
-                              double own) {
+double Preconditioner::floored_curvature(const Penalty& penalty, const Point& point, Index at,
+                                         Index column, double own) {
   const double curvature = own + penalty.l2[at];
   const double floor = curvature_floor(std::abs(point.gradient[at]), point.theta[at],
                                        problem_.scaling.max_abs[column]);
@@ -18,11 +18,12 @@ double Preconditioner::raised(const Penalty& penalty, const Point& point, Index 
   return most > kTiny ? most : 1;  // a column left out, or one with nothing to gain
 }
 
-Vector Preconditioner::raised(const Penalty& penalty, const Point& point, Index first,
-                              const Matrix& hessian) {
+Vector Preconditioner::floored_curvature(const Penalty& penalty, const Point& point, Index first,
+                                         const Matrix& hessian) {
   Vector diagonal(hessian.rows());
   for (Index a = 0; a < diagonal.size(); ++a)
-    diagonal[a] = raised(penalty, point, first + a, layout_.column_of(first + a), hessian(a, a));
+    diagonal[a] =
+        floored_curvature(penalty, point, first + a, layout_.column_of(first + a), hessian(a, a));
   return diagonal;
 }
 

@@ -32,9 +32,11 @@ class Preconditioner {
       : problem_(problem), layout_(problem.layout), means_(Vector::Zero(layout_.size())) {}
 
   // The objective's curvature along a coordinate, given the loss's, and at least its floor.
-  double raised(const Penalty& penalty, const Point& point, Index at, Index column, double own);
+  double floored_curvature(const Penalty& penalty, const Point& point, Index at, Index column,
+                           double own);
   // The same for the diagonal of a Hessian on the coordinates from `first` on.
-  Vector raised(const Penalty& penalty, const Point& point, Index first, const Matrix& hessian);
+  Vector floored_curvature(const Penalty& penalty, const Point& point, Index first,
+                           const Matrix& hessian);
   // From the Hessian's entries between an output's intercept and its coordinates.
   void set_means(const Penalty& penalty, Index output, Eigen::Ref<const Vector> with_intercept);
 

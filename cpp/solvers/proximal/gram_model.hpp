@@ -17,7 +17,7 @@ class GramModel final : public L1Model {
     if (rechosen) fit_.schedule.choose({fit_.working});
     if (!fit_.schedule.due()) return;
     gram_.reset();  // two might not fit the memory
-    Matrix hessian = std::move(fit_.schedule.build(point)[0]);
+    Matrix hessian = std::move(point.hessian->compute(fit_.schedule.take_request(point))[0]);
     anchor_intercepts(hessian);
     gram_.emplace(std::move(hessian));
   }

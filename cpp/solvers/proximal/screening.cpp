@@ -2,6 +2,7 @@
 
 #include "design/quantized.hpp"
 #include "objective/row_hessian.hpp"
+#include "policy/stages.hpp"
 #include "solvers/descent.hpp"
 #include "solvers/proximal/column_copy.hpp"
 #include "solvers/proximal/working_set.hpp"
@@ -69,7 +70,7 @@ struct Checker {
 
 class Screen {
  public:
-  Screen(RowLoss& whole, QuantizedCopy& quantized, Screening sizes, const Options& options,
+  Screen(RowLoss& whole, QuantizedCopy& quantized, ScreeningSizes sizes, const Options& options,
          const Path& path, Vector theta)
       : whole_(whole),
         problem_(whole.problem),
@@ -132,7 +133,7 @@ class Screen {
     const double error = kQuantizedError * residuals;
     const auto l1 = part(penalty_.l1, problem_.layout.coordinates(0)).array();
     const Index doubtful = (error * problem_.scaling.max_abs.array() > kDoubtfulShare * l1).count();
-    const bool allowed = options_.strategy.quantize.value_or(sizes_.allows_doubt(doubtful));
+    const bool allowed = sizes_.allows_doubt(doubtful, options_.strategy);
     Loss* const copy = allowed ? quantized_.get() : nullptr;
     return copy ? Checker{copy->in_memory(), error} : Checker{&whole_, 0};
   }
@@ -159,7 +160,9 @@ class Screen {
     Extrapolation ahead = extrapolation_;
     for (Index b = 0; b < count; ++b) {
       const double strength = path_.strengths[done_ + b];
-      const bool guided = (b > 0 || !resumed) && inner.strategy.extrapolate != false;
+      const bool guided =
+          (b > 0 || !resumed) &&
+          suits_extrapolation(Workload::of(whole_), inner.algorithm, true, inner.strategy);
       narrowed.solve(path_.unit, strength, guided ? &ahead : nullptr, inner, batch.reports[b]);
       ahead.remember(strength, batch.reports[b].theta);
       batch.points.push_back(narrowed.point());
@@ -193,7 +196,7 @@ class Screen {
   RowLoss& whole_;
   const Problem& problem_;
   QuantizedCopy& quantized_;
-  const Screening sizes_;
+  const ScreeningSizes sizes_;
   const Options& options_;
   const Path& path_;
   ColumnCopy copy_;
@@ -207,7 +210,7 @@ class Screen {
 
 }  // namespace
 
-Index solve_screened(RowLoss& whole, QuantizedCopy& quantized, Screening sizes,
+Index solve_screened(RowLoss& whole, QuantizedCopy& quantized, ScreeningSizes sizes,
                      const Options& options, const Path& path, Vector& theta) {
   Screen screen(whole, quantized, sizes, options, path, std::move(theta));
   while (screen.done() < path.size() && screen.round()) {

@@ -12,7 +12,7 @@ namespace fastlogit {
 //
 // Returns how many strengths it finished. It stops early, leaving `theta` where it got to, once too
 // many columns are needed for the copy to pay.
-Index solve_screened(RowLoss& whole, QuantizedCopy& quantized, Screening sizes,
+Index solve_screened(RowLoss& whole, QuantizedCopy& quantized, ScreeningSizes sizes,
                      const Options& options, const Path& path, Vector& theta);
 
 }  // namespace fastlogit

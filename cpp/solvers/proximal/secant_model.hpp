@@ -16,7 +16,8 @@ class SecantModel final : public L1Model {
   }
 
   void update(const Point& point, bool) override {
-    if (fit_.schedule.due()) diagonal_ = fit_.schedule.build(point)[0].col(0).cwiseMax(0);
+    if (fit_.schedule.due())
+      diagonal_ = point.hessian->compute(fit_.schedule.take_request(point))[0].col(0).cwiseMax(0);
     quadratic_ = secant_quadratic(diagonal_, pairs_, fit_.working);
   }
 

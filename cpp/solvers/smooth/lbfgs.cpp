@@ -105,9 +105,9 @@ class Lbfgs final : public Preconditioned {
     gain_ = 1;
   }
 
-  void find_direction(const Point& point, bool renewed, Vector& direction) override {
-    if (renewed) forget();
-    if (stored_ == 0) return Preconditioned::find_direction(point, renewed, direction);
+  void find_direction(const Point& point, bool discards_history, Vector& direction) override {
+    if (discards_history) forget();
+    if (stored_ == 0) return Preconditioned::find_direction(point, discards_history, direction);
 
     const bool fresh = std::exchange(fresh_pair_, false);
     const Matrix dots = project(steps_, point.gradient, fresh ? &change_ : nullptr);

@@ -22,11 +22,11 @@ void Preconditioned::begin(const Objective& objective, const Point& point) {
 void Preconditioned::propose(const Penalty& penalty, const Point& point, double enough,
                              Proposal& out) {
   enough_ = enough;
-  const auto [rebuilt, renewed] = preconditioner_.update(penalty, point);
+  const auto [rebuilt, discards_history] = preconditioner_.update(penalty, point);
   if (preconditioner_.needs_products()) {
     propose_truncated_newton(penalty, point, out);
   } else {
-    find_direction(point, renewed, out.direction);
+    find_direction(point, discards_history, out.direction);
     assess(point, rebuilt, out);
   }
   out.certified = out.gap <= kForesight * enough && certifies(point, enough);

@@ -28,7 +28,7 @@ class Preconditioned : public Method {
   bool recover() override { return preconditioner_.recover(); }
 
  protected:
-  virtual void find_direction(const Point& point, bool /*renewed*/, Vector& direction) {
+  virtual void find_direction(const Point& point, bool /*discards_history*/, Vector& direction) {
     direction = -point.gradient;
     preconditioner_.apply(direction);
   }

@@ -22,6 +22,11 @@ _MOST_COLUMNS = 1 << 27
 _MANY_COLUMNS, _VERY_MANY_COLUMNS = 1 << 14, 1 << 18
 
 
+def classifier_family(outputs: int) -> _core.Family:
+    """That of a classifier with this many rows of coefficients."""
+    return _core.Family.binomial() if outputs == 1 else _core.Family.multinomial(outputs)
+
+
 class Moments(NamedTuple):
     """Weighted statistics of each column."""
 
@@ -192,7 +197,9 @@ class Design:
         kind: _core.Prediction,
         threads: int,
     ) -> Floats:
-        out, finite = self.view.predict(coef, intercept, offsets, kind, threads)
+        """Of a classifier. Any model's scores are the same."""
+        family = classifier_family(len(intercept))
+        out, finite = self.view.predict(coef, intercept, offsets, family, kind, threads)
         if not finite:
             mean = Moments(*self.view.moments(None, threads)).mean
             for position in np.flatnonzero(~np.isfinite(mean)):

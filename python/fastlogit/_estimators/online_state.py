@@ -10,7 +10,7 @@ import numpy as np
 
 from fastlogit import _core
 from fastlogit._data.columns import Columns
-from fastlogit._data.design import Design, Moments
+from fastlogit._data.design import Design, Moments, classifier_family
 from fastlogit._types import Floats, Integers
 
 _MOST_COEFFICIENTS = 1 << 29  # at 40 bytes each
@@ -172,6 +172,7 @@ class State:
             rate=rate,
             damping=0.1 + _DAMPING_PER_ROW * self.prior_rows,
             intercept=intercept,
+            family=classifier_family(self.cells.shape[1]),
             x=design.view,
             targets=targets,
             weights=weights,

@@ -61,5 +61,5 @@ def make_job(fit: Formulation, number: int, check: SeparationCheck) -> _core.Job
         max_iterations=max_iter,
         separated_below=_separated_below(fit),
         rarest_class_rows=int(rarest),
-        strategy=forced_strategy.get(),
+        strategy=forced_strategy(),
     )

@@ -6,17 +6,23 @@ from contextvars import ContextVar
 
 from fastlogit import _core
 
-forced_strategy: ContextVar[_core.Strategy | None] = ContextVar("forced_strategy", default=None)
+_forced: ContextVar[tuple[tuple[str, str], ...]] = ContextVar("forced", default=())
 
 
 @contextmanager
 def forcing(**choices: str) -> Iterator[None]:
     """For the fits that start within it. `_core.Strategy.choices()` lists the names and values."""
-    strategy = _core.Strategy()
-    for name, value in choices.items():
-        strategy.force(name, value)
-    token = forced_strategy.set(strategy)
+    token = _forced.set((*_forced.get(), *choices.items()))
     try:
         yield
     finally:
-        forced_strategy.reset(token)
+        _forced.reset(token)
+
+
+def forced_strategy() -> _core.Strategy | None:
+    if not (choices := _forced.get()):
+        return None
+    strategy = _core.Strategy()
+    for name, value in choices:
+        strategy.force(name, value)
+    return strategy
