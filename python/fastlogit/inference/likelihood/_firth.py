@@ -21,6 +21,8 @@ from fastlogit.inference.likelihood._maximum import (
 )
 
 _SETTLED = 1e-10  # in the leverages, relative to the largest
+_MEMORY = 5  # rounds
+_MOST_IDLE = 20  # rounds without progress: far out on a profile, rounding keeps leverages unsettled
 
 
 @dataclass
@@ -30,6 +32,13 @@ class FirthFit:
     penalised_loss: float
     rounds: int
     settled: bool
+
+
+def _extrapolated(history: list[tuple[Floats, Floats]]) -> Floats:
+    """Anderson's (1965) acceleration. Near separation, plain rounds settle only after hundreds."""
+    taken, given = np.transpose(history, (1, 2, 0))
+    mix = np.linalg.lstsq(np.diff(given - taken), (given - taken)[:, -1], rcond=1e-10)[0]
+    return np.clip(given[:, -1] - np.diff(given) @ mix, given[:, -1] / 2, given[:, -1] * 2)
 
 
 def firth(
@@ -50,15 +59,24 @@ def firth(
         )
 
     added = measure(plain.params if start is None else start)[2]
-    rounds, change = 0, np.inf
-    while rounds < max(maxiter, 1) and change > _SETTLED * added.max():
-        total = weights + added
-        shares = (weights * data.shares + added / 2) / np.where(total > 0, total, 1)
-        fit = Fit(data.with_outcomes(shares, total), 1000, start, fixed, tol=1e-9)
-        start, before = fit.params, added
-        loss, penalised, added = measure(start)
-        rounds, change = rounds + 1, np.abs(added - before).max()
-    return FirthFit(fit, loss, penalised, rounds, change <= 1e3 * _SETTLED * added.max())
+    history: list[tuple[Floats, Floats]] = []  # the leverages that a round took, and gave
+    rounds, idle = 0, 0
+    change = least_change = lowest = np.inf
+    while rounds < max(maxiter, 1) and change > _SETTLED * added.max() and idle < _MOST_IDLE:
+        tried = _extrapolated(history) if len(history) > 1 else added
+        total = weights + tried
+        shares = (weights * data.shares + tried / 2) / np.where(total > 0, total, 1)
+        trial = Fit(data.with_outcomes(shares, total), 1000, start, fixed, tol=1e-9)
+        found, rounds = measure(trial.params), rounds + 1
+        if len(history) > 1 and not found[1] <= lowest + 1e-12 * abs(lowest):
+            history = []
+            continue
+        change, gain = np.abs(found[2] - tried).max(), lowest - found[1]
+        idle = 0 if change < least_change / 2 or gain > _SETTLED * abs(lowest) else idle + 1
+        least_change = min(least_change, change)
+        fit, start, (loss, lowest, added) = trial, trial.params, found
+        history = [*history[-_MEMORY:], (tried, added)]
+    return FirthFit(fit, loss, lowest, rounds, change <= 1e3 * _SETTLED * added.max())
 
 
 def penalised_ratios(data: Observations, params: Floats, zeros: Flags) -> Floats:
