@@ -46,7 +46,7 @@ def disk() -> None:
 
         seconds, _, model = measure(partial(LogisticRegression().fit_chunks, source))
     print(
-        f"10,000,000 x 100 float32: {seconds:.1f} s, {model.fit_report_.n_passes + 1:.0f} passes, "
+        f"10,000,000 x 100 float32: {seconds:.1f} s, {model.fit_report_.n_passes:.0f} passes, "
         f"the process's peak {megabytes('VmHWM'):.0f} MB, coefficients within "
         f"{np.abs(model.coef_ - truth).max():.3f}"
     )

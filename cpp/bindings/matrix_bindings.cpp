@@ -1,4 +1,5 @@
 #include "bindings/common.hpp"
+#include "design/categorical.hpp"
 #include "objective/predict.hpp"
 
 namespace fastlogit::bindings {
@@ -39,7 +40,7 @@ DesignHandle dense(const py::array& x, const MaybeDoubles& shift) {
 template <class T>
 std::span<const T> span_of(const py::array& array) {
   require(holds<T>(array) && array.ndim() == 1 && (array.flags() & py::array::c_style),
-          "sparse arrays must be contiguous, with int32 or int64 indices of one type");
+          "indices and codes must be contiguous, and of one supported type");
   return {static_cast<const T*>(array.data()), std::size_t(array.size())};
 }
 
@@ -58,6 +59,39 @@ std::optional<DesignHandle> sparse(const py::array& values, const py::array& ind
   });
   if (!matrix) return std::nullopt;
   return DesignHandle{matrix, py::make_tuple(values, indices, starts)};
+}
+
+template <class Use>
+auto with_codes(const py::array& codes, Use use) {
+  if (holds<std::int8_t>(codes)) return use(span_of<std::int8_t>(codes));
+  if (holds<std::uint8_t>(codes)) return use(span_of<std::uint8_t>(codes));
+  if (holds<std::int16_t>(codes)) return use(span_of<std::int16_t>(codes));
+  if (holds<std::uint16_t>(codes)) return use(span_of<std::uint16_t>(codes));
+  return use(span_of<std::int32_t>(codes));
+}
+
+DesignHandle categorical(const py::array& codes, const py::array_t<std::int32_t, kPlain>& lookup,
+                         Index columns) {
+  require(columns <= std::numeric_limits<std::int32_t>::max(), "a factor has too many columns");
+  std::vector<std::int32_t> own(lookup.data(), lookup.data() + lookup.size());
+  return {with_codes(codes, [&](auto span) { return view_categorical(span, own, columns); }),
+          codes};
+}
+
+Doubles tally(const py::array& codes, Index dictionary, const MaybeDoubles& weights) {
+  require(dictionary >= 0 && dictionary < std::numeric_limits<std::int32_t>::max(),
+          "the dictionary's size is out of range");
+  const double* const by_row = checked(weights, codes.size(), "weights");
+  return to_array(with_codes(codes, [&]<class Code>(std::span<const Code> span) {
+    return released(1, [&](ThreadPool&) { return tally_codes<Code>({span, dictionary}, by_row); });
+  }));
+}
+
+DesignHandle joined(const std::vector<DesignHandle>& blocks) {
+  std::vector<std::shared_ptr<const DesignMatrix>> views;
+  py::list arrays;
+  for (const DesignHandle& block : blocks) views.push_back(block.view), arrays.append(block.arrays);
+  return {join_columns(std::move(views)), arrays};
 }
 
 // The total weight, and a table with rows of means, variances, lowest and highest values.
@@ -126,6 +160,9 @@ void bind_matrix(py::module_& module) {
   module.def("dense", dense, "x"_a, "shift"_a = py::none());
   module.def("sparse", sparse, "values"_a, "indices"_a, "starts"_a, py::kw_only(), "rows"_a,
              "columns"_a, "by_row"_a);
+  module.def("categorical", categorical, "codes"_a, "lookup"_a, "columns"_a);
+  module.def("tally", tally, "codes"_a, "dictionary"_a, "weights"_a);
+  module.def("join_columns", joined, "blocks"_a);
   module.def("merge_moments", merge_moments, "a"_a, "b"_a);
 }
 

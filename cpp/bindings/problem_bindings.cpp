@@ -13,10 +13,10 @@ struct ArraySums {
 };
 
 CurvatureRequest make_request(std::vector<Indices> blocks, double rows, bool precise,
-                              const MaybeDoubles& vector) {
+                              const MaybeDoubles& vector, bool with_diagonal) {
   require(rows > 0, "a sample needs rows");
   require(!vector || blocks.empty(), "a product takes no blocks");
-  CurvatureRequest request{std::move(blocks), rows, precise};
+  CurvatureRequest request{std::move(blocks), rows, precise, {}, with_diagonal};
   if (vector) request.vector.assign(vector->data(), vector->data() + vector->size());
   return request;
 }
@@ -25,11 +25,14 @@ MaybeDoubles vector_of(const CurvatureRequest& request) {
   return request.vector.empty() ? MaybeDoubles() : to_array(request.vector);
 }
 
-Scaling make_scaling(const Doubles& centre, const Doubles& scale, const Doubles& max_abs) {
+Scaling make_scaling(const Doubles& centre, const Doubles& scale, const Doubles& max_abs,
+                     Indices common) {
   const Index width = centre.size();
   require(width >= 1, "a scaling covers the intercept");
+  require(std::ranges::all_of(common, [=](Index j) { return 0 <= j && j + 1 < width; }),
+          "a common column is out of range");
   return {Vector::Map(centre.data(), width), Vector::Map(checked(scale, width, "scale"), width),
-          Vector::Map(checked(max_abs, width, "max_abs"), width)};
+          Vector::Map(checked(max_abs, width, "max_abs"), width), std::move(common)};
 }
 
 ProblemHandle in_memory(const DesignHandle& x, const Doubles& targets, const MaybeDoubles& weights,
@@ -48,9 +51,9 @@ ProblemHandle in_memory(const DesignHandle& x, const Doubles& targets, const May
 }
 
 ProblemHandle streamed(py::function pass, Index rows, Index stored, Index dense_columns,
-                       const FamilyHandle& family, Scaling scaling) {
-  const Shape shape{rows, scaling.scale.size() - 1, stored, dense_columns};
-  require(rows >= 1 && stored >= 0, "a stream needs rows");
+                       Index factors, const FamilyHandle& family, Scaling scaling) {
+  const Shape shape{rows, scaling.scale.size() - 1, stored, dense_columns, factors};
+  require(rows >= 1 && stored >= 0 && factors >= 0, "a stream needs rows");
   require(dense_columns >= 0 && dense_columns <= shape.columns, "dense_columns is out of range");
   return {shape, family.family, std::move(scaling), {}, {}, std::move(pass)};
 }
@@ -63,11 +66,13 @@ Sums call_pass(const ProblemHandle& problem, const Vector& theta,
       call_python(problem.pass, to_array(theta), std::optional(request)).cast<ArraySums>();
   Sums sums{loss, Vector::Map(checked(gradient, size, "gradient"), size), {}};
   if (!request) return sums;
-  require(tables.size() == std::max<std::size_t>(request->blocks.size(), 1),
-          "wrong number of tables");
+  require(
+      tables.size() == request->blocks.size() + (request->blocks.empty() || request->with_diagonal),
+      "wrong number of tables");
   for (std::size_t b = 0; b < tables.size(); ++b) {
-    const Index rows = request->blocks.empty() ? size : std::ssize(request->blocks[b]);
-    const Index columns = !request->blocks.empty() ? rows : request->vector.empty() ? 2 : 1;
+    const bool is_block = b < request->blocks.size();
+    const Index rows = is_block ? std::ssize(request->blocks[b]) : size;
+    const Index columns = is_block ? rows : request->vector.empty() ? 2 : 1;
     sums.curvature.emplace_back(
         Matrix::Map(checked(tables[b], rows * columns, "curvature"), rows, columns));
   }
@@ -124,13 +129,14 @@ void bind_problem(py::module_& module) {
   py::class_<CurvatureRequest> request(module, "CurvatureRequest", py::module_local());
   request
       .def(py::init(&make_request), "blocks"_a, "rows"_a = kInfinity, "precise"_a = true,
-           "vector"_a = py::none())
+           "vector"_a = py::none(), "with_diagonal"_a = false)
+      .def_readonly("with_diagonal", &CurvatureRequest::with_diagonal)
       .def_readonly("blocks", &CurvatureRequest::blocks)
       .def_readonly("rows", &CurvatureRequest::rows)
       .def_readonly("precise", &CurvatureRequest::precise)
       .def_property_readonly("vector", vector_of);
   pickle_portably(request, [](const CurvatureRequest& own) {
-    return py::make_tuple(own.blocks, own.rows, own.precise, vector_of(own));
+    return py::make_tuple(own.blocks, own.rows, own.precise, vector_of(own), own.with_diagonal);
   });
 
   py::class_<ArraySums> totals(module, "Sums", py::module_local());
@@ -144,9 +150,11 @@ void bind_problem(py::module_& module) {
   });
 
   py::class_<Scaling> scaling(module, "Scaling", py::module_local());
-  scaling.def(py::init(&make_scaling), "centre"_a, "scale"_a, "max_abs"_a);
+  scaling.def(py::init(&make_scaling), "centre"_a, "scale"_a, "max_abs"_a,
+              "commonest"_a = Indices());
   pickle_portably(scaling, [](const Scaling& own) {
-    return py::make_tuple(to_array(own.centre), to_array(own.scale), to_array(own.max_abs));
+    return py::make_tuple(to_array(own.centre), to_array(own.scale), to_array(own.max_abs),
+                          own.commonest);
   });
 
   py::class_<ProblemHandle>(module, "Problem", py::module_local())
@@ -154,7 +162,7 @@ void bind_problem(py::module_& module) {
   module.def("in_memory", in_memory, "x"_a, "targets"_a, "weights"_a = py::none(),
              "offsets"_a = py::none(), py::kw_only(), "family"_a, "scaling"_a);
   module.def("streamed", streamed, "one_pass"_a, py::kw_only(), "rows"_a, "stored"_a,
-             "dense_columns"_a, "family"_a, "scaling"_a);
+             "dense_columns"_a, "factors"_a, "family"_a, "scaling"_a);
 }
 
 }  // namespace fastlogit::bindings

@@ -64,8 +64,21 @@ class ColumnBlocks final : public DesignMatrix {
   }
 
   Moments moments(const double* weights, ThreadPool& pool) const override {
+    // A factor's are found on one thread, and any other block shares its own among all.
+    std::vector<Moments> own(blocks_.size());
+    const auto measure = [&](Index b, bool factors) {
+      if ((blocks_[b].matrix->shape.factors > 0) == factors)
+        own[b] = blocks_[b].matrix->moments(weights, pool);
+    };
+    const Index parts = count_parts(double(shape.factors * shape.rows), 2e5, std::ssize(own));
+    pool.run(parts, [&](Index number) {
+      for (Index b = number; b < std::ssize(own); b += parts) measure(b, true);
+    });
     Moments whole;
-    for (const Block& block : blocks_) whole.append(block.matrix->moments(weights, pool));
+    for (Index b = 0; b < std::ssize(own); ++b) {
+      measure(b, false);
+      whole.append(std::exchange(own[b], Moments()));
+    }
     return whole;
   }
 
@@ -96,18 +109,21 @@ class ColumnBlocks final : public DesignMatrix {
     std::vector<Compressed> pieces;
     for (const Share& share : shares)
       pieces.push_back(share.matrix->compress(rows, share.columns, by_row));
-    return compress_entries(std::ssize(rows), std::ssize(columns), by_row, [&](auto emit) {
+    if (by_row) return interleaved(shares, pieces, std::ssize(rows));
+    return compress_entries(std::ssize(rows), std::ssize(columns), false, [&](auto emit) {
       for (std::size_t s = 0; s < shares.size(); ++s) {
         const auto& [starts, indices, values] = pieces[s];
-        const Indices& places = shares[s].places;
         for (Index line = 0; line + 1 < std::ssize(starts); ++line) {
-          for (Index at = starts[line]; at < starts[line + 1]; ++at) {
-            by_row ? emit(line, places[indices[at]], values[at])
-                   : emit(indices[at], places[line], values[at]);
-          }
+          for (Index at = starts[line]; at < starts[line + 1]; ++at)
+            emit(indices[at], shares[s].places[line], values[at]);
         }
       }
     });
+  }
+
+  bool is_dense(Index column) const override {
+    const Block& block = blocks_[block_of(column)];
+    return block.matrix->is_dense(column - block.columns.begin);
   }
 
   const double* whole_column(Index column) const override {
@@ -126,6 +142,25 @@ class ColumnBlocks final : public DesignMatrix {
     const DesignMatrix* matrix;
     Indices columns, places;
   };
+
+  // Each row's entries from every share in turn.
+  static Compressed interleaved(const std::vector<Share>& shares,
+                                const std::vector<Compressed>& pieces, Index rows) {
+    Index total = 0;
+    for (const Compressed& own : pieces) total += std::ssize(own.values);
+    Compressed out{std::vector<std::int64_t>(rows + 1), std::vector<std::int32_t>(total),
+                   std::vector<double>(total)};
+    for (Index row = 0, count = 0; row < rows; out.starts[++row] = count) {
+      for (std::size_t s = 0; s < shares.size(); ++s) {
+        const auto& [starts, indices, values] = pieces[s];
+        for (Index at = starts[row], end = starts[row + 1]; at < end; ++at, ++count) {
+          out.indices[count] = std::int32_t(shares[s].places[indices[at]]);
+          out.values[count] = values[at];
+        }
+      }
+    }
+    return out;
+  }
 
   Index block_of(Index column) const {
     const auto ends_before = [=](const Block& block) { return block.columns.end <= column; };
@@ -159,6 +194,7 @@ std::shared_ptr<const DesignMatrix> join_columns(
       throw std::invalid_argument("blocks of columns must have the same rows");
     whole.columns += block->shape.columns;
     whole.stored += block->shape.stored;
+    whole.factors += block->shape.factors;
     whole.dense_columns += block->shape.dense_columns;
   }
   return std::make_shared<ColumnBlocks>(whole, std::move(blocks));

@@ -36,6 +36,7 @@ class DesignMatrix : public RowBlocks {
 
   // That of the packing, without making one.
   virtual Index packed_size(Index outputs) const = 0;
+  virtual bool is_dense(Index /*column*/) const { return shape.dense(); }
   // The fewest rows that make a block worth reading. No more than block_rows.
   virtual Index shortest_run() const = 0;
   virtual bool can_quantize() const { return false; }

@@ -8,6 +8,7 @@ struct Shape {
   Index rows, columns;
   Index stored;         // entries in all
   Index dense_columns;  // those with an entry in every row, which is found without an index
+  Index factors = 0;    // blocks of one-hot columns that are held as codes
 
   bool dense() const { return dense_columns == columns; }
   Index dense_entries() const { return rows * dense_columns; }

@@ -15,6 +15,9 @@ struct CurvatureRequest {
   double rows = kInfinity;          // about how many rows to sample for each block
   bool precise = true;              // float64 rather than float32 products
   std::vector<double> vector = {};  // if given, it asks for the exact Hessian times this instead
+  bool with_diagonal = false;       // the diagonal comes too, after the blocks
+
+  bool wants_diagonal() const { return vector.empty() && (blocks.empty() || with_diagonal); }
   bool operator==(const CurvatureRequest&) const = default;
 };
 

@@ -9,7 +9,7 @@ struct Point {
   Vector theta;
   Vector gradient = {};  // of the loss and the L2 term; empty until evaluated
   double loss = 0, value = 0;
-  std::unique_ptr<Hessian> hessian = {};  // of the loss
+  std::shared_ptr<Hessian> hessian = {};  // of the loss
 
   bool evaluated() const { return gradient.size() > 0; }
 };

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "design/shape.hpp"
+#include "design/design_matrix.hpp"
 #include "family/family.hpp"
 #include "objective/parameter_layout.hpp"
 
@@ -10,6 +10,8 @@ namespace fastlogit {
 // entries describe the intercept's column of ones. A scale of zero leaves a column out.
 struct Scaling {
   Vector centre, scale, max_abs;
+  // Of a table with factors: up to a few thousand columns, by how many rows have an entry in them.
+  Indices commonest = {};
 
   // Without entries past ten standard deviations no row dominates a column, so any rows stand for
   // all.

@@ -1,17 +1,15 @@
 #include "objective/row_hessian.hpp"
 
-#include "objective/gram.hpp"
+#include "objective/gram/gram.hpp"
 
 namespace fastlogit {
 
 Curvature RowHessian::compute(const CurvatureRequest& request) {
   Problem& problem = loss_.problem;
-  Curvature out(std::max<std::size_t>(request.blocks.size(), 1));
-  if (!request.vector.empty()) {
-    out[0] = product(Vector::Map(request.vector.data(), problem.layout.size()));
-  } else if (request.blocks.empty()) {
-    out[0] = diagonal();
-  } else {
+  if (!request.vector.empty())
+    return {product(Vector::Map(request.vector.data(), problem.layout.size()))};
+  Curvature out(request.blocks.size());
+  if (!out.empty()) {
     const float* const norms = loss_.norms_for(request);
     problem.pool.run(std::ssize(out),
                      [&](Index b) { out[b] = block(request.blocks[b], request, norms); });
@@ -19,6 +17,7 @@ Curvature RowHessian::compute(const CurvatureRequest& request) {
     problem.passes +=
         std::min(loss_.traits.share, rows / double(std::max<Index>(problem.shape.rows, 1)));
   }
+  if (request.wants_diagonal()) out.push_back(diagonal());
   return out;
 }
 

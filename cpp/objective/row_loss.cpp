@@ -56,7 +56,8 @@ std::unique_ptr<Loss> RowLoss::subsample(Index every) const {
 
 std::unique_ptr<Loss> RowLoss::quantized() const {
   if (!traits.quantizable) return nullptr;
-  const auto& [centre, scale, max_abs] = problem.scaling;
+  const Vector &centre = problem.scaling.centre, &scale = problem.scaling.scale,
+               &max_abs = problem.scaling.max_abs;
   const Vector factor = kLargestQuantized * scale.cwiseQuotient(max_abs.cwiseMax(1e-150));
   std::shared_ptr<const RowBlocks> copy =
       rows.x->quantized(centre.data(), factor.data(), problem.pool);
@@ -88,7 +89,8 @@ Evaluation RowLoss::evaluate(const Vector& theta, const std::optional<CurvatureR
 bool RowLoss::lacks_norms_for(const CurvatureRequest& request) const {
   const bool sampled =
       !request.blocks.empty() && request.rows < traits.share * double(problem.shape.rows);
-  return sampled && !*norms_ && !problem.scaling.has_no_outliers();
+  // Beside the diagonal, blocks hold common columns, to which the rare ones' sizes mean nothing.
+  return sampled && !request.with_diagonal && !*norms_ && !problem.scaling.has_no_outliers();
 }
 
 const float* RowLoss::norms_for(const CurvatureRequest& request) {
@@ -100,7 +102,7 @@ const float* RowLoss::norms_for(const CurvatureRequest& request) {
     });
     *norms_ = std::move(norms).take();
   }
-  return *norms_ ? (*norms_)->data() : nullptr;
+  return *norms_ && !request.with_diagonal ? (*norms_)->data() : nullptr;
 }
 
 std::optional<Ray> RowLoss::ray(const Vector& theta, const Vector& direction, double share) {

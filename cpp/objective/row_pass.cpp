@@ -10,7 +10,9 @@ Index count_pass_parts(Shape shape, Index outputs, Index packed, bool quantized,
   const double entries = double(shape.dense_entries() + 4 * shape.indexed_entries());
   const double work =
       selection.share * (entries * double(outputs + 3) + double(shape.rows * outputs) * 48);
-  const double overhead = 4e5 + double(packed) * (quantized ? 1024 : shape.dense() ? 256 : 64);
+  const double overhead = 4e5 + double(packed) * (quantized                        ? 1024
+                                                  : shape.dense() || shape.factors ? 256
+                                                                                   : 64);
   // The second part halves the pass, so it may cost more than the others.
   const double worth = work > std::max(8e5, overhead / 2) ? std::max(work, 2 * overhead) : work;
   return count_parts(worth, overhead, std::min<Index>(std::ssize(selection.runs), 64));

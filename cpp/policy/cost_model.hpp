@@ -2,7 +2,7 @@
 // They were measured once and never read a clock or a thread count, so the result is reproducible.
 #pragma once
 
-#include "objective/gram.hpp"
+#include "objective/gram/gram.hpp"
 #include "objective/loss.hpp"
 
 namespace fastlogit {
@@ -51,7 +51,9 @@ inline double hessian_row_cost(Shape shape, double width) {
   const double panel = panel_row_cost(width);
   if (shape.dense()) return panel;
   const double scan = 3 * shape.density() * double(shape.columns);
-  return scan + std::min(2 * panel, scattered_row_cost(shape.density() * width + 1));
+  const double groups = std::ceil(width / double(shape.columns + 1));
+  const double scattered = scattered_row_cost(shape, width, groups);
+  return scan + (prefers_scattering(shape, scattered, width) ? scattered : 2 * panel);
 }
 
 inline double factor_cost(double width) { return width * width * (0.008 * width + 4); }

@@ -10,6 +10,8 @@ struct SampleSize {
   double share_of_pass, rows_per_coordinate, rows_per_block_coordinate;
 };
 constexpr SampleSize kFarSample{0.15, 8, 2}, kNearSample{0.5, 10, 3};
+// The least common of a block of one-hot columns needs some rows of its own.
+constexpr SampleSize kCommonSample{0.15, 32, 32};
 constexpr double kSpareSampleRows = 200;
 constexpr double kLargestSample = 0.7;  // of the rows; past it, drawing costs more than it saves
 
@@ -61,15 +63,16 @@ void HessianSchedule::restart(const Loss& loss) {
   spent_ = 0;
 }
 
-void HessianSchedule::choose(std::vector<Indices> blocks) {
-  request_.blocks = std::move(blocks);
+void HessianSchedule::choose(HessianParts parts) {
+  request_.blocks = std::move(parts.blocks);
+  request_.with_diagonal = parts.with_diagonal;
   built_at_.reset();
   patience_ = 1;
 }
 
-double HessianSchedule::sample_rows(Index count, Index width) const {
+double HessianSchedule::sample_rows(Index count, Index width, bool with_diagonal) const {
   if (rows_ != HessianRows::sampled || count == 0) return kInfinity;
-  const SampleSize size = near_ ? kNearSample : kFarSample;
+  const SampleSize size = with_diagonal ? kCommonSample : near_ ? kNearSample : kFarSample;
   const double budget = size.share_of_pass * pass_cost(work_) / double(count);
   const double least =
       (count > 1 ? size.rows_per_block_coordinate : size.rows_per_coordinate) * double(width) +
@@ -79,23 +82,25 @@ double HessianSchedule::sample_rows(Index count, Index width) const {
   return rows < kLargestSample * work_.rows_read() ? std::ceil(rows) : kInfinity;
 }
 
-double HessianSchedule::cost(Index count, Index width) const {
+double HessianSchedule::cost(Index count, Index width, bool with_diagonal) const {
   if (count == 0) return kDiagonalPasses * pass_cost(work_);
-  const double rows = std::min(sample_rows(count, width), work_.rows_read());
-  return double(count) * (rows * hessian_row_cost(work_.shape, double(width)) +
+  const double rows = std::min(sample_rows(count, width, with_diagonal), work_.rows_read());
+  return with_diagonal * kDiagonalPasses * pass_cost(work_) +
+         double(count) * (rows * hessian_row_cost(work_.shape, double(width)) +
                           kDrawCost * work_.rows_read() + factor_cost(double(width)));
 }
 
 std::optional<CurvatureRequest> HessianSchedule::upcoming() const {
   if (!due()) return std::nullopt;
-  return CurvatureRequest{request_.blocks, sample_rows(count(), width()), request_.precise};
+  return CurvatureRequest{
+      request_.blocks, next_rows(), request_.precise, {}, request_.with_diagonal};
 }
 
 CurvatureRequest HessianSchedule::take_request(const Point& point, bool first_only) {
   assert(due());
-  request_.rows = sample_rows(count(), width());
+  request_.rows = next_rows();
   built_at_ = point.theta;
-  spent_ += cost(count(), width());
+  spent_ += next_cost();
   drift_ = first_only ? 1 : 0;  // a shared block is due as soon as it is worth the price
   steps_ = 0;
   due_ = false;
@@ -118,7 +123,7 @@ void HessianSchedule::before_step(const Point& point, double decrease, double in
   last_decrease_ = decrease;
   if (steps_++ == 0) first_decrease_ = decrease;
 
-  const double price = cost(count(), width()) / (iteration_cost(work_) + inner_cost);
+  const double price = next_cost() / (iteration_cost(work_) + inner_cost);
   if (rows_ == HessianRows::all_at_every_step) {
     due_ = drift_ > kExactDrift || steps_ > kExactSteps;
   } else if (count() == 0) {

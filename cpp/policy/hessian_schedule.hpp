@@ -14,6 +14,11 @@ inline HessianRows usual_hessian_rows(const Workload& work, const Strategy& forc
   return forced.sample_hessians.value_or(!is_small(work)) ? HessianRows::sampled : HessianRows::all;
 }
 
+struct HessianParts {
+  std::vector<Indices> blocks;  // none means the diagonal alone
+  bool with_diagonal = false;
+};
+
 // Decides when the Hessian is rebuilt, from how many rows and in what precision. The gradient is
 // always exact, so none of this changes the answer.
 class HessianSchedule {
@@ -25,10 +30,9 @@ class HessianSchedule {
   // The loss or the penalty is new. Hessians stay exact if it was slow progress that made them so.
   void restart(const Loss& loss);
 
-  // No blocks means the diagonal.
-  void choose(std::vector<Indices> blocks);
+  void choose(HessianParts parts);
   // Of building and factoring this many blocks.
-  double cost(Index count, Index width) const;
+  double cost(Index count, Index width, bool with_diagonal = false) const;
 
   // Blocks that were chosen stay due until they are built, whatever else happens.
   bool due() const { return !built_at_ || due_; }
@@ -67,7 +71,9 @@ class HessianSchedule {
  private:
   Index count() const { return std::ssize(request_.blocks); }
   Index width() const { return count() ? std::ssize(request_.blocks[0]) : 0; }
-  double sample_rows(Index count, Index width) const;
+  double sample_rows(Index count, Index width, bool with_diagonal) const;
+  double next_rows() const { return sample_rows(count(), width(), request_.with_diagonal); }
+  double next_cost() const { return cost(count(), width(), request_.with_diagonal); }
   bool sampled() const { return std::isfinite(request_.rows); }
   double movement(const Point& point) const;
 

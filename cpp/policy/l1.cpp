@@ -21,6 +21,9 @@ constexpr Index kManySteps = 12;  // Newton's method seldom needs more
 // A fit is nearly done once a step gains less than this many tolerances.
 constexpr double kNearlyDone = 10;
 
+// On a table of factors, a secant model that has needed this many steps gives way to an exact one.
+constexpr Index kMostTableSteps = 120;
+
 constexpr double kRareMaxAbs = 10;  // that of a flag in one row of a hundred
 constexpr Index kRowsPerSecantCoordinate = 4;
 // From this step on, a secant start is slow if the last few have not cut the decrease to this.
@@ -52,6 +55,7 @@ bool suits_whole_working_set(const Workload& work, const Strategy& forced) {
 }
 
 Index working_set_growth(const Workload& work, Index free) {
+  if (work.shape.factors > 0) return work.layout.size();
   return std::max(free, work.shape.dense() ? kFirstDenseGrowth : kFirstIndexedGrowth);
 }
 
@@ -60,7 +64,7 @@ Index working_set_growth(const Workload& work, Index free) {
 bool suits_secant_start(const Workload& work, const Scaling& scaling, const Strategy& forced) {
   const auto max_abs = scaling.max_abs.head(work.shape.columns).array();
   return !forced.l1_model && forced.secant_start.value_or(
-                                 !work.streamed && !work.shape.dense() &&
+                                 !work.streamed && !work.shape.dense() && work.shape.factors == 0 &&
                                  work.shape.rows >= kRowsPerSecantCoordinate * work.layout.size() &&
                                  (max_abs == 0 || max_abs > kRareMaxAbs).all());
 }
@@ -83,6 +87,8 @@ L1ModelKind choose_l1_model(Index size, Decreases decreases, bool secant_start,
     return *forced.l1_model;
   if (schedule.exact() && fits) return gram;
   if (secant_start) return secant;
+  if (work.shape.factors > 0 && size > kSmallGram && std::ssize(decreases) < kMostTableSteps)
+    return secant;
   if (work.streamed) return size <= kLargestStreamedGram ? gram : secant;
 
   // Slow fits have many flat directions, which a Cholesky factor follows from kink to kink.
@@ -106,12 +112,14 @@ Index recent_steps(Decreases decreases) {
   return std::max<Index>(std::ssize(decreases) - kManySteps, 0) / kStepsPerRecent;
 }
 
-Accuracy inner_accuracy(L1ModelKind kind, bool complete, Decreases decreases, double enough) {
+Accuracy inner_accuracy(const Workload& work, L1ModelKind kind, bool complete, Decreases decreases,
+                        double enough) {
   const bool gram = kind == L1ModelKind::gram, distrusts_sweeps = gram && is_slow(decreases);
   if (!complete) return {kIncompleteShare, 0, distrusts_sweeps};
   // The end of a long fit is thorough, as flat directions may be what made it long.
   const bool doubtful = recent_steps(decreases) > 0 && is_nearly_done(decreases, enough);
-  return {kind == L1ModelKind::columns && !doubtful ? kColumnsShare : kThoroughShare,
+  const bool dear_sweeps = kind == L1ModelKind::columns || (!gram && work.shape.factors > 0);
+  return {dear_sweeps && !doubtful ? kColumnsShare : kThoroughShare,
           (gram ? kForesight : kDecisiveTolerances) * enough, distrusts_sweeps};
 }
 

@@ -42,7 +42,8 @@ struct Accuracy {
   bool distrusts_sweeps;  // their gains can die away while a flat direction still holds much more
 };
 // `complete` says that the working set holds every coordinate that violates the KKT conditions.
-Accuracy inner_accuracy(L1ModelKind kind, bool complete, Decreases decreases, double enough);
+Accuracy inner_accuracy(const Workload& work, L1ModelKind kind, bool complete, Decreases decreases,
+                        double enough);
 
 // Screening solves wide dense data on a copy of its likeliest columns.
 struct ScreeningSizes {

@@ -19,9 +19,35 @@ constexpr double kSlowestRate = 1e-3;
 // A better preconditioner is expected to take this many iterations, and this many builds.
 constexpr double kIterationsAfterPromotion = 10, kBuildsAfterPromotion = 3;
 
+constexpr double kFullOverCommon = 2;
+
 constexpr double kProductsFromFull = 4;
 
 }  // namespace
+
+Index common_column_count(const Workload& work) {
+  // On flights and clicks, more columns save fewer passes than their factors cost.
+  constexpr double kStepsPerFactor = 0.6;
+  constexpr Index kFewest = 64, kMost = 4096;
+  const double budget = kStepsPerFactor * step_cost(work) / double(work.layout.outputs);
+  Index count = kFewest;
+  while (count < kMost && factor_cost(1.25 * double(count)) < budget) count += count / 4;
+  return std::min({count, kMost, work.shape.columns});
+}
+
+HessianParts common_parts(const Problem& problem, const Workload& work) {
+  const Indices& ranked = problem.scaling.commonest;
+  Indices columns(ranked.begin(),
+                  ranked.begin() + std::min(common_column_count(work), std::ssize(ranked)));
+  std::ranges::sort(columns);
+  columns.erase(std::unique(columns.begin(), columns.end()), columns.end());
+  columns.push_back(work.layout.columns);
+  HessianParts parts{std::vector(work.layout.outputs, columns), true};
+  for (Index k = 0; k < work.layout.outputs; ++k) {
+    for (Index& at : parts.blocks[k]) at = work.layout.coordinate(k, at);
+  }
+  return parts;
+}
 
 double preconditioner_cost(PreconditionerKind kind, const HessianSchedule& schedule,
                            const Strategy& forced) {
@@ -34,6 +60,8 @@ double preconditioner_cost(PreconditionerKind kind, const HessianSchedule& sched
   switch (kind) {
     case diagonal:
       return schedule.cost(0, 0);
+    case common_columns:
+      return schedule.cost(layout.outputs, common_column_count(schedule.work()) + 1, true);
     case output_blocks:
       return of_blocks(layout.outputs, layout.width());
     case full:
@@ -51,7 +79,11 @@ PreconditionerKind first_preconditioner(const HessianSchedule& schedule, const S
                                                 : work.shape.dense() ? kFreeIfDense
                                                                      : kFreeIfIndexed);
   if (cost(full) <= nearly_free) return full;
-  return work.layout.outputs > 1 && cost(output_blocks) <= nearly_free ? output_blocks : diagonal;
+  if (work.layout.outputs > 1 && cost(output_blocks) <= nearly_free) return output_blocks;
+  if (work.shape.factors == 0) return diagonal;
+  // On factors the diagonal is always slow.
+  if (cost(full) <= kFullOverCommon * cost(common_columns)) return full;
+  return cost(output_blocks) <= cost(common_columns) ? output_blocks : common_columns;
 }
 
 Promotion next_preconditioner(PreconditionerKind present, const HessianSchedule& schedule,
@@ -123,7 +155,7 @@ Upgrade upgrade_for_products(PreconditionerKind present, double products_cost,
 
 double gap_caution(PreconditionerKind kind, bool with_products) {
   constexpr double kOfDiagonal = 1e6, kOfProducts = 1e3, kOfBlocks = 30;
-  return kind == diagonal ? kOfDiagonal : with_products ? kOfProducts : kOfBlocks;
+  return has_diagonal_part(kind) ? kOfDiagonal : with_products ? kOfProducts : kOfBlocks;
 }
 
 // With more columns than rows, most directions have only the penalty's curvature, and the whole

@@ -8,11 +8,25 @@
 
 namespace fastlogit {
 
+// Such a kind overlooks how most columns are coupled, which earlier steps can still tell.
+inline bool has_diagonal_part(PreconditionerKind kind) {
+  return kind == PreconditionerKind::diagonal || kind == PreconditionerKind::common_columns;
+}
+
 // Of building and factoring one. It is infinite if that is too large, or another kind is forced.
 double preconditioner_cost(PreconditionerKind kind, const HessianSchedule& schedule,
                            const Strategy& forced);
 
 PreconditionerKind first_preconditioner(const HessianSchedule& schedule, const Strategy& forced);
+
+// How many of a table's commonest columns get a dense block.
+Index common_column_count(const Workload& work);
+
+// Each output's block on those columns and its intercept, and the diagonal.
+HessianParts common_parts(const Problem& problem, const Workload& work);
+
+// A sample may miss a column's rows, so its block keeps at least this share of the exact diagonal.
+inline constexpr double kLeastSampledShare = 0.5;
 
 struct Promotion {
   PreconditionerKind kind;

@@ -60,6 +60,17 @@ Stages choose_stages(const Workload& work, Algorithm algorithm, Start start,
   return {quantize ? 1 : every, quantize};
 }
 
+bool suits_active_set(const Workload& work, const Family& family, const Penalty& penalty,
+                      const Strategy& forced) {
+  constexpr Index kMostBounds = 32;
+  // Smooth steps avoid the null space, which a bound can make worth following.
+  if (penalty.smooth() || !penalty.l1.isZero(0) || family.traits.shift_invariant) return false;
+  const Index bounds =
+      (penalty.lower.array().isFinite() || penalty.upper.array().isFinite()).count();
+  return forced.active_set.value_or(work.shape.factors > 0 && work.layout.size() > 256 &&
+                                    0 < bounds && bounds <= kMostBounds && !forced.l1_model);
+}
+
 bool suits_extrapolation(const Workload& work, Algorithm algorithm, bool screened,
                          const Strategy& forced) {
   const bool long_inner_solves = algorithm == Algorithm::cd && !work.shape.dense() &&

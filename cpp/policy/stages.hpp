@@ -1,6 +1,7 @@
 // Which solver runs, and on what it starts.
 #pragma once
 
+#include "objective/penalty.hpp"
 #include "policy/cost_model.hpp"
 #include "policy/strategy.hpp"
 
@@ -40,6 +41,13 @@ inline double warm_up_tolerance(const Workload& work, Index every) {
 // A rare column may separate the few rows that have it. A prior of this variance, on what a
 // coordinate adds to any score, holds it back.
 inline constexpr double kWarmUpVariance = 4;
+
+// Whether L-BFGS should keep a penalty's bounds. Each change of those that hold costs it its
+// history.
+bool suits_active_set(const Workload& work, const Family& family, const Penalty& penalty,
+                      const Strategy& forced);
+// After this many iterations, proximal Newton takes over.
+inline constexpr Index kMostActiveSetIterations = 200;
 
 bool suits_extrapolation(const Workload& work, Algorithm algorithm, bool screened,
                          const Strategy& forced);

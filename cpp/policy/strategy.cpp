@@ -13,6 +13,7 @@ template <class Use>
 void for_members(Strategy& strategy, Use use) {
   use("preconditioner", strategy.preconditioner,
       Values<PreconditionerKind>{{"diagonal", PreconditionerKind::diagonal},
+                                 {"common_columns", PreconditionerKind::common_columns},
                                  {"output_blocks", PreconditionerKind::output_blocks},
                                  {"full", PreconditionerKind::full}});
   use("l1_model", strategy.l1_model,
@@ -40,6 +41,7 @@ void for_members(Strategy& strategy, Use use) {
       FASTLOGIT_SHORTCUT(keep_diagonal),
       FASTLOGIT_SHORTCUT(damp_diagonal),
       FASTLOGIT_SHORTCUT(hessian_products),
+      FASTLOGIT_SHORTCUT(active_set),
       FASTLOGIT_SHORTCUT(secant_start),
       FASTLOGIT_SHORTCUT(whole_working_set),
       FASTLOGIT_SHORTCUT(update_gram),

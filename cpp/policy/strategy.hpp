@@ -9,7 +9,7 @@ namespace fastlogit {
 
 // Only `cd` takes a penalty that is not smooth. `automatic` is `newton` or `lbfgs`.
 enum class Algorithm { automatic, lbfgs, newton, cd, gd };
-enum class PreconditionerKind { diagonal, output_blocks, full };
+enum class PreconditionerKind { diagonal, common_columns, output_blocks, full };
 enum class L1ModelKind { gram, columns, secant };
 
 // Choices that tests and benchmarks force on a fit, wherever the data allows them. The policy makes
@@ -36,6 +36,7 @@ struct Strategy {
   Shortcut damp_diagonal;      // believe only a part of the diagonal on wide data
   // Take Newton's steps by conjugate gradients. Off, they still confirm a gap or rescue a stall.
   Shortcut hessian_products;
+  Shortcut active_set;         // keep bounds with L-BFGS, where there is no L1 term
   Shortcut secant_start;       // try the secant model before an exact one
   Shortcut whole_working_set;  // put every coordinate in the working set
   Shortcut update_gram;        // give the Gram matrix BFGS updates between builds

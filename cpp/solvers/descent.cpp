@@ -56,7 +56,7 @@ std::optional<Proposal> iterate(const Objective& objective, Method& method, cons
     point.hessian.reset();  // the next point's takes its memory
     const double length = line_search(objective, point, proposal, method, options.strategy, next);
     stopping.after_step(length);
-    method.record.stepped(length);
+    if (length < proposal.longest) method.record.stepped(length);
     if (length == 0) {
       next = {};
       objective.evaluate(point);

@@ -109,9 +109,10 @@ double line_search(const Objective& objective, const Point& from, const Proposal
   // A first step has blown up if it must be cut to this share, or promised this much of the value.
   constexpr double kBlownUpCut = 0.2, kBlownUpGain = 0.5;
 
-  double length = proposal.adjustable && !method.record.erratic()
-                      ? sampled_length(objective, from, proposal, forced)
-                      : proposal.length;
+  double length =
+      proposal.adjustable && !method.record.erratic()
+          ? std::min(sampled_length(objective, from, proposal, forced), proposal.longest)
+          : proposal.length;
   for (int attempt = 0; attempt < kMostAttempts && proposal.slope < 0; ++attempt) {
     const bool first = attempt == 0;
     objective.step(from.theta, proposal.direction, length, to.theta);

@@ -15,14 +15,15 @@ enum class Trust { never, if_tested, always };
 
 struct Proposal {
   Vector direction;
-  double length = 1;        // of the first step to try along it
-  bool adjustable = false;  // the line search may start from a better length, even a longer one
-  bool traceable = true;    // after a bad first step, it may find the minimum along the line
-  double slope = 0;         // the objective's change along it, to first order
-  double decrease = 0;      // what the method's model of the objective expects of it
-  double gap = 0;           // an estimate of the distance to the minimum, erring on the high side
-  bool exact = false;       // it is from the exact Hessian, with no floor
-  bool certified = false;   // a duality gap shows that the fit may end here
+  double length = 1;           // of the first step to try along it
+  double longest = kInfinity;  // that the bounds allow
+  bool adjustable = false;     // the line search may start from a better length, even a longer one
+  bool traceable = true;       // after a bad first step, it may find the minimum along the line
+  double slope = 0;            // the objective's change along it, to first order
+  double decrease = 0;         // what the method's model of the objective expects of it
+  double gap = 0;          // an estimate of the distance to the minimum, erring on the high side
+  bool exact = false;      // it is from the exact Hessian, with no floor
+  bool certified = false;  // a duality gap shows that the fit may end here
   Trust trust = Trust::never;
   Index products = 0;  // with the Hessian, that it took to find
   // The model has nearly flat directions, along which a quantized copy's errors would pass for

@@ -7,6 +7,7 @@
 #include "policy/stages.hpp"
 #include "solvers/descent.hpp"
 #include "solvers/proximal/screening.hpp"
+#include "solvers/smooth/active_set.hpp"
 
 namespace fastlogit {
 namespace {
@@ -52,7 +53,10 @@ void follow_path(Loss& loss, QuantizedCopy& copy, Options options, Vector start,
                      options.max_iterations},
                     options.strategy);
   options.polish = suits_polishing(work, options.algorithm);
-  const auto method = make_method(loss, options);
+  bool active_set = suits_active_set(work, loss.problem.family, path.unit, options.strategy);
+  std::unique_ptr<Method> method =
+      active_set ? std::make_unique<ActiveSet>(make_lbfgs(loss, options.strategy))
+                 : make_method(loss, options);
   if (stages.subsample_every > 1) {
     start = warm_up(loss, path[first], stages.subsample_every, *method, options.strategy,
                     std::move(start));
@@ -68,7 +72,16 @@ void follow_path(Loss& loss, QuantizedCopy& copy, Options options, Vector start,
     if (extrapolates)
       extrapolation.improve(objective, path.strengths[at], all_indices(work.layout.size()), point);
     Report report;
-    descend(objective, stages.quantize ? copy.get() : nullptr, *method, options, point, report);
+    Options limited = options;
+    if (active_set)
+      limited.max_iterations = std::min(options.max_iterations, kMostActiveSetIterations);
+    descend(objective, stages.quantize ? copy.get() : nullptr, *method, limited, point, report);
+    const bool unfinished = report.stop == Stop::max_iterations || report.stop == Stop::stalled;
+    if (active_set && unfinished && report.iterations < options.max_iterations) {
+      active_set = false;
+      method = make_method(loss, options);
+      descend(objective, nullptr, *method, options, point, report);
+    }
     if (extrapolates) extrapolation.remember(path.strengths[at], report.theta);
     path.emit(std::move(report));
   }

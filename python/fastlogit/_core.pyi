@@ -50,6 +50,7 @@ class CurvatureRequest:
     blocks: list[list[int]]  # of rising coordinates; none asks for the diagonal
     rows: float  # about how many to sample
     precise: bool  # in float64
+    with_diagonal: bool  # after the blocks
     vector: Floats | None  # asks for the exact Hessian times this instead
     def __init__(
         self,
@@ -57,6 +58,7 @@ class CurvatureRequest:
         rows: float = ...,
         precise: bool = ...,
         vector: Floats | None = ...,
+        with_diagonal: bool = ...,
     ) -> None: ...
 
 class Sums:
@@ -75,7 +77,9 @@ class Family:
 
 # Each has an entry for every column, and then the intercept's.
 class Scaling:
-    def __init__(self, centre: Floats, scale: Floats, max_abs: Floats) -> None: ...
+    def __init__(
+        self, centre: Floats, scale: Floats, max_abs: Floats, commonest: Sequence[int] = ...
+    ) -> None: ...
 
 class Strategy:
     def __init__(self) -> None: ...
@@ -130,6 +134,11 @@ def sparse(
     columns: int,
     by_row: bool,
 ) -> DesignMatrix | None: ...
+def categorical(codes: NDArray[Any], lookup: NDArray[Any], columns: int) -> DesignMatrix: ...
+def join_columns(blocks: Sequence[DesignMatrix]) -> DesignMatrix: ...
+
+# The weight of the rows with each code, the missing ones first.
+def tally(codes: NDArray[Any], dictionary: int, weights: Floats | None) -> Floats: ...
 def merge_moments(a: _Moments, b: _Moments) -> _Moments: ...
 def in_memory(
     x: DesignMatrix,
@@ -146,6 +155,7 @@ def streamed(
     rows: int,
     stored: int,
     dense_columns: int,
+    factors: int,
     family: Family,
     scaling: Scaling,
 ) -> Problem: ...

@@ -42,7 +42,7 @@ def job(problem=PROBLEM, **changes):
 
 
 def stream(*sums):
-    shape = {"rows": 4, "stored": 12, "dense_columns": 3, "family": TWO}
+    shape = {"rows": 4, "stored": 12, "dense_columns": 3, "factors": 0, "family": TWO}
     problem = _core.streamed(lambda theta, request: _core.Sums(*sums), **shape, scaling=SCALING)
     return _core.solve([job(problem)], 1)
 
@@ -99,6 +99,15 @@ def epoch(cells=(4, 1, 5), centre=3, targets=TARGETS, x=MATRIX):
         lambda: stream(1.0, np.ones(3), []),
         lambda: stream(1.0, np.ones(4), []),
         lambda: stream(1.0, np.ones(4), [np.ones((2, 2))]),
+        lambda: _core.categorical(INDICES, np.array([-1, 0]), 2),
+        lambda: _core.categorical(INDICES - 2, np.array([-1, 0, 1]), 2),
+        lambda: _core.categorical(INDICES, np.array([-1, 0, 2]), 2),
+        lambda: _core.categorical(INDICES.astype(float), np.array([-1, 0, 1]), 2),
+        lambda: _core.tally(INDICES, 1, None),
+        lambda: _core.tally(INDICES, 2, np.ones(3)),
+        lambda: _core.join_columns([]),
+        lambda: _core.join_columns([MATRIX, _core.dense(np.ones((3, 1)))]),
+        lambda: _core.Scaling(*np.ones((3, 4)), [3]),
         lambda: epoch(cells=(3, 1, 5)),
         lambda: epoch(cells=(4, 1, 4)),
         lambda: epoch(centre=2),

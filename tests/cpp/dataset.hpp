@@ -5,6 +5,7 @@
 
 #include <string>
 
+#include "design/categorical.hpp"
 #include "objective/row_loss.hpp"
 #include "runtime/random.hpp"
 
@@ -14,12 +15,14 @@ struct Size {
   Index rows, columns, outputs;
   double density;
   float common = 0;  // how much of the first column each other one holds
+  Index levels = 0;  // the last columns are two factors of this many levels each
 };
 
-// None fills whole vectors or blocks, and the last three are wide.
-inline constexpr Size kSizes[] = {{11, 1, 1, 1},        {67, 7, 3, 0.7},      {263, 37, 7, 0.5},
-                                  {20011, 19, 1, 0.3},  {1203, 803, 1, 0.05}, {41, 3203, 1, 1},
-                                  {301, 7001, 3, 0.004}};
+// None fills whole vectors or blocks. Three are wide, and the last two are tables with factors.
+inline constexpr Size kSizes[] = {
+    {11, 1, 1, 1},          {67, 7, 3, 0.7},  {263, 37, 7, 0.5},     {20011, 19, 1, 0.3},
+    {1203, 803, 1, 0.05},   {41, 3203, 1, 1}, {301, 7001, 3, 0.004}, {5003, 151, 1, 0.8, 0, 70},
+    {907, 21, 3, 0.8, 0, 6}};
 
 struct View {
   std::string name;
@@ -36,6 +39,8 @@ struct Dataset {
   Vector targets, weights;
   Matrix offsets;  // a column for each output
   Scaling scaling;
+  std::vector<std::int16_t> codes;
+  std::vector<std::int8_t> other_codes;
   Compressed columns;
   std::vector<std::int64_t> wide_indices;
   std::vector<View> views;
@@ -52,6 +57,15 @@ struct Dataset {
     for (float& x : by_column.reshaped())
       x = random_unit(draw++) < size.density ? float(3 * random_unit(draw++) - 1) : 0;
     by_column.rightCols(p - 1).colwise() += size.common * by_column.col(0);
+    const Index numbers = p - 2 * size.levels;
+    by_column.rightCols(2 * size.levels).setZero();
+    for (Index i = 0; i < n && size.levels; ++i) {
+      // The second factor's codes run backwards, and some rows have none.
+      codes.push_back(std::int16_t(std::pow(random_unit(draw++), 3) * double(size.levels)));
+      other_codes.push_back(std::int8_t(Index(random_unit(draw++) * double(size.levels + 1)) - 1));
+      by_column(i, numbers + codes[i]) = 1;
+      if (other_codes[i] >= 0) by_column(i, p - 1 - other_codes[i]) = 1;
+    }
     by_row = by_column.transpose().cast<double>();
     for (Index i = 0; i < n; ++i) {
       const double signal = 0.3 * by_row(0, i) + 0.3 * by_row(p / 2, i) + 1.7 * random_unit(draw++);
@@ -64,6 +78,7 @@ struct Dataset {
     const auto centred = (by_row.colwise() - scaling.centre.head(p)).cwiseAbs();
     scaling.max_abs << centred.rowwise().maxCoeff().cwiseProduct(scaling.scale.head(p)), 1;
     if (size.density < 0.4) scaling.max_abs.setConstant(20);  // as if there were outliers
+    scaling.commonest = all_indices(p / 2);
     offsets = 0.3 * Vector::LinSpaced(n * outputs, 0, 999).array().sin().reshaped(n, outputs);
 
     const auto rows = view_dense(by_row.data(), n, p, p, true);
@@ -78,6 +93,17 @@ struct Dataset {
     }
     views.push_back({"CSC", view_sparse(csc_arrays()), false});
     views.push_back({"CSR", csr({0, p}), true});
+    if (size.levels) {
+      std::vector<std::int32_t> lookup(size.levels + 1);
+      std::iota(lookup.begin(), lookup.end(), -1);
+      const auto forwards = view_categorical<std::int16_t>(codes, lookup, size.levels);
+      std::reverse(lookup.begin() + 1, lookup.end());
+      const auto backwards = view_categorical<std::int8_t>(other_codes, lookup, size.levels);
+      const auto dense = view_dense(by_column.data(), n, numbers - 1, n, false);
+      const auto table = join_columns({dense, csr({numbers - 1, numbers}), forwards, backwards});
+      views = {{"table", table, true}};
+      return;
+    }
     if (p < 3) return;
     const Index first = std::min<Index>(p / 3, 9), last = p - std::min<Index>(p / 3, 5);
     views.push_back({"blocks",

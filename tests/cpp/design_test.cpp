@@ -64,6 +64,10 @@ TEST_SUITE("design") {
     CHECK(check_structure(data.csc_arrays()) == IndexOrder::duplicated);
     data.wide_indices[1] = data.n;
     CHECK_THROWS_AS(check_structure(data.csc_arrays()), std::invalid_argument);
+    const std::vector<std::int8_t> codes{0, 2, -1};
+    CHECK(tally_codes<std::int8_t>({codes, 3}, nullptr) == std::vector<double>{1, 1, 0, 1});
+    CHECK_THROWS_AS(tally_codes<std::int8_t>({codes, 2}, nullptr), std::invalid_argument);
+    CHECK_THROWS_AS(view_categorical<std::int8_t>(codes, {-1, 0, 1, 2}, 2), std::invalid_argument);
     const auto shorter = view_dense(data.by_row.data(), data.n - 1, data.p, data.p, true);
     CHECK_THROWS_AS(join_columns({data.views[0].x, shorter}), std::invalid_argument);
   }

@@ -52,7 +52,7 @@ TEST_SUITE("policy") {
     Point point{data.theta()};
     Objective{bench.loss, penalty}.evaluate(point);
     HessianSchedule schedule(bench.loss, HessianRows::sampled, {});
-    schedule.choose({{0, 1}});
+    schedule.choose({.blocks = {{0, 1}}});
     schedule.before_step(point, 1e-30);
     schedule.keep();
     REQUIRE(schedule.upcoming());

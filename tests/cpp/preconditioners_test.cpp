@@ -20,15 +20,20 @@ TEST_SUITE("preconditioners") {
       if (kind == PreconditionerKind::full) return whole(a, b);
       if (layout.output_of(a) != layout.output_of(b)) return 0;
       if (kind == PreconditionerKind::output_blocks || a == b) return whole(a, b);
+      const auto is_common = [&](Index at) { return layout.column_of(at) < data.p / 2; };
+      if (kind == PreconditionerKind::common_columns && is_common(a) && is_common(b))
+        return whole(a, b);
       // The diagonal couples columns only through their intercept.
       const Index intercept = layout.intercept(layout.output_of(a));
       return whole(a, intercept) * whole(b, intercept) / whole(intercept, intercept);
     };
-    for (const auto kind : {PreconditionerKind::diagonal, PreconditionerKind::output_blocks,
-                            PreconditionerKind::full}) {
+    for (const auto kind : {PreconditionerKind::diagonal, PreconditionerKind::common_columns,
+                            PreconditionerKind::output_blocks, PreconditionerKind::full}) {
       CAPTURE(int(kind));
+      const auto [blocks, with_diagonal] =
+          hessian_parts(kind, bench.problem, Workload::of(bench.loss));
       const auto preconditioner =
-          make_preconditioner(kind, point.hessian->compute({hessian_blocks(kind, layout)}),
+          make_preconditioner(kind, {.blocks = blocks, .with_diagonal = with_diagonal},
                               bench.problem, penalty, point, {});
       Vector step = data.theta();
       NullSpace(bench.problem).remove_from(step);

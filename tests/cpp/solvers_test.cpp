@@ -9,14 +9,17 @@ namespace fastlogit::testing {
 namespace {
 
 // As the product's: intercepts are free. Every third column has a bound.
-Penalty penalty_for(Algorithm algorithm, const Dataset& data) {
+// A forced active set gets no L1 term, as it serves only bounds.
+Penalty penalty_for(const Options& options, const Dataset& data) {
   const ParameterLayout layout{data.outputs, data.p};
   Vector weights = Vector::Ones(layout.width()), lower = -kInfinity * weights;
   weights[data.p] = 0;
   for (Index j = 0; j < data.p; j += 3) lower[j] = -0.4;
   const Vector all = layout.by_coordinate(weights);
-  if (algorithm != Algorithm::cd) return {all, {}, {}, {}};
-  return {0.01 * all, all, layout.by_coordinate(lower), Vector::Constant(all.size(), kInfinity)};
+  if (options.algorithm != Algorithm::cd) return {all, {}, {}, {}};
+  const double l1 = options.strategy.active_set ? 0 : 1;
+  return {(1.01 - l1) * all, l1 * all, layout.by_coordinate(lower),
+          Vector::Constant(all.size(), kInfinity)};
 }
 
 // Each strength's report on a short path.
@@ -29,13 +32,13 @@ std::vector<Report> fit(const Dataset& data, const View& view, const Options& op
   problem.layout.table(start).row(data.p) = Vector::LinSpaced(data.outputs, 0.4, 0);
   std::vector<Report> reports;
   solve(streamed ? static_cast<Loss&>(stream) : bench.loss, options, start,
-        {penalty_for(options.algorithm, data), std::array{2.0, 1.4, 1.0},
+        {penalty_for(options, data), std::array{2.0, 1.4, 1.0},
          [&](Report report) { reports.push_back(std::move(report)); }});
   return reports;
 }
 
-void check_optimal(const Dataset& data, Algorithm algorithm, const Report& report) {
-  const Penalty penalty = penalty_for(algorithm, data);
+void check_optimal(const Dataset& data, const Options& options, const Report& report) {
+  const Penalty penalty = penalty_for(options, data);
   const Vector gradient = data.exact(report.theta).gradient + penalty.l2.cwiseProduct(report.theta);
   double worst = 0;
   for (Index at = 0; at < data.size(); ++at) {
@@ -51,7 +54,7 @@ void check_solver(const Dataset& data, const View& view, Algorithm algorithm) {
   const bool streamed = !view.by_row && algorithm != Algorithm::newton;
   const Report report = fit(data, view, options, streamed).back();
   CHECK(report.stop == Stop::converged);
-  check_optimal(data, algorithm, report);
+  check_optimal(data, options, report);
   CHECK(report.theta == fit(data, view, options, streamed, 1).back().theta);
 }
 
@@ -71,8 +74,9 @@ std::vector<Options> strategy_settings() {
 // Checks a fit with each value of a choice, and returns whether no two took the same course.
 bool check_choice(const Dataset& data, const Strategy::Choice& choice, Options options,
                   std::size_t view = 0, bool streamed = false) {
-  const double least =
-      fit(data, data.views[0], {options.algorithm, 1e-14}, false, 1).back().objective;
+  Options usual{options.algorithm, 1e-14};
+  if (choice.name == "active_set") usual.strategy.active_set = false;
+  const double least = fit(data, data.views[0], usual, false, 1).back().objective;
   if (choice.name == "keep_diagonal") options.strategy.warm_up = true;
   std::set<std::vector<double>> courses;
   for (const std::string& value : choice.values) {
@@ -82,7 +86,7 @@ bool check_choice(const Dataset& data, const Strategy::Choice& choice, Options o
     const auto reports = fit(data, data.views[view], options, streamed, 1);
     CHECK((reports.back().stop == Stop::converged || reports.back().stop == Stop::rounding));
     CHECK(reports.back().objective / least - 1 <= 100 * options.tolerance);
-    if (options.tolerance <= 1e-14) check_optimal(data, options.algorithm, reports.back());
+    if (options.tolerance <= 1e-14) check_optimal(data, options, reports.back());
     std::vector<double> course;
     for (const Report& report : reports) {
       course.insert(course.end(), report.history.begin(), report.history.end());
@@ -148,12 +152,13 @@ TEST_SUITE("solvers") {
 TEST_SUITE("strategies") {
   TEST_CASE("every one reaches the optimum, by a course of its own") {
     const Dataset tall({4201, 9, 1, 0.8}), classes({401, 13, 3, 0.6}), wide({53, 71, 1, 1});
+    const Dataset table({601, 31, 1, 0.8, 0, 12});
     const Dataset correlated({1501, 67, 3, 1, 1});
     for (const Strategy::Choice& choice : Strategy::choices()) {
       bool effective = false;
       for (Options options : strategy_settings()) {
         options.tolerance = 1e-14;
-        for (const Dataset* data : {&tall, &classes, &wide})
+        for (const Dataset* data : {&tall, &classes, &wide, &table})
           effective |= check_choice(*data, choice, options);
         for (const bool streamed : {false, true})
           check_choice(classes, choice, options, 3, streamed);

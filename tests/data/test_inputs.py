@@ -132,14 +132,14 @@ def test_arguments_are_left_alone():
         pd.DataFrame({"age": X[:, 0], "city": "Oslo"}),
         pd.DataFrame({"age": X[:, 0], "city": pd.Categorical(y)}),
         pd.DataFrame({"age": X[:, 0], "city": pd.Series(["02134"] * 120, dtype=object)}),
-        pd.DataFrame({"age": X[:, 0], "city": pd.Timestamp("2020")}),
         pl.DataFrame({"age": X[:, 0], "city": "Oslo"}),
         pa.table({"age": X[:, 0], "city": ["Oslo"] * 120}),
     ],
 )
-def test_a_text_column_is_named(frame):
-    with pytest.raises(ValueError, match=r"Column 'city' .* not numeric.*OneHotEncoder"):
-        LogisticRegression().fit(frame, y)
+def test_text_in_place_of_numbers_is_named(frame):
+    model = LogisticRegression().fit(pd.DataFrame(X[:, :2], columns=["age", "city"]), y)
+    with pytest.raises(ValueError, match=r"Column 'city' .* not numeric"):
+        model.predict(frame)
 
 
 def with_entry(value):

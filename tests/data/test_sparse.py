@@ -11,6 +11,7 @@ from fastlogit import (
     OnlineLogisticRegression,
     logistic_path,
 )
+from fastlogit._data.table.rules import TableRules
 from fastlogit._fit.formulation import Formulation
 from fastlogit._fit.settings import Settings
 from fastlogit._fit.training import EstimatorData
@@ -96,7 +97,7 @@ def test_empty_columns_cost_no_solver_state(l1_ratio):
     wide = sp.lil_array((200, 32_768))
     wide[:, used] = narrow
     fit = Formulation.of(
-        EstimatorData(wide, labels, None, None, None, 1), Settings(), [1.0], l1_ratio
+        EstimatorData(wide, labels, None, None, None, TableRules(), 1), Settings(), [1.0], l1_ratio
     )
     assert fit.scaling.width == 31
     model = LogisticRegression(l1_ratio=l1_ratio, tol=1e-10).fit(wide, labels)

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 import fastlogit
 from fastlogit._export.storage import FORMAT
 from stored import formulas
-from stored.make import models, outputs
+from stored.make import models, outputs, table
 
 FOLDER = Path(__file__).parents[1] / "stored"
 
@@ -34,6 +34,16 @@ def test_models_of_every_format_open_whole(number):
             assert_allclose(found, expected, rtol=1e-10)
         if hasattr(model, "bse"):
             assert "Regression Results" in str(model.summary())
+
+
+def test_format_1_gets_the_parameters_for_tables():
+    stored = pickle.loads((FOLDER / "format-1.pickle").read_bytes())["models"]
+    data = table(200)
+    for name in ("binary", "cv", "online"):
+        model = pickle.loads(stored[name])
+        assert model.get_params().keys() == type(model)().get_params().keys()
+        assert list(model.coef_table().index) == list(model.coef_names_) == ["a", "b"]
+        assert list(model.fit(data[["a", "g"]], data["two"]).coef_names_)[-1] == "g[w]"
 
 
 @pytest.mark.parametrize("terms", formulas.TERMS)

@@ -14,10 +14,10 @@ import pyarrow as pa
 import pytest
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
-from tables import table
 
 import fastlogit
 from fastlogit import LogitResults, MNLogitResults, add_constant, logit, mnlogit
+from tables import table
 
 D = table()
 FORMULA = "y ~ g + k + x + g:x"

@@ -15,9 +15,9 @@ import statsmodels.formula.api as smf
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from tables import by_hand, table
 
 from fastlogit import logit, mnlogit
+from tables import by_hand, table
 
 D = table()
 TERMS = [

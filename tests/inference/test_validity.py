@@ -10,7 +10,6 @@ import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 from scipy.stats import binom, chi2
-from tables import table
 
 from fastlogit import (
     CollinearityWarning,
@@ -20,6 +19,7 @@ from fastlogit import (
     logit,
     mnlogit,
 )
+from tables import table
 
 D = table()
 

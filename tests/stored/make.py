@@ -12,6 +12,8 @@ import pandas as pd
 import fastlogit
 from fastlogit._export.storage import FORMAT
 
+TABLE = {"missing": "indicator", "min_frequency": 3}
+
 
 def table(rows):
     rng = np.random.default_rng(0)
@@ -22,6 +24,12 @@ def table(rows):
         two=np.where(noisy > 0, "yes", "no"),
         three=np.digitize(noisy, [-1, 1]),
     )
+
+
+def raw(data):
+    """With a gap, a missing level and a rare one."""
+    levels = [None, "rare", *data["g"][2:]]
+    return data[["a", "b"]].assign(b=data["b"].mask(data.index % 4 == 1), g=levels)
 
 
 def models(rows=200):
@@ -37,6 +45,10 @@ def models(rows=200):
         "logit": fastlogit.Logit(two, X).fit(cov_type="HC1"),
         "formula": fastlogit.logit("two ~ center(a) + C(g) + np.exp(b)", data).fit(),
         "mnlogit": fastlogit.mnlogit("three ~ a + g", data).fit(),
+        "table": fastlogit.LogisticRegression(**TABLE).fit(raw(data), three),
+        "online-table": fastlogit.OnlineLogisticRegression(random_state=0, **TABLE).fit(
+            raw(data), two
+        ),
     }
 
 
@@ -51,9 +63,12 @@ def outputs(name, model, new):
             model.get_prediction(new).se,
             model.aic,
         ]
-    found = [model.predict_proba(new[["a", "b"]])]
-    if name == "online":
-        return [*found, model.partial_fit(new[["a", "b"]], new["two"]).coef_]
+    X = raw(new) if name.endswith("table") else new[["a", "b"]]
+    found = [model.predict_proba(X)]
+    if name.endswith("table"):
+        found.append(model.coef_table()["rows"].to_numpy())
+    if name.startswith("online"):
+        return [*found, model.partial_fit(X, new["two"]).coef_]
     return [*found, model.fit_report_.history]
 
 

@@ -21,7 +21,7 @@ void AdaptivePreconditioner::choose(PreconditionerKind kind) {
   kind_ = kind;
   new_kind_ = true;
   decreases_.clear();
-  schedule_.choose(hessian_blocks(kind, problem_.layout));
+  schedule_.choose(hessian_parts(kind, problem_, schedule_.work()));
 }
 
 void AdaptivePreconditioner::begin(const Loss& loss, const Point& point) {
@@ -48,9 +48,8 @@ void AdaptivePreconditioner::rebuild(const Penalty& penalty, const Point& point)
   const bool cold = !current_ && problem_.layout.only_intercepts(point.theta);
   const bool alike = shares_first_block(kind_, schedule_.work(), cold, forced_);
   current_.reset();  // two might not fit the memory
-  current_ =
-      make_preconditioner(kind_, point.hessian->compute(schedule_.take_request(point, alike)),
-                          problem_, penalty, point, forced_);
+  current_ = make_preconditioner(kind_, schedule_.take_request(point, alike), problem_, penalty,
+                                 point, forced_);
 }
 
 AdaptivePreconditioner::Update AdaptivePreconditioner::update(const Penalty& penalty,
@@ -71,7 +70,7 @@ AdaptivePreconditioner::Update AdaptivePreconditioner::update(const Penalty& pen
   }
   assert(!schedule_.due());
   new_penalty_ = false;
-  const bool informs = rebuilt && kind_ != PreconditionerKind::diagonal;
+  const bool informs = rebuilt && !has_diagonal_part(kind_);
   return {rebuilt, std::exchange(new_kind_, false) || informs};
 }
 

@@ -6,7 +6,7 @@ namespace fastlogit {
 
 // The Hessian's diagonal, for columns centred on their curvature-weighted means. That uncouples
 // each intercept from its columns.
-class Diagonal final : public Preconditioner {
+class Diagonal : public Preconditioner {
  public:
   // `sums` is a Curvature's diagonal, of which it believes the share `damping`.
   Diagonal(Matrix sums, const Problem& problem, const Penalty& penalty, const Point& point,
@@ -16,7 +16,7 @@ class Diagonal final : public Preconditioner {
         damping_(damping),
         inverse_(layout_.size()) {
     assert(sums_.rows() == layout_.size() && sums_.cols() == 2);
-    factor(penalty, point);
+    Diagonal::factor(penalty, point);
   }
 
   void factor(const Penalty& penalty, const Point& point) override {
@@ -54,7 +54,7 @@ class Diagonal final : public Preconditioner {
 
   Vector diagonal() const override { return sums_.col(0); }
 
- private:
+ protected:
   Matrix sums_;
   double damping_;
   Vector inverse_;  // of the centred columns' curvatures

@@ -3,6 +3,7 @@
 #include "policy/preconditioning.hpp"
 #include "solvers/curvature_floor.hpp"
 #include "solvers/preconditioners/block_cholesky.hpp"
+#include "solvers/preconditioners/common_columns.hpp"
 #include "solvers/preconditioners/diagonal.hpp"
 #include "solvers/preconditioners/full_cholesky.hpp"
 
@@ -47,25 +48,33 @@ double Preconditioner::centred_norm(const Vector& gradient, const Vector& weight
   return norm;
 }
 
-std::vector<Indices> hessian_blocks(PreconditionerKind kind, ParameterLayout layout) {
-  std::vector<Indices> blocks;
+HessianParts hessian_parts(PreconditionerKind kind, const Problem& problem, const Workload& work) {
+  const ParameterLayout layout = problem.layout;
+  HessianParts parts;
   switch (kind) {
     case PreconditionerKind::diagonal:
       break;
+    case PreconditionerKind::common_columns:
+      return common_parts(problem, work);
     case PreconditionerKind::output_blocks:
       for (Index k = 0; k < layout.outputs; ++k)
-        blocks.push_back(indices_in(layout.coordinates(k)));
+        parts.blocks.push_back(indices_in(layout.coordinates(k)));
       break;
     case PreconditionerKind::full:
-      blocks.push_back(all_indices(layout.size()));
+      parts.blocks.push_back(all_indices(layout.size()));
   }
-  return blocks;
+  return parts;
 }
 
-std::unique_ptr<Preconditioner> make_preconditioner(PreconditionerKind kind, Curvature curvature,
+std::unique_ptr<Preconditioner> make_preconditioner(PreconditionerKind kind,
+                                                    const CurvatureRequest& request,
                                                     const Problem& problem, const Penalty& penalty,
                                                     const Point& point, const Strategy& forced) {
+  Curvature curvature = point.hessian->compute(request);
   switch (kind) {
+    case PreconditionerKind::common_columns:
+      return std::make_unique<CommonColumns>(request.blocks, std::move(curvature), problem, penalty,
+                                             point);
     case PreconditionerKind::diagonal:
       return std::make_unique<Diagonal>(std::move(curvature[0]), problem, penalty, point,
                                         diagonal_damping(problem.shape, forced));

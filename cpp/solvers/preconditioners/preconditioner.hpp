@@ -1,7 +1,7 @@
 #pragma once
 
 #include "objective/objective.hpp"
-#include "policy/strategy.hpp"
+#include "policy/hessian_schedule.hpp"
 
 namespace fastlogit {
 
@@ -19,6 +19,9 @@ class Preconditioner {
   virtual double inverse_norm(const Vector& vector) const = 0;
   // Of the loss's Hessian.
   virtual Vector diagonal() const = 0;
+
+  // On the gap of a point with this gradient, if it knows how far off it can be.
+  virtual double gap_bound(const Vector& /*gradient*/) const { return kInfinity; }
 
   // The weighted sum of squares of a gradient, as it would be for columns centred on their means.
   double centred_norm(const Vector& gradient, const Vector& weights) const;
@@ -47,10 +50,12 @@ class Preconditioner {
   bool ill_conditioned_ = false;
 };
 
-// The blocks of the Hessian that a kind is made from.
-std::vector<Indices> hessian_blocks(PreconditionerKind kind, ParameterLayout layout);
+// The parts of the Hessian that a kind is made from.
+HessianParts hessian_parts(PreconditionerKind kind, const Problem& problem, const Workload& work);
 
-std::unique_ptr<Preconditioner> make_preconditioner(PreconditionerKind kind, Curvature curvature,
+// From the point's Hessian, by a request for those parts.
+std::unique_ptr<Preconditioner> make_preconditioner(PreconditionerKind kind,
+                                                    const CurvatureRequest& request,
                                                     const Problem& problem, const Penalty& penalty,
                                                     const Point& point, const Strategy& forced);
 

@@ -40,6 +40,7 @@ class ColumnCopy {
     whole_.rows.x->copy_columns(Selection(columns_).subspan(first),
                                 {copy + first * stride, count - first, n, stride},
                                 whole_.problem.pool);
+    whole_.problem.passes += double(count - first) / double(layout_.columns);
     return view_dense<double>(copy, n, count, stride, false);
   }
 

@@ -40,6 +40,14 @@ class ColumnQuadratic : public Quadratic {
            double(columns_[at].count) * (columns_[at].rows ? kIndexedEntryCost : kDenseEntryCost);
   }
 
+  // One sweep read them to set the diagonal.
+  double entries_read(double spent) const override {
+    double entries = 0, sweep = 0;
+    for (Index a = 0; a < std::ssize(columns_); ++a)
+      entries += double(columns_[a].count), sweep += cost(a);
+    return entries * (1 + spent / sweep);
+  }
+
   std::vector<double> scales_;
   std::vector<Column> columns_;
 };

@@ -16,6 +16,7 @@ void ColumnStore::require(Selection coordinates) {
     if (!columns_[j].values) missing.push_back(j);
   }
   if (missing.empty()) return;
+  problem_.passes += x_.shape.dense() ? double(missing.size()) / double(p) : 1;
   if (!x_.shape.dense()) return store_sparse();
 
   const Lines<double> copy{full_.emplace_back(n * std::ssize(missing)).data(), std::ssize(missing),

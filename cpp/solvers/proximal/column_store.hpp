@@ -16,7 +16,7 @@ class ColumnStore {
     Index count = -1;                    // negative until stored
   };
 
-  ColumnStore(const Problem& problem, const DesignMatrix& x)
+  ColumnStore(Problem& problem, const DesignMatrix& x)
       : problem_(problem), x_(x), columns_(problem.layout.width()) {}
 
   void require(Selection coordinates);
@@ -30,7 +30,7 @@ class ColumnStore {
   void store_full(Index column, double* values);
   void store_sparse();
 
-  const Problem& problem_;
+  Problem& problem_;
   const DesignMatrix& x_;
   std::vector<Column> columns_;
   Buffer<float> scratch_;

@@ -14,7 +14,7 @@ class GramModel final : public L1Model {
   bool prefers_its_working_set() const override { return !fit_.schedule.due(); }
 
   void update(const Point& point, bool rechosen) override {
-    if (rechosen) fit_.schedule.choose({fit_.working});
+    if (rechosen) fit_.schedule.choose({.blocks = {fit_.working}});
     if (!fit_.schedule.due()) return;
     gram_.reset();  // two might not fit the memory
     Matrix hessian = std::move(point.hessian->compute(fit_.schedule.take_request(point))[0]);

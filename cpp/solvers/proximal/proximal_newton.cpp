@@ -26,7 +26,7 @@ class ProximalNewton final : public Method {
     if (model_ && point.evaluated()) return;
     model_.reset();  // the loss itself may be new
     secant_start_ = !whole_ && suits_secant_start(schedule_.work(), problem_.scaling, forced_);
-    whole_ ? schedule_.choose({working_}) : working_.clear();
+    whole_ ? schedule_.choose({.blocks = {working_}}) : working_.clear();
   }
 
   std::optional<CurvatureRequest> expected() const override {
@@ -47,10 +47,13 @@ class ProximalNewton final : public Method {
     Subproblem inner{point.theta(working_), point.gradient(working_), {}, penalty.on(working_)};
     const bool floored = add_floors(inner);
     if (model_->keeps_null_space()) inner.null_groups = kinked_null_groups(inner.penalty);
-    const InnerSolution solved = coordinate_descent(
-        model_->quadratic(), inner, inner_accuracy(kind_, complete, decreases_, enough), forced_,
-        problem_.pool);
+    const InnerSolution solved =
+        coordinate_descent(model_->quadratic(), inner,
+                           inner_accuracy(schedule_.work(), kind_, complete, decreases_, enough),
+                           forced_, problem_.pool);
     schedule_.charge(inner_cost_ = solved.cost);
+    problem_.passes += model_->quadratic().entries_read(solved.cost) /
+                       double(std::max<Index>(problem_.shape.stored, 1));
     out.direction(working_) = solved.x - inner.start;
     out.slope =
         inner.gradient.dot(solved.x - inner.start) + inner.penalty.l1_change(inner.start, solved.x);
@@ -171,7 +174,7 @@ class ProximalNewton final : public Method {
     return groups;
   }
 
-  const Problem& problem_;
+  Problem& problem_;
   const Strategy forced_;
   HessianSchedule schedule_;
   const bool whole_;  // the working set is every coordinate

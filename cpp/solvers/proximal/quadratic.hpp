@@ -1,8 +1,6 @@
 // Models of the loss's curvature H on a working set, for coordinate descent to move in.
 #pragma once
 
-#include <deque>
-
 #include "policy/cost_model.hpp"
 
 namespace fastlogit {
@@ -36,6 +34,8 @@ class Quadratic {
 
   // Of visiting a coordinate, in nanoseconds.
   virtual double cost(Index) const { return kVisitCost; }
+  // Of X, in visits and face steps of this cost.
+  virtual double entries_read(double /*cost*/) const { return 0; }
   // In sweeps over a face of this size.
   virtual double face_cost(Index) const { return 8; }
   // By conjugate gradients, until an iteration gains less than `enough`. It may change d, and the
@@ -54,10 +54,5 @@ class Quadratic {
 struct SecantPair {
   Vector step, change;
 };
-
-// The diagonal plus BFGS updates (Scheinberg and Tang 2016).
-std::unique_ptr<Quadratic> secant_quadratic(const Vector& diagonal,
-                                            const std::deque<SecantPair>& pairs,
-                                            const Indices& working);
 
 }  // namespace fastlogit

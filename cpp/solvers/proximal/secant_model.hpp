@@ -3,22 +3,26 @@
 #include <deque>
 
 #include "linalg/conjugate_gradients.hpp"
+#include "policy/preconditioning.hpp"
 #include "solvers/proximal/l1_model.hpp"
+#include "solvers/proximal/secant_quadratic.hpp"
 
 namespace fastlogit {
 
-// The Hessian's diagonal with BFGS updates. It needs neither the columns nor a Gram matrix.
+// The Hessian's diagonal with BFGS updates, and on a table of factors a block for the commonest
+// columns too. It needs neither the columns nor a Gram matrix of the working set.
 class SecantModel final : public L1Model {
  public:
   SecantModel(L1Context context, const Point& point) : L1Model(context) {
-    fit_.schedule.choose({});
+    const Workload& work = fit_.schedule.work();
+    fit_.schedule.choose(work.shape.factors ? common_parts(fit_.problem, work) : HessianParts());
+    if (work.shape.factors) caution_ = kTableCaution;
     update(point, true);
   }
 
   void update(const Point& point, bool) override {
-    if (fit_.schedule.due())
-      diagonal_ = point.hessian->compute(fit_.schedule.take_request(point))[0].col(0).cwiseMax(0);
-    quadratic_ = secant_quadratic(diagonal_, pairs_, fit_.working);
+    if (fit_.schedule.due()) rebuild(point);
+    quadratic_ = secant_quadratic(base_, pairs_, fit_.working);
   }
 
   Quadratic& quadratic() override { return *quadratic_; }
@@ -61,14 +65,28 @@ class SecantModel final : public L1Model {
   }
 
  private:
+  void rebuild(const Point& point) {
+    const CurvatureRequest request = fit_.schedule.take_request(point);
+    Curvature found = point.hessian->compute(request);
+    base_ = {found.back().col(0).cwiseMax(0), request.blocks, {}};
+    found.pop_back();
+    base_.hessians = std::move(found);
+    for (std::size_t b = 0; b < base_.blocks.size(); ++b) {
+      auto own = base_.hessians[b].diagonal();
+      own = own.cwiseMax(kLeastSampledShare * base_.diagonal(base_.blocks[b]));
+      base_.diagonal(base_.blocks[b]) = own;
+    }
+  }
+
   // On the free coordinates, by conjugate gradients that stop once it has passed `most`.
   double newton_decrease(const Penalty& penalty, const Point& point, double most) const {
     constexpr Index kMostProducts = 100;
     constexpr double kFlatShare = 1e-8, kShareLeft = 1e-2;
     Vector inverse = Vector::Zero(point.theta.size()), negative_gradient = inverse;
     for (const Index at : fit_.working) {
-      if (penalty.pins(at, point.theta[at]) || !(diagonal_[at] + penalty.l2[at] > kTiny)) continue;
-      inverse[at] = 1 / (diagonal_[at] + penalty.l2[at]);
+      if (penalty.pins(at, point.theta[at]) || !(base_.diagonal[at] + penalty.l2[at] > kTiny))
+        continue;
+      inverse[at] = 1 / (base_.diagonal[at] + penalty.l2[at]);
       negative_gradient[at] = -point.gradient[at] - std::copysign(penalty.l1[at], point.theta[at]);
     }
     ConjugateGradients solver(
@@ -85,10 +103,11 @@ class SecantModel final : public L1Model {
   }
 
   // The gap is taken as this many decreases, for the flat directions that the model overlooks.
-  static constexpr double kFirstCaution = 1e4, kCautionGrowth = 100, kMostCaution = 1e8;
+  static constexpr double kFirstCaution = 1e4, kTableCaution = 30, kCautionGrowth = 100,
+                          kMostCaution = 1e8;
   double caution_ = kFirstCaution;
   double decrease_ = 0;  // of the step under way
-  Vector diagonal_;
+  SecantBase base_;
   std::deque<SecantPair> pairs_;
   std::unique_ptr<Quadratic> quadratic_;
 };

@@ -100,7 +100,8 @@ void Preconditioned::propose_truncated_newton(const Penalty& penalty, const Poin
 // Its gap is the sum of g^2 / (2 l2) over the columns. The intercept's own small share is left to
 // the decrease, as every preconditioner solves for it nearly exactly.
 double Preconditioned::duality_gap(const Vector& gradient) const {
-  return preconditioner_.current().centred_norm(gradient, dual_weights_);
+  const Preconditioner& current = preconditioner_.current();
+  return std::min(current.centred_norm(gradient, dual_weights_), current.gap_bound(gradient));
 }
 
 bool Preconditioned::certifies(const Point& point, double enough) const {

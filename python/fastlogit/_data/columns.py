@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from fastlogit._types import Array, Floats, Integers
+from fastlogit._types import Array, Flags, Floats, Integers
+
+if TYPE_CHECKING:
+    from fastlogit._data.table.schema import Schema
 
 
 class Columns(NamedTuple):
@@ -15,6 +18,16 @@ class Columns(NamedTuple):
     total: int
     labels: list[Any] | None
     occupied: Integers | None = None  # the positions of those that it sees; None for all
+    schema: Schema | None = None  # set if they are made from a table's columns
+
+    @property
+    def inputs(self) -> Columns:
+        """Those of X as the user gave it."""
+        return self if self.schema is None else self.schema.inputs
+
+    def indicators(self) -> Flags | bool:
+        """Those that stand for a level or a missing value."""
+        return False if self.schema is None else self.schema.indicators()
 
     @property
     def seen(self) -> int:
@@ -23,10 +36,12 @@ class Columns(NamedTuple):
     def name(self, position: Any) -> Any:
         """Of a column that the fit sees: its label, or its position in X."""
         position = int(position if self.occupied is None else self.occupied[position])
+        if self.schema is not None:
+            return self.schema.name(position)
         return position if self.labels is None else self.labels[position]
 
     def whole(self) -> Columns:
-        return Columns(self.total, self.labels)
+        return self._replace(occupied=None)
 
     def narrow(self, values: Array) -> Array:
         return values if self.occupied is None else values[..., self.occupied]
@@ -44,7 +59,7 @@ class Columns(NamedTuple):
     def union(self, other: Columns) -> Columns:
         labels = self.labels or other.labels
         if self.occupied is None or other.occupied is None:
-            return Columns(self.total, labels)
+            return Columns(self.total, labels, None, self.schema or other.schema)
         occupied = np.union1d(self.occupied, other.occupied)
         return Columns(self.total, labels, occupied if 2 * len(occupied) < self.total else None)
 

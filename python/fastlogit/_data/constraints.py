@@ -15,22 +15,27 @@ from fastlogit._data.labels import numbers
 from fastlogit._types import Array, Floats
 
 
-def _position(key: Any, columns: Columns, name: str) -> int:
+def _find(key: Any, columns: Columns, name: str) -> int | None:
     if columns.labels is not None and key in columns.labels:
         if columns.labels.count(key) > 1:
             raise ValueError(f"{name} names {key!r}, which is the name of several columns of X.")
         return columns.labels.index(key)
     numbered = any(isinstance(label, Integral) for label in columns.labels or ())
-    if isinstance(key, Integral) and 0 <= int(key) < columns.total and not numbered:
-        return int(key)
-    raise ValueError(f"{name} names {key!r}, which is not a column of X.")
+    is_position = isinstance(key, Integral) and 0 <= int(key) < columns.total and not numbered
+    return int(key) if is_position else None
 
 
-def _by_position(given: Any, columns: Columns, name: str) -> dict[int, Any] | None:
-    """The entries of anything that carries names: a dict, a series, or a frame's columns."""
+def position_of(key: Any, columns: Columns, name: str) -> int:
+    if (found := _find(key, columns, name)) is None:
+        raise ValueError(f"{name} names {key!r}, which is not a column of X.")
+    return found
+
+
+def _named_entries(given: Any, columns: Columns) -> list[tuple[Any, Any]] | None:
+    """Those of anything that carries names: a dict, a series, or a frame's columns."""
     if isinstance(given, Mapping):
-        keys, values = list(given), list(given.values())
-    elif is_from("pandas", given, "Series"):
+        return list(given.items())
+    if is_from("pandas", given, "Series"):
         keys, values = list(given.index), list(given)
     elif (labels := column_labels(given)) is not None:
         keys, values = labels, [np.asarray(given[label]).squeeze() for label in labels]
@@ -38,35 +43,72 @@ def _by_position(given: Any, columns: Columns, name: str) -> dict[int, Any] | No
         return None
     numbered = any(isinstance(label, Integral) for label in columns.labels or ())
     same_numbers = numbered and set(keys) == set(columns.labels or ())
-    if not isinstance(given, Mapping) and is_positional(keys) and not same_numbers:
+    return None if is_positional(keys) and not same_numbers else [*zip(keys, values, strict=True)]
+
+
+def _by_span(given: Any, columns: Columns, name: str) -> list[tuple[slice, Any]] | None:
+    """Named entries with the coefficients that they cover. One coefficient's come last, and win."""
+    if (entries := _named_entries(given, columns.inputs)) is None:
         return None
-    entries = {
-        _position(key, columns, name): value for key, value in zip(keys, values, strict=True)
-    }
-    if len(entries) < len(keys):
+    schema, whole, single = columns.schema, {}, {}
+    coefficients: dict[str, int] = {}
+    for key, value in entries:
+        if schema is None or _find(key, columns.inputs, name) is not None:
+            whole[position_of(key, columns.inputs, name)] = value
+            continue
+        coefficients = coefficients or {own: at for at, own in enumerate(schema.names)}
+        if key not in coefficients:
+            raise ValueError(
+                f"{name} names {key!r}, which is not a column of X or one of its coefficients. "
+                "A reference level has none, and a pooled level none of its own."
+            )
+        single[coefficients[key]] = value
+    if len(whole) + len(single) < len(entries):
         raise ValueError(f"{name} names a column twice.")
-    return entries
+    spans = [(schema.span(at) if schema else slice(at, at + 1), own) for at, own in whole.items()]
+    return spans + [(slice(at, at + 1), value) for at, value in single.items()]
+
+
+def _by_coefficient(given: Any, columns: Columns, default: float | None) -> Any:
+    """An array may have an entry for each of a table's columns, or for each coefficient."""
+    schema = columns.schema
+    if schema is None or np.shape(np.array(given, dtype=object))[-1:] != (schema.width,):
+        return given
+    spread = np.array(given, dtype=object)[..., schema.owners()]
+    spread[..., schema.starts[-1] :] = default
+    return spread
 
 
 def in_column_order(given: Any, columns: Columns, name: str, default: float | None) -> Any:
     """A value for each column, in the last axis. Columns that are not named get the default."""
-    if (entries := _by_position(given, columns, name)) is None:
-        return given
-    if default is None and len(entries) < columns.total:
-        absent = next(at for at in range(columns.total) if at not in entries)
-        raise ValueError(f"{name} has no value for column {columns.whole().name(absent)!r}.")
-    shape = max((np.shape(value) for value in entries.values()), default=())
+    if (entries := _by_span(given, columns, name)) is None:
+        return _by_coefficient(given, columns, default)
+    shape = max((np.shape(value) for _, value in entries), default=())
     ordered = np.full((*shape, columns.total), default, dtype=object)
-    for position, value in entries.items():
-        ordered[..., position] = value
+    named = np.zeros(columns.total, bool)
+    for span, value in entries:
+        ordered[..., span], named[span] = np.array(value, dtype=object)[..., None], True
+    if default is None and not named.all():
+        raise ValueError(
+            f"{name} has no value for column {columns.whole().name(named.argmin())!r}."
+        )
     return ordered
+
+
+def free_columns(penalty_factor: Any, inputs: Columns) -> set[int]:
+    """The columns of a table whose penalty is turned off as a whole."""
+    if (entries := _named_entries(penalty_factor, inputs)) is None:
+        factors = numbers(penalty_factor, "penalty_factor")
+        return set(np.flatnonzero(factors == 0).tolist() if factors.size == inputs.total else ())
+    places = (_find(key, inputs, "penalty_factor") for key, value in entries if np.all(value == 0))
+    return {at for at in places if at is not None}
 
 
 def penalty_factors(given: Any, columns: Columns) -> Floats:
     factors = numbers(in_column_order(given, columns, "penalty_factor", 1.0), "penalty_factor")
     if factors.shape != (columns.total,):
         raise ValueError(
-            f"penalty_factor has shape {factors.shape}, but X has {columns.total} columns."
+            f"penalty_factor has shape {factors.shape}, but X has {columns.inputs.total} columns."
         )
     if factors.min() < 0:
         name = columns.whole().name(factors.argmin())
@@ -83,7 +125,11 @@ def _limits(values: Any, default: float) -> Array:
 
 def _may_be_pairs(given: Any, columns: Columns) -> bool:
     """SciPy takes a pair for each column, which for two columns looks like (lower, upper)."""
-    if columns.total != 2 or not isinstance(given, list | tuple | np.ndarray) or len(given) != 2:
+    if (
+        columns.inputs.total != 2
+        or not isinstance(given, list | tuple | np.ndarray)
+        or len(given) != 2
+    ):
         return False
     if not all(
         isinstance(one, list | tuple | np.ndarray) and np.shape(one) == (2,) for one in given
@@ -102,7 +148,7 @@ def coefficient_bounds(given: Any, columns: Columns, outputs: int) -> Floats | N
             "two lists for the first, or a dict from column to (lower, upper) for the second."
         )
     defaults = -np.inf, np.inf
-    entries: dict[Any, Any] | None = _by_position(given, columns, "bounds")
+    by_name = (entries := _by_span(given, columns, "bounds")) is not None
     if entries is None:
         sides = (given.lb, given.ub) if hasattr(given, "lb") else given
         if isinstance(sides, list | tuple) and len(sides) == 2:
@@ -110,16 +156,17 @@ def coefficient_bounds(given: Any, columns: Columns, outputs: int) -> Floats | N
                 in_column_order(side, columns, "bounds", default)
                 for side, default in zip(sides, defaults, strict=True)
             ]
-        entries = {...: sides}
+        entries = [(slice(None), sides)]
     limits = np.multiply.outer(defaults, np.ones((outputs, columns.total)))
     try:
-        for where, pair in entries.items():
+        for where, pair in entries:
             for side, values, default in zip(limits, pair, defaults, strict=True):
-                side[:, where] = _limits(values, default)
+                own = _limits(values, default)
+                side[:, where] = own[..., None] if by_name else own
     except (TypeError, ValueError):
         raise ValueError(
             f"bounds must be (lower, upper), each None, a number or one number for each of the "
-            f"{columns.total} columns; or a dict from column to (lower, upper)."
+            f"{columns.inputs.total} columns; or a dict from column to (lower, upper)."
         ) from None
     impossible = ~(limits[0] <= limits[1]) | (limits[0] == np.inf) | (limits[1] == -np.inf)
     if impossible.any():

@@ -10,6 +10,8 @@ from fastlogit import _core
 from fastlogit._types import Array
 
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+# As pandas infers them.
+NUMBERS_IN_OBJECTS = ("floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty")
 
 
 def is_from(library: str, data: object, *classes: str) -> bool:
@@ -60,8 +62,8 @@ def readable(X: Array) -> bool:
 
 def not_numeric(column: object, kind: object) -> ValueError:
     return ValueError(
-        f"Column {column!r} of X is not numeric ({kind}). Encode text and categories first, with "
-        "OneHotEncoder, pandas.get_dummies or a formula, and turn dates into numbers."
+        f"Column {column!r} of X is not numeric ({kind}). An estimator's fit takes text and "
+        "categories from a data frame, or in categorical_features. For inference, use a formula."
     )
 
 
@@ -73,14 +75,7 @@ def _from_pandas(frame: Any) -> Any:
         if dtype.kind in "biuf" or dtype.type is Decimal:
             continue
         kind = pd.api.types.infer_dtype(frame.iloc[:, position]) if dtype == "object" else dtype
-        if kind not in (
-            "floating",
-            "integer",
-            "mixed-integer-float",
-            "decimal",
-            "boolean",
-            "empty",
-        ):
+        if kind not in NUMBERS_IN_OBJECTS:
             raise not_numeric(frame.columns[position], kind)
     if dtypes and all(isinstance(d, pd.SparseDtype) and d.fill_value == 0 for d in dtypes):
         return frame.sparse.to_coo()
@@ -90,27 +85,46 @@ def _from_pandas(frame: Any) -> Any:
     return frame.astype("Float64").to_numpy(wanted, na_value=np.nan)
 
 
+def is_polars_number(dtype: Any) -> bool:
+    return dtype.is_numeric() or is_from("polars", dtype, "Boolean", "Null")
+
+
+def is_arrow_number(dtype: Any) -> bool:
+    from pyarrow import types
+
+    tests = types.is_integer, types.is_floating, types.is_boolean, types.is_decimal, types.is_null
+    return any(test(dtype) for test in tests)
+
+
+def pandas_categoricals(table: Any) -> set[str]:
+    """The columns of an Arrow table whose dictionaries have the order that pandas gave them."""
+    described = (table.schema.pandas_metadata or {}).get("columns", [])
+    return {one["field_name"] for one in described if one["pandas_type"] == "categorical"}
+
+
 def _from_polars(frame: Any) -> Array:
     import polars as pl
 
     for name, dtype in frame.schema.items():
-        if not (dtype.is_numeric() or dtype == pl.Boolean):
+        if not is_polars_number(dtype):
             raise not_numeric(name, dtype)
     single = all(dtype == pl.Float32 for dtype in frame.dtypes)
     return np.asarray((frame if single else frame.cast(pl.Float64)).to_numpy())
 
 
 def _from_arrow(table: Any) -> Array:
-    from pyarrow import float32, float64, types
+    from pyarrow import float32, float64
 
-    numeric = (types.is_integer, types.is_floating, types.is_boolean, types.is_decimal)
     single = all(field.type == float32() for field in table.schema)
     values = np.empty(table.shape, np.float32 if single else np.float64, order="F")
     for position, (field, column) in enumerate(zip(table.schema, table.columns, strict=True)):
-        if not any(test(field.type) for test in numeric):
+        if not is_arrow_number(field.type):
             raise not_numeric(field.name, field.type)
         column = column if single else column.cast(float64(), safe=False)
-        values[:, position] = column.to_numpy(zero_copy_only=False)
+        found = column.to_numpy(zero_copy_only=False)
+        if table.num_columns == 1:
+            return found[:, None]
+        values[:, position] = found
     return values
 
 
@@ -133,13 +147,19 @@ def check_two_dimensions(shape: tuple[int, ...]) -> None:
         )
 
 
-def _refuse_text(values: Array) -> None:
-    for position, column in enumerate(values.T):
+def check_not_empty(shape: tuple[int, ...]) -> None:
+    if 0 in shape:
+        what = "feature(s)" if shape[0] else "sample(s)"
+        raise ValueError(f"X is empty: 0 {what} (shape={shape}) while a minimum of 1 is required.")
+
+
+def _refuse_text(values: Array, first: int) -> None:
+    for position, column in enumerate(values.T, first):
         for entry in column.tolist():
             if isinstance(entry, str | bytes) and (values.dtype == object or not _is_number(entry)):
                 raise not_numeric(position, f"it holds {entry!r}")
     if values.dtype != object:
-        raise not_numeric(0, "it holds text")
+        raise not_numeric(first, "it holds text")
 
 
 def _is_number(text: str | bytes) -> bool:
@@ -151,8 +171,11 @@ def _is_number(text: str | bytes) -> bool:
     return True
 
 
-def dense_values(X: Any) -> tuple[Array, bool]:
-    """An array that the core can read, and whether the caller's was float32."""
+def dense_values(X: Any, first: int = 0) -> tuple[Array, bool]:
+    """An array that the core can read, and whether the caller's was float32.
+
+    Errors count its columns from `first`.
+    """
     values = np.ma.filled(X.astype(float), np.nan) if np.ma.isMaskedArray(X) else np.asarray(X)
     check_two_dimensions(values.shape)
     kind, size = values.dtype.kind, values.dtype.itemsize
@@ -160,9 +183,9 @@ def dense_values(X: Any) -> tuple[Array, bool]:
     if kind == "c":
         raise ValueError("Complex data not supported in X.")
     if kind in "OUST":
-        _refuse_text(values)
+        _refuse_text(values, first)
     elif kind not in "biuf":
-        raise not_numeric(0, values.dtype)
+        raise not_numeric(first, values.dtype)
     if readable(values):
         return values, single
     # float32 holds booleans and small integers exactly, in half the memory.
@@ -177,6 +200,14 @@ def sparse_view(X: Any) -> _core.DesignMatrix | None:
     return _core.sparse(
         values, indices, starts, rows=X.shape[0], columns=X.shape[1], by_row=X.format == "csr"
     )
+
+
+def shifted_entries(X: Any, shift: Array | None) -> Any:
+    """A sparse matrix less `shift`. A shifted column has no zeros in any row that counts."""
+    if shift is None:
+        return X
+    X = X.tocsr()
+    return type(X)((X.data - shift[X.indices], X.indices, X.indptr), X.shape)
 
 
 def sparse_values(X: Any) -> tuple[Any, _core.DesignMatrix]:

@@ -9,6 +9,7 @@ import numpy as np
 
 from fastlogit import _core
 from fastlogit._data import conversion
+from fastlogit._data.blocks import BlockMatrix
 from fastlogit._data.columns import Columns
 from fastlogit._types import Array, Flags, Floats, Integers
 
@@ -20,11 +21,16 @@ _LARGEST_RATIO = 1e15
 _MOST_COLUMNS = 1 << 27
 # Empty columns are looked for past the first count if entries are few, and always past the second.
 _MANY_COLUMNS, _VERY_MANY_COLUMNS = 1 << 14, 1 << 18
+_FOR_NAN = 'Drop those rows, fill them in, or fit an estimator with missing="indicator".'
 
 
 def classifier_family(outputs: int) -> _core.Family:
     """That of a classifier with this many rows of coefficients."""
     return _core.Family.binomial() if outputs == 1 else _core.Family.multinomial(outputs)
+
+
+class EmptyColumn(ValueError):
+    """All of a column's values are missing, so it may not be one of numbers at all."""
 
 
 class Moments(NamedTuple):
@@ -74,13 +80,18 @@ class Moments(NamedTuple):
 class Design:
     """X in any form that users hold it. Arrays and CSR or CSC matrices of floats are not copied."""
 
-    origin: Columns | None = None  # set if this is X without its empty columns
+    origin: Columns | None = None  # set if this is X without its empty columns, or a table
+    in_blocks = False  # it counts as sparse too
 
     def __init__(self, X: Any) -> None:
         self.labels: list[Any] | None = None
         self.sparse = False
         if type(X) is np.ndarray and conversion.readable(X):
             self.single = X.itemsize == 4
+        elif isinstance(X, BlockMatrix):
+            self.origin, self.labels, self.view = X.features, X.features.labels, X.view()
+            self.sparse = self.in_blocks = True
+            self.single = False
         else:
             conversion.refuse_lazy(X, "X")
             self.labels = conversion.column_labels(X)
@@ -97,11 +108,7 @@ class Design:
         self.rows: int = X.shape[0]
         self.columns: int = X.shape[1]
         self.stored: int = X.nnz if self.sparse else X.size
-        if not (self.rows and self.columns):
-            what = "feature(s)" if self.rows else "sample(s)"
-            raise ValueError(
-                f"X is empty: 0 {what} (shape={X.shape}) while a minimum of 1 is required."
-            )
+        conversion.check_not_empty(X.shape)
 
     def name(self, position: Any) -> Any:
         return (self.origin or Columns(self.columns, self.labels)).name(position)
@@ -110,6 +117,8 @@ class Design:
         """Its columns, less the empty ones if those are most of very many."""
         if self.columns > _MOST_COLUMNS:
             raise ValueError(f"X has {self.columns} columns, and the limit is {_MOST_COLUMNS}.")
+        if self.in_blocks:
+            return self.values.features
         many = min(max(self.stored // 4, _MANY_COLUMNS), _VERY_MANY_COLUMNS)
         if not self.sparse or self.columns <= many:
             return Columns(self.columns, self.labels)
@@ -142,6 +151,8 @@ class Design:
         return narrow
 
     def column(self, position: int) -> Array:
+        if self.in_blocks:
+            return np.ravel(self.values.with_columns(np.array([position])).toarray())
         picked = self.values[:, [position]]
         return np.ravel(picked.toarray() if self.sparse else picked)
 
@@ -181,7 +192,11 @@ class Design:
         """
         count = self.rows if rows is None else len(rows)
         # Picking any rows of a CSC matrix reads all of it.
-        values = self.values.tocsr() if self.sparse and rows is None else self.values
+        values = (
+            self.values.tocsr()
+            if self.sparse and rows is None and not self.in_blocks
+            else self.values
+        )
         whole = self.sparse and values.format == "csc"
         width = self.columns if rows is None else self.stored // max(self.rows, 1)
         step = max(count if whole else (1 << 18) // (width * spread + 1), 16)
@@ -213,15 +228,12 @@ class Design:
         """A view of the kept columns less `shift`, which only sparse data needs a copy for."""
         if kept is None and shift is None:
             return self.view
+        if self.in_blocks:
+            return (self.values if kept is None else self.values.with_columns(kept)).view(shift)
         values = self.values if kept is None else self.values[:, kept]
         if not self.sparse:
             return _core.dense(Design(values).values, shift)
-        if shift is not None:
-            # A shifted column has no zeros in any row that counts.
-            values = values.tocsr()
-            shifted = (values.data - shift[values.indices], values.indices, values.indptr)
-            values = type(values)(shifted, values.shape)
-        return Design(values).view
+        return Design(conversion.shifted_entries(values, shift)).view
 
 
 def typical_size(column: Array) -> float:
@@ -239,7 +251,7 @@ def feature_names(labels: list[Any] | None) -> Array | None:
 def _refuse_non_finite(entries: Array, name: object) -> None:
     for fault, bad in (("NaN", np.isnan(entries)), ("infinity", np.isinf(entries))):
         if bad.any():
-            raise ValueError(
+            raise (EmptyColumn if fault == "NaN" and bad.all() else ValueError)(
                 f"Input X contains {fault}. The first is in column {name!r}, row {bad.argmax()}. "
-                "Drop those rows or fill them in, for example with SimpleImputer."
+                + (_FOR_NAN if fault == "NaN" else "Drop those rows, or replace the value.")
             )

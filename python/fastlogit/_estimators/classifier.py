@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -12,9 +12,13 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from fastlogit import _core
 from fastlogit._data.columns import Columns
 from fastlogit._data.conversion import column_labels, is_dask, is_from, is_sparse
-from fastlogit._data.design import Design, feature_names
+from fastlogit._data.design import Design, Moments, feature_names
 from fastlogit._data.frames import check_same_labels, take_named, without_columns
 from fastlogit._data.labels import output_classes, row_offsets, row_weights, scored_labels
+from fastlogit._data.table.readers import Reader, any_reader
+from fastlogit._data.table.schema import Schema
+from fastlogit._data.table.translation import schema_of
+from fastlogit._estimators import coefficients
 from fastlogit._export.storage import Stored
 from fastlogit._fit.settings import number
 from fastlogit._threads import count_threads
@@ -44,7 +48,7 @@ def link(
 class LinearClassifier(Stored, ClassifierMixin, BaseEstimator):
     n_jobs: int | None = None
     classes_: Array
-    coef_: Any
+    coef_: Any = coefficients.Coefficients()
     intercept_: Any
     n_features_in_: int
     _one_vs_rest = False
@@ -52,32 +56,73 @@ class LinearClassifier(Stored, ClassifierMixin, BaseEstimator):
     _named: Sequence[str] = ()  # the columns that held labels, weights or offsets
     _labels: list[Any] | None = None  # of a frame whose names are not all text
     _spreads: Spreads | None = None
+    _schema: Schema | None = None  # unless X was a plain matrix of numbers
+    _weight = np.nan  # of the training rows
+    categorical_features: Any
+    missing: str
+    _added_in_format_2: ClassVar = {
+        "categorical_features": None,
+        "missing": "error",
+        "min_frequency": None,
+    }
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = self.missing == "indicator"
         return tags
 
-    def _publish(self, features: Columns, variances: Floats, **fitted: Any) -> None:
+    def _publish(self, features: Columns, moments: Moments, **fitted: Any) -> None:
         """Sets all fitted attributes in one step, so that a failed fit changes none."""
-        if (names := feature_names(features.labels)) is None:
+        inputs = features.inputs
+        if (names := feature_names(inputs.labels)) is None:
             self.__dict__.pop("feature_names_in_", None)
         else:
             fitted["feature_names_in_"] = names
         self.__dict__.update(
             fitted,
-            n_features_in_=features.total,
-            _labels=features.labels if names is None else None,
-            _spreads=(features.occupied, np.sqrt(variances)),
+            n_features_in_=inputs.total,
+            _schema=features.schema,
+            _weight=moments.weight,
+            _labels=inputs.labels if names is None else None,
+            _spreads=(features.occupied, np.sqrt(moments.variance)),
         )
 
     def _fitted_labels(self) -> list[Any] | None:
         return list(self.feature_names_in_) if hasattr(self, "feature_names_in_") else self._labels
 
+    def _features(self, count: int) -> Columns:
+        """The columns that its coefficients belong to, given their number."""
+        return (
+            Columns(count, self._fitted_labels()) if self._schema is None else self._schema.features
+        )
+
+    def _described(self) -> Schema:
+        return schema_of(self._features(self._dense_coef().shape[1]), self._weight)
+
+    @property
+    def coef_names_(self) -> Array:
+        return np.array(self._described().names, dtype=object)
+
+    @property
+    def feature_importances_(self) -> Floats:
+        if self._schema is None:
+            raise AttributeError("Only a model of a table has feature_importances_. Use coef_.")
+        return coefficients.importances(self._schema, self._dense_coef())
+
+    def coef_table(self) -> Any:
+        """A pandas frame with a row for each coefficient, under its name.
+
+        Its columns are `variable`, `level`, `rows`, `coefficient` and `odds_ratio`, and for several
+        classes also `class`. `rows` counts the training rows that have the level, or for a number
+        those that have a value, by their sample weights.
+        """
+        return coefficients.table(self._described(), self._dense_coef(), self.classes_)
+
     def _dense_coef(self) -> Floats:
-        if not hasattr(self, "coef_"):
+        if "coef_" not in self.__dict__:
             check_is_fitted(self, "coef_")
-        coef = self.coef_
+        coef = self.__dict__["coef_"]
         return (
             coef
             if type(coef) is np.ndarray
@@ -104,11 +149,21 @@ class LinearClassifier(Stored, ClassifierMixin, BaseEstimator):
                 "features as input."
             )
 
-    def _matching_design(self, X: Any, columns: int) -> Design:
+    def _matching(self, X: Any) -> Any:
         if type(X) is not np.ndarray or hasattr(self, "feature_names_in_"):
             X = without_columns(X, self._named)
             self._check_names(X)
-        design = Design(X)
+        return X
+
+    def _matching_reader(self, X: Any) -> Reader:
+        reader = any_reader(self._matching(X))
+        self._check_count(reader.width, self.n_features_in_)
+        return reader
+
+    def _matching_design(self, X: Any, columns: int) -> Design:
+        if self._schema is not None:
+            return Design(self._schema.encode_new(self._matching_reader(X)))
+        design = Design(self._matching(X))
         self._check_count(design.columns, columns)
         return design
 
@@ -223,6 +278,11 @@ class LinearClassifier(Stored, ClassifierMixin, BaseEstimator):
         if self._needs_offset:
             raise ValueError(
                 "scikit-learn has no offsets, so it cannot give this model's predictions."
+            )
+        if self._schema is not None:
+            raise ValueError(
+                "This model reads categories or missing values itself, which scikit-learn's "
+                "LogisticRegression cannot."
             )
         shared = {
             name: getattr(self, name)

@@ -11,6 +11,7 @@ from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping
 from fastlogit._data.conversion import is_dask
 from fastlogit._data.frames import take_named
 from fastlogit._data.labels import row_weights, scored_labels
+from fastlogit._data.table.rules import TableRules
 from fastlogit._estimators.classifier import LinearClassifier
 from fastlogit._estimators.grids import given_grid, grid_size
 from fastlogit._estimators.logistic import model_attributes
@@ -74,7 +75,7 @@ class LogisticRegressionCV(LinearClassifier):
         The candidates, in the order given.
     scores_ : ndarray of shape (folds, l1_ratios, Cs)
         The validation scores. A fold whose score is undefined holds NaN and has no say.
-    coefs_paths_ : ndarray of shape (folds, l1_ratios, Cs, rows of coef_, features + 1)
+    coefs_paths_ : ndarray of shape (folds, l1_ratios, Cs, rows of coef_, coefficients + 1)
         Every model fitted, with its intercept last if there is one.
     n_iter_ : ndarray of shape (folds, l1_ratios, Cs)
         Their iterations.
@@ -109,6 +110,9 @@ class LogisticRegressionCV(LinearClassifier):
         penalty_factor: Any = None,
         bounds: Any = None,
         selection: str = "best",
+        categorical_features: Any = None,
+        missing: str = "error",
+        min_frequency: float | None = None,
     ) -> None:
         self.Cs = Cs
         self.l1_ratios = l1_ratios
@@ -132,6 +136,9 @@ class LogisticRegressionCV(LinearClassifier):
         self.penalty_factor = penalty_factor
         self.bounds = bounds
         self.selection = selection
+        self.categorical_features = categorical_features
+        self.missing = missing
+        self.min_frequency = min_frequency
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None, **params: Any
@@ -141,7 +148,10 @@ class LogisticRegressionCV(LinearClassifier):
         With metadata routing enabled, `params` such as `groups` go to the splitter and the scorer.
         """
         settings, Cs, ratios = self._checked()
-        data = EstimatorData(X, y, sample_weight, offset, self.class_weight, settings.threads)
+        rules = TableRules.of(self, bool(np.isfinite(Cs).any()))
+        data = EstimatorData(
+            X, y, sample_weight, offset, self.class_weight, rules, settings.threads
+        )
         check_weighted_classes(data)
         settings = settings.constrained(self, data.features, data.outputs)
         split_params, score_params = self._route("fit", data.sample_weights, params)
@@ -185,7 +195,7 @@ class LogisticRegressionCV(LinearClassifier):
             coef, intercept, fitted["fit_report_"] = (
                 final.coef[0],
                 final.intercept[0],
-                final.reports[0],
+                final.reports[0]._after(data.passes),
             )
             warn_about([*paths, final])
         else:
@@ -211,7 +221,7 @@ class LogisticRegressionCV(LinearClassifier):
         self.__dict__.pop("fit_report_", None)
         self._publish(
             data.features,
-            data.moments.variance,
+            data.moments,
             **model_attributes(data, settings, coef, intercept),
             **fitted,
         )

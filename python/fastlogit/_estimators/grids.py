@@ -40,7 +40,7 @@ def _curvatures(data: EstimatorData, settings: Settings) -> Floats:
     mean, variance = data.moments.mean, data.moments.variance
     square = variance if settings.fit_intercept else variance + mean**2
     if settings.standardize:
-        square = square / np.where(variance > 0, variance, 1)
+        square = square / np.where((variance == 0) | data.features.indicators(), 1, variance)
     factors = np.broadcast_to(settings.factors, square.shape)
     live = (square > 0) & (factors > 0)
     total = data.totals.sum()

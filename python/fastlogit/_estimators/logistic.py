@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from fastlogit._data.conversion import is_dask
+from fastlogit._data.table.rules import TableRules
+from fastlogit._data.table.translation import schema_of, translate
 from fastlogit._estimators.classifier import LinearClassifier
 from fastlogit._exceptions import warn
 from fastlogit._fit.formulation import Formulation, check_weighted_classes
@@ -76,27 +78,40 @@ class LogisticRegression(LinearClassifier):
     verbose : int, default=0
         1 shows a progress bar, and 2 prints each iteration.
     warm_start : bool, default=False
-        Start from the last fit, if its classes and columns are the same.
+        Start from the last fit, if its classes are the same. Columns and levels go by name.
     n_jobs : int, default=None
         Threads; by default, the cores that the process may use. It never changes the result.
     multi_class : {"auto", "multinomial", "ovr"}, default="auto"
         The model for three classes or more. "auto" is multinomial, except with "liblinear".
     standardize : bool, default=False
         Penalise the coefficients of standardised columns, as a `StandardScaler` pipeline does.
-        `coef_` stays in the original units. Without an intercept, columns are not centred.
+        `coef_` stays in the original units. Without an intercept, columns are not centred. Levels
+        and flags are not scaled.
     penalty_factor : array, series or dict, default=None
         Multiplies each column's penalty; 0 leaves it free. A series or a dict is keyed by name or
         position.
     bounds : tuple or dict, default=None
         Limits on `coef_`: `(lower, upper)`, each None, a number, an array or a series by name; or a
-        dict from column to `(lower, upper)`.
+        dict from column to `(lower, upper)`. Like `penalty_factor`, it may name a whole factor or
+        one coefficient, such as "grade[A]".
+    categorical_features : list, default=None
+        More columns to take as factors: names, positions or a mask. A frame's text and categorical
+        columns are factors in any case.
+    missing : {"error", "indicator"}, default="error"
+        For missing numbers. "indicator" fills in the training mean, and adds a flag for each column
+        that had any. A missing category is always a level.
+    min_frequency : int or float, default=None
+        Levels with fewer rows than this count, or share, get one coefficient together. Levels that
+        the fit did not see then join them.
 
     Attributes
     ----------
     classes_ : ndarray of shape (classes,)
         The sorted labels.
-    coef_ : ndarray of shape (1, features) or (classes, features)
+    coef_ : ndarray of shape (1, coefficients) or (classes, coefficients)
         For two classes, the log-odds of the second.
+    coef_names_ : ndarray of shape (coefficients,)
+        Each column's name, or for a factor each level's, as in "grade[A]". Flags come last.
     intercept_ : ndarray of shape (1,) or (classes,)
         The intercepts.
     n_iter_ : ndarray of shape (1,)
@@ -104,7 +119,7 @@ class LogisticRegression(LinearClassifier):
     fit_report_ : FitReport
         Why the solver stopped, and its history.
     n_features_in_ : int
-        The number of columns.
+        The number of columns of X.
     feature_names_in_ : ndarray of shape (features,)
         Their names, if X was a frame with text names.
     """
@@ -133,6 +148,9 @@ class LogisticRegression(LinearClassifier):
         standardize: bool = False,
         penalty_factor: Any = None,
         bounds: Any = None,
+        categorical_features: Any = None,
+        missing: str = "error",
+        min_frequency: float | None = None,
     ) -> None:
         self.penalty = penalty
         self.C = C
@@ -152,6 +170,9 @@ class LogisticRegression(LinearClassifier):
         self.standardize = standardize
         self.penalty_factor = penalty_factor
         self.bounds = bounds
+        self.categorical_features = categorical_features
+        self.missing = missing
+        self.min_frequency = min_frequency
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> Self:
         """Fit the model.
@@ -159,7 +180,7 @@ class LogisticRegression(LinearClassifier):
         Parameters
         ----------
         X : array, sparse matrix, data frame or Dask collection of shape (rows, features)
-            Numbers. It is never changed.
+            Numbers, and in a frame also text and categories. It is never changed.
         y : array of shape (rows,), or str
             Labels of any one type. Like the next two, it may name a column of a frame X. That
             column is then no feature, and predictions ignore it.
@@ -168,17 +189,19 @@ class LogisticRegression(LinearClassifier):
         offset : array of shape (rows,) or (rows, classes), or str, default=None
             A known part of each score. For several classes, a list names a column for each.
         """
-        settings, C, l1_ratio = self._checked(type(X) is np.ndarray and X.size < 1000)
+        settings, rules, C, l1_ratio = self._checked(type(X) is np.ndarray and X.size < 1000)
         data: Training
         if type(X) is not np.ndarray and is_dask(X):
             from fastlogit._streams.dask import DaskRows
             from fastlogit._streams.stream import Stream
 
             rows = DaskRows(X, y, sample_weight, offset)
-            data = Stream(rows, self.class_weight)
+            data = Stream(rows, self.class_weight, rules)
             data.named = rows.named
         else:
-            data = EstimatorData(X, y, sample_weight, offset, self.class_weight, settings.threads)
+            data = EstimatorData(
+                X, y, sample_weight, offset, self.class_weight, rules, settings.threads
+            )
         return self._fit(data, settings, C, l1_ratio)
 
     def fit_chunks(self, source: Callable[[], Iterable[tuple[Any, ...]]]) -> Self:
@@ -194,12 +217,15 @@ class LogisticRegression(LinearClassifier):
         from fastlogit._streams.chunks import ChunkedRows
         from fastlogit._streams.stream import Stream
 
-        settings, C, l1_ratio = self._checked()
+        settings, rules, C, l1_ratio = self._checked()
         return self._fit(
-            Stream(ChunkedRows(source, settings.threads), self.class_weight), settings, C, l1_ratio
+            Stream(ChunkedRows(source, settings.threads), self.class_weight, rules),
+            settings,
+            C,
+            l1_ratio,
         )
 
-    def _checked(self, tiny: bool = False) -> tuple[Settings, float, float]:
+    def _checked(self, tiny: bool = False) -> tuple[Settings, TableRules, float, float]:
         flag("dual", self.dual)
         flag("warm_start", self.warm_start)
         C = inverse_strength("C", self.C)
@@ -208,7 +234,8 @@ class LogisticRegression(LinearClassifier):
         )
         if self.penalty is None and C not in (1, math.inf):
             warn("Setting penalty=None will ignore the C and l1_ratio parameters")
-        return Settings.of(self, tiny), math.inf if self.penalty is None else C, l1_ratio
+        C = math.inf if self.penalty is None else C
+        return Settings.of(self, tiny), TableRules.of(self, C < math.inf), C, l1_ratio
 
     def _fit(self, data: Training, settings: Settings, C: float, l1_ratio: float) -> Self:
         check_weighted_classes(data)
@@ -217,10 +244,10 @@ class LogisticRegression(LinearClassifier):
             [Formulation.of(data, settings, [C], l1_ratio, self._start(data))]
         )[0]
         warn_about([solution])
-        report = solution.reports[0]
+        report = solution.reports[0]._after(data.passes)
         self._publish(
             data.features,
-            data.moments.variance,
+            data.moments,
             **model_attributes(data, settings, solution.coef[0], solution.intercept[0]),
             n_iter_=np.array([report.n_iter], dtype=np.int32),
             fit_report_=report,
@@ -231,15 +258,16 @@ class LogisticRegression(LinearClassifier):
     def _start(self, data: Training) -> tuple[Floats, Floats] | None:
         if not (self.warm_start and hasattr(self, "coef_")):
             return None
-        coef, names = self._dense_coef(), self._fitted_labels()
-        if (
-            coef.shape != (data.outputs, data.features.total)
-            or getattr(self, "classes_", data.classes).tolist() != data.classes.tolist()
-            or (names and data.features.labels not in (None, names))
-        ):
+        coef, classes = self._dense_coef(), getattr(self, "classes_", data.classes)
+        old = self._features(coef.shape[-1])
+        if coef.shape != (data.outputs, old.total) or classes.tolist() != data.classes.tolist():
+            return None
+        intercept = np.zeros(len(coef)) + getattr(self, "intercept_", 0.0) * self.fit_intercept
+        if old.schema or data.features.schema or old != data.features.whole():
+            coef, intercept = translate(schema_of(old), schema_of(data.features), coef, intercept)
+        if not coef.any():
             return None
         coef = np.array(data.features.narrow(coef), dtype=float)
-        intercept = np.zeros(len(coef)) + getattr(self, "intercept_", 0.0) * self.fit_intercept
         # On other units or after separation, the old model may be far worse than none.
         mean, variance = data.moments.mean, data.moments.variance
         at_mean = dot(coef, mean) + intercept

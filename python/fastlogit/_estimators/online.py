@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 from contextlib import nullcontext
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -21,6 +22,12 @@ from fastlogit._data.labels import (
     positions_in,
     row_weights,
 )
+from fastlogit._data.table.readers import Table
+from fastlogit._data.table.rules import TableRules
+from fastlogit._data.table.schema import Schema
+from fastlogit._data.table.survey import Survey, survey_training
+from fastlogit._data.table.text import refuse_doubtful_text
+from fastlogit._data.table.translation import sources
 from fastlogit._estimators.classifier import LinearClassifier
 from fastlogit._estimators.online_state import State
 from fastlogit._exceptions import listed, warn
@@ -67,10 +74,17 @@ class OnlineLogisticRegression(LinearClassifier):
         In `fit`, 1 shows a progress bar and 2 prints each epoch.
     n_jobs : int, default=None
         Threads, as in `LogisticRegression`.
+    categorical_features : list, default=None
+        As in `LogisticRegression`. The first batch decides which columns are factors, and
+        `partial_fit` adds their levels as they come.
+    missing : {"error", "indicator"}, default="error"
+        As in `LogisticRegression`, with the mean of the rows so far.
+    min_frequency : int or float, default=None
+        As in `LogisticRegression`. A level leaves the pool once it has that many rows.
 
     Attributes
     ----------
-    classes_, coef_, intercept_, n_features_in_, feature_names_in_
+    classes_, coef_, coef_names_, intercept_, n_features_in_, feature_names_in_
         As in `LogisticRegression`. `partial_fit` goes on from any `coef_` and `intercept_` that you
         assign.
     n_iter_ : int
@@ -82,6 +96,7 @@ class OnlineLogisticRegression(LinearClassifier):
     __module__ = "fastlogit"
     loss = "log_loss"  # for models stored without it
     _state: dict[str, Any]
+    _survey: dict[str, Any]  # of a table's rows so far
 
     def __init__(
         self,
@@ -99,6 +114,9 @@ class OnlineLogisticRegression(LinearClassifier):
         class_weight: Any = None,
         verbose: int = 0,
         n_jobs: int | None = None,
+        categorical_features: Any = None,
+        missing: str = "error",
+        min_frequency: float | None = None,
     ) -> None:
         self.penalty = penalty
         self.loss = loss
@@ -113,6 +131,9 @@ class OnlineLogisticRegression(LinearClassifier):
         self.class_weight = class_weight
         self.verbose = verbose
         self.n_jobs = n_jobs
+        self.categorical_features = categorical_features
+        self.missing = missing
+        self.min_frequency = min_frequency
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Start afresh, and learn from these rows until the objective settles."""
@@ -123,7 +144,7 @@ class OnlineLogisticRegression(LinearClassifier):
         tol = None if self.tol is None else number("tol", self.tol, 0)
         verbose = whole_number("verbose", self.verbose, 0)
         X, (y, sample_weight), named = take_named(X, y=y, sample_weight=sample_weight)
-        design = Design(X)
+        design, survey = self._first_design(X, sample_weight)
         classes, codes = encode(label_array(y, design.rows))
         batch = _Batch(self, design, classes, codes, sample_weight)
         check_class_count(classes, design.rows)
@@ -152,7 +173,7 @@ class OnlineLogisticRegression(LinearClassifier):
                 "max_iter.",
                 ConvergenceWarning,
             )
-        return self._keep(batch, classes, design.labels, named, epoch)
+        return self._keep(batch, classes, design.labels, named, epoch, survey)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Learn from each of these rows once. The first call must list all the `classes`."""
@@ -173,13 +194,46 @@ class OnlineLogisticRegression(LinearClassifier):
             )
         X, (y, sample_weight), named = take_named(X, y=y, sample_weight=sample_weight)
         model = self._current_model(len(output_classes(known)))
-        design = Design(X) if model is None else self._matching_design(X, model[0].shape[1])
+        state = State.restored(self._state) if started else None
+        if model is None:
+            design, survey = self._first_design(X, sample_weight)
+        elif self._schema is None:
+            design, survey = self._matching_design(X, model[0].shape[1]), None
+        else:
+            design, survey = self._next_design(self._schema, X, sample_weight)
+            # The schema only grows, so every old coefficient has a place in the new one.
+            origins = sources(self._schema, design.values.features.schema, exact=True)
+            model = np.where(origins >= 0, model[0][:, origins], 0), model[1]
+            if state is not None:
+                state.spread(Columns(len(origins), None, np.flatnonzero(origins >= 0)))
         codes = positions_in(known, label_array(y, design.rows))
         batch = _Batch(self, design, known, codes, sample_weight)
-        batch.attach(State.restored(self._state) if started else self._fresh_state(batch), model)
+        batch.attach(state or self._fresh_state(batch), model)
         batch.epoch()
         labels = self._fitted_labels() if started else design.labels
-        return self._keep(batch, known, labels, list(dict.fromkeys([*self._named, *named])), 1)
+        return self._keep(
+            batch, known, labels, list(dict.fromkeys([*self._named, *named])), 1, survey
+        )
+
+    def _rules(self) -> TableRules:
+        return TableRules.of(self, self.penalty is not None and self.alpha != 0)
+
+    def _first_design(self, X: Any, sample_weight: Any) -> tuple[Design, Survey | None]:
+        rules = self._rules()
+        if (reader := rules.reader(X)) is None:
+            return Design(X), None
+        table, survey = survey_training(reader, rules, row_weights(sample_weight, reader.rows), 1)
+        refuse_doubtful_text(survey)
+        return Design(Schema.learn(survey, rules).encode(table)), survey
+
+    def _next_design(self, before: Schema, X: Any, sample_weight: Any) -> tuple[Design, Survey]:
+        rules = replace(self._rules(), fills_missing=before.means is not None)
+        table = Table.read(self._matching_reader(X), before.factors)
+        for at, factor in before.factors.items():
+            factor.check_type(table.factors[at], before.inputs.name(at))
+        own = Survey.of(table, row_weights(sample_weight, table.rows), rules.fills_missing, 1)
+        survey = Survey.restored(self._survey).merged(own)
+        return Design(Schema.learn(survey, rules, before).encode(table)), survey
 
     def _fresh_state(self, batch: _Batch) -> State:
         seed = int(check_random_state(self.random_state).randint(1 << 31))
@@ -192,6 +246,7 @@ class OnlineLogisticRegression(LinearClassifier):
         coef = numbers(self._dense_coef(), "coef_")
         intercept = numbers(getattr(self, "intercept_", 0), "intercept_")
         columns = getattr(self, "n_features_in_", coef.shape[-1] if coef.ndim else 1)
+        columns = columns if self._schema is None else self._schema.size
         if coef.shape != (outputs, columns) or intercept.shape not in ((), (outputs,)):
             raise ValueError(
                 f"coef_ and intercept_ have the shapes {coef.shape} and {intercept.shape}, but "
@@ -200,7 +255,13 @@ class OnlineLogisticRegression(LinearClassifier):
         return coef, intercept + np.zeros(outputs)
 
     def _keep(
-        self, batch: _Batch, classes: Array, labels: list[Any] | None, named: list[str], epochs: int
+        self,
+        batch: _Batch,
+        classes: Array,
+        labels: list[Any] | None,
+        named: list[str],
+        epochs: int,
+        survey: Survey | None,
     ) -> Self:
         if batch.looks_sorted:
             warn(
@@ -212,7 +273,7 @@ class OnlineLogisticRegression(LinearClassifier):
         coef, intercept = state.model()
         self._publish(
             batch.columns._replace(labels=labels),
-            state.statistics.variance,
+            state.statistics,
             classes_=classes,
             coef_=batch.columns.widen(coef),
             intercept_=intercept,
@@ -220,6 +281,7 @@ class OnlineLogisticRegression(LinearClassifier):
             t_=state.rows_seen + 1,
             _state=vars(state),
             _named=named,
+            _survey=survey and survey.stored(),
         )
         return self
 

@@ -93,14 +93,17 @@ class State:
         own = wanted._replace(occupied=self.occupied)
         both = own.union(wanted)
         if both.seen > own.seen:
-            places = own.within(both)
-            cells = np.zeros((both.seen + 1, *self.cells.shape[1:]))
-            cells[np.append(places.occupied, both.seen)] = self.cells  # type: ignore[arg-type]
-            self.cells, self.centre = cells, places.widen(self.centre)
-            self.moments = tuple(self.statistics.widened(places))  # type: ignore[assignment]
-            self.assigned = None if self.assigned is None else places.widen(self.assigned)
+            self.spread(own.within(both))
         self.occupied = both.occupied
         return both
+
+    def spread(self, places: Columns) -> None:
+        """Moves its columns to these places among more, which have had only zeros so far."""
+        cells = np.zeros((places.total + 1, *self.cells.shape[1:]))
+        cells[np.append(places.occupied, places.total)] = self.cells  # type: ignore[arg-type]
+        self.cells, self.centre = cells, places.widen(self.centre)
+        self.moments = tuple(self.statistics.widened(places))  # type: ignore[assignment]
+        self.assigned = None if self.assigned is None else places.widen(self.assigned)
 
     def assign(self, coef: Floats, intercept: Floats) -> None:
         """Goes on from this model, if it is not the state's own."""

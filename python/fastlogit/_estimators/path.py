@@ -6,7 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from fastlogit._data.columns import Columns
 from fastlogit._data.design import feature_names
+from fastlogit._data.table.rules import TableRules
+from fastlogit._data.table.schema import Schema
+from fastlogit._data.table.translation import schema_of
 from fastlogit._estimators.grids import given_grid, grid_size, path_grid
 from fastlogit._export.storage import Stored
 from fastlogit._fit.formulation import check_size, check_weighted_classes
@@ -25,7 +29,7 @@ class LogisticPath(Stored):
     ----------
     Cs : ndarray of shape (Cs,)
         The values of C.
-    coefs : ndarray of shape (Cs, 1, features) or (Cs, classes, features)
+    coefs : ndarray of shape (Cs, 1, coefficients) or (Cs, classes, coefficients)
         Each model's `coef_`.
     intercepts : ndarray of shape (Cs, 1) or (Cs, classes)
         Each model's `intercept_`.
@@ -52,6 +56,14 @@ class LogisticPath(Stored):
     classes: Array
     feature_names: Array | None
     _spreads: Spreads | None = field(default=None, init=False, repr=False)
+    _schema: Schema | None = field(default=None, init=False, repr=False)
+
+    @property
+    def coef_names(self) -> Array:
+        """Each coefficient's name, as in `coef_names_`."""
+        labels = None if self.feature_names is None else list(self.feature_names)
+        schema = self._schema or schema_of(Columns(self.coefs.shape[2], labels))
+        return np.array(schema.names, dtype=object)
 
 
 def logistic_path(
@@ -70,6 +82,9 @@ def logistic_path(
     standardize: bool = False,
     penalty_factor: Any = None,
     bounds: Any = None,
+    categorical_features: Any = None,
+    missing: str = "error",
+    min_frequency: float | None = None,
     multi_class: str = "auto",
     solver: str = "auto",
     tol: float = 1e-4,
@@ -100,7 +115,8 @@ def logistic_path(
         )
     ratios = [l1_ratio] if l1_ratio is not None else [1.0] if penalty == "auto" else None
     (share,) = l1_shares(penalty, ratios, "l1_ratio")
-    data = EstimatorData(X, y, sample_weight, offset, class_weight, settings.threads)
+    rules = TableRules.of(given, np.ndim(Cs) == 0 or bool(np.isfinite(given_grid(Cs)).any()))
+    data = EstimatorData(X, y, sample_weight, offset, class_weight, rules, settings.threads)
     check_weighted_classes(data)
     settings = settings.constrained(given, data.features, data.outputs)
     if np.ndim(Cs) == 0:
@@ -109,7 +125,7 @@ def logistic_path(
     else:
         grid = given_grid(Cs)
 
-    (solution,) = solve_paths([(data, share, None)], settings, grid)
+    (solution,) = solve_paths([(data, settings, share, None)], grid)
     warn_about([solution])
     coefs = data.features.widen(solution.coef, settings.resting)
     path = LogisticPath(
@@ -120,7 +136,8 @@ def logistic_path(
         np.array([2 * report.loss for report in solution.reports]),
         np.array([report.n_iter for report in solution.reports]),
         data.classes,
-        feature_names(data.features.labels),
+        feature_names(data.features.inputs.labels),
     )
+    path._schema = data.features.schema
     path._spreads = data.features.occupied, np.sqrt(data.moments.variance)
     return path

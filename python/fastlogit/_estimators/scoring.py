@@ -13,7 +13,9 @@ from sklearn.exceptions import UndefinedMetricWarning
 from sklearn.metrics import get_scorer
 
 from fastlogit import _core
+from fastlogit._data.conversion import column_labels
 from fastlogit._data.design import Design
+from fastlogit._data.table.readers import any_reader
 from fastlogit._estimators.classifier import link
 from fastlogit._estimators.logistic import LogisticRegression
 from fastlogit._exceptions import listed, warn
@@ -36,6 +38,7 @@ def _model(
     l1_ratio: float,
     coef: Floats,
     intercept: Floats,
+    reads_table: bool = False,
 ) -> LogisticRegression:
     model = LogisticRegression(
         C=C, l1_ratio=l1_ratio, fit_intercept=settings.fit_intercept, n_jobs=settings.threads
@@ -47,7 +50,14 @@ def _model(
         n_features_in_=coef.shape[1],
         _one_vs_rest=settings.one_vs_rest,
     )
+    if reads_table:
+        model._publish(data.features, data.moments)
     return model
+
+
+def _some_rows(X: Any, rows: Integers) -> Any:
+    X = any_reader(X).X
+    return X.take(rows) if column_labels(X) is not None and hasattr(X, "take") else X[rows]
 
 
 def takes_weights(scoring: Any) -> bool:
@@ -152,12 +162,10 @@ def score_path(
     if callable(scoring):
         scorer = _told_the_classes(scorer, data.classes)
     if callable(scoring) and data.offsets is None:
-        X, coefs = (
-            data.whole.values[rows],
-            (data.features.widen(c, settings.resting) for c in path.coef),
-        )
+        X = data.whole.values[rows] if data.table is None else _some_rows(data.given, rows)
+        coefs = (data.features.widen(coef, settings.resting) for coef in path.coef)
         models = (
-            _model(data, settings, C, l1_ratio, coef, intercept)
+            _model(data, settings, C, l1_ratio, coef, intercept, data.table is not None)
             for C, coef, intercept in zip(Cs.tolist(), coefs, path.intercept, strict=True)
         )
         return np.array([scorer(model, X, y, **params) for model in models], dtype=float)

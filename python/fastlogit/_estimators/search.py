@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
 import numpy as np
 
+from fastlogit._data.table.translation import translate
 from fastlogit._estimators.grids import next_C
 from fastlogit._estimators.scoring import mean_scores, score_path
 from fastlogit._fit.formulation import check_size
@@ -64,15 +65,18 @@ class Search:
                 )
                 if not fold.totals.any():
                     raise ValueError("A training fold has no rows, or none with weight.")
-                wanted += [(fold, ratio, next(own_start, None)) for ratio in ratios]
-                tests += [(_row_numbers(test, data.rows), ratio) for ratio in ratios]
-            for path, (test, ratio) in zip(solve_paths(wanted, settings, Cs), tests, strict=True):
-                paths.append(path)
+                own = settings.translated(data.features, fold.features)
+                for ratio in ratios:
+                    start = next(own_start, None)
+                    wanted.append((fold, own, ratio, start and _carried(data, fold, *start)))
+                    tests.append(_row_numbers(test, data.rows))
+            solved = zip(solve_paths(wanted, Cs), wanted, tests, strict=True)
+            for path, (fold, own, ratio, _), test in solved:
                 scores.append(
-                    score_path(
-                        self.scoring, self.score_params, data, settings, test, path, Cs, ratio
-                    )
+                    score_path(self.scoring, self.score_params, fold, own, test, path, Cs, ratio)
                 )
+                coef, intercept = _carried(fold, data, path.coef, path.intercept)
+                paths.append(replace(path, coef=coef, intercept=intercept))
         if not paths:
             raise ValueError(
                 "cv gave no folds. An iterator of folds serves only one fit; use a list."
@@ -93,6 +97,15 @@ class Search:
             Cs, scores = Cs[order], np.dstack([scores, their_scores])[..., order]
             paths = [joined(pair, order) for pair in zip(paths, more, strict=True)]
         return Cs, paths, scores
+
+
+def _carried(
+    old: EstimatorData, new: EstimatorData, coef: Floats, intercept: Floats
+) -> tuple[Floats, Floats]:
+    """Between a table and one of its folds, whose levels may differ."""
+    if old.features.schema is None or new.features.schema is None:
+        return coef, intercept
+    return translate(old.features.schema, new.features.schema, coef, intercept)
 
 
 def _row_numbers(rows: Any, count: int) -> Integers:

@@ -27,7 +27,7 @@ class FitReport:
     n_iter : int
         Iterations, the most of any class for one-vs-rest.
     n_passes : float
-        Reads of X by the solver, counting parts of it as fractions.
+        Reads of X, counting parts of it as fractions.
     loss : float
         The weighted sum of log losses.
     objective : float
@@ -48,6 +48,9 @@ class FitReport:
     objective: float
     gap: float
     history: Floats = field(repr=False, compare=False)
+
+    def _after(self, passes: float) -> FitReport:
+        return FitReport(**{**vars(self), "n_passes": self.n_passes + passes})
 
     @property
     def converged(self) -> bool:

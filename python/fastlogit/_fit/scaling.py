@@ -16,6 +16,7 @@ _SMALLEST_SPREAD = 1e-100
 # Past this many standard deviations, a mean is subtracted from each entry as it is read.
 # Correcting the sums afterwards, which is faster, would lose over three digits.
 _SHIFT_FROM = 1e3
+_MOST_COMMON = 4096  # columns, as the core gives no more a dense block
 
 
 def dot(rows: Floats, vector: Floats) -> Floats:
@@ -27,7 +28,7 @@ class Scaling:
     """Centres and scales the columns, and transforms the penalty so that the optimum is the same.
 
     `strength` is the weakest multiplier that the penalty will get. The vectors here cover the
-    `kept` columns, and then the intercept.
+    `kept` columns, and then the intercept. A table with factors says which columns are `dense`.
     """
 
     def __init__(
@@ -38,6 +39,7 @@ class Scaling:
         strength: float,
         sparse: bool,
         names: Columns,
+        dense: Flags | None = None,
     ) -> None:
         # A small fit spends most of its time in NumPy, and most of all in calls that mix types.
         mean, variance, lowest, highest = (
@@ -67,7 +69,8 @@ class Scaling:
             centre, idle = mean.copy(), constant
             centre[size <= spread] = 0.0
         elif self.has_intercept and settings.standardize:
-            centre, idle = mean, constant
+            centre = mean * ~np.asarray(names.indicators())
+            idle = constant & ~(names.indicators() & (lowest != 0))
         else:
             centre, idle = np.zeros(self.columns), constant & (lowest == 0)
         self.idle, self._lowest = idle, lowest
@@ -82,7 +85,7 @@ class Scaling:
                     f"{_SMALLEST_SPREAD:g}, which is too little to fit. Rescale it."
                 )
         if settings.standardize:
-            unit = np.where(constant, 1, spread)
+            unit = np.where(constant | names.indicators(), 1, spread)
             l2, l1 = l2 * unit**2, l1 * unit
         # Where the penalty outweighs the data, it sets the scale. Curvature is about weight / 8.
         per_weight = strength / moments.weight
@@ -110,7 +113,17 @@ class Scaling:
             if far.any():
                 self.shift = self.centre * far[self._kept]
                 table[0, :-1] -= self.shift
-        self.core = _core.Scaling(centre=table[0], scale=table[1], max_abs=self.max_abs)
+        commonest = [] if dense is None else self._commonest(moments, dense)
+        self.core = _core.Scaling(table[0], table[1], self.max_abs, commonest)
+
+    def _commonest(self, moments: Moments, dense: Flags) -> list[int]:
+        """The kept columns with entries in the most rows. For a level, that share is its mean."""
+        square = moments.mean**2
+        shares = np.where(dense, 2, square / np.maximum(square + moments.variance, 1e-300))
+        shares = np.where(self.idle, -1, shares)[self._kept]
+        least = np.partition(shares, cut := max(len(shares) - _MOST_COMMON, 0))[cut]
+        chosen = np.flatnonzero(shares >= max(least, 0))
+        return chosen[np.argsort(-shares[chosen], kind="stable")[:_MOST_COMMON]].tolist()
 
     @property
     def width(self) -> int:

@@ -11,6 +11,7 @@ import numpy as np
 
 from fastlogit._data.columns import Columns
 from fastlogit._data.constraints import coefficient_bounds, penalty_factors
+from fastlogit._data.table.translation import sources
 from fastlogit._exceptions import listed, warn
 from fastlogit._threads import count_threads
 from fastlogit._types import Floats
@@ -136,6 +137,19 @@ class Settings:
         if bounds is not None:
             settings.bounds, settings.resting = columns.narrow(bounds), np.clip(0.0, *bounds)
         return settings
+
+    def translated(self, old: Columns, new: Columns) -> Settings:
+        """For a fold of a table. A level that is new takes after its column's first coefficient."""
+        if old.schema is None or new.schema is None:
+            return self
+        origins, owners = sources(old.schema, new.schema), new.schema.owners()
+        origins = np.where(origins >= 0, origins, old.schema.starts[owners])
+        return replace(
+            self,
+            factors=self.factors if np.ndim(self.factors) == 0 else np.take(self.factors, origins),
+            bounds=None if self.bounds is None else self.bounds[..., origins],
+            resting=None,
+        )
 
     def algorithm(self, smooth: bool) -> str:
         if smooth or self.solver == "cd":

@@ -43,17 +43,16 @@ def solve(fits: Sequence[Formulation]) -> list[Solution]:
 
 
 def solve_paths(
-    paths: Sequence[tuple[Training, float, tuple[Floats, Floats] | None]],
-    settings: Settings,
+    paths: Sequence[tuple[Training, Settings, float, tuple[Floats, Floats] | None]],
     Cs: Floats,
 ) -> list[Solution]:
-    """For each data set, L1 share and start, the models at these values of C in their order."""
+    """For each path (data, settings, L1 share, start), the models at these Cs, in order."""
     rising = np.sort(Cs)
     grids = [grid.tolist() for grid in np.split(rising, [np.isfinite(rising).sum()]) if grid.size]
     solutions = solve(
         [
             Formulation.of(data, settings, grid, ratio, start)
-            for data, ratio, start in paths
+            for data, settings, ratio, start in paths
             for grid in grids
         ]
     )

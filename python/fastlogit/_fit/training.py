@@ -21,9 +21,14 @@ from fastlogit._data.labels import (
     row_offsets,
     row_weights,
 )
+from fastlogit._data.table.readers import Table
+from fastlogit._data.table.rules import TableRules
+from fastlogit._data.table.schema import Schema
+from fastlogit._data.table.survey import Survey, survey_training
+from fastlogit._data.table.text import refuse_doubtful_text
 from fastlogit._fit.family import Family
 from fastlogit._fit.scaling import Scaling
-from fastlogit._types import Array, Floats, Integers
+from fastlogit._types import Array, Flags, Floats, Integers
 
 # The multinomial keeps a probability for each row and class: 32 GB at this limit.
 _MOST_PROBABILITIES = 1 << 32
@@ -47,6 +52,9 @@ class Training:
     stored: int
     sparse: bool
     single: bool  # X was float32
+    factors = 0  # blocks of codes
+    dense: Flags | None = None  # of a matrix in blocks: its columns that are held whole
+    passes = 1.0  # over X, that the statistics took
     moments: Moments  # under the sample weights alone, as a StandardScaler would take them
     classes: Array
     totals: Floats  # of each class's weights
@@ -95,6 +103,9 @@ class InMemory(Training):
         self.design = design = self.whole.on(self.features)
         self.rows, self.columns, self.stored = design.rows, design.columns, design.stored
         self.sparse, self.single = design.sparse, design.single
+        self.factors, self.dense = 0, None
+        if design.in_blocks:
+            self.factors, self.dense = X.factors, X.dense_columns
 
     def _weigh(self, weights: Floats | None) -> None:
         self.weights = weights
@@ -129,12 +140,27 @@ class InMemory(Training):
 class EstimatorData(InMemory):
     """Labels and weights as scikit-learn's estimators take them."""
 
+    table: Table | None = None  # unless X is a plain matrix of numbers
+
     def __init__(
-        self, X: Any, y: Any, sample_weight: Any, offset: Any, class_weight: Any, threads: int
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        offset: Any,
+        class_weight: Any,
+        rules: TableRules,
+        threads: int,
     ) -> None:
         X, (y, sample_weight, offset), self.named = take_named(
             X, y=y, sample_weight=sample_weight, offset=offset
         )
+        self.given, self.rules = X, rules
+        if (reader := rules.reader(X)) is not None:
+            sample_weight = row_weights(sample_weight, reader.rows)
+            self.table, survey = survey_training(reader, rules, sample_weight, threads)
+            refuse_doubtful_text(survey)
+            X, self.passes = Schema.learn(survey, rules).encode(self.table), 2.0
         super().__init__(X, threads)
         self.y = label_array(y, self.rows)
         self.classes, self.codes = encode(self.y)
@@ -154,12 +180,14 @@ class EstimatorData(InMemory):
             self._weigh(by_row if self.weights is None else by_row * self.weights)
 
     def fold(self, rows: Integers, own_moments: bool, threads: int) -> EstimatorData:
-        """The same data, with no weight outside these rows."""
+        """The same data, with no weight outside these rows. A table's schema is theirs alone."""
         fold = copy.copy(self)
         times = np.bincount(rows, minlength=self.rows).astype(float)
         fold._weigh(times if self.weights is None else times * self.weights)
-        if own_moments:
-            fold.moments = self.design.moments(
-                times if self.sample_weights is None else times * self.sample_weights, threads
-            )
+        weights = times if self.sample_weights is None else times * self.sample_weights
+        if self.table is not None:
+            survey = Survey.of(self.table, weights, self.rules.fills_missing, threads)
+            fold._read(Schema.learn(survey, self.rules).lenient().encode(self.table))
+        if own_moments or self.table is not None:
+            fold.moments = fold.design.moments(weights, threads)
         return fold

@@ -2,7 +2,7 @@ from collections.abc import Callable, Iterable
 from itertools import count
 from typing import Any, TypeVar
 
-from fastlogit._streams.stream import Chunk
+from fastlogit._streams.statistics import Chunk
 
 T = TypeVar("T")
 

@@ -12,7 +12,7 @@ from dask.delayed import delayed
 from fastlogit._data.frames import without_columns
 from fastlogit._data.labels import label_array, row_weights
 from fastlogit._streams.dask_pairing import Paired
-from fastlogit._streams.stream import Chunk
+from fastlogit._streams.statistics import Chunk
 
 T = TypeVar("T")
 _FAN_IN = 8
@@ -68,7 +68,9 @@ def predict_lazily(model: Any, method: str, X: Any, offset: Any) -> Any:
         features = X
     else:
         model._check_names(features)
-    model._check_count(features.shape[1], model._dense_coef().shape[1])
+    model._check_count(
+        features.shape[1], getattr(model, "n_features_in_", model._dense_coef().shape[1])
+    )
     flat = method == "decision_function" and len(model.classes_) == 2
     empty = np.empty((0,) if flat else (0, len(model.classes_)))
     predict = delayed(partial(_predict_block, _snapshot(model), method, empty), traverse=False)

@@ -5,31 +5,39 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Protocol, TypeAlias, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
 from fastlogit import _core
 from fastlogit._data.columns import Columns
-from fastlogit._data.design import Design, Moments
-from fastlogit._data.frames import comparable, take_named
 from fastlogit._data.labels import (
     check_class_count,
     class_weights,
-    encode,
     label_array,
-    numbers,
     output_classes,
     positions_in,
     row_offsets,
     row_weights,
 )
+from fastlogit._data.table.rules import TableRules
+from fastlogit._data.table.schema import Schema
+from fastlogit._data.table.text import refuse_doubtful_text
 from fastlogit._fit.scaling import Scaling
 from fastlogit._fit.training import Target, Training, class_ranges
+from fastlogit._streams.statistics import (
+    Chunk,
+    check_columns,
+    chunk_design,
+    look_at_chunk,
+    measure_chunk,
+    merge_looks,
+    merge_statistics,
+    split_chunk,
+)
 from fastlogit._types import Array, Floats, Integers
 
 T = TypeVar("T")
-Chunk: TypeAlias = tuple[Any, Any, Any, Any]  # X, y, sample weights and offsets
 
 
 class Rows(Protocol):
@@ -37,96 +45,6 @@ class Rows(Protocol):
 
     def reduce(self, measure: Callable[[Chunk], T | None], merge: Callable[[T, T], T]) -> T | None:
         """One pass: measures each chunk, and merges the results that are not None in order."""
-
-
-@dataclass
-class StreamStatistics:
-    """What the first pass learns."""
-
-    rows: int
-    stored: int
-    sparse: bool
-    single: bool
-    features: Columns
-    named: list[str]
-    moments: Moments
-    classes: Array
-    totals: Floats
-    counts: Floats
-    lightest: float
-    offset_sums: Floats | None
-
-
-def _read(chunk: Chunk) -> tuple[Design | None, list[Any], list[str]]:
-    """Its features, unless it has no rows; its y, weights and offsets; and the columns named."""
-    X, y, weights, offset = chunk
-    X, beside, named = take_named(X, y=y, sample_weight=weights, offset=offset)
-    empty = (X.shape if hasattr(X, "shape") else np.shape(X))[:1] == (0,)
-    return None if empty else Design(X), beside, named
-
-
-def measure_chunk(threads: int, chunk: Chunk) -> StreamStatistics | None:
-    design, (y, weights, offset), named = _read(chunk)
-    if design is None:
-        return None
-    features = design.occupied()
-    classes, codes = encode(label_array(y, design.rows))
-    weights = row_weights(weights, design.rows)
-    moments = design.on(features).moments(weights, threads)
-    weights = np.ones(design.rows) if weights is None else weights
-    offsets = None if offset is None else numbers(offset, "offset")
-    return StreamStatistics(
-        design.rows,
-        design.stored,
-        design.sparse,
-        design.single,
-        features,
-        named,
-        moments,
-        classes,
-        np.bincount(codes, weights).astype(float),
-        np.bincount(codes, weights > 0).astype(float),
-        weights.min(initial=np.inf, where=weights > 0),
-        None if offsets is None else offsets.sum(axis=0) if offsets.ndim else offsets * design.rows,
-    )
-
-
-def _check_columns(found: Columns, expected: Columns) -> None:
-    if found.total != expected.total:
-        raise ValueError(
-            f"The columns changed between chunks: one has {expected.total} columns and another "
-            f"{found.total}."
-        )
-    for old, new in zip(*(comparable(one.labels or []) for one in (expected, found)), strict=False):
-        if old != new:
-            raise ValueError(f"The columns changed between chunks: {old!r} became {new!r}.")
-
-
-def merge_statistics(a: StreamStatistics, b: StreamStatistics) -> StreamStatistics:
-    _check_columns(b.features, a.features)
-    if (a.offset_sums is None) != (b.offset_sums is None):
-        raise ValueError("Some chunks have an offset and others have none.")
-    kinds = {a.classes.dtype.kind, b.classes.dtype.kind}
-    alike = len(kinds) == 1 or kinds <= set("biuf")
-    classes, codes = encode(np.concatenate([a.classes, b.classes], dtype=None if alike else object))
-    if len(classes) > 1000:
-        check_class_count(classes, 1 << 62)
-    features = a.features.union(b.features)
-    ours, theirs = (one.moments.widened(one.features.within(features)) for one in (a, b))
-    return StreamStatistics(
-        a.rows + b.rows,
-        a.stored + b.stored,
-        a.sparse or b.sparse,
-        a.single and b.single,
-        features,
-        sorted({*a.named, *b.named}),
-        ours.merged(theirs),
-        classes,
-        np.bincount(codes, np.concatenate([a.totals, b.totals])).astype(float),
-        np.bincount(codes, np.concatenate([a.counts, b.counts])).astype(float),
-        min(a.lightest, b.lightest),
-        None if a.offset_sums is None or b.offset_sums is None else a.offset_sums + b.offset_sums,
-    )
 
 
 @dataclass
@@ -144,10 +62,11 @@ class ChunkReader:
     def read(
         self, chunk: Chunk
     ) -> tuple[_core.DesignMatrix, Floats, Floats | None, Floats | None] | None:
-        design, (y, weights, offset), _ = _read(chunk)
-        if design is None:
+        X, (y, weights, offset), _ = split_chunk(chunk)
+        if X is None:
             return None
-        _check_columns(Columns(design.columns, design.labels), self.features)
+        design = chunk_design(X, self.features.schema)
+        check_columns(Columns(design.columns, design.labels), self.features)
         codes = positions_in(self.classes, label_array(y, design.rows))
         weights = row_weights(weights, design.rows)
         if self.class_weights is not None:
@@ -175,7 +94,9 @@ class ChunkReader:
         if request is not None:
             # Each chunk draws its share of the sample; a small one, enough rows to be fair.
             share = max(request.rows * count / total_rows, 32)
-            request = _core.CurvatureRequest(request.blocks, share, request.precise, request.vector)
+            request = _core.CurvatureRequest(
+                request.blocks, share, request.precise, request.vector, request.with_diagonal
+            )
         return count, problem.sums(theta, request, self.threads)
 
     def ranges(self, chunk: Chunk) -> Floats | None:
@@ -196,9 +117,16 @@ def add_sums(a: tuple[int, _core.Sums], b: tuple[int, _core.Sums]) -> tuple[int,
 
 
 class Stream(Training):
-    def __init__(self, source: Rows, class_weight: Any) -> None:
+    def __init__(self, source: Rows, class_weight: Any, rules: TableRules) -> None:
         self.source = source
-        found = source.reduce(partial(measure_chunk, source.threads), merge_statistics)
+        look = source.reduce(partial(look_at_chunk, rules, source.threads), merge_looks)
+        found = None if look is None else look.statistics
+        if look is not None and look.survey is not None:
+            refuse_doubtful_text(look.survey)
+            schema = Schema.learn(look.survey, rules)
+            found = source.reduce(partial(measure_chunk, schema, source.threads), merge_statistics)
+            self.passes, self.factors = 2.0, len(schema.factors)
+            self.dense = None if found is None else found.dense
         if found is None:
             raise ValueError("The data is empty: no chunk has any rows.")
         check_class_count(found.classes, found.rows)
@@ -233,6 +161,11 @@ class Stream(Training):
             raise ValueError("The source gave no rows on a later pass. It must be read afresh.")
         return found
 
+    def _count_dense(self, scaling: Scaling) -> int:
+        if self.dense is None:
+            return 0 if self.sparse else scaling.width - 1
+        return int(self.dense[slice(None) if scaling.kept is None else scaling.kept].sum())
+
     def problem(self, scaling: Scaling, target: Target) -> _core.Problem:
         reader = self._reader(target, scaling.kept, scaling.shift)
 
@@ -258,7 +191,8 @@ class Stream(Training):
             one_pass,
             rows=self.rows,
             stored=self.stored,
-            dense_columns=0 if self.sparse else scaling.width - 1,
+            dense_columns=self._count_dense(scaling),
+            factors=self.factors,
             family=target.family.core(),
             scaling=scaling.core,
         )

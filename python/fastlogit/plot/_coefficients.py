@@ -5,7 +5,7 @@ from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from fastlogit._fit.settings import whole_number
 from fastlogit.inference.models._results import Results
-from fastlogit.plot._models import default_names, feature_names, spreads
+from fastlogit.plot._models import coefficient_names, spreads
 from fastlogit.plot._search import chosen, modern
 from fastlogit.plot._style import GREY, axes, colour, dashes, legend, marker, text
 
@@ -39,7 +39,7 @@ def coefficients(
         values = np.asarray(
             model.coef_.toarray() if hasattr(model.coef_, "toarray") else model.coef_
         )
-        names, classes = feature_names(model), model.classes_.tolist()[-len(values) :]
+        names, classes = coefficient_names(model), model.classes_.tolist()[-len(values) :]
         units = spreads(model, len(names), standardize)
     chosen = _largest(values * units, top)
     units = units[chosen] if standardize else np.ones(len(chosen))
@@ -84,7 +84,7 @@ def coefficients(
 def _cv_path(model: Any) -> tuple[Any, Any]:
     """The folds' mean coefficients at the chosen l1_ratio, of shape (Cs, classes, features)."""
     paths = modern(model, model.coefs_paths_)
-    return paths[:, chosen(model)[1]].mean(axis=0)[..., : model.n_features_in_], model.Cs_
+    return paths[:, chosen(model)[1]].mean(axis=0)[..., : model.coef_.shape[1]], model.Cs_
 
 
 def path(
@@ -103,15 +103,15 @@ def path(
     `standardize` is as in `coefficients`. An infinite C has no place on the axis.
     """
     if hasattr(model, "coefs_paths_"):
-        (coefs, Cs), names, classes = _cv_path(model), feature_names(model), model.classes_.tolist()
+        (coefs, Cs), names, classes = (
+            _cv_path(model),
+            coefficient_names(model),
+            model.classes_.tolist(),
+        )
         C = float(np.ravel(model.C_)[0]) if C is None else C
     elif hasattr(model, "coefs"):
         coefs, Cs, classes = model.coefs, model.Cs, model.classes.tolist()
-        names = (
-            default_names(coefs.shape[2])
-            if model.feature_names is None
-            else list(model.feature_names)
-        )
+        names = list(model.coef_names)
     else:
         raise ValueError("Pass the result of logistic_path, or a fitted LogisticRegressionCV.")
     classes = classes[-coefs.shape[1] :]

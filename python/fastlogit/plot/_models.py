@@ -21,6 +21,11 @@ def feature_names(model: Any) -> list[str]:
     return list(getattr(model, "feature_names_in_", default_names(model.n_features_in_)))
 
 
+def coefficient_names(model: Any) -> list[str]:
+    """Of one of our estimators, or of scikit-learn's."""
+    return list(model.coef_names_) if hasattr(model, "coef_names_") else feature_names(model)
+
+
 def spreads(model: Any, count: int, needed: bool) -> Floats:
     """The columns' standard deviations in training, or ones if the model does not hold them."""
     if (known := getattr(model, "_spreads", None)) is None:

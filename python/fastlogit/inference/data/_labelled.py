@@ -3,6 +3,7 @@
 from importlib.util import find_spec
 from typing import Any
 
+from fastlogit._data.blocks import LabelledBlocks
 from fastlogit._exceptions import import_extra
 from fastlogit._types import Array
 
@@ -35,4 +36,4 @@ def check_aligned(name: str, beside: Any, index: Any) -> None:
 
 
 def row_index(data: Any) -> Any:
-    return data.index if hasattr(data, "iloc") else None
+    return data.index if hasattr(data, "iloc") or isinstance(data, LabelledBlocks) else None

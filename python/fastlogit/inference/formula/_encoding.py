@@ -12,7 +12,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from fastlogit import _core
-from fastlogit._types import Flags, Floats
+from fastlogit._data.blocks import BlockMatrix, LabelledBlocks, as_codes
+from fastlogit._types import Flags
+from fastlogit.inference.formula._blocks import first_row, model_blocks
 from fastlogit.inference.formula._expression import Expression
 from fastlogit.inference.formula._factors import Factor, Learnt, apply, for_formulaic
 from fastlogit.inference.formula._inputs import Inputs, new_inputs
@@ -23,6 +25,8 @@ from fastlogit.inference.formula._transforms import formulaic
 
 Encoding: TypeAlias = dict[str, Any]
 Terms: TypeAlias = list[list[tuple[str, str]]]
+# From here on, factors are worth keeping as codes.
+_FEWEST_CODED_COLUMNS, _FEWEST_CODED_ENTRIES = 16, 1 << 20
 
 
 class TooManyColumns(ValueError):
@@ -49,7 +53,7 @@ def _model_matrix(
         for term in terms
     ]
     spec = formulaic.ModelSpec(
-        formulaic.SimpleFormula(looked_up, _ordering="none"), na_action="ignore"
+        formulaic.SimpleFormula(looked_up, _ordering="none"), na_action="ignore", output="numpy"
     )
     try:
         with warnings.catch_warnings():
@@ -60,11 +64,33 @@ def _model_matrix(
         raise ValueError(f"The data has {extra and extra[0]}, which levels= leaves out.") from None
     except formulaic.errors.FormulaicError as fault:
         raise ValueError(f"The formula does not fit the data: {fault}") from fault
-    names = list(matrix.columns)
+    names = list(matrix.model_spec.column_names)
     for text in booleans:  # the column of True goes by the boolean's own name
         pattern = rf"(^|:)({re.escape(text)})\[(T\.)?True\](?=:|$)"
         names = [re.sub(pattern, r"\1\2", name) for name in names]
-    return pd.DataFrame(matrix).set_axis(names, axis=1), matrix.model_spec
+    return pd.DataFrame(np.asarray(matrix, float), columns=names, copy=False), matrix.model_spec
+
+
+def _columns(
+    terms: Terms, values: Mapping[str, Any], rows: int, encoding: Encoding
+) -> tuple[Any, Any]:
+    """A frame, or blocks if the factors would make that large; and formulaic's account of it."""
+    categorical = {
+        text for text, (kind, _) in encoding["encoders"].items() if kind == "categorical"
+    }
+    levels = {text: encoding["encoders"][text][1].get("categories") for text in categorical}
+    widest = sum(
+        math.prod(len(levels.get(text) or [0]) for text, _ in term)
+        for term in terms
+        if any(text in levels for text, _ in term)
+    )
+    if widest >= _FEWEST_CODED_COLUMNS and rows * widest >= _FEWEST_CODED_ENTRIES:
+        sample = {text: first_row(own) for text, own in values.items()}
+        frame, spec = _model_matrix(terms, sample, 1, encoding["booleans"])
+        # Any others, such as hashed(), code themselves.
+        if categorical == {factor.expr for factor in spec.factor_contrasts}:
+            return LabelledBlocks(model_blocks(spec, values, rows), list(frame.columns)), spec
+    return _model_matrix(terms, values, rows, encoding["booleans"])
 
 
 def _check_width(terms: Terms, widths: Mapping[str, int]) -> None:
@@ -79,11 +105,22 @@ def _check_width(terms: Terms, widths: Mapping[str, int]) -> None:
 
 
 def _finite(values: Any, text: str) -> Any:
-    if count := np.isinf(values.to_numpy()).reshape(len(values), -1).any(axis=1).sum():
+    if (infinite := np.isinf(values.to_numpy())).any():
+        count = infinite.reshape(len(values), -1).any(axis=1).sum()
         raise ValueError(
             f"{text} is infinite in {count} rows. Change the term, or make those values missing."
         )
     return values
+
+
+def _used_levels(column: Any) -> Any:
+    """pandas sorts all the rows to find out whether any level is unused."""
+    counts = _core.tally(as_codes(column.array.codes), len(column.cat.categories), None)
+    return column if counts[1:].all() else column.cat.remove_unused_categories()
+
+
+def _complete_values(factor: Factor, complete: Flags) -> Any:
+    return (factor.values if complete.all() else factor.values[complete]).reset_index(drop=True)
 
 
 def encode_training(
@@ -97,10 +134,10 @@ def encode_training(
     values, booleans, widths = {}, [], {}
     encoders: dict[str, Any] = {}
     for text, factor in factors.items():
-        own = factor.values[complete].reset_index(drop=True)
+        own = _complete_values(factor, complete)
         encoders[text] = ("numerical", {})
         if factor.is_categorical:
-            own = settle(own, text).astype("category").cat.remove_unused_categories()
+            own = _used_levels(settle(own, text).astype("category"))
         elif own.ndim == 1 and own.dtype.kind == "b":
             own = as_levels(own, [False, True], text)
             booleans.append(text)
@@ -116,7 +153,9 @@ def encode_training(
             widths[text] = len(own.cat.categories)
         values[text] = for_formulaic(factor, own)
     _check_width(terms, widths)
-    X, spec = _model_matrix(terms, values, int(complete.sum()), booleans)
+    X, spec = _columns(
+        terms, values, int(complete.sum()), {"encoders": encoders, "booleans": booleans}
+    )
 
     read = {
         inputs.key(reference)
@@ -151,7 +190,7 @@ def predictors(encoding: Encoding, table: Any) -> list[Any]:
 def _coded_as_fitted(
     expression: Expression, factor: Factor, complete: Flags, encoding: Encoding, inputs: Inputs
 ) -> Any:
-    own = factor.values[complete].reset_index(drop=True)
+    own = _complete_values(factor, complete)
     kind, state = encoding["encoders"][expression.text]
     if (levels := state.get("categories")) is None and kind == "categorical":
         return for_formulaic(factor, own)  # such as hashed(), which has its own levels
@@ -164,8 +203,8 @@ def _coded_as_fitted(
     return for_formulaic(factor, as_levels(own, levels, name))
 
 
-def encode_new(encoding: Encoding, table: Any) -> tuple[Floats, Flags]:
-    """The columns for new rows, and which rows are complete. The others hold zeros."""
+def encode_new(encoding: Encoding, table: Any) -> tuple[Any, Flags]:
+    """The columns for new rows, and which rows are complete. The others hold any numbers."""
     encoding, expressions = completed(encoding, table), expressions_of(encoding["terms"])
     for expression in expressions.values():
         if expression.has_lag:
@@ -174,7 +213,7 @@ def encode_new(encoding: Encoding, table: Any) -> tuple[Floats, Flags]:
                 "Compute it as a column before the fit."
             )
     inputs = new_inputs(table, encoding["types"], encoding["frozen"])
-    X, complete = np.zeros((len(table), len(encoding["columns"]))), np.ones(len(table), bool)
+    complete = np.ones(len(table), bool)
     factors = {
         text: apply(expression, inputs, Learnt(**copy.deepcopy(encoding["learnt"][text])))
         for text, expression in expressions.items()
@@ -183,13 +222,13 @@ def encode_new(encoding: Encoding, table: Any) -> tuple[Floats, Flags]:
     for factor in factors.values():
         complete &= ~factor.missing
     if not complete.any():
-        return X, complete
+        return np.zeros((len(table), len(encoding["columns"]))), complete
     values = {
         text: _coded_as_fitted(expressions[text], factor, complete, encoding, inputs)
         for text, factor in factors.items()
     }
-    found = _model_matrix(encoding["terms"], values, int(complete.sum()), encoding["booleans"])[0]
+    found = _columns(encoding["terms"], values, int(complete.sum()), encoding)[0]
     if list(found.columns) != encoding["columns"]:
         raise ValueError("The new rows give other columns than the fit had.")
-    X[complete] = found.to_numpy(float)
-    return X, complete
+    X = found if isinstance(found, BlockMatrix) else found.to_numpy(float)
+    return X if complete.all() else X[np.maximum(complete.cumsum() - 1, 0)], complete

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from fastlogit._data.blocks import LabelledBlocks
 from fastlogit._data.labels import check_length
 from fastlogit._exceptions import warn
 from fastlogit._types import Flags, Floats
@@ -211,10 +212,13 @@ class Source:
         X, encoding = encode_training(parsed.terms, factors, complete, inputs, learnt)
         used = self.chosen.copy()
         used[used] = complete
+        index = inputs.index if complete.all() else inputs.index[complete]
         return Rows(
             " + ".join(left),
             _response.outcomes(left, complete),
-            X.set_axis(inputs.index[complete]),
+            LabelledBlocks(X.blocks, X.columns, index)
+            if isinstance(X, LabelledBlocks)
+            else X.set_axis(index),
             {name: values[complete] for name, values in beside.items()},
             encoding,
             used,

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from fastlogit._data.conversion import is_from, refuse_lazy
+from fastlogit._data.conversion import is_from, pandas_categoricals, refuse_lazy
 from fastlogit._exceptions import import_extra, listed
 
 pd = import_extra("pandas", "formula")
@@ -39,8 +39,7 @@ def _from_arrow(table: Any) -> Any:
     import pyarrow as pa
 
     # Only pandas and an ordered dictionary declare an order. Any other is that of the rows.
-    described = (table.schema.pandas_metadata or {}).get("columns", [])
-    declared = {one["field_name"] for one in described if one["pandas_type"] == "categorical"}
+    declared = pandas_categoricals(table)
     columns = {}
     for name, column in zip(table.column_names, table.columns, strict=True):
         if not pa.types.is_dictionary(column.type):

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fastlogit._data.blocks import LabelledBlocks
 from fastlogit._data.frames import take_named, without_columns
 from fastlogit._data.labels import label_array, output_classes, row_offsets
 from fastlogit.inference.data._constant import add_constant
@@ -41,7 +42,12 @@ def summarise(
     offsets = row_offsets(offset, design.rows, output_classes(estimator.classes_))
     if offsets is not None:
         offsets = offsets[0] if outputs == 1 else (offsets[1:] - offsets[0]).T
-    X = add_constant(X, has_constant="add") if estimator.fit_intercept else X
+    if estimator._schema is not None:
+        ones = [np.ones((design.rows, 1))] * estimator.fit_intercept
+        names = ["const"] * estimator.fit_intercept + estimator._schema.names
+        X = LabelledBlocks(ones + design.values.blocks, names)
+    elif estimator.fit_intercept:
+        X = add_constant(X, has_constant="add")
     model: Model
     if outputs > 1:
         model = MNLogit(labels, X, offsets, freq_weights=sample_weight)

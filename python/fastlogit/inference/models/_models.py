@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 # statsmodels' optimisers all aim at the same maximum.
 _METHODS = ("newton", "firth", "bfgs", "lbfgs", "cg", "ncg", "nm", "powell")
+_MOST_DENSE = 1 << 27
 
 
 class Model:
@@ -114,8 +115,11 @@ class Model:
 
     @property
     def exog(self) -> Any:
-        """X, as a read-only array or a sparse matrix."""
+        """X, as a read-only array or a sparse matrix. A formula's is sparse past 2**27 entries."""
         design = self.observations.design
+        if design.in_blocks:
+            small = design.rows * design.columns <= _MOST_DENSE
+            return _read_only(design.values.toarray()) if small else design.values.tocsr()
         return design.values if design.sparse else _read_only(design.values)
 
     @property

@@ -1,0 +1,90 @@
+"""What the user has said about reading a table."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+from fastlogit._data.columns import Columns
+from fastlogit._data.constraints import free_columns, position_of
+from fastlogit._data.conversion import is_from
+from fastlogit._data.frames import is_positional
+from fastlogit._data.table.readers import Kind, Reader, any_reader, frame_reader
+
+
+@dataclass(slots=True)
+class TableRules:
+    categorical_features: Any = None
+    fills_missing: bool = False
+    min_frequency: float | None = None
+    penalised: bool = True
+    penalty_factor: Any = None
+    has_intercept: bool = True
+
+    @classmethod
+    def of(cls, given: Any, penalised: bool) -> TableRules:
+        """From an estimator, or anything with its parameters."""
+        if not isinstance(given.missing, str) or given.missing not in ("error", "indicator"):
+            raise ValueError(
+                "The 'missing' parameter must be one of 'error', 'indicator', got "
+                f"{given.missing!r}."
+            )
+        least = given.min_frequency
+        if least is not None and not (
+            int(least) >= 1 if isinstance(least, Integral) else _is_share(least)
+        ):
+            raise ValueError(
+                "The 'min_frequency' parameter must be a count of at least 1, or a share between 0 "
+                f"and 1, got {least!r}."
+            )
+        listed = given.categorical_features
+        return cls(
+            None if isinstance(listed, str) and listed == "from_dtype" else listed,
+            given.missing == "indicator",
+            least,
+            penalised,
+            getattr(given, "penalty_factor", None),
+            bool(given.fit_intercept),
+        )
+
+    def reader(self, X: Any) -> Reader | None:
+        """None if X is a plain matrix of numbers."""
+        if self.fills_missing or self.categorical_features is not None:
+            return any_reader(X)
+        reader = None if type(X) is np.ndarray else frame_reader(X)
+        return reader if reader and set(reader.kinds.values()) - {Kind.SPARSE} else None
+
+    def listed(self, columns: Columns) -> set[int]:
+        given, name = self.categorical_features, "categorical_features"
+        if given is None:
+            return set()
+        if is_from("pandas", given, "Series") and given.dtype.kind == "b":
+            given = given if is_positional(list(given.index)) else given.index[given]
+        keys = list(given) if np.iterable(given) and not isinstance(given, str) else [given]
+        if not (keys and all(isinstance(key, bool | np.bool_) for key in keys)):
+            return {position_of(key, columns, name) for key in keys}
+        if len(keys) != columns.total:
+            raise ValueError(f"{name} is a mask of {len(keys)}, but X has {columns.total} columns.")
+        return set(np.flatnonzero(keys).tolist())
+
+    def factors(self, reader: Reader) -> set[int]:
+        own = {at for at, kind in reader.kinds.items() if kind in (Kind.TEXT, Kind.CATEGORICAL)}
+        return own | self.listed(Columns(reader.width, reader.labels))
+
+    def unpenalised(self, columns: Columns, factors: list[int]) -> list[int]:
+        if not self.penalised:
+            return factors
+        free = set() if self.penalty_factor is None else free_columns(self.penalty_factor, columns)
+        return [at for at in factors if at in free]
+
+    def least_weight(self, total: float) -> float:
+        """Of a level that keeps a coefficient of its own."""
+        least = self.min_frequency or 0
+        return least * total if least < 1 else least
+
+
+def _is_share(value: Any) -> bool:
+    return isinstance(value, Real) and 0 < float(value) < 1
