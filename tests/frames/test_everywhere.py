@@ -181,3 +181,52 @@ def test_a_formula_with_many_levels_has_each_ones_own_odds():
     assert_allclose(result.params, np.log(share / (1 - share)), atol=1e-8)
     assert_allclose(result.bse, (100 * share * (1 - share)) ** -0.5)
     assert result.k_constant == 1
+
+
+def test_a_level_that_leaves_the_pool_keeps_what_was_learnt():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"g": rng.permutation(["z"] * 300 + ["a"] * 900)})
+    y = rng.random(1200) < np.where(frame["g"] == "z", 0.95, 0.1)
+    one = pd.DataFrame({"g": ["z"]})
+    model = OnlineLogisticRegression(min_frequency=301, random_state=0)
+    before = model.partial_fit(frame, y, classes=[False, True]).predict_proba(one)
+    after = model.partial_fit(one, [True]).predict_proba(one)
+    assert "g[z]" in model.coef_names_
+    assert_allclose(after, before, atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"bounds": {"g[a]": (3, 4)}},
+        {"bounds": {"g": (-0.2, 0.2), "g[a]": (3, 4)}},
+        {"bounds": ({"g": -0.1, "g[a]": 3}, None)},
+        {"penalty_factor": {"g[a]": 0}},
+        {"penalty_factor": {"g": 30, "g[a]": 0}},
+        {"penalty_factor": [30, 1]},
+    ],
+)
+def test_a_pool_that_only_a_fold_has_gets_its_columns_constraints(options):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"g": rng.choice(list("abc"), 600), "x": rng.standard_normal(600)})
+    frame.loc[::20, "g"] = "d"
+    y = rng.random(600) < frame["g"].map({"a": 0.8, "b": 0.5, "c": 0.3, "d": 0.1})
+    options = {**options, "min_frequency": 30, "tol": 1e-7}
+    search = LogisticRegressionCV(Cs=[1.0], cv=KFold(3), **options).fit(frame, y)
+    model = LogisticRegression(**options)
+    expected = cross_val_score(model, frame, y, cv=KFold(3), scoring="neg_log_loss")
+    assert_allclose(search.scores_.ravel(), expected, rtol=1e-6)
+
+
+def test_averaged_folds_keep_the_bounds_of_levels_that_some_lack():
+    frame = FRAME[["age", "grade"]].copy()
+    frame.loc[:5, "grade"] = "Z"
+    search = LogisticRegressionCV(Cs=[1.0], cv=KFold(3), refit=False, bounds={"grade": (1, 2)})
+    assert search.fit(frame, Y).coef_[0, 1:].min() >= 1 - 1e-12
+
+
+def test_a_level_may_not_be_a_number_in_one_chunk_and_text_in_another():
+    part = pd.DataFrame({"g": np.arange(300) % 3, "y": Y[:300]})
+    chunks = [(part, "y"), (part.astype({"g": str}), "y")]
+    with pytest.raises(ValueError, match=r"'g' of X holds 0, 1.* both as numbers and as text"):
+        LogisticRegression(categorical_features=["g"]).fit_chunks(lambda: chunks)

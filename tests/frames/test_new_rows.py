@@ -1,5 +1,7 @@
 """Levels and gaps at prediction, and what is refused."""
 
+from decimal import Decimal
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -148,3 +150,39 @@ def test_selectors_pick_whole_columns_or_refuse():
     gappy = np.column_stack([coded[:, 1] / 100, np.where(y, np.nan, coded[:, 2]), coded[:, 2]])
     chosen = RFE(LogisticRegression(missing="indicator"), n_features_to_select=1).fit(gappy, y)
     assert chosen.support_.tolist() == [False, True, False]
+
+
+DAYS = pd.date_range("2020-01-01", periods=3)
+TENTHS = np.array([0.1, 0.2, 0.3])
+
+
+@pytest.mark.parametrize(
+    ("fitted", "new"),
+    [
+        (DAYS, DAYS.date),
+        (DAYS.tz_localize("UTC"), DAYS.tz_localize("UTC").tz_convert("Asia/Tokyo")),
+        (DAYS - DAYS[0], DAYS - DAYS[0]),
+        (TENTHS, TENTHS.astype(np.float32)),
+        (TENTHS.astype(np.float32), TENTHS),
+        ([Decimal(one) for one in ("1.0", "2.5", "3")], [Decimal(f"{k:.2f}") for k in (1, 2.5, 3)]),
+    ],
+)
+@pytest.mark.parametrize("convert", LIBRARIES)
+def test_equal_values_of_another_type_are_the_same_level(fitted, new, convert):
+    frame = pd.DataFrame({"g": pd.Series(fitted).take(np.arange(len(Y)) % 3)})
+    model = LogisticRegression(categorical_features=["g"]).fit(frame, Y)
+    found = model.decision_function(convert(pd.DataFrame({"g": new})))
+    assert_allclose(found, model.intercept_ + model.coef_[0])
+
+
+def test_bytes_in_place_of_text_are_refused():
+    model = LogisticRegression().fit(FRAME, Y)
+    with pytest.raises(ValueError, match="another type"):
+        model.predict(FRAME.assign(grade=FRAME["grade"].str.encode("ascii")))
+
+
+@pytest.mark.parametrize("getter", ["feature_importances_", lambda own: own.feature_importances_])
+def test_rfe_is_refused_whatever_it_reads(getter):
+    X = FRAME[["amount", "age"]].assign(code=np.arange(len(Y)) % 3).to_numpy()
+    with pytest.raises(ValueError, match="RFE drops columns"):
+        RFE(LogisticRegression(categorical_features=[2]), importance_getter=getter).fit(X, Y)

@@ -23,6 +23,8 @@ class Problem:
     offset: np.ndarray | None
     options: dict[str, Any]  # of LogisticRegression
     traits: list[str]
+    numeric: int = 0  # the columns before any one-hot ones
+    table: tuple[Any, dict[str, Any]] | None = None  # to fit in place of X, with options by name
 
     def __str__(self) -> str:
         options = [
@@ -154,10 +156,10 @@ CHANCES = {
 }
 
 
-def draw(seed: int) -> Problem:
+def draw(seed: int, kind: str | None = None) -> Problem:
     rng = np.random.default_rng(seed)
     traits = [name for name, chance in CHANCES.items() if rng.random() < chance]
-    kind = str(rng.choice(["numbers", "factors", "words"], p=[0.55, 0.3, 0.15]))
+    kind = kind or str(rng.choice(["numbers", "factors", "words"], p=[0.55, 0.3, 0.15]))
     classes = int(rng.choice([2, 3, 4, 6, 10, 30], p=[0.6, 0.15, 0.09, 0.08, 0.06, 0.02]))
     columns = round(log_uniform(rng, FEWEST_COLUMNS, MOST_COLUMNS, 1.7 if kind == "numbers" else 1))
     outputs = classes if classes > 2 else 1
@@ -204,4 +206,5 @@ def draw(seed: int) -> Problem:
     else:
         X = X.toarray() if sp.issparse(X) else X
         X = np.repeat(X, 2, axis=1)[:, ::2] if layout == "strided" else np.asarray(X, order=layout)
-    return Problem(X, y, weights, offset, estimator_options(rng, columns), [kind, layout, *traits])
+    options = estimator_options(rng, columns)
+    return Problem(X, y, weights, offset, options, [kind, layout, *traits], numeric)

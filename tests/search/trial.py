@@ -12,17 +12,19 @@ import numpy as np
 from fastlogit import LogisticRegression, SeparationWarning
 from search.judge import Objective, has_optimum, improve, is_separated
 from search.problems import Problem, draw
+from search.tables import FIRST_SEED, draw_table
 
 LARGEST_GAP = 1e-6
 
 
 def fit(problem: Problem, **options: Any) -> tuple[Any, list[type[Warning]], float]:
     """The model, the kinds of warning that it gave, and the seconds that it took."""
-    model = LogisticRegression(**{"n_jobs": 1, **problem.options, **options})
+    X, named = problem.table or (problem.X, {})
+    model = LogisticRegression(**{"n_jobs": 1, **problem.options, **named, **options})
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         start = time.process_time()
-        model.fit(problem.X, problem.y, problem.sample_weight, offset=problem.offset)
+        model.fit(X, problem.y, problem.sample_weight, offset=problem.offset)
     return model, [warning.category for warning in caught], time.process_time() - start
 
 
@@ -43,7 +45,7 @@ def verdict(problem: Problem, model: Any, warned: list[type[Warning]]) -> dict[s
 
 
 def trial(seed: int, against: str | None = None) -> Iterator[dict[str, Any]]:
-    problem = draw(seed)
+    problem = draw(seed) if seed < FIRST_SEED else draw_table(seed)
     yield {"problem": str(problem)}
     model, warned, seconds = fit(problem)
     report = model.fit_report_

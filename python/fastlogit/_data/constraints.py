@@ -95,6 +95,21 @@ def in_column_order(given: Any, columns: Columns, name: str, default: float | No
     return ordered
 
 
+def column_wide(given: Any, inputs: Columns) -> Any:
+    """Penalty factors, or one side of bounds, without what they say of single coefficients."""
+    if (entries := _named_entries(given, inputs)) is not None:
+        return {key: value for key, value in entries if _find(key, inputs, "") is not None}
+    by_column = np.shape(np.array(given, dtype=object))[-1:] in ((), (1,), (inputs.total,))
+    return given if by_column else None
+
+
+def column_wide_bounds(given: Any, inputs: Columns) -> Any:
+    if given is None or _named_entries(given, inputs) is not None:
+        return column_wide(given, inputs)
+    sides = (given.lb, given.ub) if hasattr(given, "lb") else given
+    return tuple(column_wide(side, inputs) for side in sides)
+
+
 def free_columns(penalty_factor: Any, inputs: Columns) -> set[int]:
     """The columns of a table whose penalty is turned off as a whole."""
     if (entries := _named_entries(penalty_factor, inputs)) is None:

@@ -20,6 +20,17 @@ def _module(frame: FrameType | None) -> str:
     return frame.f_globals.get("__name__", "") if frame else ""
 
 
+def refuse_elimination(schema: Schema, caller: FrameType | None) -> None:
+    """RFE asks through its own helper, and perhaps through the user's getter."""
+    for _ in range(3 if schema.factors else 0):
+        if _module(caller) == f"{_SELECTORS}_rfe":
+            raise ValueError(
+                "RFE drops columns of a plain array, after which categorical_features would "
+                "mean other ones. Use SelectFromModel, which picks whole columns."
+            )
+        caller = caller and caller.f_back
+
+
 class Coefficients:
     """`coef_`, which a table's model hides from scikit-learn's feature selectors.
 
@@ -31,11 +42,7 @@ class Coefficients:
         if model is None or "coef_" not in model.__dict__:
             raise AttributeError("The model has no coef_ until it is fitted.")
         if model._schema is not None and _module(caller := sys._getframe(1)).startswith(_SELECTORS):
-            if model._schema.factors and _module(caller.f_back) == f"{_SELECTORS}_rfe":
-                raise ValueError(
-                    "RFE drops columns of a plain array, after which categorical_features would "
-                    "mean other ones. Use SelectFromModel, which picks whole columns."
-                )
+            refuse_elimination(model._schema, caller)
             raise AttributeError(
                 "This model's coef_ has an entry for each level and flag, not for each column. "
                 "Select by its feature_importances_."
@@ -51,6 +58,7 @@ class Coefficients:
 
 def importances(schema: Schema, coef: Floats) -> Floats:
     """Each input column's largest coefficient in size, summed over the classes."""
+    refuse_elimination(schema, sys._getframe(2))
     largest = np.zeros(schema.width)
     np.maximum.at(largest, schema.owners(), np.abs(coef).sum(axis=0))
     return largest

@@ -266,7 +266,7 @@ class LogisticRegression(LinearClassifier):
         if old.schema or data.features.schema or old != data.features.whole():
             coef, intercept = translate(schema_of(old), schema_of(data.features), coef, intercept)
         if not coef.any():
-            return None
+            return None  # the usual start has the best intercept for zeros
         coef = np.array(data.features.narrow(coef), dtype=float)
         # On other units or after separation, the old model may be far worse than none.
         mean, variance = data.moments.mean, data.moments.variance

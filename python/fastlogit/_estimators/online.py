@@ -202,10 +202,14 @@ class OnlineLogisticRegression(LinearClassifier):
         else:
             design, survey = self._next_design(self._schema, X, sample_weight)
             # The schema only grows, so every old coefficient has a place in the new one.
-            origins = sources(self._schema, design.values.features.schema, exact=True)
+            # A new level starts from the pool, which stood for it so far.
+            grown = design.values.features.schema
+            origins, kept = sources(self._schema, grown), sources(self._schema, grown, True) >= 0
             model = np.where(origins >= 0, model[0][:, origins], 0), model[1]
             if state is not None:
-                state.spread(Columns(len(origins), None, np.flatnonzero(origins >= 0)))
+                state.spread(Columns(len(origins), None, np.flatnonzero(kept)))
+                # Or its first row would look like a change of units, and shrink it to 0.
+                state.statistics.highest[(origins >= 0) & ~kept] = 1
         codes = positions_in(known, label_array(y, design.rows))
         batch = _Batch(self, design, known, codes, sample_weight)
         batch.attach(state or self._fresh_state(batch), model)

@@ -76,6 +76,8 @@ class Search:
                     score_path(self.scoring, self.score_params, fold, own, test, path, Cs, ratio)
                 )
                 coef, intercept = _carried(fold, data, path.coef, path.intercept)
+                if data.features.schema is not None and settings.bounds is not None:
+                    coef = np.clip(coef, *settings.bounds)  # for levels that the fold lacks
                 paths.append(replace(path, coef=coef, intercept=intercept))
         if not paths:
             raise ValueError(

@@ -10,7 +10,12 @@ from typing import Any
 import numpy as np
 
 from fastlogit._data.columns import Columns
-from fastlogit._data.constraints import coefficient_bounds, penalty_factors
+from fastlogit._data.constraints import (
+    coefficient_bounds,
+    column_wide,
+    column_wide_bounds,
+    penalty_factors,
+)
 from fastlogit._data.table.translation import sources
 from fastlogit._exceptions import listed, warn
 from fastlogit._threads import count_threads
@@ -95,6 +100,7 @@ class Settings:
     factors: Floats | float = 1.0
     bounds: Floats | None = None
     resting: Floats | None = None  # the coefficients of the others, if bounds keep any from zero
+    by_column: Settings | None = None  # of a table: the factors and bounds of whole columns
 
     @classmethod
     def of(cls, given: Any, tiny: bool = False) -> Settings:
@@ -128,28 +134,40 @@ class Settings:
         """With the `penalty_factor` and `bounds` of the same parameters, for these columns."""
         if given.penalty_factor is None and given.bounds is None:
             return self
+        settings = self._with(given.penalty_factor, given.bounds, columns, outputs)
+        if columns.schema is not None:
+            inputs = columns.inputs
+            factors = column_wide(given.penalty_factor, inputs)
+            bounds = column_wide_bounds(given.bounds, inputs)
+            settings.by_column = self._with(factors, bounds, inputs, outputs)
+        return settings
+
+    def _with(self, factors: Any, bounds: Any, columns: Columns, outputs: int) -> Settings:
         settings = replace(self)
-        if given.penalty_factor is not None:
-            settings.factors = columns.narrow(penalty_factors(given.penalty_factor, columns))
-        bounds = (
-            None if given.bounds is None else coefficient_bounds(given.bounds, columns, outputs)
-        )
+        if factors is not None:
+            settings.factors = columns.narrow(penalty_factors(factors, columns))
+        bounds = None if bounds is None else coefficient_bounds(bounds, columns, outputs)
         if bounds is not None:
             settings.bounds, settings.resting = columns.narrow(bounds), np.clip(0.0, *bounds)
         return settings
 
     def translated(self, old: Columns, new: Columns) -> Settings:
-        """For a fold of a table. A level that is new takes after its column's first coefficient."""
-        if old.schema is None or new.schema is None:
+        """For a fold of a table. A level or pool of its own gets what holds for its column."""
+        if old.schema is None or new.schema is None or (wide := self.by_column) is None:
             return self
-        origins, owners = sources(old.schema, new.schema), new.schema.owners()
-        origins = np.where(origins >= 0, origins, old.schema.starts[owners])
-        return replace(
-            self,
-            factors=self.factors if np.ndim(self.factors) == 0 else np.take(self.factors, origins),
-            bounds=None if self.bounds is None else self.bounds[..., origins],
-            resting=None,
-        )
+        origins, owners = sources(old.schema, new.schema, exact=True), new.schema.owners()
+
+        def carried(own: Any, by_column: Any) -> Floats:
+            rest = np.broadcast_to(by_column, (*np.shape(own)[:-1], old.inputs.total))
+            return np.where(origins >= 0, own[..., origins], rest[..., owners])
+
+        settings = replace(self, resting=None)
+        if np.ndim(self.factors):
+            settings.factors = carried(self.factors, wide.factors)
+        if self.bounds is not None:
+            free = np.reshape([-np.inf, np.inf], (2, 1, 1))
+            settings.bounds = carried(self.bounds, free if wide.bounds is None else wide.bounds)
+        return settings
 
     def algorithm(self, smooth: bool) -> str:
         if smooth or self.solver == "cd":

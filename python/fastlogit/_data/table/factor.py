@@ -13,8 +13,8 @@ from fastlogit._data.blocks import OneHot
 from fastlogit._data.table.levels import (
     Coded,
     LevelIndex,
-    is_numeric,
     plain,
+    same_type,
     sorted_order,
 )
 from fastlogit._data.table.survey import Tally
@@ -86,9 +86,11 @@ class Factor:
 
     def encode(self, column: Coded, name: Any, checked: bool) -> OneHot:
         """`checked` refuses values that it cannot place. Training rows need no check."""
-        slots = self.slots(column.values)
         if checked:
             self.check_type(column, name)
+        slots = self.slots(
+            self._index.in_own_precision(column.values) if checked else column.values
+        )
         if checked and self.refuses_unseen and slots.min() < 0:
             self._refuse_unseen(column, slots, name)
         lookup = np.maximum(slots - self.has_reference, -1).astype(np.int32)
@@ -96,7 +98,7 @@ class Factor:
 
     def check_type(self, column: Coded, name: Any) -> None:
         """Numbers that arrive as text, or the reverse, would all pass for unseen levels."""
-        if not len(self.levels) or is_numeric(column.values) == is_numeric(self.levels):
+        if not len(self.levels) or same_type(column.values, self.levels):
             return
         used = column.values[_core.tally(column.codes, len(column.values), None)[1:] > 0]
         if len(used) and self._index.find(used).max() < 0:

@@ -11,9 +11,11 @@ import numpy as np
 from fastlogit._data.blocks import BlockMatrix
 from fastlogit._data.columns import Columns
 from fastlogit._data.table.factor import MISSING, Factor
+from fastlogit._data.table.levels import held_twice
 from fastlogit._data.table.readers import Reader, Table
 from fastlogit._data.table.rules import TableRules
 from fastlogit._data.table.survey import Survey
+from fastlogit._exceptions import listed
 from fastlogit._types import Flags, Floats, Integers
 
 
@@ -31,6 +33,12 @@ class Schema:
     @classmethod
     def learn(cls, survey: Survey, rules: TableRules, before: Schema | None = None) -> Schema:
         """It keeps all the coefficients that it had `before`."""
+        for at, tally in survey.tallies.items():
+            if twice := held_twice(tally.values):
+                raise ValueError(
+                    f"Column {survey.columns.name(at)!r} of X holds {listed(twice)} both as "
+                    "numbers and as text. Give it one type."
+                )
         least = rules.least_weight(survey.weight)
         factors = {
             at: Factor.learn(tally, least, None if before is None else before.factors[at])
@@ -39,9 +47,9 @@ class Schema:
         free = rules.unpenalised(survey.columns, list(factors))
         for at in free:
             # Without an intercept, one factor's levels must make up for it.
-            spans = len(factors[at].counts) > 1 and (rules.has_intercept or at != free[0])
-            spans = spans if before is None else before.factors[at].has_reference
-            factors[at] = replace(factors[at], has_reference=spans, refuses_unseen=True)
+            redundant = len(factors[at].counts) > 1 and (rules.has_intercept or at != free[0])
+            redundant = redundant if before is None else before.factors[at].has_reference
+            factors[at] = replace(factors[at], has_reference=redundant, refuses_unseen=True)
         gaps, present = survey.gaps * rules.fills_missing, survey.weight - survey.gaps
         gaps[list(factors)] = 0
         means = np.divide(survey.sums, present, out=np.zeros(len(gaps)), where=present > 0)
