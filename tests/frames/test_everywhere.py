@@ -230,3 +230,16 @@ def test_a_level_may_not_be_a_number_in_one_chunk_and_text_in_another():
     chunks = [(part, "y"), (part.astype({"g": str}), "y")]
     with pytest.raises(ValueError, match=r"'g' of X holds 0, 1.* both as numbers and as text"):
         LogisticRegression(categorical_features=["g"]).fit_chunks(lambda: chunks)
+
+
+def test_a_listed_factor_may_be_empty_in_the_first_batch():
+    model = OnlineLogisticRegression(categorical_features=["g"])
+    model.partial_fit(pd.DataFrame({"g": [np.nan]}), [0], classes=[0, 1])
+    model.partial_fit(pd.DataFrame({"g": ["a", "b"]}), [0, 1])
+    assert list(model.coef_names_) == ["g[a]", "g[b]", "g[<missing>]"]
+
+
+def test_a_curve_over_a_factor_is_refused():
+    model = LogisticRegression().fit(FRAME[["grade"]], Y)
+    with pytest.raises(ValueError, match="'grade' is a factor"):
+        plot.sigmoid_fit(model, FRAME[["grade"]], Y)

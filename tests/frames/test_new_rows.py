@@ -186,3 +186,10 @@ def test_rfe_is_refused_whatever_it_reads(getter):
     X = FRAME[["amount", "age"]].assign(code=np.arange(len(Y)) % 3).to_numpy()
     with pytest.raises(ValueError, match="RFE drops columns"):
         RFE(LogisticRegression(categorical_features=[2]), importance_getter=getter).fit(X, Y)
+
+
+def test_a_count_is_refused_beside_weights_that_add_up_to_one():
+    weights = np.full(len(Y), 1 / len(Y))
+    with pytest.raises(ValueError, match="add up to only 1"):
+        LogisticRegression(min_frequency=5).fit(FRAME, Y, weights)
+    assert "grade[A]" in LogisticRegression(min_frequency=0.01).fit(FRAME, Y, weights).coef_names_

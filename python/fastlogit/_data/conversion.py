@@ -63,7 +63,8 @@ def readable(X: Array) -> bool:
 def not_numeric(column: object, kind: object) -> ValueError:
     return ValueError(
         f"Column {column!r} of X is not numeric ({kind}). An estimator's fit takes text and "
-        "categories from a data frame, or in categorical_features. For inference, use a formula."
+        "categories from a data frame, or in categorical_features. In a pipeline, "
+        "set_output(transform='pandas') keeps the frame. For inference, use a formula."
     )
 
 

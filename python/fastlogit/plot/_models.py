@@ -55,6 +55,9 @@ class Features:
 
             X = as_frame(X)
             X = X[predictors(model._encoding, X)]
+        if (schema := getattr(model, "_schema", None)) and schema.factors:
+            factor = schema.inputs.name(min(schema.factors))
+            raise ValueError(f"This plot needs a model of numbers, and {factor!r} is a factor.")
         self.labels = column_labels(X)
         design = Design(np.reshape(X, (-1, 1)) if self.labels is None and np.ndim(X) == 1 else X)
         self.first_row = np.ravel(

@@ -283,4 +283,7 @@ def refusal(name: Any, kind: Kind) -> ValueError:
             f"Column {name!r} of X is not numeric, and not all text. Convert it to one type, list "
             "it in categorical_features, or drop it."
         )
-    return ValueError(f"Column {name!r} of X held numbers in the fit, and now it is not numeric.")
+    return ValueError(
+        f"Column {name!r} of X held only numbers or gaps in the fit, and now it is not numeric. If "
+        "it is a factor, fit with it in categorical_features."
+    )

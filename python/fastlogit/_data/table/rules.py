@@ -80,6 +80,11 @@ class TableRules:
         free = set() if self.penalty_factor is None else free_columns(self.penalty_factor, columns)
         return [at for at in factors if at in free]
 
+    @property
+    def counts_rows(self) -> bool:
+        """Whether min_frequency is a count, and not a share."""
+        return isinstance(self.min_frequency, Integral)
+
     def least_weight(self, total: float) -> float:
         """Of a level that keeps a coefficient of its own."""
         least = self.min_frequency or 0

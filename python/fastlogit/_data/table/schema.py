@@ -33,13 +33,18 @@ class Schema:
     @classmethod
     def learn(cls, survey: Survey, rules: TableRules, before: Schema | None = None) -> Schema:
         """It keeps all the coefficients that it had `before`."""
+        least = rules.least_weight(survey.weight)
         for at, tally in survey.tallies.items():
             if twice := held_twice(tally.values):
                 raise ValueError(
                     f"Column {survey.columns.name(at)!r} of X holds {listed(twice)} both as "
                     "numbers and as text. Give it one type."
                 )
-        least = rules.least_weight(survey.weight)
+            if before is None and survey.weight < 2 * least < tally.rows / 10 and rules.counts_rows:
+                raise ValueError(
+                    f"min_frequency={least:g} counts rows by their weights, which add up to only "
+                    f"{survey.weight:g}. Give it as a share, or scale the weights to a mean of 1."
+                )
         factors = {
             at: Factor.learn(tally, least, None if before is None else before.factors[at])
             for at, tally in sorted(survey.tallies.items())
