@@ -67,7 +67,7 @@ def test_integer_levels_match_floats_and_not_text():
     )
     with pytest.raises(ValueError, match=r"'age' of X has .* of another type"):
         model.predict(FRAME.astype({"age": str}))
-    with pytest.raises(ValueError, match="'amount' of X held numbers in the fit"):
+    with pytest.raises(ValueError, match="'amount' of X held only numbers or gaps"):
         model.predict(FRAME.astype({"amount": str}))
     with pytest.raises(ValueError, match="same order"):
         model.predict(FRAME[FRAME.columns[::-1]])
