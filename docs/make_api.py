@@ -13,7 +13,7 @@ import fastlogit.plot
 SECTIONS = {
     "Estimators": "LogisticRegression LogisticRegressionCV OnlineLogisticRegression FitReport",
     "Paths": "logistic_path LogisticPath",
-    "Inference": "Logit MNLogit logit mnlogit add_constant LogitResults MNLogitResults",
+    "Inference": "Logit MNLogit logit mnlogit add_constant LogitResults MNLogitResults compare",
     "Functions": "sigmoid log_loss log_loss_gradient show_config",
     "Warnings": "SeparationWarning CollinearityWarning",
 }

@@ -21,6 +21,7 @@ PRINTED = {
     "4_least_squares": r"(?s)logistic at (\S+)\n.*logistic at \1",
     "5_solvers": r"lbfgs .* within \de-(09|1\d)",
     "6_text_and_chunks": r"chunks (\S+), in memory \1",
+    "8_clinical_paper": r"(?s)race: white +96 +reference.*corrected",
     "7_credit_risk": r"(?s)Job\[fixed\].*everyone earns -\d+.*threshold 0.17 .* earns \d+",
 }
 

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from fastlogit._functions import sigmoid as sigmoid
     from fastlogit._runtime import show_config as show_config
     from fastlogit.inference.data._constant import add_constant as add_constant
+    from fastlogit.inference.models._comparison import compare as compare
     from fastlogit.inference.models._formula_models import logit as logit
     from fastlogit.inference.models._formula_models import mnlogit as mnlogit
     from fastlogit.inference.models._models import Logit as Logit
@@ -43,6 +44,7 @@ _HOMES = {
     "OnlineLogisticRegression": "_estimators.online",
     "SeparationWarning": "_exceptions",
     "add_constant": "inference.data._constant",
+    "compare": "inference.models._comparison",
     "log_loss": "_functions",
     "log_loss_gradient": "_functions",
     "logistic_path": "_estimators.path",

@@ -1,20 +1,12 @@
 from typing import Any
 
 import numpy as np
-from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
-from fastlogit._fit.settings import whole_number
 from fastlogit.inference.models._results import Results
-from fastlogit.plot._models import coefficient_names, spreads
+from fastlogit.plot._forest import forest
+from fastlogit.plot._models import coefficient_names, largest, spreads
 from fastlogit.plot._search import chosen, modern
-from fastlogit.plot._style import GREY, axes, colour, dashes, legend, marker, text
-
-
-def _largest(effects: Any, top: int) -> Any:
-    """The columns with the largest entries, in rising order of value or, for several rows, size."""
-    sizes = np.abs(effects).max(axis=0)
-    chosen = np.argsort(-sizes, kind="stable")[: whole_number("top", top, 1)]
-    return chosen[np.argsort(effects[0, chosen] if len(effects) == 1 else sizes[chosen])]
+from fastlogit.plot._style import GREY, axes, colour, dashes, legend, text
 
 
 def coefficients(
@@ -25,55 +17,33 @@ def coefficients(
     A column's effect is its coefficient times its standard deviation in training. `standardize`
     draws those effects, which compare across units.
 
-    A `Logit` or `MNLogit` result gets odds ratios with intervals at level `1 - alpha`, for the
-    columns that have them, without the constant.
+    A `Logit` or `MNLogit` result gets a forest plot: odds ratios with intervals at level
+    `1 - alpha`, and a factor's levels under its reference. It leaves out the constant and splines.
     """
-    inference = isinstance(model, Results)
-    if inference:
-        table = model._table(alpha).reshape(*model._params.shape, 6)
-        usable = np.flatnonzero(np.isfinite(table[..., 1]).all(axis=0) & ~model._constant)
-        table, names = table[:, usable], [model._names[at] for at in usable]
-        values, classes = table[..., 0], model._levels[1:]
-        units = spreads(model, len(model._names), standardize)[usable]
-    else:
-        values = np.asarray(
-            model.coef_.toarray() if hasattr(model.coef_, "toarray") else model.coef_
-        )
-        names, classes = coefficient_names(model), model.classes_.tolist()[-len(values) :]
-        units = spreads(model, len(names), standardize)
-    chosen = _largest(values * units, top)
+    if isinstance(model, Results):
+        return forest(model, top, standardize, alpha, ax)
+    values = np.asarray(model.coef_.toarray() if hasattr(model.coef_, "toarray") else model.coef_)
+    names, classes = coefficient_names(model), model.classes_.tolist()[-len(values) :]
+    units = spreads(model, len(names), standardize)
+    chosen = largest(values * units, top)
     units = units[chosen] if standardize else np.ones(len(chosen))
-    per = " per standard deviation" if standardize else ""
 
     ax = axes(ax, float(np.clip(1.2 + len(chosen) * (0.18 + 0.07 * len(values)), 2.2, 16)))
     thickness, handles = 0.8 / len(values), []
     for k, own in enumerate(values[:, chosen] * units):
         places = np.arange(len(chosen)) + 0.4 - (k + 0.5) * thickness
-        if inference:
-            ratios = np.exp((table[k, chosen][:, [0, 4, 5]].T * units).clip(-300, 300))
-            ax.hlines(places, ratios[1], ratios[2], color=colour(k))
-            handles += ax.plot(ratios[0], places, marker(k), color=colour(k))
-        else:
-            colours = colour(k) if len(values) > 1 else [colour(int(value > 0)) for value in own]
-            handles.append(ax.barh(places, own, thickness, color=colours))
-            if len(values) == 1:  # in large units, a coefficient that matters has no visible bar
-                ax.bar_label(handles[-1], fmt="%.3g", padding=3, fontsize="small")
-                ax.margins(x=0.18)
-    ax.axvline(int(inference), color=GREY, linewidth=1)
+        colours = colour(k) if len(values) > 1 else [colour(int(value > 0)) for value in own]
+        handles.append(ax.barh(places, own, thickness, color=colours))
+        if len(values) == 1:  # in large units, a coefficient that matters has no visible bar
+            ax.bar_label(handles[-1], fmt="%.3g", padding=3, fontsize="small")
+            ax.margins(x=0.18)
+    ax.axvline(0, color=GREY, linewidth=1)
     ax.set_yticks(range(len(chosen)), [text(names[at]) for at in chosen])
     ax.set_ylim(-0.6, len(chosen) - 0.4)
-    subject = f" for {text(classes[0])}" if len(values) == 1 else ""
-    if inference:
-        ax.set(
-            xscale="log", xlabel=f"odds ratio{subject}{per}, with {100 * (1 - alpha):g}% interval"
-        )
-        low, high = ax.get_xlim()
-        if high < 300 * low:
-            ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high > 5 * low else "all"))
-        ax.xaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
-        ax.xaxis.set_minor_formatter(NullFormatter())
-    else:
-        ax.set_xlabel(f"coefficient{subject}{per}")
+    subject = (
+        f" for {text(classes[0])}" if len(values) == 1 and model.classes_.tolist() != [0, 1] else ""
+    )
+    ax.set_xlabel(f"coefficient{subject}{' per standard deviation' if standardize else ''}")
     if len(chosen) < len(names):
         ax.set_title(f"the {len(chosen)} of {len(names)} with the most effect", fontsize="medium")
     if len(values) > 1:

@@ -9,8 +9,10 @@ from fastlogit._data.conversion import column_labels
 from fastlogit._data.design import Design
 from fastlogit._data.frames import take_named, without_columns
 from fastlogit._data.labels import label_array, positions_in
+from fastlogit._fit.settings import whole_number
 from fastlogit._types import Floats, Integers
 from fastlogit.inference.models._results import Results
+from fastlogit.plot._style import text
 
 
 def default_names(count: int) -> list[str]:
@@ -141,3 +143,20 @@ def check_binary(model: Any) -> None:
         raise ValueError(
             f"This plot needs two classes, and the model has {len(class_names(model))}."
         )
+
+
+def largest(effects: Any, top: int) -> Any:
+    """The columns with the largest entries, in rising order of value or, for several rows, size."""
+    sizes = np.abs(effects).max(axis=0)
+    chosen = np.argsort(-sizes, kind="stable")[: whole_number("top", top, 1)]
+    return chosen[np.argsort(effects[0, chosen] if len(effects) == 1 else sizes[chosen])]
+
+
+def event_name(model: Any, y: Any = None) -> str:
+    """The last class, for an axis. One such as 1 or True goes by its column's name."""
+    classes = class_names(model)
+    name = y if isinstance(y, str) else getattr(y, "name", None)
+    name = model._response if isinstance(model, Results) else name
+    if not name:
+        return text(classes[-1])
+    return text(name) if classes == [0, 1] else f"{text(name, 30)} = {text(classes[-1], 20)}"

@@ -3,25 +3,26 @@ from typing import Any
 import numpy as np
 from matplotlib.colors import to_rgb
 
-from fastlogit._data.frames import take_named
 from fastlogit._fit.settings import number
 from fastlogit.plot._models import (
     Features,
     check_binary,
     class_names,
+    event_name,
     no_offset,
     outcomes,
     probabilities,
     take_labels,
 )
-from fastlogit.plot._style import GREY, axes, colour, dashes, legend, marker, text
+from fastlogit.plot._style import GREY, axes, colour, legend, marker, text
 
 _MOST_POINTS = 5000
 
 
-def _span(column: Any, count: int) -> Any:
+def _span(column: Any, count: int, model: Any) -> Any:
+    """A formula's logs and splines may have no value outside the rows' range."""
     low, high = np.nanmin(column), np.nanmax(column)
-    margin = 0.05 * (high - low) or 0.5
+    margin = 0 if getattr(model, "_encoding", None) else 0.05 * (high - low) or 0.5
     return np.linspace(low - margin, high + margin, count)
 
 
@@ -43,12 +44,13 @@ def sigmoid_fit(
 
     A `Logit` result also gets its confidence band at level `1 - alpha`, and needs no X and y.
     """
+    name = event_name(model, y)
     X, y = take_labels(model, X, y)
     features = Features(model, X, 1)
     check_binary(model)
-    (column,), classes = features.columns, class_names(model)
+    (column,) = features.columns
     events = outcomes(model, y, len(column))
-    grid, shown = _span(column, 300), _shown(len(column))
+    grid, shown = _span(column, 300, model), _shown(len(column))
     rows = features.rows_at(grid)
     curve = probabilities(model, rows, no_offset(model))[:, 1]
 
@@ -73,7 +75,7 @@ def sigmoid_fit(
         labels.append(f"{100 * (1 - alpha):g}% confidence band")
     ax.set(
         xlabel=text(features.names[0], 70),
-        ylabel=f"probability of {text(classes[1])}",
+        ylabel=f"probability of {name}",
         ylim=(-0.07, 1.07),
     )
     legend(
@@ -94,7 +96,7 @@ def decision_surface(model: Any, X: Any = None, y: Any = None, *, ax: Any = None
     X, y = take_labels(model, X, y)
     features = Features(model, X, 2)
     classes = class_names(model)
-    across, up = (_span(column, 300) for column in features.columns)
+    across, up = (_span(column, 300, model) for column in features.columns)
     grid = (coordinate.ravel() for coordinate in np.meshgrid(across, up))
     surface = probabilities(model, features.rows_at(*grid), no_offset(model)).reshape(
         len(up), len(across), -1
@@ -127,41 +129,4 @@ def decision_surface(model: Any, X: Any = None, y: Any = None, *, ax: Any = None
         )
     ax.set(xlabel=text(features.names[0], 70), ylabel=text(features.names[1], 50))
     legend(ax, handles, [text(name, 30) for name in classes], outside=True)
-    return ax
-
-
-def thresholds(
-    model: Any, X: Any = None, y: Any = None, *, offset: Any = None, ax: Any = None
-) -> Any:
-    """Precision, recall and F1 on these rows against the threshold, with the best F1 marked."""
-    from sklearn.metrics import precision_recall_curve
-
-    check_binary(model)
-    X, (y,), _ = take_named(X, y=y)
-    chances = probabilities(model, X, offset)[:, 1]
-    known = ~np.isnan(chances)
-    precision, recall, cuts = precision_recall_curve(
-        outcomes(model, y, len(chances))[known], chances[known]
-    )
-    f1 = 2 * precision * recall / np.maximum(precision + recall, 1e-300)
-
-    ax = axes(ax)
-    handles = [
-        ax.plot(cuts, curve[:-1], color=colour(k), linestyle=dashes(k), drawstyle="steps-pre")[0]
-        for k, curve in enumerate((precision, recall, f1))
-    ]
-    best = f1[:-1].argmax()
-    handles.append(ax.axvline(cuts[best], color=GREY, linestyle=":"))
-    ax.set(
-        xlabel=f"threshold on the probability of {text(class_names(model)[1])}",
-        ylabel="score",
-        xlim=(0, 1),
-        ylim=(0, 1.02),
-    )
-    legend(
-        ax,
-        handles,
-        ["precision", "recall", "F1", f"best F1 {f1[best]:.2f} at {cuts[best]:.2f}"],
-        outside=True,
-    )
     return ax

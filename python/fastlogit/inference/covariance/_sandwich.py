@@ -6,28 +6,14 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from fastlogit._data.labels import check_length, encode
 from fastlogit._types import Floats, Integers
+from fastlogit.inference.covariance._grouping import Grouping
 from fastlogit.inference.covariance._wald import SINGULAR
 from fastlogit.inference.data._observations import row_products
 from fastlogit.inference.likelihood._maximum import Estimate, probabilities
 
-COVARIANCES = ("nonrobust", "HC0", "HC1", "HC2", "HC3", "cluster")
+COVARIANCES = ("nonrobust", "HC0", "HC1", "HC2", "HC3", "cluster", "survey")
 _LEVERAGE_POWERS = {"HC2": 0.5, "HC3": 1.0}
-
-
-def cluster_codes(groups: Any, rows: int) -> Integers:
-    labels = np.asarray(groups)
-    labels = labels[:, 0] if labels.shape[1:] == (1,) else labels
-    if labels.ndim != 1:
-        raise ValueError(f"groups must hold one label for each row, got shape {labels.shape}.")
-    check_length("groups", len(labels), rows)
-    try:
-        return encode(
-            labels.astype(str) if labels.dtype.kind == "f" and np.isfinite(labels).all() else labels
-        )[1]
-    except ValueError:
-        raise ValueError("groups has missing labels, or labels of mixed types.") from None
 
 
 def _inflated(
@@ -80,45 +66,47 @@ def _within_one_cluster(
 
 
 def robust_factor(
-    estimate: Estimate, cov_type: str, clusters: Integers | None, rank: int
-) -> tuple[Floats, Floats]:
+    estimate: Estimate, cov_type: str, grouping: Grouping | None, rank: int
+) -> tuple[Floats, Floats, bool]:
     """A factor of the covariance, and the directions in the parameters that it cannot measure.
 
-    The meat is summed where the bread is the identity.
+    The meat is summed where the bread is the identity. Two-way clusters can make it indefinite.
+    Its negative eigenvalues then become 0 (Cameron, Gelbach and Miller 2011), and the flag says so.
     """
     data, size = estimate.data, estimate.factor.shape[1]
     fitted = probabilities(data, estimate.params)[:, 1:]
     emphasis = np.broadcast_to(data.emphasis, data.rows)
     residuals = (data.outcomes()[:, 1:] - fitted) * emphasis[:, None]
     meat = np.zeros((size, size))
-    sums = np.zeros((0 if clusters is None else clusters.max() + 1, size))
+    partitions = [] if grouping is None else grouping.partitions
+    sums = [np.zeros((codes.max() + 1, size)) for codes in partitions]
     for place, rows in row_products(data.design, estimate.factor):
         own = residuals[place]
         if cov_type in _LEVERAGE_POWERS:
             own = _inflated(own, rows, fitted[place], emphasis[place], _LEVERAGE_POWERS[cov_type])
         scores = np.einsum("ik,ikr->ir", own, rows)
-        if clusters is None:
+        if grouping is None:
             meat += (scores.T * data.repeats[place]) @ scores
-        else:
-            present, members = np.unique(clusters[place], return_inverse=True)
-            sums[present] += (
+        for codes, totals in zip(partitions, sums, strict=True):
+            present, members = np.unique(codes[place], return_inverse=True)
+            totals[present] += (
                 sp.csr_array((data.repeats[place], (members, np.arange(len(members))))) @ scores
             )
 
-    if cov_type in ("HC1", "cluster") and data.nobs <= rank:
-        raise ValueError(f"cov_type={cov_type!r} needs more rows than coefficients.")
-    if clusters is not None:
-        count = len(np.unique(clusters[data.repeats > 0]))
-        if count < 2:
-            raise ValueError("cov_type='cluster' needs at least 2 groups.")
-        meat = sums.T @ sums * count / (count - 1) * (data.nobs - 1) / (data.nobs - rank)
+    if grouping is not None:
+        meat = grouping.meat(sums, data.nobs, rank)
     elif cov_type == "HC1":
+        if data.nobs <= rank:
+            raise ValueError("cov_type='HC1' needs more rows than coefficients.")
         meat *= data.nobs / (data.nobs - rank)
     values, vectors = np.linalg.eigh(meat)
     lost = values < SINGULAR**2 * max(values.max(initial=0), 1)
-    unsupported = vectors[:, lost]
-    if clusters is not None and lost.any():
-        unsupported = _within_one_cluster(estimate, clusters, fitted, unsupported)
+    unsupported, is_indefinite = vectors[:, lost], bool(values.min(initial=0) < -SINGULAR)
+    if grouping is not None and lost.any():
+        unsupported = np.hstack(
+            [_within_one_cluster(estimate, codes, fitted, unsupported) for codes in grouping.ways]
+        )
     directions = estimate.factor @ unsupported
     directions *= np.abs(directions) > 1e-5 * np.linalg.norm(estimate.factor, axis=1)[:, None]
-    return estimate.factor @ (vectors * np.sqrt(np.where(lost, 0, values))), directions
+    factor = estimate.factor @ (vectors * np.sqrt(np.where(lost, 0, values)))
+    return factor, directions, is_indefinite

@@ -129,6 +129,11 @@ class Contrasts:
     def conf_int(self, alpha: float = 0.05) -> Floats:
         return self._table(alpha)[:, 4:]
 
+    def odds_ratios(self, alpha: float = 0.05) -> Any:
+        """A frame of each combination's exponential, with its limits."""
+        table = np.exp(self._table(alpha)[:, [0, 4, 5]])
+        return frame(table, self.c_names, ["odds ratio", "lower", "upper"])
+
     def summary_frame(self, xname: list[str] | None = None, alpha: float = 0.05) -> Any:
         heads = [
             *table_heads("coef", alpha, self.df_denom)[:4],

@@ -200,11 +200,30 @@ class Observations(InMemory):
         other._weigh(weights)
         return other
 
-    def constant_only(self) -> Observations:
-        null = copy.copy(self)
-        null._read(np.ones((self.rows, 1)))
-        null.moments = null.design.moments(self.weights, self.threads)
-        return null
+    def reweighted(self, weights: Floats) -> Observations:
+        """A column that looks empty stays so, and one whose rows have no weight becomes so."""
+        other = self.with_outcomes(self.shares, weights)
+        other.moments = self.design.moments(weights, self.threads)
+        return other.without(np.asarray(~self.moments.table.any(axis=0)))
+
+    def on_one_thread(self) -> Observations:
+        other = copy.copy(self)
+        other.threads = 1
+        return other
+
+    def with_columns(self, X: Floats) -> Observations:
+        other = copy.copy(self)
+        other._read(X)
+        other.moments = other.design.moments(self.weights, self.threads)
+        return other
+
+    def column_sums(self) -> Floats:
+        """With a last one of ones. Frequencies and trials count, and sampling weights do not."""
+        moments = self.moments
+        if self.sampling is not None:
+            sizes = self.repeats if self.trials is None else self.repeats * self.trials
+            moments = self.design.moments(sizes, self.threads)
+        return np.append(moments.mean, 1) * moments.weight
 
     def outcomes(self) -> Floats:
         """Of shape (rows, outcomes), each row summing to 1."""

@@ -95,10 +95,12 @@ def _levels(values: Any, contrasts: Any, reduced: bool) -> _Entries:
     return _Entries(columns.take(column.codes, axis=0), by_row, coding.shape[1])
 
 
-def model_blocks(spec: Any, values: Mapping[str, Any], rows: int) -> list[Any]:
+def model_blocks(
+    spec: Any, values: Mapping[str, Any], rows: int, terms: list[int] | None = None
+) -> list[Any]:
     contrasts = {factor.expr: state for factor, state in spec.factor_contrasts.items()}
     blocks = []
-    for term in spec.structure:
+    for term in spec.structure if terms is None else [spec.structure[at] for at in terms]:
         for scoped in term.scoped_terms:
             factors = [
                 _levels(values[text], contrasts[text], one.reduced)

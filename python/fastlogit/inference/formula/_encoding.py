@@ -41,7 +41,7 @@ def _plain(value: Any) -> Any:
     return np.array(value) if isinstance(value, np.ndarray | pd.Series) else value
 
 
-def _model_matrix(
+def model_matrix(
     terms: Terms, values: Mapping[str, Any], rows: int, booleans: list[str]
 ) -> tuple[Any, Any]:
     """formulaic is handed each factor's values under its text, and only codes them."""
@@ -86,11 +86,11 @@ def _columns(
     )
     if widest >= _FEWEST_CODED_COLUMNS and rows * widest >= _FEWEST_CODED_ENTRIES:
         sample = {text: first_row(own) for text, own in values.items()}
-        frame, spec = _model_matrix(terms, sample, 1, encoding["booleans"])
+        frame, spec = model_matrix(terms, sample, 1, encoding["booleans"])
         # Any others, such as hashed(), code themselves.
         if categorical == {factor.expr for factor in spec.factor_contrasts}:
             return LabelledBlocks(model_blocks(spec, values, rows), list(frame.columns)), spec
-    return _model_matrix(terms, values, rows, encoding["booleans"])
+    return model_matrix(terms, values, rows, encoding["booleans"])
 
 
 def _check_width(terms: Terms, widths: Mapping[str, int]) -> None:
@@ -187,7 +187,7 @@ def predictors(encoding: Encoding, table: Any) -> list[Any]:
     return [label for label in table.columns if label in types]
 
 
-def _coded_as_fitted(
+def coded_as_fitted(
     expression: Expression, factor: Factor, complete: Flags, encoding: Encoding, inputs: Inputs
 ) -> Any:
     own = _complete_values(factor, complete)
@@ -224,7 +224,7 @@ def encode_new(encoding: Encoding, table: Any) -> tuple[Any, Flags]:
     if not complete.any():
         return np.zeros((len(table), len(encoding["columns"]))), complete
     values = {
-        text: _coded_as_fitted(expressions[text], factor, complete, encoding, inputs)
+        text: coded_as_fitted(expressions[text], factor, complete, encoding, inputs)
         for text, factor in factors.items()
     }
     found = _columns(encoding["terms"], values, int(complete.sum()), encoding)[0]

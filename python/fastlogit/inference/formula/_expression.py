@@ -85,6 +85,12 @@ class Expression:
         self.is_column = _path(self._tree.body) is not None and not isinstance(
             self._tree.body, ast.Attribute
         )
+        body = self._tree.body
+        self.is_column_or_factor = self.is_column or (
+            isinstance(body, ast.Call)
+            and _path(body.func) == ("C",)
+            and any(len(_path(first) or ()) == 1 for first in body.args[:1])
+        )
         self.has_lag = any(map(_is_lag, calls))
         self.tests_missing = any(_callee(call) in _MISSING_TESTS for call in calls)
         self.has_caret = any(isinstance(node, ast.BitXor) for node in nodes)

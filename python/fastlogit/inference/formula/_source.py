@@ -187,6 +187,15 @@ class Source:
             return given.iloc[used]
         return in_table_order("groups", given, self.table.iloc[used, :0])
 
+    def survey_columns(self, given: dict[str, Any], used: Flags) -> tuple[dict[str, Any], Flags]:
+        """For the whole sample, and which of its rows are used. Unused rows may be outside it."""
+        columns, in_sample = {}, np.ones(len(used), bool)
+        for name, one in given.items():
+            if np.ndim(one := _resolved(name, one, self.table)):
+                columns[name] = np.asarray(in_table_order(name, one, self.table))
+                in_sample &= used | ~pd.isna(columns[name]).reshape(len(used), -1).any(axis=1)
+        return given | {name: own[in_sample] for name, own in columns.items()}, used[in_sample]
+
     def rows(self, groups: Collection[str] = ()) -> Rows:
         """`groups` are columns that a dot leaves out, as it does those of weights and offsets."""
         parsed, inputs, chosen = self._parse({*self.serving, *groups}), self.inputs, self.chosen

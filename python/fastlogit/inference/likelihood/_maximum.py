@@ -234,5 +234,5 @@ def null_loss(data: Observations, has_constant: bool) -> float:
     if not has_constant:
         return -float(log_likelihoods(data, np.zeros((data.equations, data.columns))).sum())
     if data.offsets is not None:
-        return Fit(data.constant_only(), 1000).report.loss
+        return Fit(data.with_columns(np.ones((data.rows, 1))), 1000).report.loss
     return float(-data.totals @ np.log(data.totals / data.totals.sum()))

@@ -10,6 +10,7 @@ from scipy.special import chdtrc
 
 from fastlogit._fit.settings import choice
 from fastlogit._types import Flags, Floats, Spreads
+from fastlogit.inference.covariance._grouping import Grouping
 from fastlogit.inference.covariance._wald import SINGULAR, quantile, table_heads, wald_table
 from fastlogit.inference.data._labelled import frame, labelled, nested_index
 from fastlogit.inference.data._observations import Observations
@@ -47,6 +48,11 @@ class Coefficients:
     model: Model | None = None  # None once stored: it holds the rows
     use_t: bool = False
     _clusters: int | None = None
+    _grouping: Grouping | None = None  # None once stored
+    _design_df: int | None = None  # of a survey
+    _is_indefinite: bool = False  # the two-way covariance was, before it was mended
+    _weight_columns: tuple[str, ...] = ()  # that a formula named
+    _sums: Floats | None = None  # of a formula's columns, and then of ones
     _has_shares: bool = False
     _has_constant: bool = True
     _constant_direction: Floats | None = None  # coefficients that give every row a score of 1
@@ -94,6 +100,8 @@ class Coefficients:
 
     @property
     def _df_inference(self) -> float:
+        if self._design_df is not None:
+            return self._design_df
         return self.df_resid if self._clusters is None else self._clusters - 1
 
     @property

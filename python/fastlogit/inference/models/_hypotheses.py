@@ -9,7 +9,8 @@ import scipy.linalg
 from scipy.special import chdtrc
 
 from fastlogit._exceptions import warn
-from fastlogit._types import Floats
+from fastlogit._fit.settings import choice
+from fastlogit._types import Flags, Floats
 from fastlogit.inference.covariance._restrictions import restrictions
 from fastlogit.inference.covariance._wald import (
     SINGULAR,
@@ -19,6 +20,8 @@ from fastlogit.inference.covariance._wald import (
     depends_on,
     joint_test,
 )
+from fastlogit.inference.data._labelled import frame
+from fastlogit.inference.likelihood._maximum import maximise, null_loss
 from fastlogit.inference.likelihood._nesting import (
     NOT_NESTED,
     check_rows_nest,
@@ -30,6 +33,10 @@ from fastlogit.inference.models._coefficients import Coefficients
 _SINGULAR = (
     "The robust covariance is singular for {}, so there is no test. There are too few clusters or "
     "rows for so many restrictions, or one rests on a single cluster or row."
+)
+_NO_RATIOS = (
+    "This test is not valid for clusters, sampling weights, a survey design, or robust errors on "
+    "shares or counts."
 )
 
 
@@ -99,6 +106,52 @@ class Hypotheses(Coefficients):
             [f"c{number}" for number in range(len(matrix))],
         )
 
+    def _term_owners(self) -> tuple[list[tuple[str, int]], Any]:
+        """The terms with their widths, and each flattened parameter's term."""
+        terms = self._terms or [(name, 1) for name in self._names]
+        owners = [name for name, width in terms for _ in range(width)]
+        return terms, np.tile(owners, len(self._params))
+
+    def _ratio_without(self, zeros: Flags) -> float:
+        data = self._rows()[0]
+        if self.method == "Firth":
+            from fastlogit.inference.likelihood._firth import penalised_ratios
+
+            return float(penalised_ratios(data, self._params, zeros[None])[0])
+        if (zeros == self._estimated).all():
+            loss = null_loss(data, False)
+        else:
+            loss = maximise(data.without(zeros[: data.columns]), 1000, None, 1e-8).loss
+        return max(2 * (self.llf - data.log_combinations() + loss), 0.0)
+
+    def anova(self, test: str = "wald") -> Any:
+        """A frame with a test of each term but the constant: `statistic`, `df` and `p_value`.
+
+        Each tests that all the term's coefficients are zero, with the other terms kept, as R's
+        `drop1`. For a term inside an interaction, that is its effect where the other part is zero.
+
+        Parameters
+        ----------
+        test : {"wald", "lr"}, default="wald"
+            "wald" uses the fit's covariance, and gives F, with `df_resid`, if the fit uses t. "lr"
+            refits the model without each term.
+        """
+        is_wald = choice("test", test, ("wald", "lr")) == "wald"
+        if not (is_wald or self._trusts_likelihood):
+            raise ValueError(f"{_NO_RATIOS} Use test='wald'.")
+        terms, owners = self._term_owners()
+        varies, rows = np.tile(~self._constant, len(self._params)), {}
+        for name in (name for name, _ in terms if varies[owners == name].any()):
+            zeros = (owners == name) & self._estimated
+            if is_wald or not zeros.any():
+                found = self._joint(np.eye(len(zeros))[zeros], 0, self.use_t)
+                rows[name] = found.statistic, found.df, found.pvalue
+            else:
+                ratio, df = self._ratio_without(zeros), int(zeros.sum())
+                rows[name] = ratio, df, chdtrc(df, ratio)
+        table = frame(list(rows.values()), list(rows), ["statistic", "df", "p_value"])
+        return table.assign(df_resid=self._df_inference) if is_wald and self.use_t else table
+
     def wald_test_terms(
         self,
         skip_single: bool = False,
@@ -119,8 +172,7 @@ class Hypotheses(Coefficients):
         scalar : bool, default=True
             Accepted for compatibility.
         """
-        terms = self._terms or [(name, 1) for name in self._names]
-        owners = np.tile([name for name, width in terms for _ in range(width)], len(self._params))
+        terms, owners = self._term_owners()
         groups = {name: owners == name for name, width in terms if width > skip_single}
         for part in combine_terms or []:
             groups[part] = np.array([part in owner for owner in owners])
@@ -142,7 +194,9 @@ class Hypotheses(Coefficients):
     def _trusts_likelihood(self) -> bool:
         """Under clusters, sampling weights or extra variance, its ratios are not chi-squared."""
         overdispersed = self._has_shares and self.cov_type != "nonrobust"
-        return not (self.cov_type == "cluster" or self._weighted_by_design or overdispersed)
+        return not (
+            self.cov_type in ("cluster", "survey") or self._weighted_by_design or overdispersed
+        )
 
     @property
     def llr_pvalue(self) -> float:
@@ -184,10 +238,7 @@ class Hypotheses(Coefficients):
         """
         fits = self, restricted
         if not all(fit._trusts_likelihood for fit in fits):
-            raise ValueError(
-                "This test is not valid for clusters, sampling weights, or robust errors on shares "
-                "or counts. Use wald_test."
-            )
+            raise ValueError(f"{_NO_RATIOS} Use wald_test.")
         if self.method != restricted.method:
             raise ValueError("A Firth fit and a plain one have no likelihood in common.")
         if self.nobs != restricted.nobs:

@@ -10,16 +10,17 @@ import numpy as np
 from fastlogit._data.columns import Columns
 from fastlogit._data.constraints import in_column_order
 from fastlogit._data.labels import numbers
-from fastlogit._exceptions import listed
 from fastlogit._fit.settings import choice, flag, number, whole_number
-from fastlogit._types import Floats, Integers
-from fastlogit.inference.covariance._sandwich import COVARIANCES, cluster_codes, robust_factor
+from fastlogit._types import Floats
+from fastlogit.inference.covariance._grouping import Grouping, SurveyDesign
+from fastlogit.inference.covariance._sandwich import COVARIANCES, robust_factor
 from fastlogit.inference.data._constant import as_table
 from fastlogit.inference.data._labelled import can_label, check_aligned, row_index
 from fastlogit.inference.data._observations import Observations
 from fastlogit.inference.likelihood._firth import maximise_penalised
 from fastlogit.inference.likelihood._maximum import Estimate, log_likelihoods, maximise, null_loss
 from fastlogit.inference.likelihood._span import aliases, constant_direction
+from fastlogit.inference.models._cov_kwds import given_columns, read_grouping
 from fastlogit.inference.models._notes import announce
 from fastlogit.inference.models._results import LogitResults, MNLogitResults, Results
 
@@ -143,24 +144,6 @@ class Model:
             names.insert(constants[0], "const")
         return names[: data.columns]
 
-    def _clusters(self, cov_type: str, cov_kwds: Mapping[str, Any] | None) -> Integers | None:
-        expected = {"groups"} if cov_type == "cluster" else set()
-        if unknown := set(cov_kwds or {}) - expected:
-            raise TypeError(
-                f"cov_type={cov_type!r} takes no {listed(sorted(unknown))} in cov_kwds."
-            )
-        if not expected:
-            return None
-        if not cov_kwds:
-            raise ValueError("cov_type='cluster' needs cov_kwds={'groups': ...}.")
-        groups = cov_kwds["groups"]
-        if isinstance(groups, list | tuple) and len(groups) == 2 < self.observations.rows:
-            raise ValueError("groups must hold one label for each row: clustering is one-way.")
-        if self._source is not None:
-            groups = self._source.groups(groups, self._used)
-        check_aligned("groups", groups, self.index)
-        return cluster_codes(groups, self.observations.rows)
-
     def _parameters(self, given: Any, name: str) -> Floats:
         """A row for each equation. A dropped column's NaN counts as zero."""
         data = self.observations
@@ -176,11 +159,11 @@ class Model:
         return values.T.reshape(data.equations, data.columns)
 
     def _without_groups(self, cov_kwds: Mapping[str, Any] | None) -> Model:
-        """The model in which a formula's dot leaves out the column that names the clusters."""
+        """The model in which a formula's dot leaves out the columns of clusters or a design."""
         if self._source is None or not self._source.has_dot:
             return self
-        groups = (cov_kwds or {}).get("groups")
-        columns = [] if groups is None else self._source.columns_behind(groups, self._used)
+        behind = (self._source.columns_behind(one, self._used) for one in given_columns(cov_kwds))
+        columns = [name for own in behind for name in own]
         return self._from_source(self._source, columns) if columns or self._refusal else self
 
     def _covariance_type(self, given: str | None, penalised: bool) -> str:
@@ -228,24 +211,26 @@ class Model:
             The most iterations.
         disp : bool, default=False
             Print how the fit ended.
-        cov_type : {"nonrobust", "HC0", "HC1", "HC2", "HC3", "cluster"}, default=None
+        cov_type : {"nonrobust", "HC0", "HC1", "HC2", "HC3", "cluster", "survey"}, default=None
             By default "nonrobust", or "HC0" with sampling weights or with shares that have neither
             trials nor frequencies.
         cov_kwds : dict, default=None
-            `{"groups": labels}` for "cluster". With a formula, `labels` may name a column.
+            For "cluster", `groups`: labels, or a list of two sets of them. For "survey", any of
+            `strata`, `psu` and `fpc`. With a formula, each may name a column.
         use_t : bool, default=None
             Use t and F distributions, on `df_resid`, or on one less than the number of clusters.
+            By default only for "survey", on the design's degrees of freedom.
         tol : float, default=1e-8
             About the coefficients' error. Anything looser counts as 1e-8, which the errors need.
         """
         penalised = choice("method", method, _METHODS) == "firth"
         maxiter, tol = whole_number("maxiter", maxiter, 0), min(number("tol", tol, 0), 1e-8)
-        use_t = use_t is not None and flag("use_t", use_t)
+        use_t = None if use_t is None else flag("use_t", use_t)
         if penalised and use_t:
             raise ValueError("A Firth fit is tested by its likelihood, so it takes no use_t.")
         model = self._without_groups(cov_kwds)
         cov_type = model._covariance_type(cov_type, penalised)
-        clusters = model._clusters(cov_type, cov_kwds)
+        grouping = read_grouping(model, cov_type, cov_kwds)
         if penalised:
             estimate, ratio = maximise_penalised(model.observations, maxiter)
         else:
@@ -253,8 +238,8 @@ class Model:
                 None if start_params is None else model._parameters(start_params, "start_params")
             )
             estimate, ratio = maximise(model.observations, maxiter, start, tol), None
-        result = model._result(estimate, ratio, maxiter, cov_type, clusters)
-        result.use_t = use_t
+        result = model._result(estimate, ratio, maxiter, cov_type, grouping)
+        result.use_t = cov_type == "survey" if use_t is None else use_t
         announce(result, estimate, model._incomplete)
         if disp:
             print(
@@ -269,7 +254,7 @@ class Model:
         penalised_ratio: float | None,
         maxiter: int,
         cov_type: str,
-        clusters: Integers | None,
+        grouping: Grouping | None,
     ) -> Results:
         data, report, separation = self.observations, estimate.report, estimate.separation
         is_constant = data.moments.is_constant
@@ -279,10 +264,10 @@ class Model:
             direction = None
         null, combinations = null_loss(data, direction is not None), data.log_combinations()
         llf, llnull = combinations - estimate.loss, combinations - null
-        factor, unsupported = estimate.factor, None
+        factor, unsupported, is_indefinite = estimate.factor, None, False
+        rank = data.equations * int(np.count_nonzero(~estimate.dropped))
         if cov_type != "nonrobust":
-            rank = data.equations * int(np.count_nonzero(~estimate.dropped))
-            factor, unsupported = robust_factor(estimate, cov_type, clusters, rank)
+            factor, unsupported, is_indefinite = robust_factor(estimate, cov_type, grouping, rank)
         unconfirmed = report.stop_reason == "separated" and report.n_iter < maxiter
         result = self.results(
             llf=llf,
@@ -315,7 +300,10 @@ class Model:
             _totals=data.totals.round(6).tolist(),
             _weighted_by_design=data.sampling is not None,
             _has_shares=data.has_shares,
-            _clusters=None if clusters is None else len(np.unique(clusters[data.repeats > 0])),
+            _grouping=grouping,
+            _clusters=None if grouping is None else grouping.count,
+            _design_df=grouping.df + 1 - rank if isinstance(grouping, SurveyDesign) else None,
+            _is_indefinite=is_indefinite,
             _spreads=(None, np.sqrt(data.moments.variance)),  # of all columns, as plots read them
             _offset_summary=None
             if data.offsets is None
@@ -328,7 +316,9 @@ class Model:
             terms = (":".join(text for text, _ in term) for term in self._encoding["terms"])
             names = ["Intercept" if name == "1" else name for name in terms]
             result._terms = list(zip(names, self._encoding["widths"], strict=True))
-            result._offset_column = self._source.named.get("offset")
+            named = dict(self._source.named)
+            result._offset_column = named.pop("offset", None)
+            result._weight_columns, result._sums = tuple(named.values()), data.column_sums()
         return result
 
 

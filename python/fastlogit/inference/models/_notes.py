@@ -40,8 +40,8 @@ def _described(result: Results, estimate: Estimate, incomplete: int) -> list[str
             else "are robust"
         )
         notes.append(f"The outcomes are shares without trials, and the errors {errors}.")
-    if result._clusters is not None:
-        notes.append(f"Errors are clustered in {result._clusters} groups.")
+    if result._grouping is not None:
+        notes.append(result._grouping.note())
     if not result._has_constant:
         notes.append("The model has no constant, so the null model has none either.")
     if result.method == "Firth":
@@ -82,6 +82,18 @@ def _findings(result: Results, estimate: Estimate) -> list[tuple[str, type[Warni
             f"what a single {unit} decides, so no variation between {unit}s can measure it."
         )
         findings.append((message, UserWarning))
+    if result._is_indefinite:
+        message = (
+            "The two-way covariance had negative eigenvalues, which were set to 0. That can only "
+            "widen the errors. One way probably has too few clusters."
+        )
+        findings.append((message, UserWarning))
+    if result._design_df is not None and result._design_df < 1:
+        message = (
+            "The survey design has too few sampling units for so many coefficients: no degrees of "
+            "freedom are left for t tests. Pass use_t=False for normal ones."
+        )
+        findings += [(message, UserWarning)] * result.use_t
     return findings
 
 

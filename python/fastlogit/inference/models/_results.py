@@ -14,7 +14,7 @@ from fastlogit._data.design import Design
 from fastlogit._data.frames import take_named
 from fastlogit._data.labels import row_offsets
 from fastlogit._export.storage import pack, unpack
-from fastlogit._fit.settings import choice, number
+from fastlogit._fit.settings import choice, number, whole_number
 from fastlogit._threads import default_threads
 from fastlogit._types import Floats
 from fastlogit.inference.covariance._wald import depends_on, table_heads
@@ -22,17 +22,19 @@ from fastlogit.inference.data._labelled import can_label, check_aligned, labelle
 from fastlogit.inference.data._new_rows import matched_rows
 from fastlogit.inference.data._observations import row_products
 from fastlogit.inference.effects._diagnostics import Influence, Prediction
-from fastlogit.inference.effects._margins import MarginalEffects, dummy_columns, effects
+from fastlogit.inference.effects._validation import Scored, validate
 from fastlogit.inference.likelihood._maximum import leverages, probabilities
-from fastlogit.inference.models._hypotheses import Hypotheses
+from fastlogit.inference.models._effects import Effects
 from fastlogit.inference.reports._summary import Summary, coefficient_table, fact_table, p_value
+
+_MOST_RESAMPLES = 100_000
 
 
 def _opened(file: Any, mode: str) -> Any:
     return open(file, mode) if isinstance(file, str | os.PathLike) else nullcontext(file)
 
 
-class Results(Hypotheses):
+class Results(Effects):
     """What `Logit` and `MNLogit` results share."""
 
     _encoding: dict[str, Any] | None  # of a formula
@@ -46,7 +48,7 @@ class Results(Hypotheses):
             from fastlogit.inference.formula._scope import refuse_to_store_rows
 
             refuse_to_store_rows(self._encoding["frozen"])
-        return pack({**vars(self), "model": None})
+        return pack({**vars(self), "model": None, "_grouping": None})
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(unpack(state))
@@ -257,41 +259,6 @@ class Results(Hypotheses):
         values = scores[:, 1:] if self._outcomes else scores
         return labelled(values, self._rows()[1])
 
-    def get_margeff(
-        self, at: str = "overall", method: str = "dydx", dummy: bool = False
-    ) -> MarginalEffects:
-        """Each column's effect on the probability, the other columns held still.
-
-        Parameters
-        ----------
-        at : {"overall", "mean"}, default="overall"
-            The average of the rows' effects, or the effect at the average row.
-        method : {"dydx"}, default="dydx"
-            The change in probability for a unit of the column.
-        dummy : bool, default=False
-            For columns of 0 and 1, give the change from 0 to 1 and not the slope.
-        """
-        choice("method", method, ("dydx",))
-        data = self._rows()[0]
-        discrete = dummy_columns(data) if dummy else np.zeros(data.columns, bool)
-        values, jacobian = effects(
-            data, self._params, choice("at", at, ("overall", "mean")) == "mean", discrete
-        )
-        errors = np.linalg.norm(jacobian @ self._factor, axis=2)
-        errors[~self._testable.reshape(self._params.shape).all(axis=0)] = np.nan
-        values[~self._determined.reshape(self._params.shape).all(axis=0)] = np.nan
-        shown = ~self._constant
-        which = slice(None) if self._outcomes else 1
-        return MarginalEffects(
-            values[shown, which],
-            errors[shown, which],
-            [self._names[at] for at in np.flatnonzero(shown)],
-            None
-            if self._outcomes is None
-            else [f"{self._response}={one}" for one in self._outcomes],
-            [("Dep. Variable", self._response), ("At", at)],
-        )
-
     def _confusion(self, predicted: Any) -> Floats:
         data = self._rows()[0]
         actual = data.outcomes() * (1 if data.weights is None else data.weights[:, None])
@@ -352,6 +319,48 @@ class LogitResults(Results):
         )
         deviances = 2 * data.emphasis * (xlogy(outcomes, outcomes) - outcomes * logs).sum(axis=1)
         return labelled(np.sign(np.asarray(self.resid_pearson)) * np.sqrt(deviances.clip(0)), index)
+
+    def fit_statistics(self) -> Any:
+        """A series of `c_statistic`, `brier` and `deviance`, on the fit's weighted rows.
+
+        With trials it also has `dispersion`, Pearson's chi-squared over `df_resid`. Well above 1,
+        the counts vary more than the model allows, and robust errors are in order.
+        """
+        data = self._rows()[0]
+        scored, weights = Scored(data, self._params), data.explicit_weights
+        found = {"c_statistic": scored.c_statistic(weights), "brier": scored.brier(weights)}
+        found["deviance"] = float(data.repeats @ np.asarray(self.resid_dev) ** 2)
+        if data.trials is not None:
+            pearson = float(data.repeats @ np.asarray(self.resid_pearson) ** 2)
+            found["dispersion"] = pearson / self.df_resid if self.df_resid > 0 else np.nan
+        return labelled(np.array(list(found.values())), list(found))
+
+    def validate(
+        self, resamples: int = 200, random_state: Any = None, verbose: bool = False
+    ) -> Any:
+        """The c-statistic, Brier score and calibration slope, corrected for optimism.
+
+        Each bootstrap resample is fitted, and judged on itself (`training`) and on all the rows
+        (`test`). The mean difference is the `optimism`, and `corrected` is `apparent` less that.
+        Clusters and a survey's units are resampled whole. Knots and the like are not learnt again.
+
+        Parameters
+        ----------
+        resamples : int, default=200
+            Those that lack an outcome are left out, and the frame counts the rest.
+        random_state : int or Generator, default=None
+            The result does not depend on the number of threads.
+        verbose : bool, default=False
+            Show a bar, which needs the extra `progress`.
+        """
+        if self._undetermined.size:
+            raise ValueError("A separated fit has no estimate to validate. Use method='firth'.")
+        count = whole_number("resamples", resamples, 1)
+        if count > _MOST_RESAMPLES:
+            raise ValueError(f"resamples is {count}, and the limit is {_MOST_RESAMPLES}.")
+        seeds = np.random.default_rng(random_state).integers(1 << 62, size=count).tolist()
+        data, penalised = self._rows()[0], self.method == "Firth"
+        return validate(data, self._params, penalised, self._grouping, seeds, bool(verbose))
 
     def get_influence(self) -> Influence:
         """`hat_matrix_diag`, `cooks_distance`, `resid_studentized`, `dfbetas` and their table."""

@@ -1,4 +1,4 @@
-"""A report as text, CSV, HTML or LaTeX. Names from the user's data stay plain text in each."""
+"""A report as text, CSV, HTML, Markdown or LaTeX. The user's names stay plain text in each."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import csv
 import html
 import io
 import math
+import re
 import textwrap
 from dataclasses import dataclass, field
 
@@ -34,6 +35,15 @@ def _for_latex(text: str) -> str:
     return _one_line(text).translate(str.maketrans(_LATEX))
 
 
+def _for_markdown(text: str) -> str:
+    """Entities are text in every dialect, and no table takes them for its own marks."""
+    return re.sub(r"[\\`*_\[\]<>|&~$#!@^]|:(?=\S)|(?<=www)\.", _entity, _one_line(text))
+
+
+def _entity(found: re.Match[str]) -> str:
+    return f"&#{ord(found[0])};"
+
+
 def _for_spreadsheets(text: str) -> str:
     """A spreadsheet would run a name such as =A1."""
     try:
@@ -56,6 +66,21 @@ def _notation(values: Floats) -> str:
 
 def p_value(value: float, notation: str = ".4g") -> str:
     return f"<{_LEAST_P:g}" if value < _LEAST_P else _cells(np.array([value]), notation)[0]
+
+
+def with_interval(values: Floats, exp: bool, digits: int) -> str:
+    """An estimate and its limits, with enough decimals to tell them from no effect."""
+    if np.isnan(values[0]):
+        return "-"
+    size = np.nanmax(np.abs(values))
+    needed = 1 - math.floor(math.log10(size)) if 0 < size < 10.0**-digits * 5 else digits
+    with np.errstate(over="ignore"):
+        shown = np.exp(values) if exp else values
+    value, low, high = (
+        _cells(one, f".{max(needed, digits)}f" if 1e-3 < one[0] < 1e5 or not exp else ".1e")[0]
+        for one in shown[:, None]
+    )
+    return f"{value} ({low}, {high})"
 
 
 class Table(list[list[str]]):
@@ -115,6 +140,12 @@ class Table(list[list[str]]):
             heads = (0, 2) if not self.has_head else (0,) if at else range(len(cells))
             parts.append(row(cells, heads))
         return "\n".join([*parts, "</table>"])
+
+    def as_markdown(self) -> str:
+        rows = [[_for_markdown(cell) for cell in row] for row in self]
+        head = rows.pop(0) if self.has_head else [""] * len(rows[0])
+        rule = [":--", *["--:"] * (len(head) - 1)]
+        return "\n".join(f"| {' | '.join(row)} |" for row in [head, rule, *rows])
 
     def as_latex_tabular(self) -> str:
         layout = "l" + "r" * (len(self[0]) - 1) if self.has_head else "lrlr"
@@ -177,6 +208,12 @@ class Summary:
                 "</div>",
             ]
         )
+
+    def as_markdown(self) -> str:
+        # In emphasis, a note cannot start a list or a heading.
+        notes = (f"*{_for_markdown(note.strip())}*" for note in self.notes)
+        tables = (table.as_markdown() for table in self.tables)
+        return "\n\n".join([f"**{_for_markdown(self.title.strip())}**", *tables, *notes])
 
     def as_latex(self) -> str:
         tables = (table.as_latex_tabular() for table in self.tables)

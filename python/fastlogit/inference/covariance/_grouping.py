@@ -1,0 +1,139 @@
+"""Clusters and survey designs: which rows' scores are summed, and how the sums make the meat."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from fastlogit._data.labels import check_length, encode
+from fastlogit._exceptions import listed
+from fastlogit._types import Array, Flags, Floats, Integers
+
+
+def label_codes(name: str, given: Any, rows: int) -> tuple[Array, Integers]:
+    labels = np.asarray(given)
+    labels = labels[:, 0] if labels.shape[1:] == (1,) else labels
+    if labels.ndim != 1:
+        raise ValueError(f"{name} must hold one label for each row, got shape {labels.shape}.")
+    check_length(name, len(labels), rows)
+    if labels.dtype.kind == "f" and np.isfinite(labels).all():
+        return np.unique(labels, return_inverse=True)
+    try:
+        return encode(labels)
+    except ValueError:
+        raise ValueError(f"{name} has missing labels, or labels of mixed types.") from None
+
+
+def _crossed(first: Integers, second: Integers) -> Integers:
+    joint = first.astype(np.int64) * (int(second.max()) + 1) + second
+    return np.unique(joint, return_inverse=True)[1]
+
+
+@dataclass
+class Clusters:
+    """One way or two, as R's `vcovCL(type="HC1")`. Two ways less their crossing count each once."""
+
+    ways: list[Integers]
+    counted: Flags  # the rows with weight
+
+    def __post_init__(self) -> None:
+        self.partitions = self.ways + [_crossed(*self.ways) for _ in self.ways[1:]]
+        self.counts = [len(np.unique(own[self.counted])) for own in self.partitions]
+        self.count = min(self.counts)
+        if self.count < 2:
+            raise ValueError("cov_type='cluster' needs at least 2 groups.")
+
+    def meat(self, sums: list[Floats], nobs: float, rank: int) -> Floats:
+        if nobs <= rank:
+            raise ValueError("cov_type='cluster' needs more rows than coefficients.")
+        parts = (
+            sign * count / (count - 1) * (own.T @ own)
+            for own, count, sign in zip(sums, self.counts, (1, 1, -1), strict=False)
+        )
+        return np.asarray(sum(parts)) * (nobs - 1) / (nobs - rank)
+
+    def resampled(self, rng: np.random.Generator) -> Integers:
+        """How often a bootstrap draws each row. Of two ways, it takes that with fewer clusters."""
+        codes = self.ways[self.counts.index(self.count)]
+        drawn = rng.choice(np.unique(codes[self.counted]), self.count)
+        return np.bincount(drawn, minlength=codes.max() + 1)[codes]
+
+    def note(self) -> str:
+        counts = " and ".join(map(str, self.counts[: len(self.ways)]))
+        return f"Errors are clustered in {counts} groups."
+
+
+class SurveyDesign:
+    """A stratified sample of primary units, as R's `svydesign(nest=TRUE)` (Lumley 2004).
+
+    The arguments cover the whole sample. Rows that the fit has not `used` have scores of zero.
+    """
+
+    def __init__(self, strata: Any, psu: Any, fpc: Any, used: Flags, counted: Flags) -> None:
+        rows = len(used)
+        names, strata = label_codes("strata", np.zeros(rows) if strata is None else strata, rows)
+        units = (
+            np.arange(rows) if psu is None else _crossed(strata, label_codes("psu", psu, rows)[1])
+        )
+        self.stratum_of = np.zeros(units.max() + 1, np.intp)
+        self.stratum_of[units] = strata
+        self.sizes = np.bincount(self.stratum_of)
+        self.unsampled = 1 - self._fractions(fpc, strata, names)
+        self.ways = self.partitions = [units[used]]
+        present = np.unique(units[used][counted])
+        reached = np.unique(self.stratum_of[present])
+        self.count, self.df = len(present), len(present) - len(reached)
+        # A unit that was certain to be chosen adds no variance.
+        if (lonely := reached[(self.sizes[reached] == 1) & (self.unsampled[reached] > 1e-7)]).size:
+            raise ValueError(
+                f"Stratum {listed(names[lonely].tolist())} has only one sampling unit, so its "
+                "variance cannot be measured. Merge it with a similar stratum."
+            )
+
+    def _fractions(self, fpc: Any, strata: Integers, names: Array) -> Floats:
+        if fpc is None:
+            return np.zeros(len(self.sizes))
+        given = np.asarray(fpc, float)
+        given = np.full(len(strata), given) if given.ndim == 0 else given
+        check_length("fpc", len(given), len(strata))
+        found = np.zeros(len(self.sizes))
+        found[strata] = given
+        if not (given >= 0).all():
+            raise ValueError("fpc has missing or negative values.")
+        if (varies := np.unique(strata[found[strata] != given])).size:
+            raise ValueError(f"fpc varies within stratum {listed(names[varies].tolist())}.")
+        if found.max() > 1 and (short := found < self.sizes).any():
+            raise ValueError(
+                "fpc is each stratum's number of units in the population, or else the share that "
+                f"was sampled. Stratum {listed(names[short].tolist())} has more units than that."
+            )
+        return self.sizes / found if found.max() > 1 else found
+
+    def meat(self, sums: list[Floats], nobs: float, rank: int) -> Floats:
+        totals = np.zeros((len(self.stratum_of), sums[0].shape[1]))
+        totals[: len(sums[0])] = sums[0]
+        means = np.zeros((len(self.sizes), totals.shape[1]))
+        np.add.at(means, self.stratum_of, totals)
+        totals -= (means / self.sizes[:, None])[self.stratum_of]
+        scales = self.unsampled * self.sizes / np.maximum(self.sizes - 1, 1)
+        return np.asarray((totals.T * scales[self.stratum_of]) @ totals)
+
+    def resampled(self, rng: np.random.Generator) -> Floats:
+        """One unit fewer than each stratum has, scaled back up (Rao and Wu 1988)."""
+        draws = np.maximum(self.sizes - 1, 1)
+        strata = np.repeat(np.arange(len(draws)), draws)
+        places = (self.sizes.cumsum() - self.sizes)[strata] + rng.integers(self.sizes[strata])
+        drawn = np.argsort(self.stratum_of, kind="stable")[places]
+        times = np.bincount(drawn, (self.sizes / draws)[strata], len(self.stratum_of))
+        return np.asarray(times[self.ways[0]], float)
+
+    def note(self) -> str:
+        return (
+            f"Errors are from the survey design: {len(self.stratum_of)} sampling units in "
+            f"{len(self.sizes)} strata."
+        )
+
+
+Grouping = Clusters | SurveyDesign

@@ -1,0 +1,192 @@
+"""Mean probabilities and slopes over rows, with their derivatives by the coefficients."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from fastlogit._types import Flags, Floats, Integers
+from fastlogit.inference.data._variables import Counterfactual, Variable, columns_of, dense
+
+# Of a central difference: relative to the value or the spread, and at least this of the spread.
+_STEP, _LEAST_STEP = 1e-5, 1e-9
+_JUMP = 1e-3  # of a column's size, within one such step
+_MOST_DERIVATIVES = 1 << 28
+
+
+@dataclass
+class Setting:
+    """Everyone gets these values, or has them added to their own."""
+
+    changes: Sequence[tuple[Variable, Any]] = ()
+    is_shift: bool = False
+
+    @property
+    def variables(self) -> list[Variable]:
+        return [variable for variable, _ in self.changes]
+
+    def matrix(self, rows: Counterfactual) -> Any:
+        return rows.columns(
+            {
+                one.name: rows.values(one.name) + value if self.is_shift else value
+                for one, value in self.changes
+            }
+        )
+
+
+@dataclass
+class Slope:
+    """At the rows as they are. A factor's is along the way from its reference to a `level`."""
+
+    variable: Variable
+    level: Any = None
+
+    @property
+    def variables(self) -> list[Variable]:
+        return [self.variable]
+
+    def matrix(self, rows: Counterfactual) -> Any:
+        """The derivative of each of its columns."""
+        one, name = self.variable, self.variable.name
+        if one.levels is not None:
+            return rows.columns({name: self.level}) - rows.columns({name: one.levels[0]})
+        if one.is_linear:
+            return rows.columns({name: 1.0}) - rows.columns({name: 0.0})
+        x = rows.values(name)
+        size = np.where(x == 0, one.spread, np.minimum(np.abs(x), one.spread))
+        step = np.maximum(_STEP * size, _LEAST_STEP * one.spread)
+        step = np.maximum((x + step) - x, np.spacing(np.abs(x)))
+        below, here, above = (dense(rows.columns({name: x + k * step}, True)) for k in (-1, 0, 1))
+        left, right = here - below, above - here
+        # At a jump, or at the edge of a term's domain, only one side has a slope.
+        smooth = np.abs(right - left) <= _JUMP * np.maximum(np.ptp(here, axis=0), np.abs(here))
+        side = np.where(np.isnan(left) | (np.abs(right) < np.abs(left)), right, left)
+        return np.where(smooth, (left + right) / 2, side) / step[:, None]
+
+
+@dataclass
+class Block:
+    X: Any  # an array or a CSR matrix
+    offsets: Floats  # (equations, rows)
+    weights: Floats  # each group's add up to 1 over all blocks
+    groups: Integers
+    counterfactuals: Mapping[Any, Counterfactual]  # by the variable that each can move
+
+    def matrix(self, quantity: Setting | Slope) -> Any:
+        if not quantity.variables:
+            return np.zeros((len(self.weights), 0))
+        return quantity.matrix(self.counterfactuals[quantity.variables[0].name])
+
+
+@dataclass
+class Average:
+    values: Floats  # (groups, outcomes)
+    gradient: Floats  # (groups, outcomes, equations, columns)
+    moved: Flags  # the columns that had a part in the change
+
+    def __sub__(self, other: Average) -> Average:
+        moved = self.moved | other.moved
+        return Average(self.values - other.values, self.gradient - other.gradient, moved)
+
+    def log(self) -> Average:
+        gradient = self.gradient / self.values[..., None, None]
+        return Average(np.log(self.values), gradient, self.moved)
+
+    def logit(self) -> Average:
+        return self.log() - Average(1 - self.values, -self.gradient, self.moved).log()
+
+
+def _softmax(scores: Floats) -> Floats:
+    """Of the equations' scores, with the reference's probability first."""
+    if len(scores) == 1:
+        rest = 1 / (1 + np.exp(scores.clip(max=700)))
+        return np.vstack([rest, 1 / (1 + np.exp((-scores).clip(max=700)))])
+    whole = np.vstack([np.zeros(scores.shape[1]), scores])
+    odds = np.exp(whole - whole.max(axis=0))
+    return np.asarray(odds / odds.sum(axis=0))
+
+
+@dataclass
+class Averager:
+    """Adds up blocks of rows. Only sums are kept, and never a Jacobian of the rows."""
+
+    params: Floats
+    outcomes: Sequence[int]  # the reference is 0
+    groups: int
+    quantities: Sequence[Setting | Slope]
+    found: list[Average] = field(init=False)
+
+    def __post_init__(self) -> None:
+        shape = self.groups, len(self.outcomes)
+        if len(self.quantities) * shape[0] * shape[1] * self.params.size > _MOST_DERIVATIVES:
+            raise ValueError(
+                f"{len(self.quantities)} values in {self.groups} groups, for {self.params.size} "
+                f"coefficients, are past the limit of {_MOST_DERIVATIVES} derivatives. Ask for "
+                "fewer variables or groups."
+            )
+        self.found = [
+            Average(
+                np.zeros(shape),
+                np.zeros((*shape, *self.params.shape)),
+                np.zeros(self.params.shape[1], bool),
+            )
+            for _ in self.quantities
+        ]
+
+    def _sums(self, block: Block, by_row: Floats, X: Any) -> Floats:
+        by_row = by_row * block.weights
+        if self.groups == 1:
+            return np.asarray(X.T @ by_row)[None]
+        places = block.groups, np.arange(len(by_row))
+        return dense(sp.csr_array((by_row, places), (self.groups, len(by_row))) @ X)
+
+    def add(self, block: Block, matrices: Iterable[Any]) -> None:
+        """`matrices` has each quantity's `matrix` on these rows."""
+        scores = np.asarray(block.X @ self.params.T).T + block.offsets
+        observed, ones = _softmax(scores), np.ones((len(block.weights), 1))
+        for quantity, own, total in zip(self.quantities, matrices, self.found, strict=True):
+            columns = columns_of(quantity.variables)
+            total.moved[columns] |= np.ravel(abs(own).T @ block.weights) != 0
+            is_slope = isinstance(quantity, Slope)
+            if not is_slope:
+                before = block.X[:, columns]
+                own = (
+                    own - before
+                    if sp.issparse(own) == sp.issparse(before)
+                    else dense(own) - dense(before)
+                )
+            change = np.asarray(own @ self.params[:, columns].T).T
+            p = values = observed if is_slope else _softmax(scores + change)
+            if is_slope:
+                change = np.vstack([np.zeros(change.shape[1]), change])
+                values = p * (change - (p * change).sum(axis=0))
+            for at, k in enumerate(self.outcomes):
+                total.values[:, at] += self._sums(block, values[k], ones)[:, 0]
+                for e in range(1, len(p)):
+                    first = p[k] * ((k == e) - p[e])
+                    whole = values[k] * ((k == e) - p[e]) - p[k] * values[e] if is_slope else first
+                    gradient = total.gradient[:, at, e - 1]
+                    gradient += self._sums(block, whole, block.X)
+                    gradient[:, columns] += self._sums(block, first, own)
+
+    def over(self, blocks: Iterable[Block]) -> list[Average]:
+        for block in blocks:
+            self.add(block, map(block.matrix, self.quantities))
+        return self.found
+
+    def at_mean(self, blocks: Iterable[Block], centre: Setting) -> list[Average]:
+        """At one row: the mean of the columns, once `centre` has been applied."""
+        X, offsets = np.zeros((1, self.params.shape[1])), np.zeros((len(self.params), 1))
+        means: list[Any] = [0.0] * (len(self.quantities) + 1)
+        for block in blocks:
+            X += self._sums(block, np.ones(1), block.X)
+            offsets[:, 0] += block.offsets @ block.weights
+            for at, quantity in enumerate([centre, *self.quantities]):
+                means[at] += self._sums(block, np.ones(1), block.matrix(quantity))
+        X[:, columns_of(centre.variables)] = means[0]
+        self.add(Block(X, offsets, np.ones(1), np.zeros(1, np.intp), {}), means[1:])
+        return self.found

@@ -1,0 +1,155 @@
+"""A formula's variables, and its columns when they take other values."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from fastlogit._data.blocks import BlockMatrix
+from fastlogit._types import Floats
+from fastlogit.inference.data._variables import Variable
+from fastlogit.inference.formula._blocks import first_row, model_blocks
+from fastlogit.inference.formula._encoding import Encoding, coded_as_fitted, model_matrix
+from fastlogit.inference.formula._factors import Learnt, apply
+from fastlogit.inference.formula._inputs import Inputs
+from fastlogit.inference.formula._syntax import expressions_of
+from fastlogit.inference.formula._table import conform, pd
+
+_MOST_DENSE_COLUMNS = 32
+
+
+class FormulaVariables:
+    """`inputs` are complete rows, which need not be those of the fit."""
+
+    def __init__(self, encoding: Encoding, inputs: Inputs) -> None:
+        self.encoding, self.inputs = encoding, inputs
+        self.expressions = expressions_of(encoding["terms"])
+        self.reads = {
+            text: inputs.row_names(Learnt(**encoding["learnt"][text]).still_read(expression))
+            for text, expression in self.expressions.items()
+        }
+        self.of_terms = [
+            set().union(*(self.reads.get(text, ()) for text, _ in term))
+            for term in encoding["terms"]
+        ]
+        self.owners = np.repeat(np.arange(len(self.of_terms)), encoding["widths"])
+
+    def terms_with(self, names: Collection[Any]) -> list[int]:
+        return [at for at, own in enumerate(self.of_terms) if not own.isdisjoint(names)]
+
+    def is_coded(self, text: str) -> bool:
+        return bool(self.encoding["encoders"][text][0] == "categorical")
+
+    def coded(self, text: str, inputs: Inputs) -> Any:
+        expression = self.expressions[text]
+        factor = apply(expression, inputs, Learnt(**copy.deepcopy(self.encoding["learnt"][text])))
+        if self.is_coded(text) and factor.missing.any():
+            raise ValueError(f"{text} has no level for some of the values that were asked for.")
+        everyone = np.ones(len(inputs.index), bool)
+        return coded_as_fitted(expression, factor, everyone, self.encoding, inputs)
+
+    @cached_property
+    def spec(self) -> Any:
+        """formulaic's account of the columns, which one row settles."""
+        one, sample = self.inputs.take([0], pd.RangeIndex(1)), {}
+        for text, expression in self.expressions.items():
+            if not expression.has_lag:
+                sample[text] = first_row(self.coded(text, one))
+            elif levels := self.encoding["encoders"][text][1].get("categories"):
+                sample[text] = pd.Series(pd.Categorical(levels[:1], levels))
+            else:
+                sample[text] = pd.Series([0.0])
+        return model_matrix(self.encoding["terms"], sample, 1, self.encoding["booleans"])[1]
+
+    def _levels(self, text: str) -> list[Any]:
+        """The reference is the level that has no column, if there is one."""
+        (coding,) = (own for one, own in self.spec.factor_contrasts.items() if one.expr == text)
+        levels = list(coding.levels)
+        if len(levels) > 1:
+            sizes = np.ravel(abs(coding.get_coding_matrix(True, sparse=True)).sum(axis=1))
+            levels.insert(0, levels.pop(int(np.argmax(sizes == 0))))
+        return levels
+
+    def _variable(self, name: Any, column: Any) -> Variable | None:
+        terms = self.terms_with([name])
+        beside = {text for at in terms for text, _ in self.encoding["terms"][at]}
+        lagged = any(self.expressions[text].has_lag for text in beside & self.expressions.keys())
+        if lagged or not isinstance(column, pd.Series) or column.dtype.kind in "mM":
+            return None
+        texts = [text for text, own in self.reads.items() if name in own]
+        found = Variable(name, np.flatnonzero(np.isin(self.owners, terms)), has_slope=False)
+        for text in texts:
+            if self.is_coded(text) and self.expressions[text].is_column_or_factor:
+                return replace(found, levels=self._levels(text), factor=text)
+        if column.dtype.kind not in "iuf":
+            return replace(found, levels=column.dropna().drop_duplicates().sort_values().tolist())
+        values = column.dropna().to_numpy(float)
+        return replace(
+            found,
+            is_binary=bool(((values == 0) | (values == 1)).all()),
+            is_linear=all(self.expressions[text].is_column for text in texts),
+            has_slope=not all(map(self.is_coded, texts)),
+            spread=float(values.std() or np.abs(values).max() or 1),
+        )
+
+    def variables(self) -> dict[Any, Variable]:
+        """Those that can be moved, in the order of their columns. Dates and lags cannot."""
+        names = [name for own in self.of_terms for name in self.inputs.rows if name in own]
+        found = {
+            name: self._variable(name, self.inputs.rows[name]) for name in dict.fromkeys(names)
+        }
+        return {name: one for name, one in found.items() if one is not None}
+
+    def rows(self, inputs: Inputs, fixed: Mapping[Any, Any]) -> FormulaRows:
+        return FormulaRows(self, self.changed(inputs, fixed))
+
+    def changed(self, inputs: Inputs, changes: Mapping[Any, Any]) -> Inputs:
+        rows = dict(inputs.rows)
+        for name, values in changes.items():
+            fitted_type = self.encoding["types"][name]
+            if np.ndim(values):
+                rows[name] = conform(pd.Series(values), fitted_type, name)
+            else:
+                one = conform(pd.Series([values]), fitted_type, name)
+                one = one.astype("category") if name in self._plain_factors else one
+                rows[name] = pd.Series(one.array.take(np.zeros(len(inputs.index), np.intp)))
+        return replace(inputs, rows=rows)
+
+    @cached_property
+    def _plain_factors(self) -> set[Any]:
+        """Columns that no code reads, so that they may as well be held as codes."""
+        plain = {text for text, one in self.expressions.items() if one.is_column}
+        read = set().union(*(own for text, own in self.reads.items() if text not in plain))
+        return set().union(*(self.reads[text] for text in plain if self.is_coded(text))) - read
+
+
+class FormulaRows:
+    """Only the factors and terms that read a changed variable are made again."""
+
+    def __init__(self, formula: FormulaVariables, inputs: Inputs) -> None:
+        self.formula, self.inputs = formula, inputs
+        self._observed: dict[str, Any] = {}
+
+    def values(self, name: Any) -> Floats:
+        return np.asarray(self.inputs.rows[name].to_numpy(float, na_value=np.nan))
+
+    def columns(self, changes: Mapping[Any, Any], smooth: bool = False) -> Any:
+        formula, values = self.formula, {}
+        inputs, terms = formula.changed(self.inputs, changes), formula.terms_with(changes)
+        texts = {text for at in terms for text, _ in formula.encoding["terms"][at]}
+        for text in texts & formula.expressions.keys():
+            if formula.reads[text].isdisjoint(changes) or (smooth and formula.is_coded(text)):
+                if text not in self._observed:
+                    self._observed[text] = formula.coded(text, self.inputs)
+                values[text] = self._observed[text]
+            else:
+                values[text] = formula.coded(text, inputs)
+        found = BlockMatrix(model_blocks(formula.spec, values, len(inputs.index), terms))
+        if found.shape[1] > _MOST_DENSE_COLUMNS and not found.dense_columns.all():
+            return found.tocsr()
+        return found.toarray()

@@ -1,0 +1,78 @@
+"""Reads `cov_kwds`: the columns or arrays that give a fit's clusters or its survey design."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fastlogit._exceptions import listed
+from fastlogit.inference.covariance._grouping import Clusters, Grouping, SurveyDesign, label_codes
+from fastlogit.inference.data._labelled import check_aligned
+
+if TYPE_CHECKING:
+    from fastlogit.inference.models._models import Model
+
+_KEYS = {"cluster": ("groups",), "survey": ("strata", "psu", "fpc")}
+_MOST_WAYS_MEANT = 3  # a longer list is the rows' labels
+
+
+def ways_of(groups: Any) -> list[Any]:
+    """A name or an array of labels for each way of clustering."""
+    if isinstance(groups, list | tuple) and 0 < len(groups) <= _MOST_WAYS_MEANT:
+        return list(groups)
+    if np.ndim(groups) == 2 and hasattr(groups, "iloc"):
+        return [column for _, column in groups.items()]
+    return list(np.asarray(groups).T) if np.ndim(groups) == 2 else [groups]
+
+
+def given_columns(cov_kwds: Mapping[str, Any] | None) -> list[Any]:
+    given = {key: value for key, value in (cov_kwds or {}).items() if value is not None}
+    return [one for value in given.values() for one in ways_of(value)]
+
+
+def _aligned(model: Model, name: str, given: Any) -> Any:
+    if isinstance(given, str):
+        raise ValueError(f"{name} can name a column only with a formula. Pass its values.")
+    check_aligned(name, given, model.index)
+    return given
+
+
+def _clusters(model: Model, groups: Any) -> Clusters:
+    if not 1 <= len(ways := ways_of(groups)) <= 2:
+        raise ValueError("groups must hold one label for each row, or two for two-way clusters.")
+    if model._source is not None:
+        ways = [model._source.groups(one, model._used) for one in ways]
+    data = model.observations
+    codes = [label_codes("groups", _aligned(model, "groups", one), data.rows)[1] for one in ways]
+    return Clusters(codes, data.repeats > 0)
+
+
+def _survey(model: Model, given: dict[str, Any]) -> SurveyDesign:
+    data = model.observations
+    if data.frequencies is not None and "psu" not in given:
+        raise ValueError(
+            "With freq_weights, cov_type='survey' needs a psu. Pass a survey's weights as "
+            "sampling_weights."
+        )
+    if model._source is None:
+        given = {name: _aligned(model, name, one) for name, one in given.items()}
+        used = np.ones(data.rows, bool)
+    else:
+        given, used = model._source.survey_columns(given, model._used)
+    strata, psu, fpc = map(given.get, _KEYS["survey"])
+    return SurveyDesign(strata, psu, fpc, used, data.repeats > 0)
+
+
+def read_grouping(
+    model: Model, cov_type: str, cov_kwds: Mapping[str, Any] | None
+) -> Grouping | None:
+    if unknown := set(cov_kwds or {}) - set(_KEYS.get(cov_type, ())):
+        raise TypeError(f"cov_type={cov_type!r} takes no {listed(sorted(unknown))} in cov_kwds.")
+    given = {key: value for key, value in (cov_kwds or {}).items() if value is not None}
+    if cov_type == "survey":
+        return _survey(model, given)
+    if cov_type == "cluster" and not given:
+        raise ValueError("cov_type='cluster' needs cov_kwds={'groups': ...}.")
+    return _clusters(model, given["groups"]) if given else None

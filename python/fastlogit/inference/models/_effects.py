@@ -1,0 +1,290 @@
+"""A result's effects of variables on the probabilities, with errors by the delta method."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from itertools import product
+from typing import TYPE_CHECKING, Any, cast
+
+import numpy as np
+
+from fastlogit._exceptions import listed, warn
+from fastlogit._fit.settings import choice
+from fastlogit._types import Floats
+from fastlogit.inference.covariance._wald import SINGULAR, depends_on, wald_table
+from fastlogit.inference.data._labelled import frame
+from fastlogit.inference.data._variables import Variable, columns_of
+from fastlogit.inference.effects._averages import Average, Averager, Setting, Slope
+from fastlogit.inference.effects._margins import MarginalEffects
+from fastlogit.inference.effects._requests import (
+    COMPARISONS,
+    Effect,
+    checked_values,
+    chosen,
+    compared,
+    contrasts,
+    shown,
+)
+from fastlogit.inference.models._hypotheses import Hypotheses
+from fastlogit.inference.models._population import Population
+
+if TYPE_CHECKING:
+    from fastlogit.inference.models._results import Results
+
+_HEADS = ["estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high"]
+
+
+class Effects(Hypotheses):
+    def _population(self, newdata: Any, offset: Any, by: Any) -> Population:
+        population = Population(cast("Results", self), newdata, offset)
+        population.split(by)
+        return population
+
+    def _with_errors(self, average: Average, exists: bool = True) -> tuple[Floats, Floats]:
+        """NaN where the change rests on a coefficient that has no estimate, or no error."""
+        gradient = average.gradient.reshape(average.values.size, -1)
+        values, moved = average.values.ravel().copy(), np.tile(average.moved, len(self._params))
+        errors, own = (np.linalg.norm(gradient @ f, axis=1) for f in (self._factor, self._bread))
+        if (moved & self._estimated & ~self._determined).any() or not exists:
+            values[:] = np.nan
+        if self._aliases is not None and (average.moved & self._dropped).any():
+            rows = gradient.reshape(-1, len(self._labels))
+            values[depends_on(rows, *self._aliases).reshape(len(values), -1).any(axis=1)] = np.nan
+        unknown = np.isnan(values) | (errors < SINGULAR * own)
+        if moved.any():
+            unknown |= (moved & self._estimated & ~self._testable).any()
+        elif self._unsupported is not None:
+            unknown |= depends_on(gradient, self._unsupported)
+        errors[unknown] = np.nan
+        return values.reshape(average.values.shape), errors.reshape(average.values.shape)
+
+    def _estimates(
+        self,
+        population: Population,
+        variables: Mapping[Any, Variable],
+        effects: list[Effect],
+        comparison: str = "difference",
+        centre: Setting | None = None,
+    ) -> Floats:
+        """Values and errors, of shape (2, effects, groups, outcomes)."""
+        wanted = {id(one): one for e in effects for one in (e.quantity, e.against) if one}
+        outcomes = range(len(self._levels)) if self._outcomes else [1]
+        averager = Averager(self._params, outcomes, len(population.keys), list(wanted.values()))
+        if centre is None:
+            averages = averager.over(population.blocks(variables))
+        else:
+            fixed = {one.name: value for one, value in centre.changes}
+            averages = averager.at_mean(population.blocks(variables, fixed), centre)
+        found, pairs = dict(zip(wanted, averages, strict=True)), []
+        for effect in effects:
+            average = found[id(effect.quantity)]
+            if effect.against is not None:
+                average = compared(average, found[id(effect.against)], comparison)
+            own = effect.quantity
+            is_step = isinstance(own, Slope) and not (own.variable.has_slope or own.variable.levels)
+            pairs.append(self._with_errors(average, not is_step))
+        shape = len(effects), 2, len(population.keys), len(outcomes)
+        return np.reshape(pairs, shape).swapaxes(0, 1)
+
+    def _effect_frame(
+        self,
+        population: Population,
+        effects: list[Effect],
+        alpha: float,
+        comparison: str = "difference",
+        settings: list[Any] | None = None,
+    ) -> Any:
+        """`settings` names the variables whose values get columns of their own."""
+        moved = {one.name: one for effect in effects for one in effect.quantity.variables}
+        values, errors = self._estimates(population, moved, effects, comparison)
+        table = wald_table(values.ravel(), errors.ravel(), alpha, self._t_df)
+        if comparison == "ratio":
+            table[:, [0, 4, 5]] = np.exp(table[:, [0, 4, 5]])
+            table[:, 1] *= table[:, 0]
+        outcomes = [(one,) for one in self._outcomes] if self._outcomes else [()]
+        labels = [
+            (effect.term, effect.contrast, *outcome, *key, *effect.values)
+            for effect, key, outcome in product(effects, population.keys, outcomes)
+        ]
+        heads = ["term", "contrast", *["group"] * bool(self._outcomes)]
+        for name in [*population.by, *(settings or ())]:
+            heads.append(f"{name}_" if name in heads or name in _HEADS else name)
+        return frame(labels, None, heads).join(frame(table, None, _HEADS))
+
+    def avg_slopes(
+        self,
+        variables: Any = None,
+        by: Any = None,
+        *,
+        newdata: Any = None,
+        offset: Any = None,
+        alpha: float = 0.05,
+    ) -> Any:
+        """The mean slope of the probability in each variable, through every term that uses it.
+
+        Factors and columns of 0 and 1 give differences from their reference. The frame has `term`,
+        `contrast`, `estimate`, `std_error`, `statistic`, `p_value`, `conf_low` and `conf_high`, and
+        for `MNLogit` the outcome as `group`.
+
+        Parameters
+        ----------
+        variables : name or list of names, default=None
+            All of them by default.
+        by : name or list of names, default=None
+            Columns of the data. Each of their groups gets its own mean.
+        newdata : table, default=None
+            The rows to average over, in place of the fit's. Incomplete ones are left out. They are
+            weighted by those of a formula's weight columns that they have.
+        offset : array, default=None
+            As in `predict`.
+        alpha : float, default=0.05
+            One minus the coverage.
+        """
+        if isinstance(variables, Mapping):
+            raise ValueError("avg_slopes takes names. To give values, use avg_comparisons.")
+        population, effects, steps = self._population(newdata, offset, by), [], []
+        for variable, _ in chosen(variables, population.variables()):
+            if variable.contrasted:
+                effects += contrasts(variable, None, "difference")
+                continue
+            effects.append(Effect(variable.name, "dY/dX", Slope(variable)))
+            steps += [variable.name] * (not variable.has_slope)
+        if steps:
+            warn(f"{listed(steps)} enters only in steps, so it has no slope. Use avg_comparisons.")
+        return self._effect_frame(population, effects, alpha)
+
+    def avg_comparisons(
+        self,
+        variables: Any = None,
+        comparison: str = "difference",
+        by: Any = None,
+        *,
+        newdata: Any = None,
+        offset: Any = None,
+        alpha: float = 0.05,
+    ) -> Any:
+        """The mean probability with everyone at one value of a variable, against that at another.
+
+        The other parameters and the frame are as in `avg_slopes`.
+
+        Parameters
+        ----------
+        variables : name, list of names or dict, default=None
+            A factor goes from its reference to each level, and a number from x to x + 1. A dict
+            gives a variable another step, or two values `(from, to)`.
+        comparison : {"difference", "ratio", "lnratio", "lnor"}, default="difference"
+            Of the two means. A ratio's test against 1 and its interval are made on the log scale.
+        """
+        choice("comparison", comparison, tuple(COMPARISONS))
+        population = self._population(newdata, offset, by)
+        effects = [
+            effect
+            for variable, said in chosen(variables, population.variables())
+            for effect in contrasts(variable, said, comparison)
+        ]
+        return self._effect_frame(population, effects, alpha, comparison)
+
+    def avg_predictions(
+        self,
+        variables: Any = None,
+        by: Any = None,
+        *,
+        newdata: Any = None,
+        offset: Any = None,
+        alpha: float = 0.05,
+    ) -> Any:
+        """The mean probability. The other parameters and the frame are as in `avg_slopes`.
+
+        Parameters
+        ----------
+        variables : name, list of names or dict, default=None
+            Everyone is set to each combination of their values, which gives standardised risks.
+            Those are a factor's levels, a number's extremes and quartiles, or what a dict lists.
+        """
+        population, grids = self._population(newdata, offset, by), []
+        for variable, said in (
+            [] if variables is None else chosen(variables, population.variables())
+        ):
+            values = variable.contrasted if said is None else checked_values(variable, said)
+            if values is None:
+                own = np.asarray(population.values(variable.name), float)
+                values = np.unique(np.nanquantile(own, np.linspace(0, 1, 5))).tolist()
+            grids.append([(variable, value) for value in values])
+        names = [grid[0][0].name for grid in grids]
+        term, effects = ", ".join(map(str, names)), []
+        for changes in product(*grids):
+            given = tuple(value for _, value in changes)
+            effects.append(
+                Effect(term, ", ".join(map(shown, given)), Setting(changes), None, given)
+            )
+        return self._effect_frame(population, effects, alpha, settings=names)
+
+    def get_margeff(
+        self, at: str = "overall", method: str = "dydx", dummy: bool = False
+    ) -> MarginalEffects:
+        """Effects on the probability, in statsmodels' form.
+
+        A formula's variable that has several columns, or shares one, moves through them all, as in
+        `avg_slopes`. Any other column moves by itself, under its own name.
+
+        Parameters
+        ----------
+        at : {"overall", "mean"}, default="overall"
+            The average of the rows' effects, or the effect at the average row.
+        method : {"dydx"}, default="dydx"
+            The change in probability for a unit of the variable.
+        dummy : bool, default=False
+            For factors and columns of 0 and 1, give the change from the reference, not the slope.
+        """
+        choice("method", method, ("dydx",))
+        choice("at", at, ("overall", "mean"))
+        population = self._population(None, None, None)
+        spread_out = _spread_out(population)
+        covered = set(columns_of(spread_out.values()).tolist())
+        alone = [
+            one for one in population.column_variables().values() if one.columns[0] not in covered
+        ]
+        effects = []
+        for one in sorted([*spread_out.values(), *alone], key=lambda one: one.columns[0]):
+            for level in one.levels[1:] if one.levels else [1]:
+                is_plain = one.levels is None or (one.levels == [False, True] and level is True)
+                name = str(one.factor or one.name) if is_plain else f"{one.factor}[T.{level}]"
+                if dummy and one.contrasted:
+                    low = Setting([(one, one.contrasted[0])])
+                    effects.append(Effect(name, "", Setting([(one, level)]), low))
+                else:
+                    effects.append(Effect(name, "", Slope(one, level)))
+        centre = Setting(
+            [
+                (one, _mean(population, name))
+                for name, one in spread_out.items()
+                if at == "mean" and one.levels is None
+            ]
+        )
+        found = self._estimates(
+            population, spread_out, effects, centre=centre if at == "mean" else None
+        )[:, :, 0]
+        values, errors = found if self._outcomes else found[..., 0]
+        return MarginalEffects(
+            values,
+            errors,
+            [effect.term for effect in effects],
+            self._outcomes and [f"{self._response}={one}" for one in self._outcomes],
+            [("Dep. Variable", self._response), ("At", at)],
+            self._t_df,
+        )
+
+
+def _mean(population: Population, name: Any) -> float:
+    values = np.ma.masked_invalid(np.asarray(population.values(name), float))
+    return float(np.ma.average(values, weights=population.weights[population.rows]))
+
+
+def _spread_out(population: Population) -> dict[Any, Variable]:
+    """A formula's variables that are not simply one column each."""
+    if population.formula is None:
+        return {}
+    known = population.variables()
+    known = {name: one for name, one in known.items() if one.has_slope or one.factor}
+    shared = columns_of([one for one in known.values() if len(one.columns) > 1])
+    return {name: one for name, one in known.items() if np.isin(one.columns, shared).any()}

@@ -1,0 +1,152 @@
+"""The rows over which effects are averaged: those of the fit, or new ones."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fastlogit._data.labels import row_weights
+from fastlogit._exceptions import import_extra, listed
+from fastlogit._types import Floats, Integers
+from fastlogit.inference.data._variables import Counterfactual, PlainColumns, Variable, dense
+from fastlogit.inference.effects._averages import Block
+
+if TYPE_CHECKING:
+    from fastlogit.inference.formula._counterfactual import FormulaVariables
+    from fastlogit.inference.models._results import Results
+
+_BLOCK_ENTRIES, _BLOCK_ROWS = 1 << 21, 1 << 16
+
+
+class Population:
+    formula: FormulaVariables | None = None
+    table: Any = None  # where `by` finds its columns
+
+    def __init__(self, result: Results, newdata: Any, offset: Any = None) -> None:
+        self.result = result
+        self.design, self.offsets, _, complete = result._new_rows(newdata, offset)
+        weights = result._rows()[0].explicit_weights if newdata is None else None
+        if result._encoding is not None:
+            weights = self._read_formula(newdata, weights)
+        weights = np.ones(self.design.rows) if weights is None else weights
+        self.weights = weights if complete is None else weights * complete
+        self.rows = np.flatnonzero(self.weights)
+        if not len(self.rows):
+            raise ValueError("newdata has no complete row with weight that the model can predict.")
+        self.groups = np.zeros(len(self.rows), np.intp)
+        self.keys: list[tuple[Any, ...]] = [()]
+        self.by: list[Any] = []
+        self.positions = {
+            label: at for at, label in enumerate(result._labels) if not result._constant[at]
+        }
+        if result._encoding is not None:
+            from fastlogit.inference.formula._counterfactual import FormulaVariables
+
+            # What kind of variable each is, is for the fit's rows to say.
+            known = self._fitted_inputs() if result.model else self._some(self.rows)
+            self.formula = FormulaVariables(self._encoding, known)
+
+    def _fitted_inputs(self) -> Any:
+        model: Any = self.result.model
+        inputs = replace(model._source.inputs, frequencies=None)
+        return inputs if model._used.all() else inputs.take(np.flatnonzero(model._used))
+
+    def _read_formula(self, newdata: Any, weights: Floats | None) -> Floats | None:
+        from fastlogit.inference.formula._inputs import new_inputs
+        from fastlogit.inference.formula._migration import completed
+        from fastlogit.inference.formula._source import per_row
+        from fastlogit.inference.formula._table import as_frame
+
+        result = self.result
+        assert result._encoding is not None
+        if newdata is None:
+            model: Any = result.model
+            self.table, self._in_table = model._source.table, np.flatnonzero(model._used)
+            self._encoding, self.inputs = result._encoding, self._fitted_inputs()
+            return weights
+        self.table = as_frame(newdata)
+        self._in_table = np.arange(len(self.table))
+        self._encoding = completed(result._encoding, self.table)
+        self.inputs = new_inputs(self.table, self._encoding["types"], self._encoding["frozen"])
+        found = np.ones(len(self.table))
+        for name in result._weight_columns:
+            if name in self.table.columns:
+                own = np.nan_to_num(per_row(name, name, self.table), posinf=np.inf)
+                found *= np.asarray(row_weights(own, len(found), name))
+        return found
+
+    def _some(self, rows: Integers) -> Any:
+        return self.inputs.take(rows, import_extra("pandas", "formula").RangeIndex(len(rows)))
+
+    def column_variables(self) -> dict[Any, Variable]:
+        """Each column as a variable of its own."""
+        if len(set(self.result._labels)) < len(self.result._labels):
+            raise ValueError("Effects go by name, and several columns of X have the same one.")
+        design = self.design if self.result.model is None else self.result._rows()[0].design
+        weights = self.weights if self.result.model is None else self.result._rows()[0].weights
+        moments = design.moments(weights, 1)
+        mean, variance = moments.mean, moments.variance
+        # Within [0, 1], only zeros and ones have this much variance.
+        binary = (moments.lowest == 0) & (moments.highest == 1)
+        binary &= np.isclose(variance, mean * (1 - mean), rtol=1e-11, atol=0)
+        return {
+            label: Variable(label, np.array([at]), is_binary=bool(binary[at]))
+            for label, at in self.positions.items()
+        }
+
+    def variables(self) -> dict[Any, Variable]:
+        return self.formula.variables() if self.formula else self.column_variables()
+
+    def values(self, name: Any) -> Any:
+        """Of a variable or any other column, for each row that counts."""
+        if self.table is None and name in self.positions:
+            return self.design.column(self.positions[name])[self.rows]
+        if self.table is not None and name in self.table.columns:
+            from fastlogit.inference.formula._table import column_of
+
+            return column_of(self.table, name).array.take(self._in_table[self.rows])
+        if self.formula and name in self.inputs.rows:
+            return self.inputs.rows[name].array.take(self.rows)
+        raise ValueError(f"by names {listed([name])}, which is not a column of the data.")
+
+    def split(self, by: Any) -> None:
+        """Into groups, by the names of columns. A missing value makes a group too."""
+        if by is None:
+            return
+        pd = import_extra("pandas", "formula")
+        self.by = [by] if np.ndim(by) == 0 else list(dict.fromkeys(by))
+        if not self.by or not (np.ndim(by) == 0 or isinstance(by, list | tuple)):
+            raise ValueError("by must be a column's name, or a list of names.")
+        parts = [pd.factorize(pd.Series(self.values(name)), True, False) for name in self.by]
+        codes = [own for own, _ in parts]
+        joint = np.ravel_multi_index(codes, [len(levels) for _, levels in parts])
+        _, firsts, self.groups = np.unique(joint, return_index=True, return_inverse=True)
+        keys = (levels.take(own[firsts]).tolist() for own, levels in parts)
+        self.keys = list(zip(*keys, strict=True))
+
+    def blocks(
+        self, variables: Mapping[Any, Variable], fixed: Mapping[Any, Any] | None = None
+    ) -> Iterator[Block]:
+        """The formula moves its own `variables`, beside the `fixed` ones. The rest are columns."""
+        design, weights = self.design, self.weights[self.rows]
+        weights = weights / np.bincount(self.groups, weights)[self.groups]
+        is_csc = design.sparse and design.values.format == "csc"
+        values = design.values.tocsr() if is_csc else design.values
+        equations = len(self.result._params)
+        step = int(np.clip(_BLOCK_ENTRIES * design.rows // (design.stored + 1), 16, _BLOCK_ROWS))
+        for first in range(0, len(self.rows), step):
+            place = slice(first, first + step)
+            rows = self.rows[place]
+            X = values[rows].tocsr() if design.sparse else np.asarray(values[rows], float)
+            X = dense(X) if X.shape[0] * X.shape[1] <= _BLOCK_ENTRIES else X
+            movers: dict[Any, Counterfactual] = dict.fromkeys(
+                self.positions, PlainColumns(X, self.positions)
+            )
+            if self.formula and variables:
+                movers |= dict.fromkeys(variables, self.formula.rows(self._some(rows), fixed or {}))
+            offsets = np.zeros((equations, 1)) if self.offsets is None else self.offsets[:, rows]
+            offsets = np.broadcast_to(offsets, (equations, len(rows)))
+            yield Block(X, offsets, weights[place], self.groups[place], movers)
