@@ -2,7 +2,7 @@
 
     python bench/shortcuts.py [--all] [NAME ...]
 
-Each is switched off in turn over the race, the sweep, paths and a stream. A shortcut that gains
+Each is switched off in turn over the race, the sweep, paths, a stream and a table. One that gains
 under 10% everywhere should be deleted. Unless --all is given, the search for one ends at its first
 gain of ENOUGH.
 """
@@ -23,6 +23,7 @@ import timing  # noqa: F401  first, as it resets OpenBLAS's environment
 import fastlogit
 import race
 import sweep
+import tables
 import workloads
 from fastlogit import _core
 from fastlogit._fit.strategy import forcing
@@ -48,6 +49,11 @@ def stream(X: Any, y: Any) -> bytes:
     return model.fit_chunks(lambda: chunks).coef_.tobytes()
 
 
+def bounded(t: tables.Table) -> bytes:
+    model = fastlogit.LogisticRegression(C=t.C, bounds={"a": (0, None)})
+    return model.fit(t.frame, t.y).coef_.tobytes()
+
+
 def from_race(name: str) -> workloads.Workload:
     return pickle.loads(race.cached(name, workloads.WORKLOADS[name]).read_bytes())
 
@@ -63,6 +69,7 @@ def fits() -> Iterator[tuple[str, Fit]]:
         partial(path, workloads.Workload(*sweep.scattered(5000, 5000, 20), 1, 1)),
     )
     yield "100000x300 L1 stream", partial(stream, *sweep.gaussian(100_000, 300))
+    yield "clicks with a bound", partial(bounded, tables.clicks(1_000_000, 0.3))
 
 
 def timed(fit: Fit, **choices: str) -> tuple[float, bytes]:
