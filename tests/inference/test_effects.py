@@ -1,6 +1,7 @@
 """Effects of variables, against R's marginaleffects and against predictions on changed tables."""
 
 import pickle
+from contextlib import nullcontext
 
 import numpy as np
 import pandas as pd
@@ -71,7 +72,7 @@ def by_differences(fit, mean):
 )
 def test_against_predictions(make, formula, monkeypatch):
     monkeypatch.setattr(_population, "_BLOCK_ROWS", 150)
-    fit = make(formula, D, sampling_weights="educ", offset="z" if make is logit else None).fit()
+    fit = make(formula, D, sampling_weights="educ", offset="x" if make is logit else None).fit()
 
     def change(high, low):
         return lambda own: np.average(own.predict(high) - own.predict(low), 0, D["educ"])
@@ -151,3 +152,41 @@ def test_get_margeff_goes_through_variables():
 def test_bad_requests(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_new_rows_are_weighted_as_the_fits_were():
+    counts = D.assign(yes=D.y * D.k, no=D.educ)
+    for fit in (logit("yes + no ~ x", counts), logit("y ~ x", counts, sampling_weights=D.educ)):
+        found, expected = (fit.fit().avg_slopes(newdata=rows)[NUMBERS] for rows in (counts, None))
+        assert_allclose(found, expected)
+        with pytest.warns(UserWarning, match="count equally"):
+            fit.fit().avg_slopes(newdata=D[["x"]])
+
+
+@pytest.mark.parametrize(
+    ("term", "exists"),
+    [
+        ("np.sqrt(ftv)", False),
+        ("np.cbrt(ftv)", False),
+        ("np.where(ftv > 1, 1, 0)", False),
+        ("np.log1p(ftv)", True),
+        ("I(ftv**3)", True),
+    ],
+)
+def test_a_slope_may_not_exist(term, exists):
+    with nullcontext() if exists else pytest.warns(UserWarning, match="Use avg_comparisons"):
+        found = logit(f"low ~ {term}", BIRTHS).fit().avg_slopes()
+    assert found["estimate"].notna().item() == exists
+
+
+def test_a_risks_interval_stays_above_zero():
+    fit = logit("low ~ age + smoke", BIRTHS).fit()
+    assert fit.avg_predictions(newdata={"age": 45, "smoke": 0})["conf_low"].item() == 0
+
+
+def test_a_stored_fit_knows_which_variables_are_0_or_1():
+    X = add_constant(BIRTHS[["smoke", "ftv"]])
+    for model in (Logit(BIRTHS.low, X), logit("low ~ smoke + ftv", BIRTHS)):
+        fit, some = model.fit(), X.query("smoke == 1 and ftv < 2")
+        stored = pickle.loads(pickle.dumps(fit))
+        pd.testing.assert_frame_equal(stored.avg_slopes(newdata=some), fit.avg_slopes(newdata=some))

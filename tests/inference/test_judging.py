@@ -81,3 +81,26 @@ def test_names_stay_text_in_a_comparison():
     lines = [line for line in table.as_markdown().splitlines() if line.startswith("|")]
     assert {line.count("|") for line in lines} == {5}
     assert not set("".join(lines)) & set("<*_$\\[")
+
+
+def test_counts_are_validated_as_their_trials():
+    counts = BIRTHS.groupby(["race", "smoke"], as_index=False)["low"].agg(["sum", "size"])
+    grouped = logit("sum ~ C(race) + smoke", counts, trials="size").fit().validate(500, 0)
+    single = logit("low ~ C(race) + smoke", BIRTHS).fit().validate(500, 0)
+    assert_allclose(grouped["apparent"], single["apparent"])
+    assert (abs(grouped["optimism"] - single["optimism"]) < [0.01, 0.004, 0.07]).all()
+
+
+@pytest.mark.parametrize(
+    ("given", "options"),
+    [
+        ({}, {"method": "firth"}),
+        ({"offset": BIRTHS["age"] / 50}, {}),
+        ({"sampling_weights": "w"}, {"cov_type": "survey", "cov_kwds": {"strata": "race"}}),
+    ],
+)
+def test_other_kinds_of_fit_are_optimistic_too(given, options):
+    fit = logit("low ~ lwt + smoke + wave + unit", BIRTHS, **given).fit(**options)
+    found = fit.validate(60, 0)
+    assert_allclose(found["apparent"][:2], fit.fit_statistics()[:2])
+    assert np.sign(found["optimism"]).tolist() == [1, -1, 1]

@@ -156,7 +156,8 @@ def event_name(model: Any, y: Any = None) -> str:
     """The last class, for an axis. One such as 1 or True goes by its column's name."""
     classes = class_names(model)
     name = y if isinstance(y, str) else getattr(y, "name", None)
-    name = model._response if isinstance(model, Results) else name
+    if isinstance(model, Results):  # of successes and failures, the first is the event
+        name = next((own[0] for own in model._weight_columns or () if own[1:]), model._response)
     if not name:
         return text(classes[-1])
     return text(name) if classes == [0, 1] else f"{text(name, 30)} = {text(classes[-1], 20)}"

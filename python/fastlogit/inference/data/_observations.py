@@ -200,9 +200,9 @@ class Observations(InMemory):
         other._weigh(weights)
         return other
 
-    def reweighted(self, weights: Floats) -> Observations:
+    def reweighted(self, shares: Floats, weights: Floats) -> Observations:
         """A column that looks empty stays so, and one whose rows have no weight becomes so."""
-        other = self.with_outcomes(self.shares, weights)
+        other = self.with_outcomes(shares, weights)
         other.moments = self.design.moments(weights, self.threads)
         return other.without(np.asarray(~self.moments.table.any(axis=0)))
 

@@ -20,6 +20,7 @@ class Variable:
     is_binary: bool = False  # a number that is 0 or 1
     is_linear: bool = True  # every column is linear in it
     has_slope: bool = True  # or it enters only in steps
+    is_offset: bool = False  # as well
     spread: float = 1.0
 
     @property
@@ -38,6 +39,14 @@ class Counterfactual(Protocol):
 
 def columns_of(variables: Collection[Variable]) -> Integers:
     return np.unique(np.concatenate([np.zeros(0, np.intp), *(one.columns for one in variables)]))
+
+
+def is_binary(column: Any) -> bool:
+    """Whether a series holds only the numbers 0 and 1, and gaps."""
+    if not hasattr(column, "iloc") or column.ndim > 1 or column.dtype.kind not in "iuf":
+        return False
+    values = column.dropna().to_numpy(float)
+    return bool(((values == 0) | (values == 1)).all())
 
 
 def dense(matrix: Any) -> Floats:

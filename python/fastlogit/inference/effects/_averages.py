@@ -37,6 +37,10 @@ class Setting:
             }
         )
 
+    def offset_change(self, offsets: Floats) -> Any:
+        values = (value for one, value in self.changes if one.is_offset)
+        return sum(value if self.is_shift else value - offsets for value in values)
+
 
 @dataclass
 class Slope:
@@ -49,6 +53,10 @@ class Slope:
     def variables(self) -> list[Variable]:
         return [self.variable]
 
+    def offset_change(self, offsets: Floats) -> Any:
+        one = self.variable
+        return (self.level - one.levels[0] if one.levels else 1) if one.is_offset else 0
+
     def matrix(self, rows: Counterfactual) -> Any:
         """The derivative of each of its columns."""
         one, name = self.variable, self.variable.name
@@ -59,13 +67,24 @@ class Slope:
         x = rows.values(name)
         size = np.where(x == 0, one.spread, np.minimum(np.abs(x), one.spread))
         step = np.maximum(_STEP * size, _LEAST_STEP * one.spread)
-        step = np.maximum((x + step) - x, np.spacing(np.abs(x)))
-        below, here, above = (dense(rows.columns({name: x + k * step}, True)) for k in (-1, 0, 1))
-        left, right = here - below, above - here
-        # At a jump, or at the edge of a term's domain, only one side has a slope.
-        smooth = np.abs(right - left) <= _JUMP * np.maximum(np.ptp(here, axis=0), np.abs(here))
-        side = np.where(np.isnan(left) | (np.abs(right) < np.abs(left)), right, left)
-        return np.where(smooth, (left + right) / 2, side) / step[:, None]
+        here = dense(rows.columns({name: x}, True))
+        scale = np.maximum(np.ptp(here, axis=0), np.abs(here))
+
+        def quotients(step: Floats) -> tuple[Floats, bool]:
+            step = np.maximum((x + step) - x, np.spacing(np.abs(x)))
+            below, above = (dense(rows.columns({name: x + k * step}, True)) for k in (-1, 1))
+            left, right = here - below, above - here
+            # At a jump, or at the edge of a term's domain, only one side has a slope.
+            smooth = np.abs(right - left) <= _JUMP * scale
+            side = np.where(np.isnan(left) | (np.abs(right) < np.abs(left)), right, left)
+            return np.where(smooth, (left + right) / 2, side) / step[:, None], bool(smooth.all())
+
+        found, is_smooth = quotients(step)
+        if not is_smooth or not x.all():
+            # An infinite slope, as of a root at 0, keeps growing as the step shrinks.
+            grows = np.abs(quotients(4 * step)[0]) < 0.9 * np.abs(found)
+            found[grows & (np.abs(found) * step[:, None] > _LEAST_STEP * scale)] = np.nan
+        return found
 
 
 @dataclass
@@ -160,6 +179,7 @@ class Averager:
                     else dense(own) - dense(before)
                 )
             change = np.asarray(own @ self.params[:, columns].T).T
+            change = change + quantity.offset_change(block.offsets)
             p = values = observed if is_slope else _softmax(scores + change)
             if is_slope:
                 change = np.vstack([np.zeros(change.shape[1]), change])

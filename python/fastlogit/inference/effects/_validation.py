@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -22,27 +23,27 @@ _MOST_ITERATIONS, _TOL = 100, 1e-4  # the error is far below the bootstrap's own
 
 
 class Scored:
-    """One model's scores, to be judged under any weights of the rows."""
+    """One model's scores, to be judged on its rows or on a resample of them."""
 
     def __init__(self, data: Observations, params: Floats) -> None:
-        self.data = data
         self.scores = probabilities(data, params, _core.Prediction.scores).ravel()
-        chances = expit(self.scores)
-        self._errors = (data.shares - chances) ** 2 + data.shares * (1 - data.shares)
+        self._chances = expit(self.scores)
         self._order = np.argsort(self.scores)
         self._ties = np.flatnonzero(np.append(True, np.diff(self.scores[self._order]) > 0))
 
-    def c_statistic(self, weights: Floats) -> float:
+    def c_statistic(self, data: Observations) -> float:
         """The chance that an event scores above a non-event, with ties counting half."""
-        events, totals = (weights * self.data.shares)[self._order], weights[self._order]
+        weights = data.explicit_weights
+        events, totals = (weights * data.shares)[self._order], weights[self._order]
         if len(self._ties) < len(events):
             events, totals = (np.add.reduceat(own, self._ties) for own in (events, totals))
         others = totals - events
         pairs = (events * (others.cumsum() - others / 2)).sum()
         return float(pairs / events.sum() / others.sum())
 
-    def brier(self, weights: Floats) -> float:
-        return float((weights * self._errors).sum() / weights.sum())
+    def brier(self, data: Observations) -> float:
+        errors = (data.shares - self._chances) ** 2 + data.shares * (1 - data.shares)
+        return float(np.average(errors, weights=data.weights))
 
     def calibration_slope(self, data: Observations) -> float:
         if len(self._ties) == 1:
@@ -51,37 +52,45 @@ class Scored:
         return float(Fit(line, _MOST_ITERATIONS, np.array([[0.0, 1]]), tol=_TOL).params[0, 1])
 
 
-def _drawn_weights(data: Observations, grouping: Grouping | None, seed: int) -> Floats:
-    rng = np.random.default_rng(seed)
+def resampled_rows(
+    data: Observations, rng: np.random.Generator, grouping: Grouping | None
+) -> Observations:
     if grouping is not None:
-        return np.asarray(grouping.resampled(rng) * data.explicit_weights, float)
+        return data.reweighted(data.shares, grouping.resampled(rng) * data.explicit_weights)
     if data.nobs == data.rows and data.frequencies is None:
         times = np.bincount(rng.integers(data.rows, size=data.rows), minlength=data.rows)
     else:
         times = rng.multinomial(int(data.nobs), data.repeats / data.nobs)
-    return np.asarray(times * data.emphasis, float)
+    return data.reweighted(data.shares, np.asarray(times * data.emphasis, float))
+
+
+def resampled_trials(data: Observations, rng: np.random.Generator) -> Observations:
+    """As if each trial had a row."""
+    weights = data.explicit_weights
+    trials = rng.multinomial(round(weights.sum()), weights / weights.sum())
+    shares = rng.binomial(trials, data.shares) / np.maximum(trials, 1)
+    return data.reweighted(shares, trials.astype(float))
 
 
 def validate(
     data: Observations,
     params: Floats,
     penalised: bool,
-    grouping: Grouping | None,
+    draw: Callable[[Observations, np.random.Generator], Observations],
     seeds: list[int],
     verbose: bool,
 ) -> Any:
-    threads, weights = data.threads, data.explicit_weights
+    threads = data.threads
     # Without these, a model's own rows need not give it a slope of 1.
     is_calibrated = data.offsets is None and not penalised and data.moments.is_constant.any()
     data = data.on_one_thread()
 
     def judged(scored: Scored, rows: Observations, own: bool) -> list[float]:
         slope = 1.0 if own and is_calibrated else scored.calibration_slope(rows)
-        by_row = weights if rows is data else rows.explicit_weights
-        return [scored.c_statistic(by_row), scored.brier(by_row), slope]
+        return [scored.c_statistic(rows), scored.brier(rows), slope]
 
     def resample(seed: int) -> tuple[Floats, bool] | None:
-        drawn = data.reweighted(_drawn_weights(data, grouping, seed))
+        drawn = draw(data, np.random.default_rng(seed))
         if not drawn.totals.all():
             return None
         if penalised:

@@ -12,7 +12,7 @@ import numpy as np
 
 from fastlogit._data.blocks import BlockMatrix
 from fastlogit._types import Floats
-from fastlogit.inference.data._variables import Variable
+from fastlogit.inference.data._variables import Variable, is_binary
 from fastlogit.inference.formula._blocks import first_row, model_blocks
 from fastlogit.inference.formula._encoding import Encoding, coded_as_fitted, model_matrix
 from fastlogit.inference.formula._factors import Learnt, apply
@@ -91,7 +91,7 @@ class FormulaVariables:
         values = column.dropna().to_numpy(float)
         return replace(
             found,
-            is_binary=bool(((values == 0) | (values == 1)).all()),
+            is_binary=is_binary(column),
             is_linear=all(self.expressions[text].is_column for text in texts),
             has_slope=not all(map(self.is_coded, texts)),
             spread=float(values.std() or np.abs(values).max() or 1),

@@ -143,6 +143,7 @@ class Source:
         beside = {name: given for name, given in beside.items() if given is not None}
         self.beside = {name: per_row(name, given, self.table) for name, given in beside.items()}
         self.named = {name: given for name, given in beside.items() if isinstance(given, str)}
+        self._series_names = {name: getattr(given, "name", None) for name, given in beside.items()}
         self.functions = {name for name, value in scope.items() if callable(value)}
         self._parsed = parse(formula, list(self.table.columns), self.functions)
         self.has_dot, self.serving = self._parsed.has_dot, set(self.named.values())
@@ -186,6 +187,16 @@ class Source:
         if given.index.equals(self.table.index):
             return given.iloc[used]
         return in_table_order("groups", given, self.table.iloc[used, :0])
+
+    def weight_columns(self) -> list[list[str]]:
+        """For each kind of weight, the columns that add up to it, or none if it has no name."""
+        found = [[one.text for one in self._parsed.left]] if len(self._parsed.left) == 2 else []
+        for kind, values in self.beside.items():
+            name: Any = self.named.get(kind, self._series_names[kind])
+            is_column = isinstance(name, str) and name in self.table.columns
+            if kind != "offset":
+                found.append([name] if is_column and _same_values(values, self.table[name]) else [])
+        return found
 
     def survey_columns(self, given: dict[str, Any], used: Flags) -> tuple[dict[str, Any], Flags]:
         """For the whole sample, and which of its rows are used. Unused rows may be outside it."""

@@ -51,7 +51,8 @@ class Coefficients:
     _grouping: Grouping | None = None  # None once stored
     _design_df: int | None = None  # of a survey
     _is_indefinite: bool = False  # the two-way covariance was, before it was mended
-    _weight_columns: tuple[str, ...] = ()  # that a formula named
+    _weight_columns: list[list[str]] | None = None  # of a formula; those of each kind add up
+    _binary_variables: list[Any] | None = None  # found when it is stored
     _sums: Floats | None = None  # of a formula's columns, and then of ones
     _has_shares: bool = False
     _has_constant: bool = True

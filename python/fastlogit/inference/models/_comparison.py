@@ -26,6 +26,7 @@ def _facts(result: Results, equation: int) -> dict[str, str]:
     weighted = result._weighted_by_design
     return {
         "Observations": f"{result.nobs:.12g}",
+        "Trials": f"{sum(result._totals):.0f}" if result._has_shares else "",
         "Events": f"{result._totals[equation + 1]:.0f}" + " (weighted)" * weighted,
         "Log-likelihood": "" if weighted else f"{result.llf:.2f}",
         "AIC": "" if weighted else f"{result.aic:.2f}",
@@ -72,11 +73,12 @@ def compare(
             heads += ["n", f"{name}{outcome}", "p"]
             columns.append({line.label: _cells(line, table, exp, digits) for line in lines})
             facts.append(_facts(result, equation))
-        notes += [f"{name} {note}" for note in result._notes]
+        notes += [f"{name}: {note}" for note in result._notes]
     rows = [heads]
     for label in (label for own in terms.values() for label in own):
         rows.append([label, *(cell for own in columns for cell in own.get(label, [""] * 3))])
     rows += [[fact, *(cell for own in facts for cell in ("", own[fact], ""))] for fact in facts[0]]
+    rows = [row for row in rows if any(row[1:])]
     filled = [at for at in range(len(heads)) if any(row[at] for row in rows[1:])]
     responses = ", ".join(dict.fromkeys(result._response for result in named.values()))
     kind = "Odds ratios" if exp else "Coefficients"

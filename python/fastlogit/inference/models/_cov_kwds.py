@@ -27,9 +27,12 @@ def ways_of(groups: Any) -> list[Any]:
     return list(np.asarray(groups).T) if np.ndim(groups) == 2 else [groups]
 
 
+def _given(cov_kwds: Mapping[str, Any] | None) -> dict[str, Any]:
+    return {key: value for key, value in (cov_kwds or {}).items() if value is not None}
+
+
 def given_columns(cov_kwds: Mapping[str, Any] | None) -> list[Any]:
-    given = {key: value for key, value in (cov_kwds or {}).items() if value is not None}
-    return [one for value in given.values() for one in ways_of(value)]
+    return [one for value in _given(cov_kwds).values() for one in ways_of(value)]
 
 
 def _aligned(model: Model, name: str, given: Any) -> Any:
@@ -70,7 +73,7 @@ def read_grouping(
 ) -> Grouping | None:
     if unknown := set(cov_kwds or {}) - set(_KEYS.get(cov_type, ())):
         raise TypeError(f"cov_type={cov_type!r} takes no {listed(sorted(unknown))} in cov_kwds.")
-    given = {key: value for key, value in (cov_kwds or {}).items() if value is not None}
+    given = _given(cov_kwds)
     if cov_type == "survey":
         return _survey(model, given)
     if cov_type == "cluster" and not given:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from fastlogit._exceptions import listed, warn
+from fastlogit._exceptions import warn
 from fastlogit._fit.settings import choice
 from fastlogit._types import Floats
 from fastlogit.inference.covariance._wald import SINGULAR, depends_on, wald_table
@@ -81,8 +81,15 @@ class Effects(Hypotheses):
             if effect.against is not None:
                 average = compared(average, found[id(effect.against)], comparison)
             own = effect.quantity
-            is_step = isinstance(own, Slope) and not (own.variable.has_slope or own.variable.levels)
-            pairs.append(self._with_errors(average, not is_step))
+            is_curve = isinstance(own, Slope) and not own.variable.is_linear
+            pairs.append(self._with_errors(average, bool(average.moved.any()) or not is_curve))
+            if is_curve and (np.isnan(average.values).any() or not average.moved.any()):
+                warn(
+                    f"{effect.term!r} enters only in steps, or its slope is infinite in some rows. "
+                    "Use avg_comparisons."
+                )
+            elif effect.against is not None and np.isnan(found[id(own)].values).any():
+                warn(f"A term has no value at some of those asked for {effect.term!r}.")
         shape = len(effects), 2, len(population.keys), len(outcomes)
         return np.reshape(pairs, shape).swapaxes(0, 1)
 
@@ -101,6 +108,8 @@ class Effects(Hypotheses):
         if comparison == "ratio":
             table[:, [0, 4, 5]] = np.exp(table[:, [0, 4, 5]])
             table[:, 1] *= table[:, 0]
+        if settings is not None:  # they are probabilities
+            table[:, 4:] = table[:, 4:].clip(0, 1)
         outcomes = [(one,) for one in self._outcomes] if self._outcomes else [()]
         labels = [
             (effect.term, effect.contrast, *outcome, *key, *effect.values)
@@ -108,7 +117,8 @@ class Effects(Hypotheses):
         ]
         heads = ["term", "contrast", *["group"] * bool(self._outcomes)]
         for name in [*population.by, *(settings or ())]:
-            heads.append(f"{name}_" if name in heads or name in _HEADS else name)
+            kind = "by" if len(heads) < 2 + bool(self._outcomes) + len(population.by) else "set"
+            heads.append(f"{name}_{kind}" if name in heads or name in _HEADS else name)
         return frame(labels, None, heads).join(frame(table, None, _HEADS))
 
     def avg_slopes(
@@ -131,10 +141,10 @@ class Effects(Hypotheses):
         variables : name or list of names, default=None
             All of them by default.
         by : name or list of names, default=None
-            Columns of the data. Each of their groups gets its own mean.
+            Columns of the data. Each of their groups gets its own mean, and so do missing values.
         newdata : table, default=None
             The rows to average over, in place of the fit's. Incomplete ones are left out. They are
-            weighted by those of a formula's weight columns that they have.
+            weighted by a formula's columns of weights or counts, if they have them.
         offset : array, default=None
             As in `predict`.
         alpha : float, default=0.05
@@ -142,15 +152,12 @@ class Effects(Hypotheses):
         """
         if isinstance(variables, Mapping):
             raise ValueError("avg_slopes takes names. To give values, use avg_comparisons.")
-        population, effects, steps = self._population(newdata, offset, by), [], []
+        population, effects = self._population(newdata, offset, by), []
         for variable, _ in chosen(variables, population.variables()):
             if variable.contrasted:
                 effects += contrasts(variable, None, "difference")
-                continue
-            effects.append(Effect(variable.name, "dY/dX", Slope(variable)))
-            steps += [variable.name] * (not variable.has_slope)
-        if steps:
-            warn(f"{listed(steps)} enters only in steps, so it has no slope. Use avg_comparisons.")
+            else:
+                effects.append(Effect(variable.name, "dY/dX", Slope(variable)))
         return self._effect_frame(population, effects, alpha)
 
     def avg_comparisons(

@@ -316,9 +316,8 @@ class Model:
             terms = (":".join(text for text, _ in term) for term in self._encoding["terms"])
             names = ["Intercept" if name == "1" else name for name in terms]
             result._terms = list(zip(names, self._encoding["widths"], strict=True))
-            named = dict(self._source.named)
-            result._offset_column = named.pop("offset", None)
-            result._weight_columns, result._sums = tuple(named.values()), data.column_sums()
+            result._offset_column = self._source.named.get("offset")
+            result._weight_columns, result._sums = self._source.weight_columns(), data.column_sums()
         return result
 
 

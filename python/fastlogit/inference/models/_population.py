@@ -9,9 +9,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fastlogit._data.labels import row_weights
-from fastlogit._exceptions import import_extra, listed
+from fastlogit._exceptions import import_extra, listed, warn
 from fastlogit._types import Floats, Integers
-from fastlogit.inference.data._variables import Counterfactual, PlainColumns, Variable, dense
+from fastlogit.inference.data._variables import (
+    Counterfactual,
+    PlainColumns,
+    Variable,
+    dense,
+    is_binary,
+)
 from fastlogit.inference.effects._averages import Block
 
 if TYPE_CHECKING:
@@ -27,6 +33,7 @@ class Population:
 
     def __init__(self, result: Results, newdata: Any, offset: Any = None) -> None:
         self.result = result
+        self._offset_column = result._offset_column if offset is None else None
         self.design, self.offsets, _, complete = result._new_rows(newdata, offset)
         weights = result._rows()[0].explicit_weights if newdata is None else None
         if result._encoding is not None:
@@ -72,10 +79,14 @@ class Population:
         self._encoding = completed(result._encoding, self.table)
         self.inputs = new_inputs(self.table, self._encoding["types"], self._encoding["frozen"])
         found = np.ones(len(self.table))
-        for name in result._weight_columns:
-            if name in self.table.columns:
-                own = np.nan_to_num(per_row(name, name, self.table), posinf=np.inf)
-                found *= np.asarray(row_weights(own, len(found), name))
+        for names in result._weight_columns or ():
+            if names and all(name in self.table.columns for name in names):
+                own = np.nan_to_num(
+                    sum(per_row(one, one, self.table) for one in names), posinf=np.inf
+                )
+                found *= np.asarray(row_weights(own, len(found), names[0]))
+            elif len(found) > 1:
+                warn("The fit has weights or trials that newdata lacks, so its rows count equally.")
         return found
 
     def _some(self, rows: Integers) -> Any:
@@ -83,8 +94,6 @@ class Population:
 
     def column_variables(self) -> dict[Any, Variable]:
         """Each column as a variable of its own."""
-        if len(set(self.result._labels)) < len(self.result._labels):
-            raise ValueError("Effects go by name, and several columns of X have the same one.")
         design = self.design if self.result.model is None else self.result._rows()[0].design
         weights = self.weights if self.result.model is None else self.result._rows()[0].weights
         moments = design.moments(weights, 1)
@@ -98,7 +107,17 @@ class Population:
         }
 
     def variables(self) -> dict[Any, Variable]:
-        return self.formula.variables() if self.formula else self.column_variables()
+        found = self.formula.variables() if self.formula else self.column_variables()
+        if (binary := self.result._binary_variables) is not None:
+            found = {name: replace(one, is_binary=name in binary) for name, one in found.items()}
+        if self._offset_column in found:
+            found[self._offset_column] = replace(found[self._offset_column], is_offset=True)
+        return found
+
+    def binary_variables(self) -> list[Any]:
+        if self.formula is None:
+            return [name for name, one in self.column_variables().items() if one.is_binary]
+        return [name for name, column in self.inputs.rows.items() if is_binary(column)]
 
     def values(self, name: Any) -> Any:
         """Of a variable or any other column, for each row that counts."""
@@ -131,6 +150,8 @@ class Population:
         self, variables: Mapping[Any, Variable], fixed: Mapping[Any, Any] | None = None
     ) -> Iterator[Block]:
         """The formula moves its own `variables`, beside the `fixed` ones. The rest are columns."""
+        if len(set(self.result._labels)) < len(self.result._labels):
+            raise ValueError("Effects go by name, and several columns of X have the same one.")
         design, weights = self.design, self.weights[self.rows]
         weights = weights / np.bincount(self.groups, weights)[self.groups]
         is_csc = design.sparse and design.values.format == "csc"

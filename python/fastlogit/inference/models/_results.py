@@ -4,6 +4,7 @@ import copy
 import os
 import pickle
 from contextlib import nullcontext
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -22,7 +23,12 @@ from fastlogit.inference.data._labelled import can_label, check_aligned, labelle
 from fastlogit.inference.data._new_rows import matched_rows
 from fastlogit.inference.data._observations import row_products
 from fastlogit.inference.effects._diagnostics import Influence, Prediction
-from fastlogit.inference.effects._validation import Scored, validate
+from fastlogit.inference.effects._validation import (
+    Scored,
+    resampled_rows,
+    resampled_trials,
+    validate,
+)
 from fastlogit.inference.likelihood._maximum import leverages, probabilities
 from fastlogit.inference.models._effects import Effects
 from fastlogit.inference.reports._summary import Summary, coefficient_table, fact_table, p_value
@@ -48,7 +54,10 @@ class Results(Effects):
             from fastlogit.inference.formula._scope import refuse_to_store_rows
 
             refuse_to_store_rows(self._encoding["frozen"])
-        return pack({**vars(self), "model": None, "_grouping": None})
+        state = {**vars(self), "model": None, "_grouping": None}
+        if self.model is not None:
+            state["_binary_variables"] = self._population(None, None, None).binary_variables()
+        return pack(state)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(unpack(state))
@@ -327,8 +336,8 @@ class LogitResults(Results):
         the counts vary more than the model allows, and robust errors are in order.
         """
         data = self._rows()[0]
-        scored, weights = Scored(data, self._params), data.explicit_weights
-        found = {"c_statistic": scored.c_statistic(weights), "brier": scored.brier(weights)}
+        scored = Scored(data, self._params)
+        found = {"c_statistic": scored.c_statistic(data), "brier": scored.brier(data)}
         found["deviance"] = float(data.repeats @ np.asarray(self.resid_dev) ** 2)
         if data.trials is not None:
             pearson = float(data.repeats @ np.asarray(self.resid_pearson) ** 2)
@@ -360,7 +369,10 @@ class LogitResults(Results):
             raise ValueError(f"resamples is {count}, and the limit is {_MOST_RESAMPLES}.")
         seeds = np.random.default_rng(random_state).integers(1 << 62, size=count).tolist()
         data, penalised = self._rows()[0], self.method == "Firth"
-        return validate(data, self._params, penalised, self._grouping, seeds, bool(verbose))
+        # Robust errors say that a row's trials may not be independent.
+        by_trial = data.trials is not None and self.cov_type == "nonrobust"
+        draw = resampled_trials if by_trial else partial(resampled_rows, grouping=self._grouping)
+        return validate(data, self._params, penalised, draw, seeds, bool(verbose))
 
     def get_influence(self) -> Influence:
         """`hat_matrix_diag`, `cooks_distance`, `resid_studentized`, `dfbetas` and their table."""

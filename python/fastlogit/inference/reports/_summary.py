@@ -77,7 +77,9 @@ def with_interval(values: Floats, exp: bool, digits: int) -> str:
     with np.errstate(over="ignore"):
         shown = np.exp(values) if exp else values
     value, low, high = (
-        _cells(one, f".{max(needed, digits)}f" if 1e-3 < one[0] < 1e5 or not exp else ".1e")[0]
+        _cells(
+            one, f".{max(needed, digits)}f" if 10.0**-digits <= one[0] < 1e5 or not exp else ".1e"
+        )[0]
         for one in shown[:, None]
     )
     return f"{value} ({low}, {high})"
