@@ -27,14 +27,6 @@ X, y3 = pd.DataFrame(RAW, columns=NAMES), make_data(200, 4, 3)[1]
 LABELS = np.array([r"$\a$", "_b", "c"])
 
 
-@pytest.fixture(autouse=True)
-def drawn():
-    yield
-    for number in plt.get_fignums():
-        plt.figure(number).canvas.draw()
-    plt.close("all")
-
-
 def legend(ax):
     return [entry.get_text() for entry in ax.get_legend().get_texts()]
 

@@ -45,7 +45,7 @@ class OneHot:
         return OneHot(self.codes[rows], self.lookup, self.width)
 
     def __matmul__(self, table: Floats) -> Floats:
-        columns = self.lookup[self.codes.astype(np.intp) + 1]
+        columns = self.columns_of_rows()
         product = table[columns]
         product[columns < 0] = 0
         return product

@@ -2,6 +2,7 @@ from typing import Any
 
 import numpy as np
 
+from fastlogit.inference.data._variables import dense
 from fastlogit.inference.models._results import Results
 from fastlogit.plot._forest import forest
 from fastlogit.plot._models import coefficient_names, largest, spreads
@@ -22,7 +23,7 @@ def coefficients(
     """
     if isinstance(model, Results):
         return forest(model, top, standardize, alpha, ax)
-    values = np.asarray(model.coef_.toarray() if hasattr(model.coef_, "toarray") else model.coef_)
+    values = dense(model.coef_)
     names, classes = coefficient_names(model), model.classes_.tolist()[-len(values) :]
     units = spreads(model, len(names), standardize)
     chosen = largest(values * units, top)

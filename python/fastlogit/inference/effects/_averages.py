@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.special import softmax
 
 from fastlogit._types import Flags, Floats, Integers
 from fastlogit.inference.data._variables import Counterfactual, Variable, columns_of, dense
@@ -121,12 +122,7 @@ class Average:
 
 def _softmax(scores: Floats) -> Floats:
     """Of the equations' scores, with the reference's probability first."""
-    if len(scores) == 1:
-        rest = 1 / (1 + np.exp(scores.clip(max=700)))
-        return np.vstack([rest, 1 / (1 + np.exp((-scores).clip(max=700)))])
-    whole = np.vstack([np.zeros(scores.shape[1]), scores])
-    odds = np.exp(whole - whole.max(axis=0))
-    return np.asarray(odds / odds.sum(axis=0))
+    return np.asarray(softmax(np.vstack([np.zeros(scores.shape[1]), scores]), axis=0))
 
 
 @dataclass

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -53,9 +54,10 @@ class Population:
             from fastlogit.inference.formula._counterfactual import FormulaVariables
 
             # What kind of variable each is, is for the fit's rows to say.
-            known = self._fitted_inputs() if result.model else self._some(self.rows)
+            known = self._fitted_inputs if result.model else self._some(self.rows)
             self.formula = FormulaVariables(self._encoding, known)
 
+    @cached_property
     def _fitted_inputs(self) -> Any:
         model: Any = self.result.model
         inputs = replace(model._source.inputs, frequencies=None)
@@ -72,7 +74,7 @@ class Population:
         if newdata is None:
             model: Any = result.model
             self.table, self._in_table = model._source.table, np.flatnonzero(model._used)
-            self._encoding, self.inputs = result._encoding, self._fitted_inputs()
+            self._encoding, self.inputs = result._encoding, self._fitted_inputs
             return weights
         self.table = as_frame(newdata)
         self._in_table = np.arange(len(self.table))
