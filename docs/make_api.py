@@ -14,6 +14,8 @@ SECTIONS = {
     "Estimators": "LogisticRegression LogisticRegressionCV OnlineLogisticRegression FitReport",
     "Paths": "logistic_path LogisticPath",
     "Inference": "Logit MNLogit logit mnlogit add_constant LogitResults MNLogitResults compare",
+    "Panels, matched sets and grades": "FixedEffectsLogit ConditionalLogit OrderedLogit clogit "
+    "ologit FixedEffectsLogitResults ConditionalLogitResults OrderedLogitResults",
     "Functions": "sigmoid log_loss log_loss_gradient show_config",
     "Warnings": "SeparationWarning CollinearityWarning",
 }

@@ -86,6 +86,7 @@ void bind_family(py::module_& module);
 void bind_matrix(py::module_& module);
 void bind_problem(py::module_& module);
 void bind_solve(py::module_& module);
+void bind_structured(py::module_& module);
 void bind_online(py::module_& module);
 
 }  // namespace fastlogit::bindings

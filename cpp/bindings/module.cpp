@@ -10,5 +10,6 @@ PYBIND11_MODULE(FASTLOGIT_MODULE, module) {
   bindings::bind_matrix(module);
   bindings::bind_problem(module);
   bindings::bind_solve(module);
+  bindings::bind_structured(module);
   bindings::bind_online(module);
 }

@@ -8,12 +8,13 @@ namespace fastlogit {
 
 // Where each parameter lies in theta, the vector that solvers move. A position in it is a
 // coordinate. Each output in turn has a coefficient for every column, and then its intercept, which
-// counts as that of a last column of ones.
+// counts as that of a last column of ones. Nuisance parameters, such as thresholds, come after all.
 struct ParameterLayout {
   Index outputs, columns;
+  Index nuisance = 0;
 
   Index width() const { return columns + 1; }
-  Index size() const { return outputs * width(); }
+  Index size() const { return outputs * width() + nuisance; }
 
   Index coordinate(Index output, Index column) const {
     assert(0 <= output && output < outputs && 0 <= column && column <= columns);

@@ -21,10 +21,11 @@ struct Scaling {
 // What is being fitted. A loss, its subsample and its quantized copy share one, and it must outlive
 // them, as what it refers to must outlive it.
 struct Problem {
-  Problem(Shape shape, const Family& family, const Scaling& scaling, ThreadPool& pool)
+  Problem(Shape shape, const Family& family, const Scaling& scaling, ThreadPool& pool,
+          Index nuisance = 0)
       : shape(shape),
         family(family),
-        layout{family.traits.outputs, shape.columns},
+        layout{family.traits.outputs, shape.columns, nuisance},
         scaling(scaling),
         pool(pool) {
     assert(scaling.scale.size() == layout.width());

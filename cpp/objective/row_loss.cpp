@@ -10,10 +10,6 @@ namespace {
 // With fewer runs of rows than this, a subsample of sorted data would miss too much.
 constexpr Index kFewestSampledRuns = 32;
 
-RowSource exact_source(const Problem& problem, const Rows& rows) {
-  return {rows.x, std::shared_ptr<const Scaling>(std::shared_ptr<void>(), &problem.scaling)};
-}
-
 RowSelection weighted_rows(const Rows& rows, const RowBlocks& matrix, Index outputs) {
   return select_rows(rows.x->shape.rows, rows.outcomes.weights, matrix.block_rows(outputs));
 }
@@ -21,7 +17,7 @@ RowSelection weighted_rows(const Rows& rows, const RowBlocks& matrix, Index outp
 }  // namespace
 
 RowLoss::RowLoss(Problem& problem, Rows rows)
-    : RowLoss(problem, rows, exact_source(problem, rows),
+    : RowLoss(problem, rows, exact_source(rows.x, problem.scaling),
               weighted_rows(rows, *rows.x, problem.layout.outputs),
               std::make_shared<Recycler<double>>(problem.layout.outputs * problem.shape.rows),
               std::make_shared<Norms>()) {}
@@ -49,7 +45,7 @@ std::unique_ptr<Loss> RowLoss::subsample(Index every) const {
   const Index run = rows.x->shortest_run();
   if (problem.shape.rows < kFewestSampledRuns * every * run) return nullptr;
   return std::unique_ptr<Loss>(
-      new RowLoss(*this, exact_source(problem, rows),
+      new RowLoss(*this, exact_source(rows.x, problem.scaling),
                   select_rows(problem.shape.rows, rows.outcomes.weights, run, every),
                   std::make_shared<Norms>()));
 }

@@ -13,6 +13,11 @@ struct RowSource {
   bool quantized = false;
 };
 
+// The scaling must outlive it.
+inline RowSource exact_source(std::shared_ptr<const RowBlocks> x, const Scaling& scaling) {
+  return {std::move(x), std::shared_ptr<const Scaling>(std::shared_ptr<void>(), &scaling)};
+}
+
 // Threaded products with the standardised X, which is never formed: X theta forwards, and X' r
 // backwards. A pass finishes with a block of rows while it is in the cache. It knows no loss.
 class RowPass {

@@ -21,10 +21,22 @@ if TYPE_CHECKING:
     from fastlogit._runtime import show_config as show_config
     from fastlogit.inference.data._constant import add_constant as add_constant
     from fastlogit.inference.models._comparison import compare as compare
+    from fastlogit.inference.models._conditional import ConditionalLogit as ConditionalLogit
+    from fastlogit.inference.models._conditional import (
+        ConditionalLogitResults as ConditionalLogitResults,
+    )
+    from fastlogit.inference.models._fixed_effects import FixedEffectsLogit as FixedEffectsLogit
+    from fastlogit.inference.models._fixed_effects import (
+        FixedEffectsLogitResults as FixedEffectsLogitResults,
+    )
+    from fastlogit.inference.models._formula_models import clogit as clogit
     from fastlogit.inference.models._formula_models import logit as logit
     from fastlogit.inference.models._formula_models import mnlogit as mnlogit
-    from fastlogit.inference.models._models import Logit as Logit
-    from fastlogit.inference.models._models import MNLogit as MNLogit
+    from fastlogit.inference.models._formula_models import ologit as ologit
+    from fastlogit.inference.models._logit import Logit as Logit
+    from fastlogit.inference.models._logit import MNLogit as MNLogit
+    from fastlogit.inference.models._ordered import OrderedLogit as OrderedLogit
+    from fastlogit.inference.models._ordered import OrderedLogitResults as OrderedLogitResults
     from fastlogit.inference.models._results import LogitResults as LogitResults
     from fastlogit.inference.models._results import MNLogitResults as MNLogitResults
 
@@ -33,23 +45,31 @@ __version__ = "0.1.0"
 # Each name is imported on first use, as scikit-learn and SciPy take a second to load.
 _HOMES = {
     "CollinearityWarning": "_exceptions",
+    "ConditionalLogit": "inference.models._conditional",
+    "ConditionalLogitResults": "inference.models._conditional",
     "FitReport": "_fit.report",
+    "FixedEffectsLogit": "inference.models._fixed_effects",
+    "FixedEffectsLogitResults": "inference.models._fixed_effects",
     "LogisticPath": "_estimators.path",
     "LogisticRegression": "_estimators.logistic",
     "LogisticRegressionCV": "_estimators.cv",
-    "Logit": "inference.models._models",
+    "Logit": "inference.models._logit",
     "LogitResults": "inference.models._results",
-    "MNLogit": "inference.models._models",
+    "MNLogit": "inference.models._logit",
     "MNLogitResults": "inference.models._results",
     "OnlineLogisticRegression": "_estimators.online",
+    "OrderedLogit": "inference.models._ordered",
+    "OrderedLogitResults": "inference.models._ordered",
     "SeparationWarning": "_exceptions",
     "add_constant": "inference.data._constant",
+    "clogit": "inference.models._formula_models",
     "compare": "inference.models._comparison",
     "log_loss": "_functions",
     "log_loss_gradient": "_functions",
     "logistic_path": "_estimators.path",
     "logit": "inference.models._formula_models",
     "mnlogit": "inference.models._formula_models",
+    "ologit": "inference.models._formula_models",
     "show_config": "_runtime",
     "sigmoid": "_functions",
 }

@@ -124,6 +124,44 @@ class Answer:
     thetas: Floats  # a row for each strength
     reports: list[Report]
 
+class StructuredAnswer:
+    report: Report
+    theta: Floats  # the slopes, an intercept that never moves, and the nuisance parameters
+    residuals: Floats  # the loss's derivatives by the scores
+    information: Floats  # of the slopes, with the nuisance parameters eliminated
+    sizes: Floats  # of its diagonal entries, before what cancels in them
+    response: Floats  # (nuisance, slopes + 1): how far each falls when a slope rises by 1
+    bands: Floats  # (thresholds, 2): the Cholesky factor of their own Hessian
+
+class Structure:
+    @staticmethod
+    def ordinal(codes: NDArray[Any], weights: Floats | None) -> Structure: ...
+    @staticmethod
+    def conditional(groups: NDArray[Any], targets: Floats, weights: Floats | None) -> Structure: ...
+    @staticmethod
+    def fixed_effects(
+        factors: Sequence[NDArray[Any]], targets: Floats, weights: Floats | None
+    ) -> Structure: ...
+    def fit(
+        self,
+        x: DesignMatrix,
+        *,
+        offsets: Floats | None,
+        scaling: Scaling,
+        start: Floats,
+        tolerance: float,
+        max_iterations: int,
+        separated_below: float,
+        threads: int,
+    ) -> StructuredAnswer: ...
+
+# Those with weight that are left once no level's shares are all 0 or all 1.
+def varying_rows(
+    factors: Sequence[NDArray[Any]], shares: Floats, weights: Floats | None, threads: int
+) -> NDArray[Any]: ...
+
+# For the first factor's levels and then the second's, the first level that each is connected with.
+def connected_levels(first: NDArray[Any], second: NDArray[Any]) -> NDArray[Any]: ...
 def dense(x: NDArray[Any], shift: Floats | None = ...) -> DesignMatrix: ...
 def sparse(
     values: NDArray[Any],

@@ -5,7 +5,9 @@ some (Albert and Anderson 1984). After the solver has followed such directions, 
 along them and their rows are saturated, so there is little left to search.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import scipy.linalg
@@ -21,7 +23,7 @@ LARGEST_DIAGNOSIS = 4096  # coefficients
 # The search holds a margin for each row, rival class and flat direction, up to these limits.
 _MOST_MARGINS, _MOST_DIRECTIONS, _MOST_FLOPS = 1 << 25, 1000, 1e10
 _FLAT = 1e-9  # curvature, as a share of the total weight
-_SATURATED = 6  # log-odds that any separated row has passed when the solver stops
+SATURATED = 6  # log-odds that any separated row has passed when the solver stops
 _ZERO = 1e-7  # a change in a score, along a direction of unit length
 _RAISED = 3  # a margin that a search has lifted off zero
 _RIDGE = 1e-14  # keeps a search from magnifying margins that are only noise
@@ -179,6 +181,56 @@ def _flat_directions(
     return flat
 
 
+def is_searchable(margins: int, directions: int) -> bool:
+    count = margins * directions
+    return (
+        count <= _MOST_MARGINS
+        and directions <= _MOST_DIRECTIONS
+        and count * directions <= _MOST_FLOPS
+    )
+
+
+class Found(NamedTuple):
+    direction: Floats  # in theta, by few columns
+    undetermined: Floats
+    complete: bool
+
+
+def search_margins(
+    flat: Floats, margins: Floats, open_rows: Flags, side: Floats, width: int, threads: int
+) -> Found | None:
+    """`margins` has a column for each flat direction, and only its open rows may move.
+
+    `side` is 1 for a coordinate that may only rise, and -1 for one that may only fall.
+    """
+    allowed = _split(margins[~open_rows])[0]
+    # Collinear columns give flat directions too, whose margins are only noise.
+    margins = margins[open_rows] @ allowed
+    idle, active = _split(margins)
+    flat, margins = flat @ allowed, margins @ active @ active.T if idle.size else margins
+    moving = _moves(margins)
+    margins, real = margins[moving], np.count_nonzero(moving)
+    # A bound on one side is one more margin that must not fall.
+    margins = np.vstack([margins, (side[:, None] * flat)[side != 0]])
+
+    found = _separating_direction(margins, threads) if real else None
+    if found is None or not found[1][:real].any():
+        return None
+    best, raised = found
+    direction = flat @ _fewest_columns(margins, raised, flat, width, best, threads)
+    direction *= np.abs(direction) > 10 * _ZERO * np.abs(direction).max()
+    everything = bool(open_rows.all() and moving.all() and raised[:real].all())
+    return Found(direction, flat @ _split(margins[~raised])[0], everything)
+
+
+def is_outliers_work(
+    data: InMemory, columns: Integers, sizes: Floats, least_margin: Callable[[], float]
+) -> bool:
+    """Beside an extreme entry, a column's other entries pass for zeros. They must agree too."""
+    typical = max(sizes * [typical_size(data.design.column(int(j))) for j in columns], default=1)
+    return bool(typical < 1e-2 and least_margin() < -1e-3 * typical)
+
+
 def find_separation(
     data: InMemory,
     target: Target,
@@ -196,39 +248,21 @@ def find_separation(
     flat = _flat_directions(data, movable, problem, None if complete else theta, threads)
     if not (size := flat.shape[1]):
         return None
-    count = data.rows * max(len(theta) - 1, 1) * size
-    if count > _MOST_MARGINS or size > _MOST_DIRECTIONS or count * size > _MOST_FLOPS:
-        return Separation(np.zeros(0, np.intp), flat, complete)
+    unnamed = Separation(np.zeros(0, np.intp), flat, complete)
+    if not is_searchable(data.rows * max(len(theta) - 1, 1), size):
+        return unnamed
 
     measure = _Margins(data, target, scaling, threads)
     margins = np.array([measure.of(direction) for direction in flat.T]).T
-    open_rows = (measure.of(theta, with_offsets=True) > _SATURATED) | complete
-    allowed = _split(margins[~open_rows])[0]
-    # Collinear columns give flat directions too, whose margins are only noise.
-    margins = margins[open_rows] @ allowed
-    idle, active = _split(margins)
-    flat, margins = flat @ allowed, margins @ active @ active.T if idle.size else margins
-    moving = _moves(margins)
-    margins, real = margins[moving], np.count_nonzero(moving)
-    # A bound on one side is one more margin that must not fall.
+    open_rows = (measure.of(theta, with_offsets=True) > SATURATED) | complete
     side = (may_rise.astype(float) - may_fall).ravel()
-    margins = np.vstack([margins, (side[:, None] * flat)[side != 0]])
-
-    found = _separating_direction(margins, threads) if real else None
-    if found is None or not found[1][:real].any():
-        return Separation(np.zeros(0, np.intp), flat, True) if complete else None
-    best, raised = found
-    best = _fewest_columns(margins, raised, flat, theta.shape[1], best, threads)
-
-    direction = (flat @ best).reshape(theta.shape)
-    direction *= np.abs(direction) > 10 * _ZERO * np.abs(direction).max()
+    if (found := search_margins(flat, margins, open_rows, side, theta.shape[1], threads)) is None:
+        return unnamed if complete else None
+    direction = found.direction.reshape(theta.shape)
     sizes = np.abs(direction[:, :-1]).max(axis=0) * scaling.scale
     sizes, columns = sizes[sizes > 0], scaling.positions(np.flatnonzero(sizes))
     if complete:
         return Separation(columns, flat, True)
-    # Beside an extreme entry, a column's other entries pass for zeros. They must agree too.
-    typical = max(sizes * [typical_size(data.design.column(int(j))) for j in columns], default=1)
-    if typical < 1e-2 and measure.of(direction).min() < -1e-3 * typical:
+    if is_outliers_work(data, columns, sizes, lambda: measure.of(direction).min()):
         return None
-    everything = bool(open_rows.all() and moving.all() and raised[:real].all())
-    return Separation(columns, flat @ _split(margins[~raised])[0], everything)
+    return Separation(columns, found.undetermined, found.complete)

@@ -75,7 +75,7 @@ def _models(fit: Formulation, thetas: Sequence[Floats]) -> tuple[Floats, Floats]
     return coef, intercept
 
 
-def _fit_report(report: _core.Report, C: float, separated: bool) -> FitReport:
+def fit_report(report: _core.Report, C: float, separated: bool) -> FitReport:
     """The core divides the penalty by C, where scikit-learn multiplies the loss by it."""
     unit = C if C < math.inf else 1.0
     return FitReport(
@@ -102,7 +102,7 @@ def read_solution(
     for answer, check in zip(answers, checks, strict=True):
         for point, report in enumerate(answer.reports):
             found = check.diagnose(answer.thetas[point], report)
-            reports[point].append(_fit_report(report, fit.Cs[point], found.separated))
+            reports[point].append(fit_report(report, fit.Cs[point], found.separated))
             columns += found.columns
             separation = found.separation or separation
             cut_short = cut_short or (found.separated and report.stop == _core.Stop.max_iter)

@@ -27,7 +27,7 @@ def effect(
     percentiles. If that is a column outside the model, each of its groups gets a line.
     """
     if not isinstance(result, Results):
-        raise ValueError("Pass the result of Logit.fit or MNLogit.fit.")
+        raise ValueError("Pass the result of a fit such as Logit's.")
     if by == variable:
         raise ValueError("by must be another variable.")
     population = result._population(None, None, None)
@@ -44,7 +44,7 @@ def effect(
     elif by is not None:
         population.split(groups := by)
         keys = [key for (key,) in population.keys]
-    lines = list(product(keys, result._outcomes or [None]))
+    lines = list(product(keys, result._classes or [None]))
     if len(lines) > _MOST_LINES:
         raise ValueError(f"That would be {len(lines)} lines, and the limit is {_MOST_LINES}.")
     table = result.avg_predictions(settings, groups)
@@ -66,11 +66,11 @@ def effect(
         ax.set_xticks(range(len(grid)), [text(shown(one), 20) for one in grid])
         ax.set_xlim(-0.5, len(grid) - 0.5)
         ax.tick_params(axis="x", labelrotation=90 if len(grid) > 7 else 0)
-    subject = text(result._response) if result._outcomes else event_name(result)
+    subject = text(result._response) if result._classes else event_name(result)
     ax.set(xlabel=text(variable, 70), ylabel=f"probability of {subject}", ylim=(0, None))
     if len(lines) > 1:
         labels = [
-            [f"{by} = {shown(key)}"] * (by is not None) + [str(outcome)] * bool(result._outcomes)
+            [f"{by} = {shown(key)}"] * (by is not None) + [str(outcome)] * bool(result._classes)
             for key, outcome in lines
         ]
         legend(ax, handles, [text(", ".join(parts)) for parts in labels], outside=True)

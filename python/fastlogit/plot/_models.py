@@ -48,6 +48,8 @@ class Features:
 
     def __init__(self, model: Any, X: Any, count: int) -> None:
         self.model, self.inference = model, isinstance(model, Results)
+        if self.inference and model._without_effects:
+            raise ValueError("This plot needs a model without groups, as each has its own curve.")
         if X is None:
             X = training_rows(model)[0]
         X = X.to_frame() if hasattr(X, "to_frame") else X

@@ -10,6 +10,7 @@ import numpy as np
 from fastlogit._data.labels import check_length, encode
 from fastlogit._exceptions import listed
 from fastlogit._types import Array, Flags, Floats, Integers
+from fastlogit.inference.data._groups import crossed
 
 
 def label_codes(name: str, given: Any, rows: int) -> tuple[Array, Integers]:
@@ -26,11 +27,6 @@ def label_codes(name: str, given: Any, rows: int) -> tuple[Array, Integers]:
         raise ValueError(f"{name} has missing labels, or labels of mixed types.") from None
 
 
-def _crossed(first: Integers, second: Integers) -> Integers:
-    joint = first.astype(np.int64) * (int(second.max()) + 1) + second
-    return np.unique(joint, return_inverse=True)[1]
-
-
 @dataclass
 class Clusters:
     """One way or two, as R's `vcovCL(type="HC1")`. Two ways less their crossing count each once."""
@@ -39,7 +35,7 @@ class Clusters:
     counted: Flags  # the rows with weight
 
     def __post_init__(self) -> None:
-        self.partitions = self.ways + [_crossed(*self.ways) for _ in self.ways[1:]]
+        self.partitions = self.ways + [crossed(*self.ways) for _ in self.ways[1:]]
         self.counts = [len(np.unique(own[self.counted])) for own in self.partitions]
         self.count = min(self.counts)
         if self.count < 2:
@@ -75,7 +71,7 @@ class SurveyDesign:
         rows = len(used)
         names, strata = label_codes("strata", np.zeros(rows) if strata is None else strata, rows)
         units = (
-            np.arange(rows) if psu is None else _crossed(strata, label_codes("psu", psu, rows)[1])
+            np.arange(rows) if psu is None else crossed(strata, label_codes("psu", psu, rows)[1])
         )
         self.stratum_of = np.zeros(units.max() + 1, np.intp)
         self.stratum_of[units] = strata

@@ -1,19 +1,37 @@
 """Covariances that hold when the model's variance does not, as in R's sandwich (Zeileis 2006)."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 
-from fastlogit._types import Floats, Integers
+from fastlogit._types import Flags, Floats, Integers
 from fastlogit.inference.covariance._grouping import Grouping
 from fastlogit.inference.covariance._wald import SINGULAR
+from fastlogit.inference.data._groups import add_by_group
 from fastlogit.inference.data._observations import row_products
 from fastlogit.inference.likelihood._maximum import Estimate, probabilities
 
 COVARIANCES = ("nonrobust", "HC0", "HC1", "HC2", "HC3", "cluster", "survey")
 _LEVERAGE_POWERS = {"HC2": 0.5, "HC3": 1.0}
+
+Blocks = Iterator[tuple[Any, Floats]]  # the places of some units, and their rows
+# For some directions, and the flagged units or all: rows whose squares add up to their information.
+Roots = Callable[[Floats, Flags | None], Blocks]
+
+
+class Units(NamedTuple):
+    """The independent units: rows, or groups of them."""
+
+    repeats: Floats
+    rank: int  # the parameters that count against them
+    rows: Integers | slice = slice(None)  # one of each
+
+
+class Sandwich(NamedTuple):
+    factor: Floats  # of the covariance
+    unsupported: Floats  # directions in the parameters that it cannot measure
+    is_indefinite: bool
 
 
 def _inflated(
@@ -34,79 +52,119 @@ def _inflated(
     return (vectors @ scaled)[..., 0].real
 
 
-def _within_one_cluster(
-    estimate: Estimate, clusters: Integers, fitted: Floats, directions: Floats
-) -> Floats:
+def _within_one_cluster(roots: Roots, clusters: Integers, directions: Floats) -> Floats:
     """The combinations of these directions that move the scores of one cluster only.
 
     That cluster's leverage is 1 along them, so its residuals sum to zero whatever its noise.
     """
-    data, factor = estimate.data, estimate.factor @ directions
-    weights = data.explicit_weights
+    size = directions.shape[1]
+    leverages = [(own.reshape(len(own), -1) ** 2).sum(axis=1) for _, own in roots(directions, None)]
+    found = [np.zeros((size, 0))]
+    for cluster in np.flatnonzero(np.bincount(clusters, np.concatenate(leverages)) > 1 - 1e-6):
+        stacked: Any = np.zeros((0, size))
+        for _, own in roots(directions, clusters == cluster):
+            stacked = np.vstack([stacked, own.reshape(-1, size)])
+            stacked = np.linalg.qr(stacked, mode="r") if len(stacked) > size else stacked
+        _, sizes, combinations = np.linalg.svd(stacked, full_matrices=False)
+        found.append(combinations[sizes > 1 - 1e-7].T)
+    return directions @ np.hstack(found)
 
-    def roots(chosen: Integers | None) -> Iterator[tuple[slice, Floats]]:
-        """Their squares add up to the identity."""
-        for place, rows in row_products(data.design, factor, chosen):
+
+def _meat(
+    scores: Blocks, size: int, units: Units, cov_type: str, grouping: Grouping | None
+) -> Floats:
+    meat, count = np.zeros((size, size)), float(units.repeats.sum())
+    partitions = [] if grouping is None else [codes[units.rows] for codes in grouping.partitions]
+    sums = [np.zeros((codes.max() + 1, size)) for codes in partitions]
+    for place, own in scores:
+        if grouping is None:
+            meat += (own.T * units.repeats[place]) @ own
+        for codes, totals in zip(partitions, sums, strict=True):
+            add_by_group(totals, codes[place], units.repeats[place], own)
+    if grouping is not None:
+        return grouping.meat(sums, count, units.rank)
+    if cov_type == "HC1" and count <= units.rank:
+        raise ValueError("cov_type='HC1' needs more rows than coefficients.")
+    return meat * count / (count - units.rank) if cov_type == "HC1" else meat
+
+
+def _sandwich(
+    factor: Floats, meat: Floats, unmeasured: Callable[[Floats], Floats] | None
+) -> Sandwich:
+    """The meat is that where the bread is the identity. `unmeasured` picks among its null space.
+
+    Two-way clusters can make it indefinite. Its negative eigenvalues then become 0 (Cameron,
+    Gelbach and Miller 2011).
+    """
+    values, vectors = np.linalg.eigh(meat)
+    lost = values < SINGULAR**2 * max(values.max(initial=0), 1)
+    directions = factor @ (
+        unmeasured(vectors[:, lost]) if unmeasured and lost.any() else vectors[:, lost]
+    )
+    directions *= np.abs(directions) > 1e-5 * np.linalg.norm(factor, axis=1)[:, None]
+    robust = factor @ (vectors * np.sqrt(np.where(lost, 0, values)))
+    return Sandwich(robust, directions, bool(values.min(initial=0) < -SINGULAR))
+
+
+def robust_factor(
+    estimate: Estimate, cov_type: str, grouping: Grouping | None, rank: int
+) -> Sandwich:
+    """For `Logit` and `MNLogit`."""
+    data = estimate.data
+    fitted, weights = probabilities(data, estimate.params)[:, 1:], data.explicit_weights
+    emphasis = np.broadcast_to(data.emphasis, data.rows)
+    residuals = (data.outcomes()[:, 1:] - fitted) * emphasis[:, None]
+
+    def scores() -> Blocks:
+        for place, rows in row_products(data.design, estimate.factor):
+            own = residuals[place]
+            if cov_type in _LEVERAGE_POWERS:
+                own = _inflated(
+                    own, rows, fitted[place], emphasis[place], _LEVERAGE_POWERS[cov_type]
+                )
+            yield place, np.einsum("ik,ikr->ir", own, rows)
+
+    def roots(directions: Floats, flags: Flags | None) -> Blocks:
+        chosen = None if flags is None else np.flatnonzero(flags)
+        for place, rows in row_products(data.design, estimate.factor @ directions, chosen):
             own = place if chosen is None else chosen[place]
             mean = np.einsum("ik,ikr->ir", fitted[own], rows)[:, None]
             chances = np.column_stack([1 - fitted[own].sum(axis=1), fitted[own]]).clip(0)
             deviations = np.concatenate([-mean, rows - mean], axis=1)
             yield place, deviations * np.sqrt(chances * weights[own, None])[..., None]
 
-    leverages = np.concatenate([(own**2).sum(axis=(1, 2)) for _, own in roots(None)])
-    found = [np.zeros((factor.shape[1], 0))]
-    for cluster in np.flatnonzero(np.bincount(clusters, leverages) > 1 - 1e-6):
-        stacked: Any = np.zeros((0, factor.shape[1]))
-        for _, own in roots(np.flatnonzero(clusters == cluster)):
-            stacked = np.vstack([stacked, own.reshape(-1, factor.shape[1])])
-            stacked = np.linalg.qr(stacked, mode="r") if len(stacked) > factor.shape[1] else stacked
-        _, sizes, combinations = np.linalg.svd(stacked, full_matrices=False)
-        found.append(combinations[sizes > 1 - 1e-7].T)
-    return directions @ np.hstack(found)
+    def unmeasured(lost: Floats) -> Floats:
+        assert grouping is not None
+        return np.hstack([_within_one_cluster(roots, codes, lost) for codes in grouping.ways])
+
+    meat = _meat(scores(), estimate.factor.shape[1], Units(data.repeats, rank), cov_type, grouping)
+    return _sandwich(estimate.factor, meat, grouping and unmeasured)
 
 
-def robust_factor(
-    estimate: Estimate, cov_type: str, grouping: Grouping | None, rank: int
-) -> tuple[Floats, Floats, bool]:
-    """A factor of the covariance, and the directions in the parameters that it cannot measure.
+def sandwich_of_scores(
+    factor: Floats,
+    scores: Callable[[Floats], Blocks],
+    units: Units,
+    cov_type: str,
+    grouping: Grouping | None,
+) -> Sandwich:
+    """For any model, from the units' scores along combinations of the factor's columns."""
 
-    The meat is summed where the bread is the identity. Two-way clusters can make it indefinite.
-    Its negative eigenvalues then become 0 (Cameron, Gelbach and Miller 2011), and the flag says so.
-    """
-    data, size = estimate.data, estimate.factor.shape[1]
-    fitted = probabilities(data, estimate.params)[:, 1:]
-    emphasis = np.broadcast_to(data.emphasis, data.rows)
-    residuals = (data.outcomes()[:, 1:] - fitted) * emphasis[:, None]
-    meat = np.zeros((size, size))
-    partitions = [] if grouping is None else grouping.partitions
-    sums = [np.zeros((codes.max() + 1, size)) for codes in partitions]
-    for place, rows in row_products(data.design, estimate.factor):
-        own = residuals[place]
-        if cov_type in _LEVERAGE_POWERS:
-            own = _inflated(own, rows, fitted[place], emphasis[place], _LEVERAGE_POWERS[cov_type])
-        scores = np.einsum("ik,ikr->ir", own, rows)
-        if grouping is None:
-            meat += (scores.T * data.repeats[place]) @ scores
-        for codes, totals in zip(partitions, sums, strict=True):
-            present, members = np.unique(codes[place], return_inverse=True)
-            totals[present] += (
-                sp.csr_array((data.repeats[place], (members, np.arange(len(members))))) @ scores
-            )
+    def roots(directions: Floats, flags: Flags | None) -> Blocks:
+        for place, own in scores(directions):
+            own = own * np.sqrt(units.repeats[place, None])
+            yield place, own if flags is None else own[flags[place]]
 
-    if grouping is not None:
-        meat = grouping.meat(sums, data.nobs, rank)
-    elif cov_type == "HC1":
-        if data.nobs <= rank:
-            raise ValueError("cov_type='HC1' needs more rows than coefficients.")
-        meat *= data.nobs / (data.nobs - rank)
-    values, vectors = np.linalg.eigh(meat)
-    lost = values < SINGULAR**2 * max(values.max(initial=0), 1)
-    unsupported, is_indefinite = vectors[:, lost], bool(values.min(initial=0) < -SINGULAR)
-    if grouping is not None and lost.any():
-        unsupported = np.hstack(
-            [_within_one_cluster(estimate, codes, fitted, unsupported) for codes in grouping.ways]
-        )
-    directions = estimate.factor @ unsupported
-    directions *= np.abs(directions) > 1e-5 * np.linalg.norm(estimate.factor, axis=1)[:, None]
-    factor = estimate.factor @ (vectors * np.sqrt(np.where(lost, 0, values)))
-    return factor, directions, is_indefinite
+    def unmeasured(lost: Floats) -> Floats:
+        """The scores' own squares stand in for the information."""
+        assert grouping is not None
+        sizes, vectors = np.linalg.eigh(sum(own.T @ own for _, own in roots(lost, None)))
+        seen = sizes > SINGULAR**2
+        whitened = lost @ vectors[:, seen] / np.sqrt(sizes[seen])
+        ways = grouping.ways if seen.any() else []
+        found = [_within_one_cluster(roots, codes[units.rows], whitened) for codes in ways]
+        return np.hstack([lost @ vectors[:, ~seen], *found])
+
+    size = factor.shape[1]
+    meat = _meat(scores(np.eye(size)), size, units, cov_type, grouping)
+    return _sandwich(factor, meat, grouping and unmeasured)

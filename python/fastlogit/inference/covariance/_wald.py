@@ -40,6 +40,11 @@ def table_heads(first: str, alpha: float, df: float | None = None) -> list[str]:
     return [first, "std err", z, f"P>|{z}|", f"[{alpha / 2:g}", f"{1 - alpha / 2:g}]"]
 
 
+def unit_rows(chosen: Flags) -> Floats:
+    """The combinations that each pick one of these parameters."""
+    return (np.flatnonzero(chosen)[:, None] == np.arange(len(chosen))).astype(float)
+
+
 def depends_on(combinations: Any, directions: Floats, slack: Any = 0) -> Flags:
     """Whether each row of `combinations` changes along any of the directions."""
     noise = 1e-6 * (abs(combinations) @ np.abs(directions)) + slack

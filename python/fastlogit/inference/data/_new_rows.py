@@ -14,6 +14,11 @@ from fastlogit.inference.data._constant import constant_columns, with_ones
 from fastlogit.inference.data._labelled import row_index
 
 
+def with_a_column(X: Any) -> Any:
+    """The core needs one, so a model without slopes gets zeros."""
+    return X if X.shape[1] else np.zeros((X.shape[0], 1))
+
+
 def _is_one_row(series: Any, labels: list[Any]) -> bool:
     """A series is a row if its index names columns, and otherwise the one column's values."""
     return len(labels) > 1 or list(series.index) == labels

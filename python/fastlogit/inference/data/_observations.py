@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import gammaln
@@ -26,7 +26,7 @@ from fastlogit._threads import default_threads
 from fastlogit._types import Array, Flags, Floats, Integers
 
 
-def _levels(y: Any, rows: int) -> tuple[Array, Integers]:
+def outcome_levels(y: Any, rows: int) -> tuple[Array, Integers]:
     """The outcomes and each row's, in a categorical's own order or else sorted."""
     levels, codes = encode(label_array(y, rows))
     dtype = getattr(y, "dtype", None)
@@ -65,7 +65,7 @@ def _shares(y: Any, trials: Floats | None, rows: int) -> tuple[Floats, Floats | 
     values = label_array(y, rows)
     categorical = is_from("pandas", getattr(y, "dtype", None), "CategoricalDtype")
     if trials is None and (values.dtype.kind not in "iuf" or categorical):
-        levels, codes = _levels(y, rows)
+        levels, codes = outcome_levels(y, rows)
         if len(levels) != 2:
             raise ValueError(
                 f"Logit needs two outcomes, but y has {len(levels)}: {listed(levels.tolist())}. "
@@ -105,14 +105,10 @@ class Observations(InMemory):
     ) -> None:
         super().__init__(X, default_threads())
         self.trials = row_weights(trials, self.rows, "trials")
-        if multinomial:
-            self.classes, self.codes = _levels(y, self.rows)
-            check_class_count(self.classes, self.rows)
-            self.shares, self.levels = self.codes.astype(float), self.classes.tolist()
-        else:
-            self.shares, self.trials, self.levels = _shares(y, self.trials, self.rows)
-            self.classes, self.codes = np.arange(2), self.shares.astype(np.intp)
-        self.equations = len(self.classes) - 1
+        # A frequency repeats a row. Sampling weights and trials make one row count for more.
+        self.frequencies = check_frequencies(freq_weights, self.rows)
+        self.sampling = row_weights(sampling_weights, self.rows, "sampling_weights")
+        self._read_outcomes(y, multinomial)
         if self.outputs * (self.features.total + 1) > _core.largest_hessian:
             raise ValueError(
                 f"Inference is limited to {_core.largest_hessian} coefficients, and this model has "
@@ -120,14 +116,24 @@ class Observations(InMemory):
                 "LogisticRegression."
             )
 
-        self.offsets = row_offsets(offset, self.rows, self.levels[1:])
+        self.offsets = row_offsets(offset, self.rows, self.levels[-self.equations :])
         if self.offsets is not None and self.outputs > 1:
             self.offsets = np.vstack([np.zeros(self.rows), self.offsets])
         self.mean_offsets = None if self.offsets is None else self.offsets.mean(axis=1)
+        self._combine_weights()
+        self.moments = self.design.moments(self.weights, self.threads)
 
-        # A frequency repeats a row. Sampling weights and trials make one row count for more.
-        self.frequencies = check_frequencies(freq_weights, self.rows)
-        self.sampling = row_weights(sampling_weights, self.rows, "sampling_weights")
+    def _read_outcomes(self, y: Any, multinomial: bool) -> None:
+        if multinomial:
+            self.classes, self.codes = outcome_levels(y, self.rows)
+            check_class_count(self.classes, self.rows)
+            self.shares, self.levels = self.codes.astype(float), self.classes.tolist()
+        else:
+            self.shares, self.trials, self.levels = _shares(y, self.trials, self.rows)
+            self.classes, self.codes = np.arange(2), self.shares.astype(np.intp)
+        self.equations = len(self.classes) - 1
+
+    def _combine_weights(self) -> None:
         self.repeats = np.ones(self.rows) if self.frequencies is None else self.frequencies
         for weights in (self.sampling, self.trials):
             if weights is not None:
@@ -147,7 +153,6 @@ class Observations(InMemory):
             raise ValueError(
                 f"The outcome does not vary enough: no row with weight has outcome {absent}."
             )
-        self.moments = self.design.moments(self.weights, self.threads)
 
     def _weigh(self, weights: Floats | None) -> None:
         super()._weigh(weights)
@@ -183,13 +188,13 @@ class Observations(InMemory):
         even.mean_offsets = None
         return even.with_outcomes(np.full(self.rows, 0.5), self.weights)
 
-    def without(self, dropped: Flags) -> Observations:
+    def without(self, dropped: Flags) -> Self:
         """The same rows, in which these columns look empty and so get no coefficient."""
         fewer = copy.copy(self)
         fewer.moments = Moments(self.moments.weight, self.moments.table * ~dropped)
         return fewer
 
-    def without_offsets(self) -> Observations:
+    def without_offsets(self) -> Self:
         plain = copy.copy(self)
         plain.offsets = None
         return plain

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.special import softmax
 
 from fastlogit._types import Flags, Floats, Integers
 from fastlogit.inference.data._variables import Counterfactual, Variable, columns_of, dense
+from fastlogit.inference.effects._links import Link
 
 # Of a central difference: relative to the value or the spread, and at least this of the spread.
 _STEP, _LEAST_STEP = 1e-5, 1e-9
@@ -120,23 +120,18 @@ class Average:
         return self.log() - Average(1 - self.values, -self.gradient, self.moved).log()
 
 
-def _softmax(scores: Floats) -> Floats:
-    """Of the equations' scores, with the reference's probability first."""
-    return np.asarray(softmax(np.vstack([np.zeros(scores.shape[1]), scores]), axis=0))
-
-
 @dataclass
 class Averager:
     """Adds up blocks of rows. Only sums are kept, and never a Jacobian of the rows."""
 
-    params: Floats
+    link: Link
     outcomes: Sequence[int]  # the reference is 0
     groups: int
     quantities: Sequence[Setting | Slope]
     found: list[Average] = field(init=False)
 
     def __post_init__(self) -> None:
-        shape = self.groups, len(self.outcomes)
+        self.params, shape = self.link.params, (self.groups, len(self.outcomes))
         if len(self.quantities) * shape[0] * shape[1] * self.params.size > _MOST_DERIVATIVES:
             raise ValueError(
                 f"{len(self.quantities)} values in {self.groups} groups, for {self.params.size} "
@@ -161,8 +156,9 @@ class Averager:
 
     def add(self, block: Block, matrices: Iterable[Any]) -> None:
         """`matrices` has each quantity's `matrix` on these rows."""
-        scores = np.asarray(block.X @ self.params.T).T + block.offsets
-        observed, ones = _softmax(scores), np.ones((len(block.weights), 1))
+        coef = self.link.coefficients(width := block.X.shape[1])
+        scores = np.asarray(block.X @ coef.T).T + block.offsets
+        ones = np.ones((len(block.weights), 1))
         for quantity, own, total in zip(self.quantities, matrices, self.found, strict=True):
             columns = columns_of(quantity.variables)
             total.moved[columns] |= np.ravel(abs(own).T @ block.weights) != 0
@@ -174,20 +170,17 @@ class Averager:
                     if sp.issparse(own) == sp.issparse(before)
                     else dense(own) - dense(before)
                 )
-            change = np.asarray(own @ self.params[:, columns].T).T
+            change = np.asarray(own @ coef[:, columns].T).T
             change = change + quantity.offset_change(block.offsets)
-            p = values = observed if is_slope else _softmax(scores + change)
-            if is_slope:
-                change = np.vstack([np.zeros(change.shape[1]), change])
-                values = p * (change - (p * change).sum(axis=0))
-            for at, k in enumerate(self.outcomes):
-                total.values[:, at] += self._sums(block, values[k], ones)[:, 0]
-                for e in range(1, len(p)):
-                    first = p[k] * ((k == e) - p[e])
-                    whole = values[k] * ((k == e) - p[e]) - p[k] * values[e] if is_slope else first
-                    gradient = total.gradient[:, at, e - 1]
-                    gradient += self._sums(block, whole, block.X)
-                    gradient[:, columns] += self._sums(block, first, own)
+            for at, row in enumerate(
+                self.link.derivatives(scores, change, is_slope, self.outcomes)
+            ):
+                total.values[:, at] += self._sums(block, row.values, ones)[:, 0]
+                for e, (whole, first) in enumerate(zip(row.by_score, row.by_change, strict=True)):
+                    total.gradient[:, at, e, :width] += self._sums(block, whole, block.X)
+                    total.gradient[:, at, e][:, columns] += self._sums(block, first, own)
+                for position, by_row in row.by_parameter.items():
+                    total.gradient[:, at, 0, position] += self._sums(block, by_row, ones)[:, 0]
 
     def over(self, blocks: Iterable[Block]) -> list[Average]:
         for block in blocks:
@@ -196,7 +189,8 @@ class Averager:
 
     def at_mean(self, blocks: Iterable[Block], centre: Setting) -> list[Average]:
         """At one row: the mean of the columns, once `centre` has been applied."""
-        X, offsets = np.zeros((1, self.params.shape[1])), np.zeros((len(self.params), 1))
+        X: Any = 0.0
+        offsets = np.zeros((len(self.params), 1))
         means: list[Any] = [0.0] * (len(self.quantities) + 1)
         for block in blocks:
             X += self._sums(block, np.ones(1), block.X)

@@ -27,6 +27,7 @@ Encoding: TypeAlias = dict[str, Any]
 Terms: TypeAlias = list[list[tuple[str, str]]]
 # From here on, factors are worth keeping as codes.
 _FEWEST_CODED_COLUMNS, _FEWEST_CODED_ENTRIES = 16, 1 << 20
+_CONSTANT = [("1", "literal")]
 
 
 class TooManyColumns(ValueError):
@@ -75,6 +76,7 @@ def _columns(
     terms: Terms, values: Mapping[str, Any], rows: int, encoding: Encoding
 ) -> tuple[Any, Any]:
     """A frame, or blocks if the factors would make that large; and formulaic's account of it."""
+    first = int(encoding.get("absorbs_constant", False))
     categorical = {
         text for text, (kind, _) in encoding["encoders"].items() if kind == "categorical"
     }
@@ -89,8 +91,10 @@ def _columns(
         frame, spec = model_matrix(terms, sample, 1, encoding["booleans"])
         # Any others, such as hashed(), code themselves.
         if categorical == {factor.expr for factor in spec.factor_contrasts}:
-            return LabelledBlocks(model_blocks(spec, values, rows), list(frame.columns)), spec
-    return model_matrix(terms, values, rows, encoding["booleans"])
+            blocks = model_blocks(spec, values, rows, list(range(first, len(terms))))
+            return LabelledBlocks(blocks, list(frame.columns[first:])), spec
+    frame, spec = model_matrix(terms, values, rows, encoding["booleans"])
+    return frame.iloc[:, first:], spec
 
 
 def _check_width(terms: Terms, widths: Mapping[str, int]) -> None:
@@ -129,8 +133,14 @@ def encode_training(
     complete: Flags,
     inputs: Inputs,
     learnt: Mapping[str, Learnt],
+    absorbs_constant: bool,
 ) -> tuple[Any, Encoding]:
-    """The columns of the complete rows, and their encoding."""
+    """The columns of the complete rows, and their encoding.
+
+    If the model absorbs a constant, factors are coded as beside one, and it gets no column.
+    """
+    if absorbs_constant:
+        terms = [_CONSTANT, *(term for term in terms if term != _CONSTANT)]
     values, booleans, widths = {}, [], {}
     encoders: dict[str, Any] = {}
     for text, factor in factors.items():
@@ -153,9 +163,9 @@ def encode_training(
             widths[text] = len(own.cat.categories)
         values[text] = for_formulaic(factor, own)
     _check_width(terms, widths)
-    X, spec = _columns(
-        terms, values, int(complete.sum()), {"encoders": encoders, "booleans": booleans}
-    )
+    coding = {"encoders": encoders, "booleans": booleans, "absorbs_constant": absorbs_constant}
+    X, spec = _columns(terms, values, int(complete.sum()), coding)
+    widths_of_terms = [len(term.columns) for term in spec.structure]
 
     read = {
         inputs.key(reference)
@@ -174,10 +184,9 @@ def encode_training(
             for name, column in inputs.rows.items()
             if name in read
         },
-        "encoders": encoders,
-        "booleans": booleans,
+        **coding,
         "columns": list(X.columns),
-        "widths": [len(term.columns) for term in spec.structure],
+        "widths": [0, *widths_of_terms[1:]] if absorbs_constant else widths_of_terms,
     }
 
 

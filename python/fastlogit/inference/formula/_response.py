@@ -20,6 +20,10 @@ def declared_outcomes(data: Any, contrasts: Any = None, *, levels: Any = None) -
     """What C() means on the left: labels, with the reference first."""
     column = settle(pd.Series(data), "The left side")
     order = list(column.astype("category").cat.categories if levels is None else levels)
+    is_ordered = (
+        levels is not None or column.dtype.kind in "biuf" or getattr(column.dtype, "ordered", False)
+    )
+    is_ordered = is_ordered and contrasts is None
     contrasts = contrasts() if callable(contrasts) else contrasts
     if contrasts is not None:
         if not isinstance(contrasts, _CONTRASTS.TreatmentContrasts):
@@ -30,7 +34,7 @@ def declared_outcomes(data: Any, contrasts: Any = None, *, levels: Any = None) -
             raise ValueError(f"the reference {contrasts.base!r} is not among {listed(order)}")
         elif isinstance(contrasts, _CONTRASTS.SASContrasts):
             order.insert(0, order.pop())
-    outcomes = as_levels(column, order, "The left side")
+    outcomes = as_levels(column, order, "The left side", is_ordered)
     return outcomes if isinstance(data, pd.Series) else outcomes.array
 
 

@@ -15,6 +15,7 @@ from fastlogit._types import Flags, Floats
 from fastlogit.inference.data._labelled import row_index
 from fastlogit.inference.data._observations import check_frequencies
 from fastlogit.inference.formula import _response
+from fastlogit.inference.formula._absorbed import split_absorbed
 from fastlogit.inference.formula._encoding import Encoding, encode_training
 from fastlogit.inference.formula._expression import Expression
 from fastlogit.inference.formula._factors import Factor, learn_on
@@ -24,6 +25,7 @@ from fastlogit.inference.formula._syntax import Parsed, expressions_of, parse
 from fastlogit.inference.formula._table import as_frame, column_of, pd, settle
 
 _NOTABLE_LOSS = 0.2  # of the rows
+_MOST_NAMES = 3  # a longer list is the rows' labels
 
 
 @dataclass
@@ -31,7 +33,7 @@ class Rows:
     response: str
     y: Any
     X: Any
-    beside: dict[str, Floats]
+    beside: dict[str, Any]
     encoding: Encoding
     used: Flags  # of the table's rows
     incomplete: int
@@ -68,6 +70,34 @@ def per_row(name: str, given: Any, table: Any) -> Floats:
     if column.dtype.kind not in "biuf":
         raise ValueError(f"{name} must hold numbers, and has {column.dropna().iloc[0]!r}.")
     return np.asarray(column.to_numpy(float, na_value=np.nan))
+
+
+def _names(given: Any) -> list[str]:
+    """Those of columns, if that is what an argument holds."""
+    names = (
+        list(given) if isinstance(given, list | tuple) and len(given) <= _MOST_NAMES else [given]
+    )
+    return names if all(isinstance(one, str) for one in names) else []
+
+
+def group_labels(groups: Any, table: Any) -> Any:
+    """A frame in the table's order, from labels or from the names of columns."""
+    if names := _names(groups):
+        return pd.DataFrame(
+            {name: _resolved("groups", name, table).array for name in names}, table.index
+        )
+    if np.ndim(groups) == 0:
+        raise ValueError("groups must name a column, or hold a label for each row.")
+    found = in_table_order("groups", groups, table)
+    found = np.asarray(found) if row_index(found) is None else found
+    return pd.DataFrame(found).set_axis(table.index).add_prefix("groups ")
+
+
+def _label_columns(groups: Any, absorbed: Mapping[str, list[str]], table: Any) -> Any:
+    names = dict.fromkeys(name for own in absorbed.values() for name in own)
+    if groups is None:
+        return pd.DataFrame({name: column_of(table, name).array for name in names}, table.index)
+    return group_labels(groups, table)
 
 
 def _same_values(a: Any, b: Any) -> bool:
@@ -141,13 +171,18 @@ class Source:
         if not self.chosen.any():
             raise ValueError("The data has no rows, or subset leaves none.")
         beside = {name: given for name, given in beside.items() if given is not None}
+        self._right, self.absorbed = split_absorbed(formula, self.table)
+        groups = beside.pop("groups", None)
+        self.labels = _label_columns(groups, self.absorbed, self.table)
+        self.group_columns = _names(groups) or [getattr(groups, "name", None)]
         self.beside = {name: per_row(name, given, self.table) for name, given in beside.items()}
         self.named = {name: given for name, given in beside.items() if isinstance(given, str)}
         self._series_names = {name: getattr(given, "name", None) for name, given in beside.items()}
         self.functions = {name for name, value in scope.items() if callable(value)}
-        self._parsed = parse(formula, list(self.table.columns), self.functions)
+        self._parsed = parse(self._right, list(self.table.columns), self.functions)
         self.has_dot, self.serving = self._parsed.has_dot, set(self.named.values())
         if self.has_dot:
+            self.serving |= {*self.labels.columns, *self.columns_behind(groups)}
             self.serving |= {name for one in beside.values() for name in self.columns_behind(one)}
         parsed = self._parse(self.serving)
         expressions = [*parsed.left, *expressions_of(parsed.terms).values()]
@@ -162,7 +197,7 @@ class Source:
         if not (self.has_dot and serving):  # only a dot depends on the columns
             return self._parsed
         columns = [label for label in self.table.columns if label not in serving]
-        return parse(self.formula, columns, self.functions)
+        return parse(self._right, columns, self.functions)
 
     def columns_behind(self, given: Any, used: Flags | None = None) -> list[str]:
         """The column that an argument names, or those whose values it has in the rows it covers."""
@@ -207,7 +242,7 @@ class Source:
                 in_sample &= used | ~pd.isna(columns[name]).reshape(len(used), -1).any(axis=1)
         return given | {name: own[in_sample] for name, own in columns.items()}, used[in_sample]
 
-    def rows(self, groups: Collection[str] = ()) -> Rows:
+    def rows(self, groups: Collection[str], absorbs_constant: bool) -> Rows:
         """`groups` are columns that a dot leaves out, as it does those of weights and offsets."""
         parsed, inputs, chosen = self._parse({*self.serving, *groups}), self.inputs, self.chosen
         right = expressions_of(parsed.terms)
@@ -222,6 +257,7 @@ class Source:
         gaps: dict[str, Any] = {
             name: np.isnan(v).reshape(len(v), -1).any(axis=1) for name, v in beside.items()
         }
+        gaps |= {name: np.asarray(own.isna())[chosen] for name, own in self.labels.items()}
         missing = [factor.missing for factor in (*left.values(), *factors.values())]
         complete = ~np.any([*missing, *gaps.values()], axis=0)
         if complete.mean() < 1 - _NOTABLE_LOSS:
@@ -229,17 +265,25 @@ class Source:
             blamed |= {self.named.get(name, name): rows for name, rows in gaps.items()}
             _report_loss(complete, blamed)
 
-        X, encoding = encode_training(parsed.terms, factors, complete, inputs, learnt)
+        X, encoding = encode_training(
+            parsed.terms, factors, complete, inputs, learnt, absorbs_constant
+        )
         used = self.chosen.copy()
         used[used] = complete
         index = inputs.index if complete.all() else inputs.index[complete]
+        taken: dict[str, Any] = {name: values[complete] for name, values in beside.items()}
+        labels = self.labels if used.all() else self.labels[used]
+        if self.absorbed:
+            taken["fixed_effects"] = {name: labels[own] for name, own in self.absorbed.items()}
+        elif labels.shape[1]:
+            taken["groups"] = labels
         return Rows(
             " + ".join(left),
             _response.outcomes(left, complete),
             LabelledBlocks(X.blocks, X.columns, index)
             if isinstance(X, LabelledBlocks)
             else X.set_axis(index),
-            {name: values[complete] for name, values in beside.items()},
+            taken,
             encoding,
             used,
             int(np.count_nonzero(~complete)),

@@ -21,6 +21,8 @@ _FROM_R = {
     "cbind": "'successes + failures ~ x', or pass trials=",
     "offset": "logit(formula, data, offset='column')",
     "ns": "cr(x, df=4, constraints='center')",
+    "strata": "clogit(formula, data, groups='column')",
+    "ordered": "C(y, levels=[...])",
     "ifelse": "np.where(test, yes, no)",
     "is.na": "x.isna()",
 }
@@ -57,12 +59,14 @@ def unknown_name(reference: Reference, table: Any) -> ValueError:
     return ValueError(f"{name!r} is not {what}.{hint}")
 
 
-def _outside_quotes(formula: str) -> str:
-    return re.sub(r"""'[^']*'|"[^"]*"|`[^`]*`""", "''", formula)
+def masked(formula: str) -> str:
+    """With what is in quotes blanked out."""
+    quoted = r"""'[^']*'|"[^"]*"|`[^`]*`"""
+    return re.sub(quoted, lambda match: f"'{' ' * (len(match[0]) - 2)}'", formula)
 
 
 def _refuse_r(formula: str, functions: Collection[str]) -> None:
-    for name in re.findall(r"(?<![\w.])([\w.]+)\s*\(", _outside_quotes(formula)):
+    for name in re.findall(r"(?<![\w.])([\w.]+)\s*\(", masked(formula)):
         if name in _FROM_R and name not in functions:
             raise ValueError(f"{name}() is R's. Here, write {_FROM_R[name]}.")
 
@@ -73,7 +77,7 @@ def _unreadable(formula: str, columns: list[Any], fault: Exception) -> ValueErro
             return ValueError(
                 f"Column {word!r} is named like a Python keyword. Write it as Q({word!r})."
             )
-    is_python = re.search(r"[)\]]\.\w|[<>&]|[=!]=", _outside_quotes(formula))
+    is_python = re.search(r"[)\]]\.\w|[<>&]|[=!]=", masked(formula))
     hint = " Wrap a comparison or a chain of method calls in I(...)." if is_python else ""
     reason = str(fault).partition("\n")[0].rstrip(".")  # the rest is coloured for a terminal
     return ValueError(f"Cannot read the formula {formula!r}: {reason}.{hint}")

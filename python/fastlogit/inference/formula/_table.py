@@ -29,7 +29,7 @@ _INFERRED = {
 def _from_polars(column: Any) -> Any:
     if is_from("polars", column.dtype, "Enum"):
         codes = column.to_physical().cast(int).fill_null(-1).to_numpy()
-        return pd.Categorical.from_codes(codes, list(column.dtype.categories))
+        return pd.Categorical.from_codes(codes, list(column.dtype.categories), ordered=True)
     if column.dtype.is_integer() and column.null_count():
         return pd.arrays.IntegerArray(column.fill_null(0).to_numpy(), column.is_null().to_numpy())
     return column.to_numpy()

@@ -143,6 +143,16 @@ def leverages(data: Observations, params: Floats, factor: Floats) -> Floats:
     return lengths * probabilities(data, params).prod(axis=1) * data.emphasis
 
 
+def own_columns(gram: Floats, least: Floats) -> Flags:
+    """Those that keep more than `least` of their square, after the ones before them."""
+    lower, own = np.zeros(gram.shape), np.zeros(len(gram), bool)
+    for at in range(len(gram)):
+        rest = gram[at:, at] - lower[at:, :at] @ lower[at, :at]
+        if rest[0] > least[at]:
+            lower[at:, at], own[at] = rest / np.sqrt(rest[0]), True
+    return own
+
+
 def redundant_columns(fit: Fit) -> Flags:
     """Those that the constant and the columns before them span."""
     scaling = fit.scaling
@@ -150,11 +160,7 @@ def redundant_columns(fit: Fit) -> Flags:
     size = np.count_nonzero(free)
     order = np.roll(np.arange(size), 1 if free[-1] else 0)
     gram = fit.gram()[np.ix_(order, order)]
-    lower, own = np.zeros((size, size)), np.zeros(size, bool)
-    for at in range(size):
-        rest = gram[at:, at] - lower[at:, :at] @ lower[at, :at]
-        if rest[0] > _REDUNDANT * gram[at, at]:
-            lower[at:, at], own[order[at]] = rest / np.sqrt(rest[0]), True
+    own = own_columns(gram, _REDUNDANT * gram.diagonal())[np.argsort(order)]
     positions = np.arange(scaling.columns) if scaling.kept is None else scaling.kept
     redundant = idle_columns(fit)
     redundant[positions[free[:-1]]] = ~own[: np.count_nonzero(free[:-1])]
@@ -180,6 +186,8 @@ class Estimate:
     report: FitReport
     dropped: Flags
     separation: Separation | None = None
+    method: str = "MLE"
+    penalised_ratio: float | None = None  # of a Firth fit, against its null model
 
 
 def full_rank_fit(
@@ -200,6 +208,19 @@ def full_rank_fit(
     return fit, dropped, loss, hessian
 
 
+def limit_factor(hessian: Floats, flat: Floats, stop_reason: str) -> Floats:
+    """Of the covariance. Directions other than the flat keep their curvature in the limit."""
+    basis = scipy.linalg.null_space(flat.T) if flat.size else None
+    kept = hessian if basis is None else basis.T @ hessian @ basis
+    factor = inverse_factor(kept) if kept.size else kept
+    if factor is None:
+        raise ValueError(
+            f"The information matrix is singular where the solver stopped ({stop_reason}). Raise "
+            "maxiter, or look for extreme values in X."
+        )
+    return factor if basis is None else basis @ factor
+
+
 def maximise(data: Observations, maxiter: int, start: Floats | None, tol: float) -> Estimate:
     fit, dropped, loss, hessian = full_rank_fit(data, maxiter, start, tol)
     separation, flat = fit.separation(), np.zeros((len(hessian), 0))
@@ -207,20 +228,8 @@ def maximise(data: Observations, maxiter: int, start: Floats | None, tol: float)
         flat = separation.directions[fit.coordinates().ravel()]
         flat = flat * (np.abs(flat) > 1e-7)
         loss = 0.0 if separation.complete else loss  # its limit
-
-    # The other directions keep the curvature that they have in the limit.
-    basis = scipy.linalg.null_space(flat.T) if flat.size else None
-    kept = hessian if basis is None else basis.T @ hessian @ basis
-    factor = inverse_factor(kept) if kept.size else kept
-    if factor is None:
-        raise ValueError(
-            "The information matrix is singular where the solver stopped "
-            f"({fit.report.stop_reason}). Raise maxiter, or look for extreme values in X."
-        )
-    factor, undetermined = (
-        fit.in_units(factor if basis is None else basis @ factor),
-        fit.in_units(flat),
-    )
+    factor = fit.in_units(limit_factor(hessian, flat, fit.report.stop_reason))
+    undetermined = fit.in_units(flat)
     if (anchor := fit.scaling.anchor) is not None:
         own = undetermined[anchor :: data.columns]
         own *= np.abs(own * fit.scaling.anchor_value) > 1e-7

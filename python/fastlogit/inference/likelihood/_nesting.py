@@ -7,11 +7,14 @@ from typing import Any
 import numpy as np
 
 from fastlogit import _core
-from fastlogit._types import Flags
+from fastlogit._types import Flags, Floats
 from fastlogit.inference.data._observations import Observations
 from fastlogit.inference.likelihood._span import Span
 
 NOT_NESTED = "The fit passed is not nested in this one"
+NOT_SPANNED = (
+    f"{NOT_NESTED}: its columns and offsets are not combinations of this one's, on the same rows."
+)
 _OTHER_ROWS = "The fits do not have the same rows, outcomes and weights. Fit both to the same rows."
 
 
@@ -28,7 +31,7 @@ def _same_rows(a: Observations, b: Observations, order: Any) -> bool:
     return bool(np.allclose(a.shares, b.shares[order]) and np.allclose(ours, theirs[order]))
 
 
-def _matching_order(full: tuple[Observations, Any], restricted: tuple[Observations, Any]) -> Any:
+def matching_order(full: tuple[Observations, Any], restricted: tuple[Observations, Any]) -> Any:
     (a, index), (b, other) = full, restricted
     orders = [_order(index, other), slice(None)] if a.rows == b.rows else []
     if (order := next((one for one in orders if _same_rows(a, b, one)), None)) is None:
@@ -38,7 +41,7 @@ def _matching_order(full: tuple[Observations, Any], restricted: tuple[Observatio
 
 def shared_columns(full: tuple[Observations, Any], restricted: tuple[Observations, Any]) -> Flags:
     """Which of the larger fit's columns the smaller has too. Names may be mere positions."""
-    a, b, order = full[0], restricted[0], _matching_order(full, restricted)
+    a, b, order = full[0], restricted[0], matching_order(full, restricted)
     shared = np.zeros(a.columns, bool)
     for at in np.flatnonzero(b.moments.max_abs > 0).tolist():
         column = b.design.column(at)[order]
@@ -47,29 +50,28 @@ def shared_columns(full: tuple[Observations, Any], restricted: tuple[Observation
     return shared
 
 
-def check_rows_nest(full: tuple[Observations, Any], restricted: tuple[Observations, Any]) -> None:
-    """Each is a fit's rows, without its dropped columns, and their index."""
-    a, b, order = full[0], restricted[0], _matching_order(full, restricted)
-    # A random score of the smaller model is one of the larger model's only if they all are.
+def telling_scores(a: Observations, b: Observations, order: Any) -> list[Floats]:
+    """Scores that the larger model can make only if it can make all the smaller's: a random one of
+    those, and the difference of the offsets."""
     mean, variance = b.moments.mean, b.moments.variance
     sizes = np.sqrt(np.where(variance > 0, variance, mean**2))
     coef = np.random.default_rng(0).uniform(1, 2, b.columns) * (sizes > 0) / (sizes + (sizes == 0))
-    vectors = [
-        b.design.predict(coef[None], np.zeros(1), None, _core.Prediction.scores, b.threads)[
-            order, 0
-        ]
-    ]
+    scores = b.design.predict(coef[None], np.zeros(1), None, _core.Prediction.scores, b.threads)
+    vectors = [scores[order, 0]]
     if a.offsets is not None or b.offsets is not None:
         ours, theirs = (
             np.zeros((1, one.rows)) if one.offsets is None else one.offsets for one in (a, b)
         )
         vectors += list(theirs[:, order] - ours)
-    span = Span(a)
+    return vectors
+
+
+def check_rows_nest(full: tuple[Observations, Any], restricted: tuple[Observations, Any]) -> None:
+    """Each is a fit's rows, without its dropped columns, and their index."""
+    vectors = telling_scores(full[0], restricted[0], matching_order(full, restricted))
+    span = Span(full[0])
     if any(span.coefficients_of(vector) is None for vector in vectors):
-        raise ValueError(
-            f"{NOT_NESTED}: its columns and offsets are not combinations of this one's, on the "
-            "same rows."
-        )
+        raise ValueError(NOT_SPANNED)
 
 
 def check_stored_fits_nest(full: Any, restricted: Any) -> None:

@@ -23,22 +23,26 @@ def _crossing(excess: Callable[[float], float], origin: float, step: float) -> f
     return np.inf * np.sign(step)
 
 
+# The least loss with the parameters that are not NaN fixed, from a start. Either may be None.
+Refit = Callable[[Floats | None, Floats | None], float]
+
+
+def refit(data: Observations, penalised: bool) -> Refit:
+    if penalised:
+        return lambda fixed, start: firth(data, 1000, fixed, start).penalised_loss
+    return lambda fixed, start: Fit(data, 1000, start, fixed).report.loss
+
+
 def profile_intervals(
     data: Observations,
     params: Floats,
     factor: Floats,
     wanted: Flags,
     separated: bool,
-    penalised: bool,
+    loss: Refit,
     quantile: float,
 ) -> Floats:
     """Each wanted parameter's values at which the loss has risen by `quantile**2 / 2`."""
-
-    def loss(fixed: Floats | None, start: Floats | None) -> float:
-        if penalised:
-            return firth(data, 1000, fixed, start).penalised_loss
-        return Fit(data, 1000, start, fixed).report.loss
-
     lowest = loss(None, params if not separated else None)
     if separated and lowest <= data.separating_loss:
         lowest = 0.0  # the limit under complete separation

@@ -72,6 +72,22 @@ class Coefficients:
         return self._levels if self._multinomial else None
 
     @property
+    def _classes(self) -> list[Any] | None:
+        """The outcomes, if each has a probability of its own."""
+        return self._outcomes
+
+    def _factors_of(self, combinations: Floats) -> tuple[Floats, Floats]:
+        """Of their covariance, and of the one that the model itself would give them."""
+        return combinations @ self._factor, combinations @ self._bread
+
+    def _errors(self) -> tuple[Floats, Floats]:
+        """Each parameter's, by the same two covariances."""
+        return np.linalg.norm(self._factor, axis=1), np.linalg.norm(self._bread, axis=1)
+
+    def _whole_factor(self) -> Floats:
+        return self._factor
+
+    @property
     def _names(self) -> list[str]:
         return [str(label) for label in self._labels]
 
@@ -96,7 +112,7 @@ class Coefficients:
 
     @property
     def _testable(self) -> Flags:
-        errors, own = (np.linalg.norm(factor, axis=1) for factor in (self._factor, self._bread))
+        errors, own = self._errors()
         return self._estimated & ~self._without_errors.any(axis=1) & (errors >= SINGULAR * own)
 
     @property
@@ -120,7 +136,7 @@ class Coefficients:
 
     def _wald_table(self, alpha: float = 0.05) -> Floats:
         values = np.where(self._determined, self._params.ravel(), np.nan)
-        errors = np.where(self._testable, np.linalg.norm(self._factor, axis=1), np.nan)
+        errors = np.where(self._testable, self._errors()[0], np.nan)
         return wald_table(values, errors, alpha, self._t_df)
 
     @property
@@ -139,26 +155,23 @@ class Coefficients:
             self._ratios = ratios
         return self._ratios
 
-    def _profile(self, alpha: float) -> Floats:
-        from fastlogit.inference.likelihood._profile import profile_intervals
+    def _profile_limits(self, alpha: float) -> Floats:
+        from fastlogit.inference.likelihood._profile import profile_intervals, refit
 
+        data, separated = self._rows()[0], bool(self._undetermined.size)
+        loss = refit(data, self.method == "Firth")
+        return profile_intervals(
+            data, self._params, self._factor, self._estimated, separated, loss, quantile(alpha)
+        )
+
+    def _profile(self, alpha: float) -> Floats:
         if self.cov_type != "nonrobust":
             raise ValueError(
                 "Profile intervals trust the likelihood, so they need cov_type='nonrobust' and "
                 "no sampling weights."
             )
         if alpha not in (known := self._profiles or {}):
-            separated, penalised = bool(self._undetermined.size), self.method == "Firth"
-            limits = profile_intervals(
-                self._rows()[0],
-                self._params,
-                self._factor,
-                self._estimated,
-                separated,
-                penalised,
-                quantile(alpha),
-            )
-            self._profiles = known = {**known, alpha: limits}
+            self._profiles = known = {**known, alpha: self._profile_limits(alpha)}
         return known[alpha].copy()
 
     def _limits(self, alpha: float, method: str | None) -> Floats:
@@ -254,7 +267,7 @@ class Coefficients:
 
     def cov_params(self) -> Any:
         """The covariance of the coefficients; for `MNLogit`, one equation after another."""
-        covariance = self._factor @ self._factor.T
+        covariance = (factor := self._whole_factor()) @ factor.T
         covariance[~self._testable] = covariance[:, ~self._testable] = np.nan
         index = self._flat_index() if self._is_labelled else None
         return labelled(covariance, index, index)

@@ -24,10 +24,11 @@ def _cells(line: Line, table: Any, exp: bool, digits: int) -> list[str]:
 
 def _facts(result: Results, equation: int) -> dict[str, str]:
     weighted = result._weighted_by_design
+    events = f"{result._totals[equation + 1]:.0f}" + " (weighted)" * weighted
     return {
         "Observations": f"{result.nobs:.12g}",
         "Trials": f"{sum(result._totals):.0f}" if result._has_shares else "",
-        "Events": f"{result._totals[equation + 1]:.0f}" + " (weighted)" * weighted,
+        "Events": "" if result._classes and not result._outcomes else events,
         "Log-likelihood": "" if weighted else f"{result.llf:.2f}",
         "AIC": "" if weighted else f"{result.aic:.2f}",
         "Method": result.method,
@@ -61,7 +62,7 @@ def compare(
     given: Any = [results] if isinstance(results, Results) else results
     named = given if isinstance(given, Mapping) else {f"({k + 1})": r for k, r in enumerate(given)}
     if not named or not all(isinstance(one, Results) for one in named.values()):
-        raise ValueError("compare takes a list or dict of results of Logit.fit or MNLogit.fit.")
+        raise ValueError("compare takes a list or dict of results of fits such as Logit's.")
     heads, columns, facts, notes = [""], [], [], []
     terms: dict[str, dict[str, None]] = {}
     for name, result in named.items():

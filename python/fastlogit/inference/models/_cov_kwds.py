@@ -38,6 +38,9 @@ def given_columns(cov_kwds: Mapping[str, Any] | None) -> list[Any]:
 def _aligned(model: Model, name: str, given: Any) -> Any:
     if isinstance(given, str):
         raise ValueError(f"{name} can name a column only with a formula. Pass its values.")
+    used = model._used if model._source is None else None
+    if used is not None and np.ndim(given) and len(given) == len(used):
+        given = given.iloc[used] if hasattr(given, "iloc") else np.asarray(given)[used]
     check_aligned(name, given, model.index)
     return given
 
@@ -60,8 +63,9 @@ def _survey(model: Model, given: dict[str, Any]) -> SurveyDesign:
             "sampling_weights."
         )
     if model._source is None:
-        given = {name: _aligned(model, name, one) for name, one in given.items()}
-        used = np.ones(data.rows, bool)
+        for name, one in given.items():
+            _aligned(model, name, one)
+        used = np.ones(data.rows, bool) if model._used is None else model._used
     else:
         given, used = model._source.survey_columns(given, model._used)
     strata, psu, fpc = map(given.get, _KEYS["survey"])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from itertools import product
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from fastlogit.inference.covariance._wald import SINGULAR, depends_on, wald_tabl
 from fastlogit.inference.data._labelled import frame
 from fastlogit.inference.data._variables import Variable, columns_of
 from fastlogit.inference.effects._averages import Average, Averager, Setting, Slope
+from fastlogit.inference.effects._links import Link, Softmax
 from fastlogit.inference.effects._margins import MarginalEffects
 from fastlogit.inference.effects._requests import (
     COMPARISONS,
@@ -35,7 +36,14 @@ _HEADS = ["estimate", "std_error", "statistic", "p_value", "conf_low", "conf_hig
 
 
 class Effects(Hypotheses):
+    _without_effects: ClassVar[str | None] = None  # the reason, for a model that has none
+
+    def _link(self) -> Link:
+        return Softmax(self._params)
+
     def _population(self, newdata: Any, offset: Any, by: Any) -> Population:
+        if self._without_effects:
+            raise ValueError(self._without_effects)
         population = Population(cast("Results", self), newdata, offset)
         population.split(by)
         return population
@@ -44,7 +52,7 @@ class Effects(Hypotheses):
         """NaN where the change rests on a coefficient that has no estimate, or no error."""
         gradient = average.gradient.reshape(average.values.size, -1)
         values, moved = average.values.ravel().copy(), np.tile(average.moved, len(self._params))
-        errors, own = (np.linalg.norm(gradient @ f, axis=1) for f in (self._factor, self._bread))
+        errors, own = (np.linalg.norm(f, axis=1) for f in self._factors_of(gradient))
         if (moved & self._estimated & ~self._determined).any() or not exists:
             values[:] = np.nan
         if self._aliases is not None and (average.moved & self._dropped).any():
@@ -68,8 +76,8 @@ class Effects(Hypotheses):
     ) -> Floats:
         """Values and errors, of shape (2, effects, groups, outcomes)."""
         wanted = {id(one): one for e in effects for one in (e.quantity, e.against) if one}
-        outcomes = range(len(self._levels)) if self._outcomes else [1]
-        averager = Averager(self._params, outcomes, len(population.keys), list(wanted.values()))
+        outcomes = range(len(self._levels)) if self._classes else [1]
+        averager = Averager(self._link(), outcomes, len(population.keys), list(wanted.values()))
         if centre is None:
             averages = averager.over(population.blocks(variables))
         else:
@@ -110,14 +118,14 @@ class Effects(Hypotheses):
             table[:, 1] *= table[:, 0]
         if settings is not None:  # they are probabilities
             table[:, 4:] = table[:, 4:].clip(0, 1)
-        outcomes = [(one,) for one in self._outcomes] if self._outcomes else [()]
+        outcomes = [(one,) for one in self._classes] if self._classes else [()]
         labels = [
             (effect.term, effect.contrast, *outcome, *key, *effect.values)
             for effect, key, outcome in product(effects, population.keys, outcomes)
         ]
-        heads = ["term", "contrast", *["group"] * bool(self._outcomes)]
+        heads = ["term", "contrast", *["group"] * bool(self._classes)]
         for name in [*population.by, *(settings or ())]:
-            kind = "by" if len(heads) < 2 + bool(self._outcomes) + len(population.by) else "set"
+            kind = "by" if len(heads) < 2 + bool(self._classes) + len(population.by) else "set"
             heads.append(f"{name}_{kind}" if name in heads or name in _HEADS else name)
         return frame(labels, None, heads).join(frame(table, None, _HEADS))
 
@@ -134,7 +142,7 @@ class Effects(Hypotheses):
 
         Factors and columns of 0 and 1 give differences from their reference. The frame has `term`,
         `contrast`, `estimate`, `std_error`, `statistic`, `p_value`, `conf_low` and `conf_high`, and
-        for `MNLogit` the outcome as `group`.
+        for more outcomes the outcome as `group`.
 
         Parameters
         ----------
@@ -271,12 +279,12 @@ class Effects(Hypotheses):
         found = self._estimates(
             population, spread_out, effects, centre=centre if at == "mean" else None
         )[:, :, 0]
-        values, errors = found if self._outcomes else found[..., 0]
+        values, errors = found if self._classes else found[..., 0]
         return MarginalEffects(
             values,
             errors,
             [effect.term for effect in effects],
-            self._outcomes and [f"{self._response}={one}" for one in self._outcomes],
+            self._classes and [f"{self._response}={one}" for one in self._classes],
             [("Dep. Variable", self._response), ("At", at)],
             self._t_df,
         )

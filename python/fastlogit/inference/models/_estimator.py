@@ -10,7 +10,8 @@ from fastlogit._data.blocks import LabelledBlocks
 from fastlogit._data.frames import take_named, without_columns
 from fastlogit._data.labels import label_array, output_classes, row_offsets
 from fastlogit.inference.data._constant import add_constant
-from fastlogit.inference.models._models import Logit, MNLogit, Model
+from fastlogit.inference.models._logit import Logit, MNLogit
+from fastlogit.inference.models._models import Model
 from fastlogit.inference.reports._summary import Summary
 
 if TYPE_CHECKING:

@@ -2,7 +2,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from fastlogit.inference.models._models import Logit, MNLogit
+from fastlogit.inference.models._conditional import ConditionalLogit
+from fastlogit.inference.models._fixed_effects import FixedEffectsLogit
+from fastlogit.inference.models._logit import Logit, MNLogit
+from fastlogit.inference.models._ordered import OrderedLogit
 
 
 def logit(
@@ -14,7 +17,7 @@ def logit(
     freq_weights: Any = None,
     sampling_weights: Any = None,
     trials: Any = None,
-) -> Logit:
+) -> Logit | FixedEffectsLogit:
     """A `Logit` model from a formula such as "y ~ x + C(g) + np.log(z)".
 
     The formula adds the constant, and is run as Python code. Rows with missing values are dropped.
@@ -23,7 +26,8 @@ def logit(
     Parameters
     ----------
     formula : str
-        In formulaic's syntax. "successes + failures ~ x" gives counts.
+        In formulaic's syntax. "successes + failures ~ x" gives counts. With columns after a bar, as
+        in "y ~ x | person + firm:year", the model is a `FixedEffectsLogit`.
     data : pandas, polars or Arrow table, or dict
         The columns that it names.
     subset : array, default=None
@@ -54,6 +58,48 @@ def mnlogit(
         formula,
         data,
         subset,
+        offset=offset,
+        freq_weights=freq_weights,
+        sampling_weights=sampling_weights,
+    )
+
+
+def ologit(
+    formula: str,
+    data: Any,
+    subset: Any = None,
+    *,
+    offset: Any = None,
+    freq_weights: Any = None,
+    sampling_weights: Any = None,
+) -> OrderedLogit:
+    """An `OrderedLogit` model from a formula. `C(y, levels=[...])` gives text its order."""
+    return OrderedLogit.from_formula(
+        formula,
+        data,
+        subset,
+        offset=offset,
+        freq_weights=freq_weights,
+        sampling_weights=sampling_weights,
+    )
+
+
+def clogit(
+    formula: str,
+    data: Any,
+    subset: Any = None,
+    *,
+    groups: Any,
+    offset: Any = None,
+    freq_weights: Any = None,
+    sampling_weights: Any = None,
+) -> ConditionalLogit:
+    """A `ConditionalLogit` model from a formula. `groups` may name a column, or up to three."""
+    return ConditionalLogit.from_formula(
+        formula,
+        data,
+        subset,
+        groups=groups,
         offset=offset,
         freq_weights=freq_weights,
         sampling_weights=sampling_weights,

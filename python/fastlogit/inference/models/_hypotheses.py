@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import scipy.linalg
@@ -19,6 +19,7 @@ from fastlogit.inference.covariance._wald import (
     WaldTest,
     depends_on,
     joint_test,
+    unit_rows,
 )
 from fastlogit.inference.data._labelled import frame
 from fastlogit.inference.likelihood._maximum import maximise, null_loss
@@ -41,6 +42,8 @@ _NO_RATIOS = (
 
 
 class Hypotheses(Coefficients):
+    _is_plain: ClassVar[bool] = True  # its rows are independent, and it has only coefficients
+
     @property
     def _flat_names(self) -> list[str]:
         names = [f"{outcome}_{name}" for outcome in self._equations() for name in self._names]
@@ -62,7 +65,7 @@ class Hypotheses(Coefficients):
                 np.nan, np.nan, int(np.linalg.matrix_rank(matrix)) if len(matrix) else 0, df_resid
             )
         differences = matrix @ self._params.ravel() - values
-        return joint_test(differences, matrix @ self._factor, matrix @ self._bread, df_resid)
+        return joint_test(differences, *self._factors_of(matrix), df_resid)
 
     def wald_test(
         self, r_matrix: Any, *, use_f: bool | None = None, scalar: bool = True
@@ -93,7 +96,7 @@ class Hypotheses(Coefficients):
     def t_test(self, r_matrix: Any, *, use_t: bool | None = None) -> Contrasts:
         """Test each restriction on its own: `effect`, `sd`, `tvalue`, `pvalue`, `conf_int()`."""
         matrix, values = self._restrictions(r_matrix)
-        errors, own = (np.linalg.norm(matrix @ f, axis=1) for f in (self._factor, self._bread))
+        errors, own = (np.linalg.norm(f, axis=1) for f in self._factors_of(matrix))
         if not own.all():
             raise ValueError("A restriction involves no parameter.")
         if (singular := depends_on(matrix, self._without_errors) | (errors < SINGULAR * own)).any():
@@ -110,6 +113,7 @@ class Hypotheses(Coefficients):
         """The terms with their widths, and each flattened parameter's term."""
         terms = self._terms or [(name, 1) for name in self._names]
         owners = [name for name, width in terms for _ in range(width)]
+        owners += [""] * (len(self._labels) - len(owners))  # thresholds are no term
         return terms, np.tile(owners, len(self._params))
 
     def _ratio_without(self, zeros: Flags) -> float:
@@ -137,14 +141,14 @@ class Hypotheses(Coefficients):
             refits the model without each term.
         """
         is_wald = choice("test", test, ("wald", "lr")) == "wald"
-        if not (is_wald or self._trusts_likelihood):
-            raise ValueError(f"{_NO_RATIOS} Use test='wald'.")
+        if not is_wald:
+            self._require_likelihood("test='wald'")
         terms, owners = self._term_owners()
         varies, rows = np.tile(~self._constant, len(self._params)), {}
         for name in (name for name, _ in terms if varies[owners == name].any()):
             zeros = (owners == name) & self._estimated
             if is_wald or not zeros.any():
-                found = self._joint(np.eye(len(zeros))[zeros], 0, self.use_t)
+                found = self._joint(unit_rows(zeros), 0, self.use_t)
                 rows[name] = found.statistic, found.df, found.pvalue
             else:
                 ratio, df = self._ratio_without(zeros), int(zeros.sum())
@@ -178,9 +182,8 @@ class Hypotheses(Coefficients):
             groups[part] = np.array([part in owner for owner in owners])
             if not groups[part].any():
                 raise ValueError(f"combine_terms has {part!r}, which is in no term's name.")
-        identity = np.eye(len(owners))
         tests = {
-            name: self._joint(identity[own & self._estimated], 0, self.use_t)
+            name: self._joint(unit_rows(own & self._estimated), 0, self.use_t)
             for name, own in groups.items()
         }
         if missing := [name for name, test in tests.items() if np.isnan(test.statistic)]:
@@ -198,6 +201,10 @@ class Hypotheses(Coefficients):
             self.cov_type in ("cluster", "survey") or self._weighted_by_design or overdispersed
         )
 
+    def _require_likelihood(self, instead: str) -> None:
+        if not self._trusts_likelihood:
+            raise ValueError(f"{_NO_RATIOS} Use {instead}.")
+
     @property
     def llr_pvalue(self) -> float:
         """The p-value of `llr`. NaN under clusters, sampling weights, or robust errors on shares
@@ -207,10 +214,9 @@ class Hypotheses(Coefficients):
 
     def _model_test(self) -> WaldTest:
         """That the score is the same for every row, or zero if the model has no constant."""
-        kept, direction = np.eye(len(self._labels))[~self._dropped], self._constant_direction
-        if self._has_constant and (self._constant & ~self._dropped).any():
-            kept = np.eye(len(self._labels))[~self._dropped & ~self._constant]
-        elif direction is not None:
+        has_column = self._has_constant and (self._constant & ~self._dropped).any()
+        kept = unit_rows(~self._dropped & ~(self._constant & has_column))
+        if not has_column and (direction := self._constant_direction) is not None:
             kept = scipy.linalg.null_space(direction[None, ~self._dropped]).T @ kept
         return self._joint(scipy.linalg.block_diag(*[kept] * len(self._params)), 0, self.use_t)
 
@@ -230,6 +236,12 @@ class Hypotheses(Coefficients):
             )
         return float(penalised_ratios(self._rows()[0], self._params, zeros[None])[0])
 
+    def _check_nests(self, restricted: Any) -> None:
+        if self.model is not None and restricted.model is not None:
+            check_rows_nest(self._rows(), restricted._rows())
+        else:
+            check_stored_fits_nest(self, restricted)
+
     def compare_lr_test(self, restricted: Hypotheses) -> tuple[float, float, int]:
         """The likelihood-ratio test against a nested fit: statistic, p-value and df.
 
@@ -237,8 +249,14 @@ class Hypotheses(Coefficients):
         is the penalised ratio of this model with and without the columns that the other lacks.
         """
         fits = self, restricted
-        if not all(fit._trusts_likelihood for fit in fits):
-            raise ValueError(f"{_NO_RATIOS} Use wald_test.")
+        if not isinstance(restricted, Hypotheses):
+            raise ValueError("compare_lr_test takes the result of another fit.")
+        for fit in fits:
+            fit._require_likelihood("wald_test")
+        if type(self) is not type(restricted) and not all(fit._is_plain for fit in fits):
+            raise ValueError(
+                "The fits are of different models, so their likelihoods do not compare."
+            )
         if self.method != restricted.method:
             raise ValueError("A Firth fit and a plain one have no likelihood in common.")
         if self.nobs != restricted.nobs:
@@ -250,10 +268,7 @@ class Hypotheses(Coefficients):
             raise ValueError("The fits have different outcomes, so they are not nested.")
         if (df := self._rank - restricted._rank) <= 0:
             raise ValueError(f"{NOT_NESTED}. Call full.compare_lr_test(restricted).")
-        if all(fit.model is not None for fit in fits):
-            check_rows_nest(self._rows(), restricted._rows())
-        else:
-            check_stored_fits_nest(self, restricted)
+        self._check_nests(restricted)
         if self.method == "Firth":
             statistic = self._penalised_ratio_to(restricted, df)
         elif (statistic := 2 * (self.llf - restricted.llf)) < 1e-8 * min(self.llf, -1):

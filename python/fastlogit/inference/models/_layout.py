@@ -52,4 +52,4 @@ def lines_of(result: Results) -> list[Line]:
         lines += _level_lines(result, term, columns) or [
             Line(term, names[at], at) for at in columns
         ]
-    return lines
+    return lines + [Line("thresholds", names[at], at) for at in range(first, len(names))]

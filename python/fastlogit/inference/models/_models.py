@@ -3,7 +3,8 @@ from __future__ import annotations
 import copy
 import inspect
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, cast
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from fastlogit._data.labels import numbers
 from fastlogit._fit.settings import choice, flag, number, whole_number
 from fastlogit._types import Floats
 from fastlogit.inference.covariance._grouping import Grouping, SurveyDesign
-from fastlogit.inference.covariance._sandwich import COVARIANCES, robust_factor
+from fastlogit.inference.covariance._sandwich import COVARIANCES, Sandwich, robust_factor
 from fastlogit.inference.data._constant import as_table
 from fastlogit.inference.data._labelled import can_label, check_aligned, row_index
 from fastlogit.inference.data._observations import Observations
@@ -22,7 +23,7 @@ from fastlogit.inference.likelihood._maximum import Estimate, log_likelihoods, m
 from fastlogit.inference.likelihood._span import aliases, constant_direction
 from fastlogit.inference.models._cov_kwds import given_columns, read_grouping
 from fastlogit.inference.models._notes import announce
-from fastlogit.inference.models._results import LogitResults, MNLogitResults, Results
+from fastlogit.inference.models._results import Results
 
 if TYPE_CHECKING:
     from fastlogit.inference.formula._source import Source
@@ -32,10 +33,19 @@ _METHODS = ("newton", "firth", "bfgs", "lbfgs", "cg", "ncg", "nm", "powell")
 _MOST_DENSE = 1 << 27
 
 
+class NullModel(NamedTuple):
+    loss: float
+    has_constant: bool
+    direction: Floats | None  # coefficients that give every row a score of 1
+
+
 class Model:
-    """What `Logit` and `MNLogit` share."""
+    """What all models share. Its hooks are those of `Logit` and `MNLogit`."""
 
     results: ClassVar[type[Results]]
+    _absorbs_constant: ClassVar[bool] = False
+    _spanning: ClassVar[str] = "the constant"  # what a column may be collinear with
+    _remedy: ClassVar[str]  # for separation
     # A formula sets these.
     _source: Source | None = None
     _encoding: dict[str, Any] | None = None
@@ -43,42 +53,39 @@ class Model:
     _incomplete = 0
     _refusal: str | None = None  # why it has no rows, unless a fit takes a column for its clusters
 
-    def __init__(
-        self,
-        endog: Any,
-        exog: Any,
-        offset: Any,
-        freq_weights: Any,
-        sampling_weights: Any,
-        trials: Any,
-    ) -> None:
+    def _aligned(self, endog: Any, exog: Any, **beside: Any) -> tuple[Any, Any]:
+        """y as one column, and X as a table, once their indices are known to agree."""
         exog = as_table(exog)
         if np.ndim(endog) == 2 and np.shape(endog)[1] == 1:
             endog = endog.iloc[:, 0] if hasattr(endog, "iloc") else np.asarray(endog)[:, 0]
         self.index = row_index(exog)
-        for name, beside in (
-            ("y", endog),
-            ("offset", offset),
-            ("freq_weights", freq_weights),
-            ("sampling_weights", sampling_weights),
-            ("trials", trials),
-        ):
-            check_aligned(name, beside, self.index)
-        data = Observations(
-            endog, exog, self.results._multinomial, offset, freq_weights, sampling_weights, trials
-        )
+        for name, values in {"y": endog, **beside}.items():
+            check_aligned(name, values, self.index)
+        return endog, exog
+
+    def _hold(self, data: Observations, endog: Any) -> None:
         self.observations = data
         self.endog_names = str(getattr(endog, "name", None) or "y")
         self.exog_names = data.features.labels or self._default_names()
 
     @classmethod
     def from_formula(cls, formula: str, data: Any, subset: Any = None, **options: Any) -> Self:
-        """The same as `logit` or `mnlogit`."""
+        """The same as `logit`, `mnlogit`, `ologit` or `clogit`."""
         from fastlogit.inference.formula._scope import caller_names
         from fastlogit.inference.formula._source import Source
 
-        inspect.signature(cls).bind(None, None, **options)  # an unknown option is a TypeError
-        return cls._from_source(Source(formula, data, subset, options, caller_names()))
+        inspect.signature(cls).bind_partial(None, None, **options)  # an unknown one is a TypeError
+        source = Source(formula, data, subset, options, caller_names())
+        return cls._for_source(source)._from_source(source)
+
+    @classmethod
+    def _for_source(cls, source: Source) -> type[Any]:
+        if source.absorbed:
+            raise ValueError(
+                f"{cls.__name__} cannot absorb the factors after a bar, which only logit does. "
+                "Write them as terms, such as C(g)."
+            )
+        return cls
 
     @classmethod
     def _from_source(cls, source: Source, groups: list[str] | None = None) -> Self:
@@ -86,15 +93,17 @@ class Model:
         from fastlogit.inference.formula._encoding import TooManyColumns
 
         try:
-            rows = source.rows(groups or ())
+            rows = source.rows(groups or (), cls._absorbs_constant)
         except TooManyColumns as fault:
             if groups is not None or not source.has_dot:
                 raise
             model = object.__new__(cls)
             model._refusal = str(fault)
         else:
-            model = cls(rows.y, rows.X, **rows.beside)
+            model = cast(Any, cls)(rows.y, rows.X, **rows.beside)
             model.endog_names, model._encoding = rows.response, rows.encoding
+            if model._used is not None:  # it has dropped rows of its own
+                rows.used[rows.used.copy()] = model._used
             model._used, model._incomplete = rows.used, rows.incomplete
         model._source = source
         return model
@@ -137,6 +146,11 @@ class Model:
             + data.log_combinations()
         )
 
+    @property
+    def _labels(self) -> list[Any]:
+        """Of each equation's parameters."""
+        return list(self.exog_names)
+
     def _default_names(self) -> list[str]:
         data = self.observations
         names = [f"x{number}" for number in range(1, data.columns + 1)]
@@ -146,17 +160,17 @@ class Model:
 
     def _parameters(self, given: Any, name: str) -> Floats:
         """A row for each equation. A dropped column's NaN counts as zero."""
-        data = self.observations
+        data, width = self.observations, len(self._labels)
         if hasattr(given, "iloc"):
-            names = Columns(data.columns, list(self.exog_names))
+            names = Columns(width, self._labels)
             given = np.transpose(in_column_order(given.T, names, name, None))
         values = np.asarray(given, float)
         values = numbers(np.where(np.isnan(values), 0, values), name)
-        if values.size != data.equations * data.columns:
+        if values.size != data.equations * width:
             raise ValueError(
-                f"{name} has {values.size} entries, for {data.equations * data.columns} parameters."
+                f"{name} has {values.size} entries, for {data.equations * width} parameters."
             )
-        return values.T.reshape(data.equations, data.columns)
+        return values.T.reshape(data.equations, width)
 
     def _without_groups(self, cov_kwds: Mapping[str, Any] | None) -> Model:
         """The model in which a formula's dot leaves out the columns of clusters or a design."""
@@ -186,6 +200,13 @@ class Model:
             )
         return cov_type
 
+    def _check_method(self, method: Any) -> str:
+        if method == "bias_corrected":
+            raise ValueError(
+                "method='bias_corrected' is for fixed effects, as in 'y ~ x | person'."
+            )
+        return str(choice("method", method, _METHODS))
+
     def fit(
         self,
         start_params: Any = None,
@@ -206,7 +227,8 @@ class Model:
             Where to start. The answer does not depend on it.
         method : str, default="newton"
             "firth" penalises the likelihood so that estimates are finite and less biased, for two
-            outcomes. statsmodels' optimisers' names all give the plain maximum.
+            outcomes. "bias_corrected" removes the leading bias of one or two fixed effects.
+            statsmodels' optimisers' names all give the plain maximum.
         maxiter : int, default=1000
             The most iterations.
         disp : bool, default=False
@@ -223,7 +245,7 @@ class Model:
         tol : float, default=1e-8
             About the coefficients' error. Anything looser counts as 1e-8, which the errors need.
         """
-        penalised = choice("method", method, _METHODS) == "firth"
+        penalised = self._check_method(method) == "firth"
         maxiter, tol = whole_number("maxiter", maxiter, 0), min(number("tol", tol, 0), 1e-8)
         use_t = None if use_t is None else flag("use_t", use_t)
         if penalised and use_t:
@@ -231,16 +253,11 @@ class Model:
         model = self._without_groups(cov_kwds)
         cov_type = model._covariance_type(cov_type, penalised)
         grouping = read_grouping(model, cov_type, cov_kwds)
-        if penalised:
-            estimate, ratio = maximise_penalised(model.observations, maxiter)
-        else:
-            start = (
-                None if start_params is None else model._parameters(start_params, "start_params")
-            )
-            estimate, ratio = maximise(model.observations, maxiter, start, tol), None
-        result = model._result(estimate, ratio, maxiter, cov_type, grouping)
+        start = None if start_params is None else model._parameters(start_params, "start_params")
+        estimate = model._estimate(method, maxiter, start, tol)
+        result = model._result(estimate, maxiter, cov_type, grouping)
         result.use_t = cov_type == "survey" if use_t is None else use_t
-        announce(result, estimate, model._incomplete)
+        announce(result, estimate, model)
         if disp:
             print(
                 f"Stopped after {result.n_iter} iterations ({estimate.report.stop_reason}), "
@@ -248,36 +265,65 @@ class Model:
             )
         return result
 
-    def _result(
-        self,
-        estimate: Estimate,
-        penalised_ratio: float | None,
-        maxiter: int,
-        cov_type: str,
-        grouping: Grouping | None,
-    ) -> Results:
-        data, report, separation = self.observations, estimate.report, estimate.separation
-        is_constant = data.moments.is_constant
-        direction = constant_direction(estimate.data)
+    def _estimate(self, method: str, maxiter: int, start: Floats | None, tol: float) -> Estimate:
+        if method != "firth":
+            return maximise(self.observations, maxiter, start, tol)
+        estimate, ratio = maximise_penalised(self.observations, maxiter)
+        return replace(estimate, method="Firth", penalised_ratio=ratio)
+
+    def _null_model(self, estimate: Estimate) -> NullModel:
+        data, direction = self.observations, constant_direction(estimate.data)
         # Firth's null model holds coefficients at zero, so only a column can be its constant.
-        if penalised_ratio is not None and not (is_constant & ~estimate.dropped).any():
+        if estimate.method == "Firth" and not (data.moments.is_constant & ~estimate.dropped).any():
             direction = None
-        null, combinations = null_loss(data, direction is not None), data.log_combinations()
-        llf, llnull = combinations - estimate.loss, combinations - null
+        return NullModel(null_loss(data, direction is not None), direction is not None, direction)
+
+    def _sandwich(
+        self, estimate: Estimate, cov_type: str, grouping: Grouping | None, rank: int
+    ) -> Sandwich:
+        return robust_factor(estimate, cov_type, grouping, rank)
+
+    def _columns_fields(self, estimate: Estimate) -> dict[str, Any]:
+        data = self.observations
+        return {
+            "_constant": data.moments.is_constant,
+            "_aliases": aliases(data, estimate.dropped) if estimate.dropped.any() else None,
+            "_spreads": (None, np.sqrt(data.moments.variance)),  # of all, as plots read them
+        }
+
+    def _own_notes(self, result: Any) -> list[str]:
+        """Those that are particular to the model."""
+        if result._multinomial:
+            return [f"The reference outcome is {result._levels[0]!r}."]
+        if repr(result._levels) in ("[0, 1]", "[0.0, 1.0]"):
+            return []
+        return [
+            f"The model is for the probability that {result._response} is {result._levels[1]!r}."
+        ]
+
+    def _result(
+        self, estimate: Estimate, maxiter: int, cov_type: str, grouping: Grouping | None
+    ) -> Any:
+        data, report, separation = self.observations, estimate.report, estimate.separation
+        null, combinations = self._null_model(estimate), data.log_combinations()
+        llf, llnull = combinations - estimate.loss, combinations - null.loss
         factor, unsupported, is_indefinite = estimate.factor, None, False
-        rank = data.equations * int(np.count_nonzero(~estimate.dropped))
+        rank, ratio = (
+            data.equations * int(np.count_nonzero(~estimate.dropped)),
+            estimate.penalised_ratio,
+        )
         if cov_type != "nonrobust":
-            factor, unsupported, is_indefinite = robust_factor(estimate, cov_type, grouping, rank)
+            factor, unsupported, is_indefinite = self._sandwich(estimate, cov_type, grouping, rank)
         unconfirmed = report.stop_reason == "separated" and report.n_iter < maxiter
         result = self.results(
             llf=llf,
             llnull=llnull,
-            llr=2 * (null - estimate.loss) if penalised_ratio is None else penalised_ratio,
+            llr=2 * (null.loss - estimate.loss) if ratio is None else ratio,
             prsquared=1 - llf / llnull,
             nobs=int(data.nobs),
             converged=separation is None and (report.converged or unconfirmed),
             n_iter=report.n_iter,
-            method="MLE" if penalised_ratio is None else "Firth",
+            method=estimate.method,
             cov_type=cov_type,
             separating=[
                 str(self.exog_names[at]) for at in (separation.columns if separation else ())
@@ -289,12 +335,11 @@ class Model:
             _undetermined=estimate.undetermined,
             _unsupported=unsupported,
             _dropped=estimate.dropped,
-            _aliases=aliases(data, estimate.dropped) if estimate.dropped.any() else None,
-            _constant=is_constant,
-            _has_constant=direction is not None,
-            _constant_direction=direction,
-            _labels=list(self.exog_names),
-            _is_labelled=data.features.labels is not None and can_label(),
+            _has_constant=null.has_constant,
+            _constant_direction=null.direction,
+            _labels=self._labels,
+            _is_labelled=(data.features.labels is not None or self.index is not None)
+            and can_label(),
             _response=self.endog_names,
             _levels=data.levels,
             _totals=data.totals.round(6).tolist(),
@@ -304,11 +349,11 @@ class Model:
             _clusters=None if grouping is None else grouping.count,
             _design_df=grouping.df + 1 - rank if isinstance(grouping, SurveyDesign) else None,
             _is_indefinite=is_indefinite,
-            _spreads=(None, np.sqrt(data.moments.variance)),  # of all columns, as plots read them
             _offset_summary=None
             if data.offsets is None
             else [float(f"{f(data.offsets):.9g}") for f in (np.mean, np.std)],
             _notes=[],
+            **self._columns_fields(estimate),
         )
         result._encoding, result._needs_offset = self._encoding, data.offsets is not None
         result._offset_column = None
@@ -325,62 +370,3 @@ def _read_only(values: Any) -> Any:
     view = values.view()
     view.flags.writeable = False
     return view
-
-
-class Logit(Model):
-    """Logistic regression for inference, in place of statsmodels' class of this name.
-
-    Parameters
-    ----------
-    endog : array of shape (rows,) or (rows, 2)
-        0 and 1, or shares between them, which get robust errors; two labels, of which the later is
-        the event; or columns of successes and failures.
-    exog : array, sparse matrix or data frame of shape (rows, columns)
-        X. It needs its own constant: see `add_constant`. It is read in place.
-    offset : array of shape (rows,), default=None
-        A known part of each row's log-odds.
-    freq_weights : array of shape (rows,), default=None
-        How many times each row occurred, in whole numbers. Results equal those of repeated rows.
-    sampling_weights : array of shape (rows,), default=None
-        The inverse of each row's chance of being sampled. Their scale does not matter, and errors
-        are robust.
-    trials : array of shape (rows,), default=None
-        `endog` then counts the successes among them.
-    """
-
-    __module__ = "fastlogit"
-    results = LogitResults
-
-    def __init__(
-        self,
-        endog: Any,
-        exog: Any,
-        offset: Any = None,
-        *,
-        freq_weights: Any = None,
-        sampling_weights: Any = None,
-        trials: Any = None,
-    ) -> None:
-        super().__init__(endog, exog, offset, freq_weights, sampling_weights, trials)
-
-
-class MNLogit(Model):
-    """Multinomial regression for inference, in place of statsmodels' class of this name.
-
-    `endog` holds labels, and the first in order is the reference. `offset` has a column for each
-    of the others. The rest is as in `Logit`.
-    """
-
-    __module__ = "fastlogit"
-    results = MNLogitResults
-
-    def __init__(
-        self,
-        endog: Any,
-        exog: Any,
-        offset: Any = None,
-        *,
-        freq_weights: Any = None,
-        sampling_weights: Any = None,
-    ) -> None:
-        super().__init__(endog, exog, offset, freq_weights, sampling_weights, None)

@@ -12,17 +12,12 @@ from fastlogit._types import Flags
 from fastlogit.inference.likelihood._maximum import Estimate
 
 if TYPE_CHECKING:
+    from fastlogit.inference.models._models import Model
     from fastlogit.inference.models._results import Results
 
 
-def _described(result: Results, estimate: Estimate, incomplete: int) -> list[str]:
-    data, notes = estimate.data, []
-    if result._multinomial:
-        notes.append(f"The reference outcome is {data.levels[0]!r}.")
-    elif repr(data.levels) not in ("[0, 1]", "[0.0, 1.0]"):
-        notes.append(
-            f"The model is for the probability that {result._response} is {data.levels[1]!r}."
-        )
+def _described(result: Results, estimate: Estimate, model: Model) -> list[str]:
+    data, notes, incomplete = estimate.data, model._own_notes(result), model._incomplete
     if incomplete:
         notes.append(f"{incomplete} rows with missing values were dropped.")
     if data.trials is not None and (empty := np.count_nonzero(data.trials == 0)):
@@ -42,7 +37,7 @@ def _described(result: Results, estimate: Estimate, incomplete: int) -> list[str
         notes.append(f"The outcomes are shares without trials, and the errors {errors}.")
     if result._grouping is not None:
         notes.append(result._grouping.note())
-    if not result._has_constant:
+    if not (result._has_constant or model._absorbs_constant):
         notes.append("The model has no constant, so the null model has none either.")
     if result.method == "Firth":
         notes.append(
@@ -56,23 +51,21 @@ def _names(result: Results, flat: Flags) -> str:
     return listed([result._names[at] for at in np.flatnonzero(columns)])
 
 
-def _findings(result: Results, estimate: Estimate) -> list[tuple[str, type[Warning]]]:
+def _findings(result: Results, estimate: Estimate, model: Model) -> list[tuple[str, type[Warning]]]:
     findings: list[tuple[str, type[Warning]]] = []
     if result.dropped:
         message = (
-            f"Dropped as collinear with the constant or earlier columns: {listed(result.dropped)}."
+            f"Dropped as collinear with {model._spanning} or earlier columns: "
+            f"{listed(result.dropped)}."
         )
         findings.append((message, CollinearityWarning))
     if (separation := estimate.separation) is not None:
         by = f" by {listed(result.separating)}" if result.separating else ""
-        remedy = (
-            "fit(method='firth')" if len(estimate.params) == 1 else "a penalised LogisticRegression"
-        )
         message = (
             f"{'Complete' if separation.complete else 'Quasi-complete'} separation{by}: the "
             "likelihood has no maximum. There is no estimate or Wald p-value for "
             f"{_names(result, ~result._determined & result._estimated)}; any other coefficients "
-            f"are at their limits. For finite estimates, use {remedy}."
+            f"are at their limits. For finite estimates, use {model._remedy}."
         )
         findings.append((message, SeparationWarning))
     if (unsupported := result._determined & ~result._testable).any():
@@ -97,10 +90,10 @@ def _findings(result: Results, estimate: Estimate) -> list[tuple[str, type[Warni
     return findings
 
 
-def announce(result: Results, estimate: Estimate, incomplete: int) -> None:
+def announce(result: Results, estimate: Estimate, model: Model) -> None:
     """Each finding is both a warning and a note."""
-    result._notes += _described(result, estimate, incomplete)
-    for message, category in _findings(result, estimate):
+    result._notes += _described(result, estimate, model)
+    for message, category in _findings(result, estimate, model):
         result._notes.append(message)
         warn(message, category)
     warn_unconverged([estimate.report], "maxiter")

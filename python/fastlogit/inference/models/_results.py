@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import logsumexp, softmax, xlogy
+from scipy.special import log_expit, logsumexp, softmax, xlogy
 
 from fastlogit import _core
 from fastlogit._data.design import Design
@@ -17,10 +17,10 @@ from fastlogit._data.labels import row_offsets
 from fastlogit._export.storage import pack, unpack
 from fastlogit._fit.settings import choice, number, whole_number
 from fastlogit._threads import default_threads
-from fastlogit._types import Floats
+from fastlogit._types import Flags, Floats
 from fastlogit.inference.covariance._wald import depends_on, table_heads
 from fastlogit.inference.data._labelled import can_label, check_aligned, labelled, nested_index
-from fastlogit.inference.data._new_rows import matched_rows
+from fastlogit.inference.data._new_rows import matched_rows, with_a_column
 from fastlogit.inference.data._observations import row_products
 from fastlogit.inference.effects._diagnostics import Influence, Prediction
 from fastlogit.inference.effects._validation import (
@@ -41,7 +41,7 @@ def _opened(file: Any, mode: str) -> Any:
 
 
 class Results(Effects):
-    """What `Logit` and `MNLogit` results share."""
+    """What the results of all models share."""
 
     _encoding: dict[str, Any] | None  # of a formula
     _needs_offset: bool
@@ -55,7 +55,7 @@ class Results(Effects):
 
             refuse_to_store_rows(self._encoding["frozen"])
         state = {**vars(self), "model": None, "_grouping": None}
-        if self.model is not None:
+        if self.model is not None and self._without_effects is None:
             state["_binary_variables"] = self._population(None, None, None).binary_variables()
         return pack(state)
 
@@ -101,6 +101,10 @@ class Results(Effects):
             f"{state}. See summary().>"
         )
 
+    @property
+    def _shows_ratio(self) -> bool:
+        return self._trusts_likelihood
+
     def summary(
         self,
         yname: str | None = None,
@@ -116,9 +120,9 @@ class Results(Effects):
         if len(names) != len(self._labels):
             raise ValueError(f"xname has {len(names)} names, for {len(self._labels)} columns.")
         response = self._response if yname is None else str(yname)
-        model, notes = "Logit" if self._outcomes is None else "MNLogit", list(self._notes)
+        model, notes = type(self).__name__.removesuffix("Results"), list(self._notes)
         test = "LLR p-value", p_value(self.llr_pvalue)
-        if not self._trusts_likelihood:
+        if not self._shows_ratio:
             test = "Wald p-value", p_value(found := self._model_test().pvalue)
             if np.isnan(found) and self.df_model and not self._undetermined.size:
                 notes.append(
@@ -149,9 +153,19 @@ class Results(Effects):
         ]
         return Summary(title or f"{model} Regression Results", [fact_table(facts), *tables], notes)
 
+    def _matched_rows(self, exog: Any) -> tuple[Design, Any]:
+        place = self._names.index("const") if "const" in self._names else None
+        constant = place if place is not None and self._constant[place] else None
+        return matched_rows(exog, self._labels, self._is_labelled, constant)
+
+    def _estimable(self, design: Design) -> Flags:
+        """The rows that need no dropped column."""
+        assert self._aliases is not None
+        return ~depends_on(design.values, *self._aliases)
+
     def _new_rows(self, exog: Any, offset: Any) -> tuple[Design, Floats | None, Any, Any]:
         """X, its offsets, its index, and which rows have a prediction (None for all)."""
-        outcomes, known = self._levels[1:], None
+        outcomes, known = self._levels[-len(self._params) :], None
         if exog is None:
             data, index = self._rows()
             check_aligned("offset", offset, index)
@@ -166,7 +180,7 @@ class Results(Effects):
 
             table = as_frame(exog)
             X, known = encode_new(self._encoding, table)
-            design, index = Design(X), table.index
+            design, index = Design(with_a_column(X)), table.index
             if offset is None and self._offset_column in table.columns:
                 offset = self._offset_column
             if offset is not None and np.ndim(offset) < 2:
@@ -179,12 +193,7 @@ class Results(Effects):
                 )
         else:
             offset = take_named(exog, offset=offset)[1][0]
-            constant = (
-                self._names.index("const")
-                if "const" in self._names and self._constant[self._names.index("const")]
-                else None
-            )
-            design, index = matched_rows(exog, self._labels, self._is_labelled, constant)
+            design, index = self._matched_rows(exog)
         check_aligned("offset", offset, index)
         if offset is None and self._needs_offset:
             raise ValueError(
@@ -192,7 +201,7 @@ class Results(Effects):
                 "offset=0."
             )
         if self._aliases is not None:
-            estimable = ~depends_on(design.values, *self._aliases)
+            estimable = self._estimable(design)
             known = estimable if known is None else known & estimable
         return design, row_offsets(offset, design.rows, outcomes), index, known
 
@@ -274,25 +283,8 @@ class Results(Effects):
         return actual.T @ (predicted[:, None] == np.arange(actual.shape[1]))
 
 
-class LogitResults(Results):
-    """The result of `Logit.fit`, under statsmodels' names.
-
-    Attributes
-    ----------
-    llf, llnull, llr : float
-        The log-likelihood, that of a constant alone (of nothing, if the model has none), and twice
-        their difference. For a Firth fit, `llr` compares penalised likelihoods.
-    prsquared : float
-        McFadden's R squared, `1 - llf / llnull`.
-    nobs : float
-        The number of rows, counting frequencies.
-    converged : bool
-        False under separation too, where there is no maximum.
-    separating : list of str
-        Columns that together separate the outcomes.
-    """
-
-    __module__ = "fastlogit"
+class BinaryResiduals(Results):
+    """Of independent rows with two outcomes."""
 
     def pred_table(self, threshold: float = 0.5) -> Floats:
         """Counts of actual (rows) against predicted (columns) outcomes."""
@@ -322,12 +314,31 @@ class LogitResults(Results):
     def resid_dev(self) -> Any:
         """The signed root of each row's deviance."""
         data, index = self._rows()
-        outcomes, logs = (
-            data.outcomes(),
-            probabilities(data, self._params, _core.Prediction.log_probabilities),
-        )
+        outcomes = data.outcomes()
+        logs = log_expit(np.outer(self.predict(which="linear"), [-1, 1]))
         deviances = 2 * data.emphasis * (xlogy(outcomes, outcomes) - outcomes * logs).sum(axis=1)
         return labelled(np.sign(np.asarray(self.resid_pearson)) * np.sqrt(deviances.clip(0)), index)
+
+
+class LogitResults(BinaryResiduals):
+    """The result of `Logit.fit`, under statsmodels' names.
+
+    Attributes
+    ----------
+    llf, llnull, llr : float
+        The log-likelihood, that of a constant alone (of nothing, if the model has none), and twice
+        their difference. For a Firth fit, `llr` compares penalised likelihoods.
+    prsquared : float
+        McFadden's R squared, `1 - llf / llnull`.
+    nobs : float
+        The number of rows, counting frequencies.
+    converged : bool
+        False under separation too, where there is no maximum.
+    separating : list of str
+        Columns that together separate the outcomes.
+    """
+
+    __module__ = "fastlogit"
 
     def fit_statistics(self) -> Any:
         """A series of `c_statistic`, `brier` and `deviance`, on the fit's weighted rows.

@@ -1,0 +1,72 @@
+#include "design/groups.hpp"
+
+#include <numeric>
+
+namespace fastlogit {
+
+SortedRows::SortedRows(Factor factor) : rows(factor.codes.size()), starts(factor.levels + 2) {
+  for (const Index code : factor.codes) ++starts[code + 2];
+  std::partial_sum(starts.begin(), starts.end(), starts.begin());
+  for (Index row = 0; const Index code : factor.codes) rows[starts[code + 1]++] = row++;
+  starts.pop_back();
+}
+
+void drop_constant_levels(std::span<const Factor> factors, const double* shares, bool* kept,
+                          ThreadPool& pool) {
+  struct Counts {
+    Index events = 0, others = 0;
+    bool constant() const { return (events == 0) != (others == 0); }
+  };
+  const Index count = std::ssize(factors), rows = std::ssize(factors[0].codes);
+  std::vector<std::vector<Counts>> counts(count);
+  const auto add = [&](Index f, Index row, Index times) -> Counts& {
+    Counts& own = counts[f][factors[f].codes[row]];
+    own.events += times * (shares[row] > 0), own.others += times * (shares[row] < 1);
+    return own;
+  };
+  pool.run(count, [&](Index f) {
+    counts[f].resize(factors[f].levels);
+    for (Index row = 0; row < rows; ++row) add(f, row, kept[row]);
+  });
+
+  // A queue of levels, since a long chain of them would take as many rounds over all the rows.
+  std::vector<std::pair<Index, Index>> queue;
+  for (Index f = 0; f < count; ++f) {
+    for (Index level = 0; level < factors[f].levels; ++level) {
+      if (counts[f][level].constant()) queue.emplace_back(f, level);
+    }
+  }
+  std::vector<std::unique_ptr<SortedRows>> sorted(count);
+  for (std::size_t next = 0; next < queue.size(); ++next) {
+    if (next % 4096 == 0) pool.checkpoint();
+    const auto [f, level] = queue[next];
+    if (!sorted[f]) sorted[f] = std::make_unique<SortedRows>(factors[f]);
+    for (Index at = sorted[f]->starts[level]; at < sorted[f]->starts[level + 1]; ++at) {
+      const Index row = sorted[f]->rows[at];
+      if (!std::exchange(kept[row], false)) continue;
+      for (Index g = 0; g < count; ++g) {
+        const bool known = counts[g][factors[g].codes[row]].constant();
+        if (add(g, row, -1).constant() && !known) queue.emplace_back(g, factors[g].codes[row]);
+      }
+    }
+  }
+}
+
+std::vector<std::int32_t> connected_levels(Factor first, Factor second) {
+  std::vector<std::int32_t> parents(first.levels + second.levels);
+  std::iota(parents.begin(), parents.end(), 0);
+  const auto root = [&](std::int32_t level) {
+    while (parents[level] != level) level = parents[level] = parents[parents[level]];
+    return level;
+  };
+  Index apart = std::ssize(parents);
+  for (std::size_t row = 0; row < first.codes.size() && apart > 1; ++row) {
+    const auto a = root(first.codes[row]), b = root(std::int32_t(first.levels) + second.codes[row]);
+    parents[std::max(a, b)] = std::min(a, b);
+    apart -= a != b;
+  }
+  for (std::int32_t& parent : parents) parent = parents[parent];  // each comes before its children
+  return parents;
+}
+
+}  // namespace fastlogit

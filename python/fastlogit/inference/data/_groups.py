@@ -1,0 +1,139 @@
+"""Labels that put rows in groups: a matched set, or the levels of a fixed effect."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from fastlogit import _core
+from fastlogit._data.conversion import column_labels
+from fastlogit._data.labels import check_length
+from fastlogit._data.table.levels import Coded, LevelIndex, held_twice, sorted_order
+from fastlogit._data.table.readers import any_reader
+from fastlogit._exceptions import listed
+from fastlogit._types import Array, Flags, Floats, Integers
+from fastlogit.inference.data._constant import as_table
+from fastlogit.inference.data._labelled import check_aligned
+
+
+def crossed(first: Integers, second: Integers) -> Integers:
+    """A code for each pair that occurs, in the order of the pairs."""
+    joint = first.astype(np.int64) * (int(second.max()) + 1) + second
+    return np.unique(joint, return_inverse=True)[1]
+
+
+def add_by_group(totals: Floats, codes: Integers, weights: Floats, rows: Floats) -> None:
+    present, members = np.unique(codes, return_inverse=True)
+    totals[present] += sp.csr_array((weights, (members, np.arange(len(members))))) @ rows
+
+
+def read_labels(name: str, given: Any, rows: int, index: Any) -> dict[Any, Coded]:
+    """The columns of a table or an array, each under its label or position."""
+    check_aligned(name, given, index)
+    if isinstance(given, list | tuple):
+        given = np.array(given, object)
+    if np.ndim(given) == 0 and column_labels(given) is None:
+        raise ValueError(f"{name} must hold a label for each row, or with a formula name a column.")
+    reader = any_reader(as_table(given))
+    check_length(name, reader.rows, rows)
+    if not reader.width:
+        raise ValueError(f"{name} has no columns.")
+    return {reader.name(at): reader.coded(at) for at in range(reader.width)}
+
+
+def read_factors(name: str, given: Any, rows: int, index: Any) -> dict[str, dict[Any, Coded]]:
+    """Each column is a factor. In a dict, each value is one, and a table's columns are crossed."""
+    if isinstance(given, list | tuple) and given and np.shape(given[0]) == (rows,):
+        given = {getattr(one, "name", None) or f"f{k + 1}": one for k, one in enumerate(given)}
+    if isinstance(given, Mapping) and given:
+        found = {str(key): read_labels(name, one, rows, index) for key, one in given.items()}
+        return {key: {key: own[0]} if list(own) == [0] else own for key, own in found.items()}
+    columns = read_labels(name, given, rows, index)
+    return {
+        key if isinstance(key, str) else f"f{k + 1}": {key: one}
+        for k, (key, one) in enumerate(columns.items())
+    }
+
+
+@dataclass(frozen=True)
+class Levels:
+    """The combinations of some columns' values that a fit saw, in order."""
+
+    columns: list[Any]
+    values: list[Array]  # of each column
+    keys: Integers  # (levels, columns): places among those
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def find(self, columns: Mapping[Any, Coded]) -> Integers:
+        """Each row's level, or -1."""
+        if len(columns) != len(self.columns):
+            raise ValueError(f"The labels need the columns {listed(self.columns)}.")
+        names = self.columns if set(columns) == set(self.columns) else list(columns)
+        places = []
+        for known, own, name in zip(self.values, self.keys.T, names, strict=True):
+            index, (codes, values, _) = LevelIndex(known), columns[name]
+            found = np.append(index.find(index.in_own_precision(values)), -1)[codes]
+            places.append(np.concatenate([own, found]) + 1)
+        joint = reduce(crossed, places)
+        lookup = np.full(joint.max() + 1, -1)
+        lookup[joint[: len(self)]] = np.arange(len(self))
+        return lookup[joint[len(self) :]]
+
+
+@dataclass(frozen=True)
+class Groups:
+    """Each row's level. Every level has a row."""
+
+    codes: Array  # int32
+    levels: Levels
+
+    @classmethod
+    def of(cls, name: str, columns: Mapping[Any, Coded]) -> Groups:
+        places, values = [], []
+        for codes, own, declared in columns.values():
+            if codes.min() < 0:
+                raise ValueError(f"{name} has a missing label, in row {codes.argmin()}.")
+            if twice := held_twice(own):
+                raise ValueError(f"{name} has {listed(twice)} both as a number and as text.")
+            order = np.arange(len(own)) if declared else sorted_order(own)
+            places.append(codes if declared else np.argsort(order).astype(np.int32)[codes])
+            values.append(own[order])
+        joint, keys = places[0], np.arange(len(values[0]))[:, None]
+        if len(places) > 1:
+            joint = reduce(crossed, places)
+            keys = np.zeros((joint.max() + 1, len(places)), np.intp)
+            keys[joint] = np.column_stack(places)
+        return cls(joint.astype(np.int32), Levels(list(columns), values, keys)).of_rows(None)
+
+    def of_rows(self, kept: Flags | None) -> Groups:
+        codes = self.codes if kept is None else self.codes[kept]
+        present = _core.tally(codes, len(self.levels), None)[1:] > 0
+        if present.all():
+            return Groups(codes, self.levels)
+        renumbered = (present.cumsum(dtype=np.int32) - 1).take(codes)
+        return Groups(renumbered, replace(self.levels, keys=self.levels.keys[present]))
+
+    @property
+    def count(self) -> int:
+        return len(self.levels)
+
+    def sums(self, values: Array | None) -> Array:
+        """For each group. Without values, its number of rows."""
+        return _core.tally(self.codes, self.count, values)[1:]
+
+    def examples(self) -> Integers:
+        """One row of each group."""
+        rows = np.empty(self.count, np.intp)
+        rows[self.codes] = np.arange(len(self.codes))
+        return rows
+
+    def determine(self, values: Array) -> bool:
+        """Whether these are the same throughout each group."""
+        return bool(np.array_equal(values, values[self.examples()][self.codes]))

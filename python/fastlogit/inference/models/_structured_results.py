@@ -1,0 +1,103 @@
+"""What the results of the ordinal, conditional and fixed-effects models share."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from fastlogit._data.conversion import column_labels
+from fastlogit._data.design import Design
+from fastlogit._threads import default_threads
+from fastlogit._types import Flags, Floats
+from fastlogit.inference.covariance._wald import quantile
+from fastlogit.inference.data._labelled import labelled, row_index
+from fastlogit.inference.data._new_rows import matched_rows, with_a_column
+from fastlogit.inference.likelihood._nesting import NOT_SPANNED, matching_order, telling_scores
+from fastlogit.inference.likelihood._profile import profile_intervals
+from fastlogit.inference.models._results import Results
+from fastlogit.inference.structured._estimate import spans
+from fastlogit.inference.structured._fit import StructuredFit
+from fastlogit.inference.structured._rows import StructuredRows, linear_scores
+
+
+class StructuredResults(Results):
+    _is_plain = False
+
+    @property
+    def _slopes(self) -> Floats:
+        return self._params[0, ~self._constant]
+
+    def _structured_rows(self) -> StructuredRows:
+        data = self._rows()[0]
+        assert isinstance(data, StructuredRows)
+        return data
+
+    def _matched_rows(self, exog: Any) -> tuple[Design, Any]:
+        if not (count := len(self._slopes)):
+            return Design(with_a_column(np.zeros((len(exog), 0)))), row_index(exog)
+        return matched_rows(exog, self._labels[:count], self._is_labelled, None)
+
+    def _linear(self, design: Design, offsets: Floats | None, known: Flags | None) -> Floats:
+        scores = linear_scores(design, self._slopes, offsets, default_threads())
+        return scores if known is None else np.where(known, scores, np.nan)
+
+    def _alias_scores(self, design: Design) -> Floats:
+        """Along each direction that the fit's rows did not see, before the nuisance parameters."""
+        assert self._aliases is not None
+        return np.asarray(design.values @ self._aliases[0][: len(self._slopes)])
+
+    def _table_columns(self, exog: Any, names: list[Any], argument: str) -> Any:
+        """The labels of new rows, from among their own columns."""
+        if self._encoding is not None:
+            from fastlogit.inference.formula._table import as_frame
+
+            exog = as_frame(exog)
+        if not all(isinstance(name, str) and name in (column_labels(exog) or ()) for name in names):
+            known = all(isinstance(name, str) for name in names)
+            columns = f", or give them the columns {', '.join(map(repr, names))}" * known
+            raise ValueError(f"The new rows need their labels. Pass {argument}={columns}.")
+        return exog[names] if hasattr(exog, "iloc") else exog.select(names)
+
+    @property
+    def fittedvalues(self) -> Any:
+        """The linear scores of the rows that the fit used."""
+        return labelled(self.predict(which="linear"), self._rows()[1])
+
+    def _least_loss(self, fixed: Floats | None, start: Floats | None) -> float:
+        data = self._structured_rows()
+        if fixed is not None:
+            data = data.holding(fixed[0])
+        return StructuredFit(data, 1000, None if start is None else start[0]).loss
+
+    def _ratio_without(self, zeros: Flags) -> float:
+        loss = self._least_loss(np.where(zeros[None, ~self._constant], 0, np.nan), None)
+        return max(2 * (self.llf - self._rows()[0].log_combinations() + loss), 0.0)
+
+    def _profile_limits(self, alpha: float) -> Floats:
+        """Thresholds keep their Wald limits."""
+        self._require_likelihood("method='wald'")
+        limits, own = self._wald_table(alpha)[:, 4:], ~self._constant
+        limits[own] = profile_intervals(
+            self._rows()[0],
+            self._slopes[None],
+            self._factor[own],
+            self._estimated[own],
+            bool(self._undetermined.size),
+            self._least_loss,
+            quantile(alpha),
+        )
+        return limits
+
+    def _nuisance_nests(self, restricted: Any, order: Any) -> list[Floats] | None:
+        """Scores that stand for the smaller model's nuisance parameters, or None if they differ."""
+        return []
+
+    def _check_nests(self, restricted: Any) -> None:
+        if self.model is None or restricted.model is None:
+            return super()._check_nests(restricted)
+        order, data = matching_order(self._rows(), restricted._rows()), self._structured_rows()
+        own = self._nuisance_nests(restricted, order)
+        vectors = telling_scores(data, restricted._rows()[0], order)
+        if own is None or not all(spans(data, vector) for vector in vectors + own):
+            raise ValueError(NOT_SPANNED)

@@ -1,0 +1,1 @@
+"""Likelihoods with nuisance parameters or grouped rows: ordinal, conditional and fixed effects."""

@@ -1,0 +1,70 @@
+"""The maximum of a structured likelihood, with its redundant and separating columns."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fastlogit._fit.separation import Separation
+from fastlogit._types import Flags, Floats
+from fastlogit.inference.likelihood._maximum import limit_factor, own_columns
+from fastlogit.inference.structured._fit import StructuredFit
+from fastlogit.inference.structured._rows import Parameters, StructuredRows
+from fastlogit.inference.structured._separation import find_separation
+
+# A column is redundant if less of its variance than this is its own. Elimination subtracts sums
+# that are right to about 1e-14, so any less would leave the standard errors under four digits.
+_REDUNDANT = 1e-10
+_NOISE = 1e-7  # of a standardised column's part in a combination
+
+
+@dataclass
+class Maximum:
+    fit: StructuredFit  # without the dropped columns
+    dropped: Flags  # of X's columns
+    factor: Parameters  # of the covariance, less the nuisance parameters' own part
+    undetermined: Parameters  # directions that separation leaves open
+    aliases: Parameters  # for each dropped column, a direction that changes no probability
+    separation: Separation | None = None
+
+
+def at_zero_slopes(data: StructuredRows) -> tuple[StructuredFit, Flags]:
+    """The curvature there, and which of its free columns the rest of the model does not span."""
+    plain = StructuredFit(data.without_offsets(), 0)
+    return plain, own_columns(plain.information, _REDUNDANT * plain.sizes)
+
+
+def _aliases(plain: StructuredFit, own: Flags, dropped: Flags) -> Parameters:
+    data, gram = plain.data, plain.information
+    combinations = np.eye(len(own))[:, ~own]
+    combinations[own] = -np.linalg.solve(gram[np.ix_(own, own)], gram[np.ix_(own, ~own)])
+    found = plain.along(combinations * (np.abs(combinations) > _NOISE))
+    idle = np.flatnonzero(dropped & plain.scaling.idle)
+    slopes = np.zeros((data.columns, len(idle)))
+    slopes[idle, np.arange(len(idle))] = 1
+    nuisance = data.absorb(np.zeros((len(found.nuisance), len(idle))), -data.moments.lowest[idle])
+    return Parameters(np.hstack([found.slopes, slopes]), np.hstack([found.nuisance, nuisance]))
+
+
+def maximise(data: StructuredRows, maxiter: int, start: Floats | None, tol: float) -> Maximum:
+    plain, own = at_zero_slopes(data)
+    dropped = np.ones(data.columns, bool)
+    dropped[plain.free_columns[own]] = False
+    aliases, at_zero = _aliases(plain, own, dropped), plain.information[np.ix_(own, own)]
+    del plain  # it holds a number for each level and column
+    fit = StructuredFit(data.without(dropped), maxiter, start, tol=tol)
+    separation, flat = find_separation(fit, at_zero), np.zeros((len(at_zero), 0))
+    if separation is not None:
+        flat = separation.directions * (np.abs(separation.directions) > _NOISE)
+        fit.report = replace(fit.report, stop_reason="separated")
+        fit.loss = 0.0 if separation.complete else fit.loss  # its limit
+    factor = limit_factor(fit.information, flat, fit.report.stop_reason)
+    return Maximum(fit, dropped, fit.along(factor), fit.along(flat), aliases, separation)
+
+
+def spans(data: StructuredRows, vector: Floats) -> bool:
+    """Whether the columns and the nuisance parameters can stand in for these scores."""
+    wider = data.beside(vector)
+    plain, own = at_zero_slopes(wider)
+    return wider.columns - 1 not in plain.free_columns[own]
