@@ -13,16 +13,32 @@ struct StructureHandle {
 };
 
 struct StructuredAnswer {
-  Report report;
-  Doubles theta, residuals, information, sizes, response, bands;
+  StructuredFit fit;
+  Doubles residuals;
 };
+
+// A property that shows part of an answer in place. A table is transposed, as NumPy goes by rows.
+template <class Member>
+auto view(Member member) {
+  return [member](const py::object& self) {
+    const auto& own = member(self.cast<const StructuredAnswer&>().fit);
+    if (own.IsVectorAtCompileTime) return Doubles({own.size()}, own.data(), self);
+    return Doubles({own.cols(), own.rows()}, own.data(), self);
+  };
+}
+
+template <class T>
+auto view(T Reduction::* member) {
+  return view([member](const StructuredFit& fit) -> const T& { return fit.reduction.*member; });
+}
 
 // Its levels are those up to its highest code.
 Factor factor_of(const Codes& codes, Index rows) {
   require(codes.size() == rows && rows > 0, "a factor needs a code for each row");
   const std::span<const std::int32_t> own(codes.data(), rows);
-  const auto [lowest, highest] = std::ranges::minmax(own);
-  require(lowest >= 0 && highest < rows, "a code is out of range");
+  std::uint32_t highest = 0;  // a negative code wraps around
+  for (const std::uint32_t code : own) highest = std::max(highest, code);
+  require(Index(highest) < rows && highest < 1u << 31, "a code is out of range");
   return {own, Index(highest) + 1};
 }
 
@@ -62,7 +78,8 @@ StructureHandle fixed_effects(const std::vector<Codes>& factors, const Doubles& 
 StructuredAnswer fit_structured(const StructureHandle& handle, const DesignHandle& x,
                                 const MaybeDoubles& offsets, const Scaling& scaling,
                                 const Doubles& start, double tolerance, Index max_iterations,
-                                double separated_below, int threads) {
+                                double separated_below, int threads,
+                                const StructuredAnswer* first) {
   const Structure& structure = *handle.structure;
   const Shape shape = x.view->shape;
   require(shape.rows == structure.rows, "X does not match the outcomes");
@@ -73,7 +90,11 @@ StructuredAnswer fit_structured(const StructureHandle& handle, const DesignHandl
   const double* const known = checked(offsets, shape.rows, "offset");
   Doubles residuals(shape.rows);
   double* const destination = residuals.mutable_data();
-  auto [report, reduction] = released(threads, [&](ThreadPool& pool) {
+  const Reduction* const at_start = first ? &first->fit.reduction : nullptr;
+  require(!first || (at_start->response.rows() == shape.columns + 1 &&
+                     at_start->response.cols() == structure.nuisance),
+          "the first fit is of another problem");
+  StructuredFit found = released(threads, [&](ThreadPool& pool) {
     const auto family = binomial_family();
     Problem problem(shape, *family, scaling, pool, structure.nuisance);
     StructuredLoss loss(problem, x.view, known, structure);
@@ -81,18 +102,11 @@ StructuredAnswer fit_structured(const StructureHandle& handle, const DesignHandl
                                          {.tolerance = tolerance,
                                           .max_iterations = max_iterations,
                                           .separated_below = separated_below},
-                                         theta);
+                                         theta, at_start);
     std::ranges::copy(loss.residuals(), destination);
     return fit;
   });
-  const Doubles found = to_array(std::exchange(report.theta, Vector()));
-  return {std::move(report),
-          found,
-          residuals,
-          to_transposed(reduction.information),
-          to_array(reduction.sizes),
-          to_transposed(reduction.response),
-          to_transposed(reduction.bands)};
+  return {std::move(found), residuals};
 }
 
 py::array_t<bool> varying_rows(const std::vector<Codes>& codes, const Doubles& shares,
@@ -121,15 +135,17 @@ void bind_structured(py::module_& module) {
       .def_static("conditional", conditional, "groups"_a, "targets"_a, "weights"_a)
       .def_static("fixed_effects", fixed_effects, "factors"_a, "targets"_a, "weights"_a)
       .def("fit", fit_structured, "x"_a, py::kw_only(), "offsets"_a, "scaling"_a, "start"_a,
-           "tolerance"_a, "max_iterations"_a, "separated_below"_a, "threads"_a);
+           "tolerance"_a, "max_iterations"_a, "separated_below"_a, "threads"_a,
+           "first"_a = py::none());
   py::class_<StructuredAnswer>(module, "StructuredAnswer", py::module_local())
-      .def_readonly("report", &StructuredAnswer::report)
-      .def_readonly("theta", &StructuredAnswer::theta)
+      .def_property_readonly("report", [](const StructuredAnswer& own) { return own.fit.report; })
       .def_readonly("residuals", &StructuredAnswer::residuals)
-      .def_readonly("information", &StructuredAnswer::information)
-      .def_readonly("sizes", &StructuredAnswer::sizes)
-      .def_readonly("response", &StructuredAnswer::response)
-      .def_readonly("bands", &StructuredAnswer::bands);
+      .def_property_readonly(
+          "theta", view([](const StructuredFit& fit) -> const Vector& { return fit.report.theta; }))
+      .def_property_readonly("information", view(&Reduction::information))
+      .def_property_readonly("sizes", view(&Reduction::sizes))
+      .def_property_readonly("response", view(&Reduction::response))
+      .def_property_readonly("bands", view(&Reduction::bands));
   module.def("varying_rows", varying_rows, "factors"_a, "shares"_a, "weights"_a, "threads"_a);
   module.def("connected_levels", components, "first"_a, "second"_a);
 }

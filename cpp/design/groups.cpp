@@ -36,13 +36,19 @@ void drop_constant_levels(std::span<const Factor> factors, const double* shares,
       if (counts[f][level].constant()) queue.emplace_back(f, level);
     }
   }
-  std::vector<std::unique_ptr<SortedRows>> sorted(count);
+  // Each level's rows as a linked list, which costs far less to make than sorting them does.
+  std::vector<std::vector<Index>> last(count), previous(count);
+  const auto link = [&](Index f) {
+    last[f].assign(factors[f].levels, -1);
+    previous[f].reserve(rows);
+    for (Index row = 0; row < rows; ++row)
+      previous[f].push_back(std::exchange(last[f][factors[f].codes[row]], row));
+  };
   for (std::size_t next = 0; next < queue.size(); ++next) {
     if (next % 4096 == 0) pool.checkpoint();
     const auto [f, level] = queue[next];
-    if (!sorted[f]) sorted[f] = std::make_unique<SortedRows>(factors[f]);
-    for (Index at = sorted[f]->starts[level]; at < sorted[f]->starts[level + 1]; ++at) {
-      const Index row = sorted[f]->rows[at];
+    if (last[f].empty()) link(f);
+    for (Index row = last[f][level]; row >= 0; row = previous[f][row]) {
       if (!std::exchange(kept[row], false)) continue;
       for (Index g = 0; g < count; ++g) {
         const bool known = counts[g][factors[g].codes[row]].constant();

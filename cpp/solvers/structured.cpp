@@ -9,30 +9,38 @@
 namespace fastlogit {
 namespace {
 
-// The shares of squared norms that an elimination may leave: far from the optimum, and for errors.
-constexpr double kRoughAccuracy = 1e-4, kFullAccuracy = 1e-20;
+constexpr double kRoughAccuracy = 1e-4;
 
 class ReducedNewton final : public Method {
  public:
-  explicit ReducedNewton(StructuredLoss& loss) : loss_(loss), layout_(loss.problem.layout) {}
+  // `reduced` is empty, or that of the first point.
+  ReducedNewton(StructuredLoss& loss, Reduction& reduced)
+      : loss_(loss),
+        layout_(loss.problem.layout),
+        reduced_(reduced),
+        current_(reduced.sizes.size() > 0) {}
+
+  // Whether the reduction is that of the last point, in full accuracy.
+  bool current() const { return current_; }
 
   void begin(const Objective&, const Point&) override {}
   std::optional<CurvatureRequest> expected() const override { return std::nullopt; }
-  void before_step(const Point&, const Proposal&) override {}
+  void before_step(const Point&, const Proposal&) override { current_ = false; }
   void after_step(const Penalty&, const Point&, const Point&, double) override {}
   bool confirm(const Penalty&, const Point&, double) override { return true; }  // it is exact
   bool recover() override { return false; }
 
-  void propose(const Penalty&, const Point& point, double, Proposal& out) override {
+  void propose(const Penalty&, const Point& point, double enough, Proposal& out) override {
     constexpr double kToBoundary = 0.9;
     const Index width = layout_.columns, nuisance = layout_.nuisance;
     const Vector nuisance_gradient = point.gradient.tail(nuisance);
-    const Reduction& reduced = loss_.reduce(*point.hessian, nuisance_gradient, accuracy_);
+    if (!current_) loss_.reduce(*point.hessian, nuisance_gradient, accuracy_, reduced_);
+    current_ = current_ || accuracy_ == kFullAccuracy;
     Vector step(width + 1);
-    step << reduced.response.topRows(width) * nuisance_gradient - point.gradient.head(width), 1;
-    const double own_share = solve(reduced, point.theta, step.head(width));
+    step << reduced_.response.topRows(width) * nuisance_gradient - point.gradient.head(width), 1;
+    const double own_share = solve(point.theta, step.head(width));
     out.direction.resize(layout_.size());
-    out.direction << step.head(width), 0, -reduced.response.transpose() * step;
+    out.direction << step.head(width), 0, -reduced_.response.transpose() * step;
 
     out.slope = dot(point.gradient, out.direction, loss_.problem.pool);
     out.gap = out.decrease = std::abs(out.slope) / 2;
@@ -43,56 +51,67 @@ class ReducedNewton final : public Method {
     // Errors of about the gap keep the convergence quadratic.
     const double gap =
         std::clamp(out.gap / point.value, kRoughAccuracy * kRoughAccuracy, kRoughAccuracy);
-    accuracy_ = std::max(gap * own_share, kFullAccuracy);
+    // If the next point should be the last, its reduction will serve for the standard errors too.
+    const double contraction = out.gap / std::exchange(last_gap_, out.gap);
+    const bool finishing = contraction < 0.01 && out.gap * contraction * contraction <= enough;
+    accuracy_ = finishing ? kFullAccuracy : std::max(gap * own_share, 2 * kFullAccuracy);
   }
 
  private:
   // Returns about the least share of a column that is its own.
-  double solve(const Reduction& reduced, const Vector& theta, Eigen::Ref<Vector> step) {
+  double solve(const Vector& theta, Eigen::Ref<Vector> step) {
     constexpr double kRounding = 1e-14;
     Vector diagonal(step.size());
     double least = 1;
     for (Index j = 0; j < step.size(); ++j) {
-      const double own = std::max(reduced.information(j, j), 0.0) + kRounding * reduced.sizes[j];
+      const double own = std::max(reduced_.information(j, j), 0.0) + kRounding * reduced_.sizes[j];
       diagonal[j] =
           std::max(own, curvature_floor(std::abs(step[j]), theta[j], loss_.problem.max_abs(j)));
       if (diagonal[j] <= kTiny) diagonal[j] = 1;  // a column left out
       if (loss_.problem.scaling.scale[j] > 0)
-        least = std::min(least, diagonal[j] / reduced.sizes[j]);
+        least = std::min(least, diagonal[j] / reduced_.sizes[j]);
     }
-    const double pivot = cholesky_.factor(reduced.information, diagonal, loss_.problem.pool);
+    const double pivot = cholesky_.factor(reduced_.information, diagonal, loss_.problem.pool);
     cholesky_.solve(step);
     return least * pivot;
   }
 
   StructuredLoss& loss_;
   const ParameterLayout layout_;
+  Reduction& reduced_;
+  bool current_;
   Cholesky cholesky_;
-  double accuracy_ = kRoughAccuracy;
+  double accuracy_ = kRoughAccuracy, last_gap_ = kTiny;
 };
 
 }  // namespace
 
-StructuredFit solve_structured(StructuredLoss& loss, Options options, Vector start) {
+StructuredFit solve_structured(StructuredLoss& loss, Options options, Vector start,
+                               const Reduction* at_start) {
   const Penalty none{Vector::Zero(start.size()), {}, {}, {}};
   const Objective objective{loss, none};
   Point point{std::move(start)};
   objective.evaluate(point);
   if (!std::isfinite(point.value))
     throw std::invalid_argument("The likelihood is zero at the start. Thresholds must rise.");
-  Report report;
-  if (options.max_iterations > 0) {
-    ReducedNewton method(loss);
+  StructuredFit fit{{}, at_start ? *at_start : Reduction()};
+  Report& report = fit.report;
+  const Index nuisance = loss.structure.nuisance;
+  if (options.max_iterations == 0) {
+    loss.reduce(*point.hessian, point.gradient.tail(nuisance), kFullAccuracy, fit.reduction);
+    report.theta = point.theta;
+    report.loss = report.objective = point.loss;
+  } else {
+    ReducedNewton method(loss, fit.reduction);
     descend(objective, nullptr, method, options, point, report);
-    point.theta = report.theta;
-    objective.evaluate(point);
+    if (!method.current()) {
+      point.theta = report.theta;
+      objective.evaluate(point);
+      loss.reduce(*point.hessian, Vector::Zero(nuisance), kFullAccuracy, fit.reduction);
+    }
   }
-  report.theta = point.theta;
-  report.loss = report.objective = point.loss;
   report.algorithm = Algorithm::newton;
-  const Vector none_left = Vector::Zero(loss.structure.nuisance);
-  StructuredFit fit{std::move(report), loss.reduce(*point.hessian, none_left, kFullAccuracy)};
-  fit.report.passes = loss.problem.passes;
+  report.passes = loss.problem.passes;
   return fit;
 }
 

@@ -7,10 +7,12 @@ namespace fastlogit {
 
 struct StructuredFit {
   Report report;
-  Reduction reduction;  // at the report's theta, as are the loss's residuals
+  Reduction reduction;  // within the tolerance of the report's theta, as are the loss's residuals
 };
 
 // Newton's method with the nuisance parameters eliminated, in the common loop. There is no penalty.
-StructuredFit solve_structured(StructuredLoss& loss, Options options, Vector start);
+// `at_start` may hold the reduction from a call with this start and no iterations.
+StructuredFit solve_structured(StructuredLoss& loss, Options options, Vector start,
+                               const Reduction* at_start = nullptr);
 
 }  // namespace fastlogit

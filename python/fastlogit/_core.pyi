@@ -153,6 +153,7 @@ class Structure:
         max_iterations: int,
         separated_below: float,
         threads: int,
+        first: StructuredAnswer | None = ...,  # at the same start, with no iterations
     ) -> StructuredAnswer: ...
 
 # Those with weight that are left once no level's shares are all 0 or all 1.

@@ -57,7 +57,8 @@ class FixedEffects final : public Structure {
     sides.row(width) = gradient;
     if (out.response.size() == 0) out.response.setZero(width + 1, nuisance);
     out.response.row(width).setZero();
-    EffectsSystem(layout_, weights, gradient, x.pool).solve(sides, out.response, accuracy);
+    const Vector damping = gradient * double(accuracy > kFullAccuracy);
+    EffectsSystem(layout_, weights, damping, x.pool).solve(sides, out.response, accuracy);
     out.information = x.weighted_gram(weights);
     out.sizes = out.information.diagonal();
     out.information -= long_product(sides.topRows(width), out.response.topRows(width), x.pool);

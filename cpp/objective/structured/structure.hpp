@@ -18,6 +18,8 @@ struct Reduction {
   Matrix bands;  // C's Cholesky factor, if it is tridiagonal
 };
 
+inline constexpr double kFullAccuracy = 1e-20;  // of a reduction that gives standard errors
+
 // It holds the outcomes but not X, and never changes. The arrays that it is made from must outlive
 // it.
 class Structure {
@@ -33,7 +35,8 @@ class Structure {
   virtual double evaluate(double* scores, const double* parameters, double* state, double* gradient,
                           ThreadPool& pool) const = 0;
   // `out` holds the last reduction if there was one, which an iterative solve starts from. That may
-  // leave the share `accuracy` of each squared norm unexplained, and a large gradient may damp it.
+  // leave the share `accuracy` of each squared norm unexplained. Short of full accuracy, a large
+  // gradient may damp it.
   virtual void reduce(const StandardisedRows& x, const double* state, const Vector& gradient,
                       double accuracy, Reduction& out) const = 0;
   // The length of a step at which the parameters leave their domain.

@@ -50,13 +50,11 @@ Evaluation StructuredLoss::evaluate(const Vector& theta, const std::optional<Cur
   return {loss, std::move(gradient), std::move(hessian)};
 }
 
-const Reduction& StructuredLoss::reduce(const Hessian& hessian, const Vector& nuisance_gradient,
-                                        double accuracy) {
+void StructuredLoss::reduce(const Hessian& hessian, const Vector& nuisance_gradient,
+                            double accuracy, Reduction& out) {
   const double* const state = dynamic_cast<const StructuredHessian&>(hessian).state->data();
-  structure.reduce({*x_, problem.scaling, problem.pool}, state, nuisance_gradient, accuracy,
-                   reduction_);
+  structure.reduce({*x_, problem.scaling, problem.pool}, state, nuisance_gradient, accuracy, out);
   ++problem.passes;
-  return reduction_;
 }
 
 }  // namespace fastlogit

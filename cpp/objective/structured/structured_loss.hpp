@@ -23,8 +23,9 @@ class StructuredLoss final : public Loss {
     return {scores_.data(), std::size_t(structure.rows)};
   }
 
-  // Of a Hessian of this loss. It is valid until the next call, which starts from it.
-  const Reduction& reduce(const Hessian& hessian, const Vector& nuisance_gradient, double accuracy);
+  // Structure::reduce, for a Hessian of this loss.
+  void reduce(const Hessian& hessian, const Vector& nuisance_gradient, double accuracy,
+              Reduction& out);
 
  private:
   class StructuredHessian;
@@ -34,7 +35,6 @@ class StructuredLoss final : public Loss {
   RowPass pass_;
   Buffer<double> scores_;
   Recycler<double> states_;
-  Reduction reduction_;
 };
 
 }  // namespace fastlogit

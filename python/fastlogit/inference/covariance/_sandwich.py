@@ -138,7 +138,7 @@ def robust_factor(
         return np.hstack([_within_one_cluster(roots, codes, lost) for codes in grouping.ways])
 
     meat = _meat(scores(), estimate.factor.shape[1], Units(data.repeats, rank), cov_type, grouping)
-    return _sandwich(estimate.factor, meat, grouping and unmeasured)
+    return _sandwich(estimate.factor, meat, unmeasured if grouping else None)
 
 
 def sandwich_of_scores(
@@ -167,4 +167,4 @@ def sandwich_of_scores(
 
     size = factor.shape[1]
     meat = _meat(scores(np.eye(size)), size, units, cov_type, grouping)
-    return _sandwich(factor, meat, grouping and unmeasured)
+    return _sandwich(factor, meat, unmeasured if grouping else None)

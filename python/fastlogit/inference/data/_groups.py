@@ -96,7 +96,8 @@ class Groups:
 
     @classmethod
     def of(cls, name: str, columns: Mapping[Any, Coded]) -> Groups:
-        places, values = [], []
+        places: list[Array] = []
+        values = []
         for codes, own, declared in columns.values():
             if codes.min() < 0:
                 raise ValueError(f"{name} has a missing label, in row {codes.argmin()}.")

@@ -27,6 +27,7 @@ Encoding: TypeAlias = dict[str, Any]
 Terms: TypeAlias = list[list[tuple[str, str]]]
 # From here on, factors are worth keeping as codes.
 _FEWEST_CODED_COLUMNS, _FEWEST_CODED_ENTRIES = 16, 1 << 20
+_FEWEST_STACKED_ROWS = 1 << 16  # from which formulaic's copy of numbers into rows is slow
 _CONSTANT = [("1", "literal")]
 
 
@@ -86,13 +87,17 @@ def _columns(
         for term in terms
         if any(text in levels for text, _ in term)
     )
-    if widest >= _FEWEST_CODED_COLUMNS and rows * widest >= _FEWEST_CODED_ENTRIES:
+    is_coded = widest >= _FEWEST_CODED_COLUMNS and rows * widest >= _FEWEST_CODED_ENTRIES
+    if is_coded or (not categorical and rows >= _FEWEST_STACKED_ROWS and terms[first:]):
         sample = {text: first_row(own) for text, own in values.items()}
         frame, spec = model_matrix(terms, sample, 1, encoding["booleans"])
         # Any others, such as hashed(), code themselves.
         if categorical == {factor.expr for factor in spec.factor_contrasts}:
             blocks = model_blocks(spec, values, rows, list(range(first, len(terms))))
-            return LabelledBlocks(blocks, list(frame.columns[first:])), spec
+            names = list(frame.columns[first:])
+            if is_coded:
+                return LabelledBlocks(blocks, names), spec
+            return pd.DataFrame(blocks[0], columns=names, copy=False), spec
     frame, spec = model_matrix(terms, values, rows, encoding["booleans"])
     return frame.iloc[:, first:], spec
 

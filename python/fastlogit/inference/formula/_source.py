@@ -174,7 +174,7 @@ class Source:
         self._right, self.absorbed = split_absorbed(formula, self.table)
         groups = beside.pop("groups", None)
         self.labels = _label_columns(groups, self.absorbed, self.table)
-        self.group_columns = _names(groups) or [getattr(groups, "name", None)]
+        self.group_columns: list[Any] = _names(groups) or [getattr(groups, "name", None)]
         self.beside = {name: per_row(name, given, self.table) for name, given in beside.items()}
         self.named = {name: given for name, given in beside.items() if isinstance(given, str)}
         self._series_names = {name: getattr(given, "name", None) for name, given in beside.items()}

@@ -199,8 +199,8 @@ class ConditionalLogit(StructuredModel):
         rows = data.groups.examples()
         return Units(data.repeats[rows], rank, rows)
 
-    def _own_notes(self, result: Any) -> list[str]:
-        data, notes = self.observations, super()._own_notes(result)
+    def _own_notes(self, result: Any, estimate: Any) -> list[str]:
+        data, notes = self.observations, super()._own_notes(result, estimate)
         notes.append(f"Each of {result.n_groups} groups is conditioned on its number of events.")
         if data.kept is not None:
             notes.append(

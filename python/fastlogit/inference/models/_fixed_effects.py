@@ -24,7 +24,7 @@ from fastlogit.inference.structured._estimate import Maximum
 from fastlogit.inference.structured._fixed_effects import FixedEffectsRows, bias_corrected
 
 _SHORT = 30  # observations for each level, on average: the bias is then over 3%
-_CERTAIN = 16  # log-odds, past which a row is predicted to about 1e-7
+_CERTAIN = 1e-9  # a residual
 
 
 class FixedEffectsLogitResults(BinaryResiduals, StructuredResults):
@@ -236,8 +236,8 @@ class FixedEffectsLogit(StructuredModel):
         ways = grouping.ways if isinstance(grouping, Clusters) else []
         return Units(data.repeats, rank + data.parameters_beside(ways))
 
-    def _own_notes(self, result: Any) -> list[str]:
-        data, notes = self.observations, super()._own_notes(result)
+    def _own_notes(self, result: Any, estimate: Any) -> list[str]:
+        data, notes = self.observations, super()._own_notes(result, estimate)
         counts = {name: own.count for name, own in data.groups.items()}
         notes.append(
             f"Fixed effects: {', '.join(f'{name} ({n} levels)' for name, n in counts.items())}."
@@ -249,8 +249,8 @@ class FixedEffectsLogit(StructuredModel):
                 f"their level's outcome never varies. Levels dropped: {lost or 'none'}."
             )
         if data.effects_can_separate and result.converged:
-            scores = np.abs(result.predict(which="linear"))
-            if certain := np.count_nonzero(scores > _CERTAIN):
+            misses = np.abs(estimate.found.fit.residuals) / data.explicit_weights
+            if certain := np.count_nonzero((misses < _CERTAIN) & (data.shares == data.codes)):
                 notes.append(
                     f"{certain} rows are predicted all but perfectly, so some effects may be "
                     "infinite. The slopes are at their limits, and their errors are valid."
@@ -274,7 +274,7 @@ class FixedEffectsLogit(StructuredModel):
             data.normalised(estimate.found.fit.at.nuisance),
         )
         result._factors = {name: dict(vars(own.levels)) for name, own in data.groups.items()}
-        result._links = [tuple(link[:4]) for link in data.links if link.count > 1]
+        result._links = [tuple(link[:4]) for link in data.links if link.sets > 1]
         aliases = estimate.found.aliases.nuisance
         result._alias_effects = {name: aliases[place] for name, place in data.places.items()}
         return result

@@ -291,7 +291,7 @@ class Model:
             "_spreads": (None, np.sqrt(data.moments.variance)),  # of all, as plots read them
         }
 
-    def _own_notes(self, result: Any) -> list[str]:
+    def _own_notes(self, result: Any, estimate: Any) -> list[str]:
         """Those that are particular to the model."""
         if result._multinomial:
             return [f"The reference outcome is {result._levels[0]!r}."]

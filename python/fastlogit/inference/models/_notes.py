@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 def _described(result: Results, estimate: Estimate, model: Model) -> list[str]:
-    data, notes, incomplete = estimate.data, model._own_notes(result), model._incomplete
+    data, notes, incomplete = estimate.data, model._own_notes(result, estimate), model._incomplete
     if incomplete:
         notes.append(f"{incomplete} rows with missing values were dropped.")
     if data.trials is not None and (empty := np.count_nonzero(data.trials == 0)):

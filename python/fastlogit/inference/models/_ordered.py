@@ -246,7 +246,7 @@ class OrderedLogit(StructuredModel):
         whole = whole_factor(np.vstack(found.factor), found.fit.bands)
         return Parameters(*np.split(whole, [len(found.factor.slopes)]))
 
-    def _own_notes(self, result: Any) -> list[str]:
+    def _own_notes(self, result: Any, estimate: Any) -> list[str]:
         levels = [repr(one) for one in result._levels]
         shown = levels if len(levels) <= 8 else [*levels[:3], "...", *levels[-3:]]
         return [

@@ -52,8 +52,11 @@ def maximise(data: StructuredRows, maxiter: int, start: Floats | None, tol: floa
     dropped = np.ones(data.columns, bool)
     dropped[plain.free_columns[own]] = False
     aliases, at_zero = _aliases(plain, own, dropped), plain.information[np.ix_(own, own)]
+    same_start = own.all() and start is None and data.offsets is None
+    fit = StructuredFit(
+        data.without(dropped), maxiter, start, None, tol, plain if same_start else None
+    )
     del plain  # it holds a number for each level and column
-    fit = StructuredFit(data.without(dropped), maxiter, start, tol=tol)
     separation, flat = find_separation(fit, at_zero), np.zeros((len(at_zero), 0))
     if separation is not None:
         flat = separation.directions * (np.abs(separation.directions) > _NOISE)

@@ -25,7 +25,9 @@ class StructuredFit:
         slopes: Floats | None = None,
         nuisance: Floats | None = None,
         tol: float = 1e-8,
+        first: StructuredFit | None = None,
     ) -> None:
+        """`first` is a fit that has stayed at the same start, whose curvature is then used."""
         self.data = data
         self.scaling = scaling = Scaling(data.moments, Settings(), 0, 0, data.sparse, data.features)
         self.free = scaling.free_coordinates()[:-1]
@@ -46,7 +48,9 @@ class StructuredFit:
             separated_below=_VANISHED
             * float(data.explicit_weights.min(where=data.repeats > 0, initial=np.inf)),
             threads=data.threads,
+            first=None if first is None else first._answer,
         )
+        self._answer: _core.StructuredAnswer = answer
         self.report = fit_report(answer.report, np.inf, False)
         self.is_complete = answer.report.stop == _core.Stop.separated
         self.loss, self.residuals, self.bands = self.report.loss, answer.residuals, answer.bands.T

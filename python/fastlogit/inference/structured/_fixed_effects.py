@@ -27,7 +27,7 @@ class Link(NamedTuple):
     later: str
     of_earlier: Integers
     of_later: Integers
-    count: int
+    sets: int
 
 
 class FixedEffectsRows(StructuredRows):
@@ -86,13 +86,13 @@ class FixedEffectsRows(StructuredRows):
 
     def anchors(self) -> list[Link]:
         """For each factor after the first, the link that leaves most of its effects redundant."""
-        links = sorted(self.links, key=lambda link: -link.count)
+        links = sorted(self.links, key=lambda link: -link.sets)
         return [next(one for one in links if one.later == name) for name in list(self.groups)[1:]]
 
     @property
     def absorbed(self) -> int:
         """The free effects. With over two factors, it may count some that are redundant."""
-        return self.levels_in_all - sum(link.count for link in self.anchors())
+        return self.levels_in_all - sum(link.sets for link in self.anchors())
 
     def normalised(self, nuisance: Floats) -> dict[str, Floats]:
         """By factor. After the first, each connected set's first level has an effect of zero."""
