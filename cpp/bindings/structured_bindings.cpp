@@ -91,7 +91,7 @@ StructuredAnswer fit_structured(const StructureHandle& handle, const DesignHandl
   Doubles residuals(shape.rows);
   double* const destination = residuals.mutable_data();
   const Reduction* const at_start = first ? &first->fit.reduction : nullptr;
-  require(!first || (at_start->response.rows() == shape.columns + 1 &&
+  require(!first || (at_start->response.rows() == shape.columns &&
                      at_start->response.cols() == structure.nuisance),
           "the first fit is of another problem");
   StructuredFit found = released(threads, [&](ThreadPool& pool) {

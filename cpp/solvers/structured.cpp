@@ -3,6 +3,7 @@
 #include <stdexcept>
 
 #include "linalg/cholesky.hpp"
+#include "policy/steps.hpp"
 #include "solvers/curvature_floor.hpp"
 #include "solvers/descent.hpp"
 
@@ -14,8 +15,9 @@ constexpr double kRoughAccuracy = 1e-4;
 class ReducedNewton final : public Method {
  public:
   // `reduced` is empty, or that of the first point.
-  ReducedNewton(StructuredLoss& loss, Reduction& reduced)
-      : loss_(loss),
+  ReducedNewton(StructuredLoss& loss, Reduction& reduced, const Strategy& forced)
+      : forced_(forced),
+        loss_(loss),
         layout_(loss.problem.layout),
         reduced_(reduced),
         current_(reduced.sizes.size() > 0) {}
@@ -36,17 +38,17 @@ class ReducedNewton final : public Method {
     const Vector nuisance_gradient = point.gradient.tail(nuisance);
     if (!current_) loss_.reduce(*point.hessian, nuisance_gradient, accuracy_, reduced_);
     current_ = current_ || accuracy_ == kFullAccuracy;
-    Vector step(width + 1);
-    step << reduced_.response.topRows(width) * nuisance_gradient - point.gradient.head(width), 1;
-    const double own_share = solve(point.theta, step.head(width));
+    Vector step = reduced_.response * nuisance_gradient - point.gradient.head(width);
+    const double own_share = solve(point.theta, step);
     out.direction.resize(layout_.size());
-    out.direction << step.head(width), 0, -reduced_.response.transpose() * step;
+    out.direction << step, 0, -reduced_.own_step - reduced_.response.transpose() * step;
 
     out.slope = dot(point.gradient, out.direction, loss_.problem.pool);
     out.gap = out.decrease = std::abs(out.slope) / 2;
+    const double longest = newton_lengthening(out.decrease / point.value, forced_);
     const double boundary = loss_.structure.boundary(point.theta.data() + layout_.width(),
                                                      out.direction.data() + layout_.width());
-    out.length = std::min({1.0, point.value / out.decrease, kToBoundary * boundary});
+    out.length = std::min({longest, point.value / out.decrease, kToBoundary * boundary});
     out.trust = out.length == 1 ? Trust::if_tested : Trust::never;
     // Errors of about the gap keep the convergence quadratic.
     const double gap =
@@ -59,7 +61,7 @@ class ReducedNewton final : public Method {
 
  private:
   // Returns about the least share of a column that is its own.
-  double solve(const Vector& theta, Eigen::Ref<Vector> step) {
+  double solve(const Vector& theta, Vector& step) {
     constexpr double kRounding = 1e-14;
     Vector diagonal(step.size());
     double least = 1;
@@ -76,6 +78,7 @@ class ReducedNewton final : public Method {
     return least * pivot;
   }
 
+  const Strategy forced_;
   StructuredLoss& loss_;
   const ParameterLayout layout_;
   Reduction& reduced_;
@@ -102,7 +105,7 @@ StructuredFit solve_structured(StructuredLoss& loss, Options options, Vector sta
     report.theta = point.theta;
     report.loss = report.objective = point.loss;
   } else {
-    ReducedNewton method(loss, fit.reduction);
+    ReducedNewton method(loss, fit.reduction, options.strategy);
     descend(objective, nullptr, method, options, point, report);
     if (!method.current()) {
       point.theta = report.theta;

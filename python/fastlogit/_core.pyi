@@ -130,7 +130,7 @@ class StructuredAnswer:
     residuals: Floats  # the loss's derivatives by the scores
     information: Floats  # of the slopes, with the nuisance parameters eliminated
     sizes: Floats  # of its diagonal entries, before what cancels in them
-    response: Floats  # (nuisance, slopes + 1): how far each falls when a slope rises by 1
+    response: Floats  # (nuisance, slopes): how far each falls when a slope rises by 1
     bands: Floats  # (thresholds, 2): the Cholesky factor of their own Hessian
 
 class Structure:

@@ -65,7 +65,7 @@ class Conditional final : public Structure {
     double weight = 0;
     for (const Group& group : groups_) weight += group.weight;
     out.sizes = out.information.diagonal().array() + kSquaredRounding * weight;
-    out.response.resize(width + 1, 0);
+    out.response.resize(width, 0);
   }
 
  private:

@@ -13,6 +13,14 @@ constexpr double kLongestGroupMove = 4, kLongestLevelMove = 10;
 // A level with less of its weight left in the Schur complement is spanned by the groups.
 constexpr double kSpanned = 1e-11;
 
+// One system is swept in scalars, and several in whole vectors.
+template <class Lanes>
+FASTLOGIT_INLINE Lanes lanes_at(const double* place) {
+  Lanes lanes;
+  std::memcpy(&lanes, place, sizeof lanes);
+  return lanes;
+}
+
 }  // namespace
 
 EffectsLayout::EffectsLayout(std::span<const Factor> factors)
@@ -79,67 +87,89 @@ void EffectsSystem::find_diagonal(const Vector& gradient) {
   inverse_weights_ = 1 / (weight + ridge_.array() + kTiny);
 }
 
+// `own` holds the group's side, and then its effect.
+template <class Lanes, class Count>
+FASTLOGIT_INLINE void EffectsSystem::sweep_group(Index group, Count factors, const double* rest,
+                                                 double* sums, Index stride, Lanes& own) const {
+  const Range rows = layout_.sorted.of(group);
+  const double* const weights = weights_.data();
+  const std::int32_t* const places = layout_.places.data();
+  const auto effects = [=](Index i) {
+    Lanes sum = lanes_at<Lanes>(rest + places[i * factors] * stride);
+    for (Index f = 1; f < factors; ++f)
+      sum += lanes_at<Lanes>(rest + places[i * factors + f] * stride);
+    return sum;
+  };
+  for (Index i = rows.begin; i < rows.end; ++i) own -= weights[i] * effects(i);
+  own *= inverse_totals_[group];
+  for (Index i = rows.begin; i < rows.end; ++i) {
+    const Lanes weighted = weights[i] * (effects(i) + own);
+    for (Index f = 0; f < factors; ++f) {
+      double* const place = sums + places[i * factors + f] * stride;
+      const Lanes sum = lanes_at<Lanes>(place) + weighted;
+      std::memcpy(place, &sum, sizeof sum);
+    }
+  }
+}
+
 // Given the other factors' effects, sets the groups' so that their equations hold, and returns the
 // left sides of the others'. Without sides, that is the product with the Schur complement.
-[[gnu::flatten]] Matrix EffectsSystem::sweep(Eigen::Ref<const Matrix> rest, const Matrix* sides,
-                                             Matrix* solution) const {
+Matrix EffectsSystem::sweep(Eigen::Ref<const Matrix> rest, const Panel* sides,
+                            Panel* solution) const {
   using namespace simd;
-  const Index width = rest.rows(), others = layout_.others;
+  const Index stride = rest.rows(), others = layout_.others;
   const Index count = sides ? layout_.groups : std::ssize(linking_);
   const Index parts =
       count_summing_parts(sides ? std::ssize(layout_.sorted.rows) : linking_rows_, layout_.rest);
-  const auto add = [&](Index number, Matrix& sums, auto factors) {
-    const Range mine = piece(count, parts, number);
-    const double* const weights = weights_.data();
-    const std::int32_t* const places = layout_.places.data();
+  const auto add = [&](Range mine, Matrix& sums, auto factors) {
     for (Index position = mine.begin; position < mine.end; ++position) {
       if ((position - mine.begin) % 16384 == 0) pool_.checkpoint();
       const Index g = sides ? position : linking_[position];
-      const Range rows = layout_.sorted.of(g);
-      for (Index at = 0; at < width; at += kWidth) {
-        const double* const effects = rest.data() + at;
-        double* const out = sums.data() + at;
-        const auto fitted = [=](Index i, Doubles sum) {
-          for (Index f = 0; f < factors; ++f)
-            sum += load(effects + places[i * factors + f] * width);
-          return sum;
-        };
-        Doubles own = sides ? load(&(*sides)(at, g)) : Doubles{};
-        for (Index i = rows.begin; i < rows.end; ++i) own -= weights[i] * fitted(i, Doubles{});
-        own *= inverse_totals_[g];
-        if (solution) store(&(*solution)(at, g), own);
-        for (Index i = rows.begin; i < rows.end; ++i) {
-          const Doubles weighted = weights[i] * fitted(i, own);
-          for (Index f = 0; f < factors; ++f) {
-            double* const sum = out + places[i * factors + f] * width;
-            store(sum, load(sum) + weighted);
-          }
-        }
+      if (stride == 1) {
+        double own = sides ? (*sides)(0, g) : 0;
+        sweep_group(g, factors, rest.data(), sums.data(), 1, own);
+        if (sides) (*solution)(0, g) = own;
+        continue;
+      }
+      for (Index at = 0; at < stride; at += kWidth) {
+        const Index lanes = sides ? std::min<Index>(sides->rows() - at, kWidth) : 0;
+        Doubles own = sides ? load(sides->col(g).data() + at, lanes) : Doubles{};
+        sweep_group(g, factors, rest.data() + at, sums.data() + at, stride, own);
+        if (sides) store(&(*solution)(at, g), own, lanes);
       }
     }
   };
-  Matrix out = sum_parts(width, layout_.rest, parts, pool_, [&](Index number, Matrix& sums) {
-    if (others > 2) return add(number, sums, others);
-    with_constant<2>(others, [&](auto factors) { add(number, sums, factors); });
+  Matrix out = sum_parts(stride, layout_.rest, parts, pool_, [&](Index number, Matrix& sums) {
+    const Range mine = piece(count, parts, number);
+    if (others > 2) return add(mine, sums, others);
+    with_constant<2>(others, [&](auto factors) { add(mine, sums, factors); });
   });
   out += rest * ridge_.asDiagonal();
   return out;
 }
 
-// The systems are solved as one, each scaled to unit norm.
-void EffectsSystem::solve_panel(Matrix& sides, Matrix& solution, double accuracy) const {
+// The systems are solved as one, each scaled by the error that it may have.
+void EffectsSystem::solve_panel(Panel sides, Panel solution, double accuracy) const {
   constexpr double kFlat = 1e-14, kSquaredRounding = 1e-28;
-  const Index width = sides.rows(), rest = layout_.rest;
-  const auto table = [=](const Vector& vector) { return Matrix::Map(vector.data(), width, rest); };
-  const Vector norms = sides.leftCols(layout_.groups).cwiseAbs2() * inverse_totals_ +
-                       sides.rightCols(rest).cwiseAbs2() * inverse_weights_;
+  const Index count = sides.rows(), rest = layout_.rest;
+  const Index stride = count == 1 ? 1 : round_up(count, simd::kWidth);
+  Vector norms = Vector::Zero(count), units = Vector::Ones(stride);
+  for (Index level = 0; level < sides.cols(); ++level) {
+    const Index place = level - layout_.groups;
+    norms += sides.col(level).cwiseAbs2() *
+             (place < 0 ? inverse_totals_[level] : inverse_weights_[place]);
+  }
   const double noise = kSquaredRounding * inverse_totals_.cwiseInverse().sum();
-  const Vector units = (accuracy * norms.array() + noise).sqrt();
+  units.head(count) = (accuracy * norms.array() + noise).sqrt();
 
-  auto effects = solution.rightCols(rest);
-  const auto residuals = [&]() -> Matrix {
-    return sides.rightCols(rest) - sweep(effects, &sides, &solution);
+  Matrix effects = Matrix::Zero(stride, rest), residuals;
+  effects.topRows(count) = solution.rightCols(rest);
+  const auto update_groups = [&] {
+    residuals = -sweep(effects, &sides, &solution);
+    residuals.topRows(count) += sides.rightCols(rest);
   };
+  update_groups();
+  const auto table = [=](const Vector& vector) { return Matrix::Map(vector.data(), stride, rest); };
   ConjugateGradients solver(
       [&](const Vector& vector) -> Vector {
         return sweep(table(vector), nullptr, nullptr).reshaped();
@@ -147,17 +177,21 @@ void EffectsSystem::solve_panel(Matrix& sides, Matrix& solution, double accuracy
       [&](const Vector& vector) -> Vector {
         return (table(vector) * inverse_diagonal_.asDiagonal()).reshaped();
       },
-      (units.cwiseInverse().asDiagonal() * residuals()).reshaped(), kFlat);
+      (units.cwiseInverse().asDiagonal() * residuals).reshaped(), kFlat);
   // On poorly connected factors a small residual can hide much, which steady gains then show.
-  const Index most = 1000 + 4 * rest;
+  constexpr double kSteadyGain = 300, kLeastResidual = 1e-4;
   const auto unfinished = [&] {
-    return solver.remaining() > 1 ||
-           (double(solver.products) * solver.last_gain > 30 && solver.remaining() > 1e-4);
+    return solver.remaining() >
+           (double(solver.products) * solver.last_gain > kSteadyGain ? kLeastResidual : 1);
   };
-  while (solver.products < most && unfinished() && solver.iterate()) {
+  while (solver.products < 1000 + 4 * rest && unfinished() && solver.iterate()) {
   }
-  effects += units.asDiagonal() * table(solver.step);
-  sides.rightCols(rest) += residuals();
+  if (solver.products > 0) {
+    effects += units.asDiagonal() * table(solver.step);
+    update_groups();
+  }
+  solution.rightCols(rest) = effects.topRows(count);
+  sides.rightCols(rest) += residuals.topRows(count);
 }
 
 void EffectsSystem::solve(Matrix& sides, Matrix& solution, double accuracy) const {
@@ -165,15 +199,7 @@ void EffectsSystem::solve(Matrix& sides, Matrix& solution, double accuracy) cons
   constexpr Index kPanel = 16;
   for (Index first = 0; first < sides.rows(); first += kPanel) {
     const Index count = std::min(kPanel, sides.rows() - first);
-    const auto padded = [&](const Matrix& whole) {
-      Matrix panel = Matrix::Zero(round_up(count, simd::kWidth), whole.cols());
-      panel.topRows(count) = whole.middleRows(first, count);
-      return panel;
-    };
-    Matrix own_sides = padded(sides), own = padded(solution);
-    solve_panel(own_sides, own, accuracy);
-    sides.middleRows(first, count) = own_sides.topRows(count);
-    solution.middleRows(first, count) = own.topRows(count);
+    solve_panel(sides.middleRows(first, count), solution.middleRows(first, count), accuracy);
   }
 }
 

@@ -33,8 +33,13 @@ class EffectsSystem {
   void solve(Matrix& sides, Matrix& solution, double accuracy) const;
 
  private:
-  void solve_panel(Matrix& sides, Matrix& solution, double accuracy) const;
-  Matrix sweep(Eigen::Ref<const Matrix> rest, const Matrix* sides, Matrix* solution) const;
+  using Panel = Eigen::Ref<Matrix>;  // a few of the systems
+
+  void solve_panel(Panel sides, Panel solution, double accuracy) const;
+  Matrix sweep(Eigen::Ref<const Matrix> rest, const Panel* sides, Panel* solution) const;
+  template <class Lanes, class Count>
+  void sweep_group(Index group, Count factors, const double* rest, double* sums, Index stride,
+                   Lanes& own) const;
   void find_diagonal(const Vector& gradient);
 
   const EffectsLayout& layout_;

@@ -52,16 +52,19 @@ class FixedEffects final : public Structure {
     std::vector<StandardisedRows::Term> terms;
     for (Index first = 0; const Factor& factor : factors_)
       terms.push_back({factor.codes.data(), std::exchange(first, first + factor.levels), weights});
-    Matrix sides = x.grouped_sums(terms, nuisance);
-    const Index width = sides.rows() - 1;
-    sides.row(width) = gradient;
-    if (out.response.size() == 0) out.response.setZero(width + 1, nuisance);
-    out.response.row(width).setZero();
-    const Vector damping = gradient * double(accuracy > kFullAccuracy);
-    EffectsSystem(layout_, weights, damping, x.pool).solve(sides, out.response, accuracy);
-    out.information = x.weighted_gram(weights);
-    out.sizes = out.information.diagonal();
-    out.information -= long_product(sides.topRows(width), out.response.topRows(width), x.pool);
+    auto [gram, sides] = x.sum(weights, terms, nuisance);
+    const EffectsSystem system(layout_, weights, gradient * double(accuracy > kFullAccuracy),
+                               x.pool);
+    if (out.response.size() == 0) out.response.setZero(sides.rows(), nuisance);
+    system.solve(sides, out.response, accuracy);
+    out.sizes = gram.diagonal();
+    out.information = gram - long_product(sides, out.response, x.pool);
+
+    // No standard error rests on the step, which need only keep the convergence fast.
+    constexpr double kStepAccuracy = 1e-8;
+    Matrix side = gradient.transpose(), step = Matrix::Zero(1, nuisance);
+    system.solve(side, step, std::max(accuracy, kStepAccuracy));
+    out.own_step = step.transpose();
   }
 
  private:

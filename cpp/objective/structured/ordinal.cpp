@@ -59,13 +59,13 @@ class Ordinal final : public Structure {
     const TridiagonalCholesky factor(own.segment(1, nuisance),
                                      Vector::Map(state + 2 * rows, nuisance - 1));
     const StandardisedRows::Term terms[] = {{codes_, 1, upper}, {codes_, 0, lower}};
-    Matrix cross = -x.grouped_sums(terms, nuisance + 2).middleCols(1, nuisance);
-    const Index width = cross.rows() - 1;
-    cross.row(width) = gradient;
+    auto [gram, sums] = x.sum(both.data(), terms, nuisance + 2);
+    const Matrix cross = -sums.middleCols(1, nuisance);
     factor.solve(out.response = cross);
-    out.information = x.weighted_gram(both.data());
-    out.sizes = out.information.diagonal();
-    out.information -= long_product(cross.topRows(width), out.response.topRows(width), x.pool);
+    out.own_step = gradient;
+    factor.solve(Matrix::Map(out.own_step.data(), 1, nuisance));
+    out.sizes = gram.diagonal();
+    out.information = gram - long_product(cross, out.response, x.pool);
     out.bands = factor.bands;
   }
 

@@ -19,7 +19,7 @@ Lines<double> StandardisedRows::read(Selection rows, Buffer<double>& buffer) con
   return lines;
 }
 
-Matrix StandardisedRows::weighted_gram(const double* weights) const {
+Matrix StandardisedRows::wide_gram(const double* weights) const {
   // In pieces, as lists of all the rows would cost more in page faults than the product does.
   constexpr Index kPiece = 1 << 14;
   const Index width = x.shape.columns, rows = x.shape.rows, step = std::max(kPiece, 256 * width);
@@ -34,30 +34,42 @@ Matrix StandardisedRows::weighted_gram(const double* weights) const {
   });
 }
 
-Matrix StandardisedRows::grouped_sums(std::span<const Term> terms, Index count) const {
+StandardisedRows::Sums StandardisedRows::sum(const double* weights, std::span<const Term> terms,
+                                             Index count) const {
+  constexpr Index kFewColumns = 48;  // for which a dense product beats reading the rows again
   const Index width = x.shape.columns, stride = round_up(width, kWidth);
-  const Index step = std::max<Index>(4096 / stride, 64);
-  const Index parts = count_summing_parts(x.shape.rows, count);
-  const Matrix padded = sum_parts(stride, count, parts, pool, [&](Index number, Matrix& sums) {
-    const Range mine = piece(x.shape.rows, parts, number);
-    Buffer<double> buffer;
-    for (Index first = mine.begin; first < mine.end; first += step) {
-      pool.checkpoint();
-      const Lines<double> lines =
-          read(indices_in({first, std::min(first + step, mine.end)}), buffer);
-      for (const Term& term : terms) {
-        for (Index i = 0; i < lines.count; ++i) {
-          double* const sum = sums.data() + (term.first + term.codes[first + i]) * stride;
-          const double weight = term.weights[first + i];
-          for (Index at = 0; at < stride; at += kWidth)
-            store(sum + at, load(sum + at) + weight * load(lines[i] + at));
+  const Index step = std::max<Index>(2048 / stride, 128);
+  const Index products = width <= kFewColumns ? width : 0;  // they come after the grouped sums
+  const Index parts = count_summing_parts(x.shape.rows, count + products);
+  const Matrix total =
+      sum_parts(stride, count + products, parts, pool, [&](Index number, Matrix& sums) {
+        const Range mine = piece(x.shape.rows, parts, number);
+        Buffer<double> buffer, weighted(step * stride);
+        for (Index first = mine.begin; first < mine.end; first += step) {
+          pool.checkpoint();
+          const Lines<double> lines =
+              read(indices_in({first, std::min(first + step, mine.end)}), buffer);
+          for (const Term& term : terms) {
+            for (Index i = 0; i < lines.count; ++i) {
+              double* const own = sums.data() + (term.first + term.codes[first + i]) * stride;
+              const double weight = term.weights[first + i];
+              for (Index at = 0; at < stride; at += kWidth)
+                store(own + at, load(own + at) + weight * load(lines[i] + at));
+            }
+          }
+          if (!products) continue;
+          for (Index at = 0; at < stride; at += kWidth) {
+            for (Index i = 0; i < lines.count; ++i)
+              store(&weighted[i * stride + at], weights[first + i] * load(lines[i] + at));
+          }
+          add_upper_product<double>({lines.data, lines.count, width, stride},
+                                    {weighted.data(), lines.count, width, stride}, {0, width},
+                                    {&sums(0, count), width, width, stride});
         }
-      }
-    }
-  });
-  Matrix out(width + 1, count);
-  out << padded.topRows(width), Matrix::Zero(1, count);
-  return out;
+      });
+  return {products ? Matrix(total.topRightCorner(width, width).selfadjointView<Eigen::Lower>())
+                   : wide_gram(weights),
+          total.topLeftCorner(width, count)};
 }
 
 Matrix long_product(Eigen::Ref<const Matrix> left, Eigen::Ref<const Matrix> right,

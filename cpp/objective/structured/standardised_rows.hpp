@@ -13,6 +13,9 @@ struct StandardisedRows {
     const double* weights;
   };
 
+  StandardisedRows(const DesignMatrix& x, const Scaling& scaling, ThreadPool& pool)
+      : x(x), scaling(scaling), pool(pool) {}
+
   const DesignMatrix& x;
   const Scaling& scaling;
   ThreadPool& pool;
@@ -20,10 +23,14 @@ struct StandardisedRows {
 
   // Dense copies, each padded with zeros to whole vectors.
   Lines<double> read(Selection rows, Buffer<double>& buffer) const;
-  // X' diag(weights) X
-  Matrix weighted_gram(const double* weights) const;
-  // A column for each sum, and a last row of zeros.
-  Matrix grouped_sums(std::span<const Term> terms, Index count) const;
+  struct Sums {
+    Matrix gram;     // X' diag(weights) X
+    Matrix grouped;  // a column for each sum
+  };
+  Sums sum(const double* weights, std::span<const Term> terms, Index count) const;
+
+ private:
+  Matrix wide_gram(const double* weights) const;
 };
 
 // left right', which must be symmetric. Threads share it, and Ctrl-C is heard.

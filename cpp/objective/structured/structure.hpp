@@ -12,13 +12,14 @@ namespace fastlogit {
 struct Reduction {
   Matrix information;  // A - B inverse(C) B'
   Vector sizes;        // of its diagonal entries, before what cancels in them
-  // B inverse(C), and a last row for the gradient in place of B. At a step s of the slopes,
-  // Newton's step of the nuisance parameters is minus (s, 1) times this.
-  Matrix response;
-  Matrix bands;  // C's Cholesky factor, if it is tridiagonal
+  // At a step s of the slopes, Newton's step of the nuisance parameters is -(own_step +
+  // response's).
+  Matrix response;  // B inverse(C)
+  Vector own_step;  // inverse(C) times their gradient
+  Matrix bands;     // C's Cholesky factor, if it is tridiagonal
 };
 
-inline constexpr double kFullAccuracy = 1e-20;  // of a reduction that gives standard errors
+inline constexpr double kFullAccuracy = 1e-18;  // of a reduction that gives standard errors
 
 // It holds the outcomes but not X, and never changes. The arrays that it is made from must outlive
 // it.

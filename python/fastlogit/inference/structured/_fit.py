@@ -55,7 +55,7 @@ class StructuredFit:
         self.is_complete = answer.report.stop == _core.Stop.separated
         self.loss, self.residuals, self.bands = self.report.loss, answer.residuals, answer.bands.T
         self.information = answer.information[np.ix_(self.free, self.free)]
-        self.sizes, self._response = answer.sizes[self.free], answer.response[:, :-1]
+        self.sizes, self._response = answer.sizes[self.free], answer.response
         coef, constant = scaling.unscale(answer.theta[: scaling.width])
         self.at = Parameters(coef, data.absorb(answer.theta[scaling.width :], constant))
 
