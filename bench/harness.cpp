@@ -13,6 +13,7 @@
 #include "runtime/random.hpp"
 #include "simd/simd.hpp"
 #include "solvers/solver.hpp"
+#include "solvers/structured.hpp"
 
 using namespace fastlogit;
 
@@ -115,6 +116,11 @@ void time_kernels(const Data<T>& data, ThreadPool& pool) {
   }
 }
 
+void show_fit(const char* name, double seconds, const Report& report) {
+  std::printf("  %-24s %9.2f ms %7.1f passes, objective %.10g, gap %.0e\n", name, seconds * 1e3,
+              report.passes, report.objective, report.gap);
+}
+
 void time_solvers(const Data<double>& data, const Strategy& forced, ThreadPool& pool) {
   const auto family = binomial_family();
   const auto events = Index(data.targets.sum());
@@ -138,9 +144,49 @@ void time_solvers(const Data<double>& data, const Strategy& forced, ThreadPool& 
       solve(loss, options, 0 * ones,
             {penalty, std::array{1.0}, [&](Report found) { report = found; }});
     });
-    std::printf("  %-24s %9.2f ms %7.1f passes, objective %.10g, gap %.0e\n", name, seconds * 1e3,
-                report.passes, report.objective, report.gap);
+    show_fit(name, seconds, report);
   }
+}
+
+void time_structures(const Data<double>& data, ThreadPool& pool) {
+  using Codes = std::vector<std::int32_t>;
+  const auto coded = [&](auto code) {
+    Codes codes(data.n);
+    for (Index i = 0; i < data.n; ++i) codes[i] = std::int32_t(code(i));
+    return codes;
+  };
+  // Consecutive rows make a group, and the last one takes what is left over.
+  const auto groups_of = [&](Index size) {
+    return coded([&](Index i) { return std::min(i / size, data.n / size - 1); });
+  };
+  const auto factor = [](const Codes& codes) { return Factor{codes, std::ranges::max(codes) + 1}; };
+  const auto time = [&](const char* name, const Structure& structure, double spacing = 0) {
+    const auto x = data.view();
+    const auto family = binomial_family();
+    Problem problem(x->shape, *family, data.scaling, pool, structure.nuisance);
+    Vector start = Vector::Zero(problem.layout.size());
+    start.tail(structure.nuisance).setLinSpaced(-spacing, spacing);
+    Report report;
+    const double seconds = best_seconds(1, [&] {
+      StructuredLoss loss(problem, x, nullptr, structure);
+      report = solve_structured(loss, {.tolerance = 1e-16}, start).report;
+    });
+    show_fit(name, seconds, report);
+  };
+  if (data.n < 100 * data.p) return;  // such models would be separated
+
+  const Codes grades = coded([&](Index i) { return data.classes[i]; });
+  time("ordinal", *ordinal_structure(factor(grades), nullptr), 2);
+  const Codes sets = groups_of(5), people = groups_of(40);
+  const Codes firms = coded([](Index i) { return 97 * random_unit(i); });
+  Vector chosen = Vector::Zero(data.n), events = data.targets;
+  for (Index first = 0, best; first + 5 <= data.n; first += 5)
+    data.classes.segment(first, 5).maxCoeff(&best), chosen[first + best] = 1;
+  for (Index first = 0; first + 40 <= data.n; first += 40) events.segment(first, 2) << 0, 1;
+  time("conditional, 1 in 5", *conditional_structure(factor(sets), {chosen.data()}));
+  time("conditional, sets of 40", *conditional_structure(factor(people), {events.data()}));
+  time("two fixed effects",
+       *fixed_effects_structure({factor(people), factor(firms)}, {events.data()}));
 }
 
 template <class T>
@@ -152,7 +198,7 @@ void run(Index n, Index p, bool row_major, int most_threads, const Strategy& for
     ThreadPool pool(threads);
     time_kernels(data, pool);
     if constexpr (sizeof(T) == 8) {
-      if (row_major) time_solvers(data, forced, pool);
+      if (row_major) time_solvers(data, forced, pool), time_structures(data, pool);
     }
   }
 }

@@ -24,6 +24,17 @@ class PublicOnly(pickle.Unpickler):
 def test_models_of_every_format_open_whole(number):
     content = pickle.loads((FOLDER / f"format-{number}.pickle").read_bytes())
     assert len(content["models"]) >= 9
+    check_stored(content)
+
+
+def test_kinds_that_came_later_open_whole():
+    files = list(FOLDER.glob("format-*-*.pickle"))
+    assert files
+    for file in files:
+        check_stored(pickle.loads(file.read_bytes()))
+
+
+def check_stored(content):
     for name, blob in content["models"].items():
         model = pickle.loads(blob)
         for found, expected in zip(

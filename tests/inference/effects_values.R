@@ -39,8 +39,5 @@ values <- list(
   grouped = c(deviance(grouped), sum(residuals(grouped, "pearson")^2) / df.residual(grouped)),
   optimism = checked[c("Dxy", "B", "Slope"), "optimism"] / c(2, 1, 1))
 
-json <- function(x) if (is.list(x)) paste0("{", paste0('\n"', names(x), '": ', sapply(x, json), collapse = ","), "}") else
-  if (is.character(x)) paste0('"', x, '"') else paste0("[", paste(sprintf("%.12g", x), collapse = ", "), "]")
-packages <- c("marginaleffects", "survey", "sandwich", "rms")
-origin <- paste(c(R.version.string, paste(packages, sapply(packages, function(p) format(packageVersion(p))))), collapse = ", ")
-cat(json(c(list(origin = origin), values)), "\n", sep = "")
+source("json.R")
+write_json(c("marginaleffects", "survey", "sandwich", "rms"), values)

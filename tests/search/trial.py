@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from fastlogit import LogisticRegression, SeparationWarning
+from search import structured
 from search.judge import Objective, has_optimum, improve, is_separated
 from search.problems import Problem, draw
 from search.tables import FIRST_SEED, draw_table
@@ -45,6 +46,9 @@ def verdict(problem: Problem, model: Any, warned: list[type[Warning]]) -> dict[s
 
 
 def trial(seed: int, against: str | None = None) -> Iterator[dict[str, Any]]:
+    if seed >= structured.FIRST_SEED:
+        yield from structured.trial(seed)
+        return
     problem = draw(seed) if seed < FIRST_SEED else draw_table(seed)
     yield {"problem": str(problem)}
     model, warned, seconds = fit(problem)

@@ -1,9 +1,11 @@
 """Stores one model of each kind with its predictions: `python tests/stored/make.py`.
 
-Run it only when the format number rises. Files of earlier formats stay, and must keep loading.
+Run it when the format number rises, or with the names of new kinds to store those in a file of
+their own. Earlier files stay, and must keep loading.
 """
 
 import pickle
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -45,6 +47,9 @@ def models(rows=200):
         "logit": fastlogit.Logit(two, X).fit(cov_type="HC1"),
         "formula": fastlogit.logit("two ~ center(a) + C(g) + np.exp(b)", data).fit(),
         "mnlogit": fastlogit.mnlogit("three ~ a + g", data).fit(),
+        "ologit": fastlogit.ologit("three ~ a + g", data).fit(),
+        "clogit": fastlogit.clogit("two ~ a + b", data, groups="g").fit(),
+        "absorbed": fastlogit.logit("two ~ a + b | g", data).fit(method="bias_corrected"),
         "table": fastlogit.LogisticRegression(**TABLE).fit(raw(data), three),
         "online-table": fastlogit.OnlineLogisticRegression(random_state=0, **TABLE).fit(
             raw(data), two
@@ -56,7 +61,11 @@ def outputs(name, model, new):
     """Numbers that depend on all that the model holds."""
     if name == "path":
         return [model.Cs, model.coefs, model.intercepts, model.deviances]
-    if name in ("logit", "formula", "mnlogit"):
+    if name == "clogit":
+        return [np.asarray(model.predict(new, events=1)), np.asarray(model.bse), model.aic]
+    if name == "absorbed":
+        return [np.asarray(model.predict(new)), np.asarray(model.bse), model.aic]
+    if name in ("logit", "formula", "mnlogit", "ologit"):
         return [
             np.asarray(model.predict(new)),
             np.asarray(model.bse),
@@ -74,9 +83,13 @@ def outputs(name, model, new):
 
 if __name__ == "__main__":
     new = table(6)
-    stored = {name: pickle.dumps(model, protocol=4) for name, model in models().items()}
+    stored = {
+        name: pickle.dumps(model, protocol=4)
+        for name, model in models().items()
+        if name in (sys.argv[1:] or [name])
+    }
     expected = {name: outputs(name, pickle.loads(blob), new) for name, blob in stored.items()}
     content = {"models": stored, "new": new.to_dict("list"), "expected": expected}
-    Path(__file__).with_name(f"format-{FORMAT}.pickle").write_bytes(
-        pickle.dumps(content, protocol=4)
-    )
+    Path(__file__).with_name(
+        "-".join(["format", str(FORMAT), *sys.argv[1:]]) + ".pickle"
+    ).write_bytes(pickle.dumps(content, protocol=4))

@@ -35,6 +35,7 @@ from fastlogit.inference.structured._proportional_odds import GeneralModel
 from fastlogit.inference.structured._rows import Parameters
 
 _MOST_PROBABILITIES = 1 << 28
+_NOISE = 1e-7  # a threshold's move, as a share of the scores'
 _FLAT = 1e-9  # a threshold's information, as a share of the total weight
 
 
@@ -234,8 +235,11 @@ class OrderedLogit(StructuredModel):
     def _estimate(self, method: str, maxiter: int, start: Floats | None, tol: float) -> Estimate:
         estimate: Any = super()._estimate(method, maxiter, start, tol)
         if estimate.separation is not None:
+            data, moves = estimate.data, estimate.undetermined
+            sizes = data.moments.max_abs[: data.slopes] @ np.abs(moves[: data.slopes])
+            moves[data.slopes :] *= np.abs(moves[data.slopes :]) > _NOISE * sizes
             # A threshold in a gap between separated levels is free, whatever the slopes do.
-            data, own = estimate.data, threshold_variances(estimate.found.fit.bands)
+            own = threshold_variances(estimate.found.fit.bands)
             loose = data.slopes + np.flatnonzero(own * _FLAT * data.totals.sum() > 1)
             added = np.arange(estimate.params.size)[:, None] == loose
             estimate.undetermined = np.hstack([estimate.undetermined, added])
