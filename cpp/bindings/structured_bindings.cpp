@@ -121,10 +121,9 @@ py::array_t<bool> varying_rows(const std::vector<Codes>& codes, const Doubles& s
   return kept;
 }
 
-Codes components(const Codes& first, const Codes& second) {
-  const std::vector<Factor> both = factors_of({first, second}, first.size());
-  const auto roots = connected_levels(both[0], both[1]);
-  return Codes(py::ssize_t(roots.size()), roots.data());
+bool plainly_connected(const Codes& first, const Codes& second, const Doubles& shares) {
+  return is_plainly_connected(factor_of(first, shares.size()), factor_of(second, shares.size()),
+                              shares.data());
 }
 
 }  // namespace
@@ -147,7 +146,7 @@ void bind_structured(py::module_& module) {
       .def_property_readonly("response", view(&Reduction::response))
       .def_property_readonly("bands", view(&Reduction::bands));
   module.def("varying_rows", varying_rows, "factors"_a, "shares"_a, "weights"_a, "threads"_a);
-  module.def("connected_levels", components, "first"_a, "second"_a);
+  module.def("is_plainly_connected", plainly_connected, "first"_a, "second"_a, "shares"_a);
 }
 
 }  // namespace fastlogit::bindings

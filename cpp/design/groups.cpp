@@ -58,21 +58,23 @@ void drop_constant_levels(std::span<const Factor> factors, const double* shares,
   }
 }
 
-std::vector<std::int32_t> connected_levels(Factor first, Factor second) {
-  std::vector<std::int32_t> parents(first.levels + second.levels);
-  std::iota(parents.begin(), parents.end(), 0);
-  const auto root = [&](std::int32_t level) {
-    while (parents[level] != level) level = parents[level] = parents[parents[level]];
-    return level;
-  };
-  Index apart = std::ssize(parents);
-  for (std::size_t row = 0; row < first.codes.size() && apart > 1; ++row) {
-    const auto a = root(first.codes[row]), b = root(std::int32_t(first.levels) + second.codes[row]);
-    parents[std::max(a, b)] = std::min(a, b);
-    apart -= a != b;
+bool is_plainly_connected(Factor first, Factor second, const double* shares) {
+  constexpr int kMostPasses = 6;
+  constexpr std::uint8_t kReached = 1, kReaches = 2, kBoth = 3;  // the first row's level
+  std::vector<std::uint8_t> flags(first.levels + second.levels);
+  std::uint8_t *const ours = flags.data(), *const theirs = ours + first.levels;
+  theirs[second.codes[0]] = kBoth;
+  for (int pass = 0; pass < kMostPasses; ++pass) {
+    for (std::size_t row = 0; row < first.codes.size(); ++row) {
+      std::uint8_t &a = ours[first.codes[row]], &b = theirs[second.codes[row]];
+      if (a == b) continue;
+      const int event = shares[row] > 0, other = shares[row] < 1;
+      b |= a & (event * kReached + other * kReaches);
+      a |= b & (event * kReaches + other * kReached);
+    }
+    if (std::ranges::count(flags, kBoth) == std::ssize(flags)) return true;
   }
-  for (std::int32_t& parent : parents) parent = parents[parent];  // each comes before its children
-  return parents;
+  return false;
 }
 
 }  // namespace fastlogit

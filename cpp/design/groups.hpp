@@ -29,8 +29,8 @@ struct SortedRows {
 void drop_constant_levels(std::span<const Factor> factors, const double* shares, bool* kept,
                           ThreadPool& pool);
 
-// Rows join levels of one factor to those of another. For the first's levels and then the second's,
-// this gives the first level that each is connected with.
-std::vector<std::int32_t> connected_levels(Factor first, Factor second);
+// An event leads from its level of the first factor to that of the second, and any other row back.
+// True if a few passes show that all levels reach each other, as they do in well mixed data.
+bool is_plainly_connected(Factor first, Factor second, const double* shares);
 
 }  // namespace fastlogit

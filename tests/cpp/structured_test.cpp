@@ -96,7 +96,10 @@ TEST_SUITE("structured") {
     const Factor factors[] = {{first, 4}, {second, 3}};
     drop_constant_levels(factors, shares, kept.data(), pool);
     CHECK(kept == std::array{false, false, false, true, true, true, true});
-    CHECK(connected_levels(factors[0], factors[1]) == std::vector{0, 0, 0, 3, 0, 0, 3});
+    CHECK(!is_plainly_connected(factors[0], factors[1], shares));
+    const std::vector<std::int32_t> rows{0, 0, 1, 1}, columns{0, 1, 0, 1};
+    CHECK(is_plainly_connected({rows, 2}, {columns, 2}, std::array{1.0, 0.0, 0.0, 1.0}.data()));
+    CHECK(!is_plainly_connected({rows, 2}, {columns, 2}, std::array{1.0, 0.0, 1.0, 0.0}.data()));
   }
 }
 

@@ -41,15 +41,15 @@ class Problem:
     def __str__(self) -> str:
         return f"{self.kind} {self.X.shape} {' '.join(self.notes)}"
 
-    def fit(self) -> Any:
+    def model(self) -> Any:
         given = self.y, self.form(self.X), self.offset
         if self.kind == "ordinal":
-            return OrderedLogit(*given, freq_weights=self.weights).fit()
+            return OrderedLogit(*given, freq_weights=self.weights)
         if self.kind == "conditional":
             groups = self.factors[0]
-            return ConditionalLogit(*given, groups=groups, freq_weights=self.weights).fit()
+            return ConditionalLogit(*given, groups=groups, freq_weights=self.weights)
         effects = np.column_stack(self.factors)
-        return FixedEffectsLogit(*given, fixed_effects=effects, freq_weights=self.weights).fit()
+        return FixedEffectsLogit(*given, fixed_effects=effects, freq_weights=self.weights)
 
 
 def _factors(rng: np.random.Generator, rows: int, count: int, notes: list[str]) -> list[Any]:
@@ -149,8 +149,8 @@ def _information(margins: Any, slopes: int) -> Any:
     )[1]
 
 
-def is_separated(margins: Any, slopes: int) -> bool:
-    """Whether the margins that no direction can raise leave some slope open."""
+def _held(margins: Any) -> Any:
+    """Those that no direction can raise."""
     count, size = margins.shape
     found = linprog(
         np.append(np.zeros(size), -np.ones(count)),
@@ -158,7 +158,12 @@ def is_separated(margins: Any, slopes: int) -> bool:
         np.zeros(count),
         bounds=[(None, None)] * size + [(0, 1)] * count,
     )
-    held = _information(margins[found.x[size:] < 0.5], slopes)
+    return margins[found.x[size:] < 0.5]
+
+
+def is_separated(margins: Any, slopes: int) -> bool:
+    """Whether the held margins leave some slope open."""
+    held = _information(_held(margins), slopes)
     return bool(scipy.linalg.eigvalsh(held, _information(margins, slopes))[0] < 1e-9)
 
 
@@ -193,7 +198,12 @@ def verdict(problem: Problem, result: Any, warned: list[type[Warning]]) -> dict[
     elif rows.kind == "conditional":
         found = reference.conditional(X, rows.y, rows.factors[0], theta, *beside)
     else:
-        first, *rest = (own.to_numpy() for own in result.fixed_effects().values())
+        first, *rest = (own.fillna(0).to_numpy() for own in result.fixed_effects().values())
+        if (certain := np.isinf(result.predict(which="linear"))).any():
+            margins = _margins(rows, X[:, :0])
+            if len(rows.y) < 5000 and _held(margins).shape[0] != _held(margins[~certain]).shape[0]:
+                return {"fault": "a row is not certain"}
+            beside[0] = beside[0] * ~certain
         found = reference.fixed_effects(
             X, rows.y, rows.factors, np.hstack([theta, first + constant, *rest]), *beside
         )
@@ -221,10 +231,16 @@ def trial(seed: int) -> Iterator[dict[str, Any]]:
     yield {"problem": str(problem)}
     if not reference.varying_rows(problem.y, problem.factors).any():
         return
+    try:
+        model = problem.model()
+    except ValueError:  # which is right only if the effects alone separate every row
+        rows = _informative(problem)
+        yield {} if not len(_held(_margins(rows, rows.X[:, :0])).data) else {"fault": "refused"}
+        return
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         start = time.process_time()
-        result = problem.fit()
+        result = model.fit()
     stop = "converged" if result.converged else "separated"
     yield {"stop": stop, "iterations": result.n_iter, "seconds": time.process_time() - start}
     yield verdict(problem, result, [warning.category for warning in caught])

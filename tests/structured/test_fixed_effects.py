@@ -101,8 +101,11 @@ def test_workers_who_seldom_move_along_a_chain_of_firms(months):
     result = FixedEffectsLogit(y, X, fixed_effects=factors).fit()
     theta = np.hstack([result.params, *result.fixed_effects().values()])
     assert (result.converged, result.nobs) == (True, 60_000)
-    loss, *derivatives = reference.fixed_effects(X, y, factors, theta)
+    loss, *derivatives = reference.fixed_effects(
+        X, y, factors, theta, np.isfinite(result.fittedvalues)
+    )
     gradient, information, gain = reference.eliminated(*derivatives, 2)
+    assert_allclose(np.bincount(firm, y - result.predict()), 0, atol=1e-6)
     assert gain < 1e-12 * loss
     assert_allclose(np.linalg.solve(information, gradient), 0, atol=1e-8)
     assert_allclose(result.cov_params(), np.linalg.inv(information), rtol=1e-6)
@@ -136,7 +139,20 @@ def test_effects_that_separate_leave_the_slopes_at_their_limit(rows):
     result = logit("y ~ a | g + t", pd.concat([apart, bridge])).fit()
     assert_allclose([result.params, result.bse], [both.params, both.bse], rtol=1e-7)
     assert result.converged
-    assert "1 rows are predicted all but perfectly" in str(result.summary())
+    assert (result.nobs, result.df_model) == (both.nobs + 1, both.df_model)
+    assert "predict 1 rows perfectly" in str(result.summary())
+    assert (result.predict()[-1], result.resid_dev.iloc[-1]) == (1, 0)
+    assert_allclose(result.predict(pd.concat([bridge, bridge.assign(t=7)])), [1, np.nan])
+
+
+def test_a_factor_that_another_spans_changes_no_correction(panel):
+    found = [
+        logit(f"union ~ lwage | {factors}", panel.assign(twin=-panel["nr"])).fit(
+            method="bias_corrected"
+        )
+        for factors in ("nr + year", "educ + nr + year", "nr + twin + year")
+    ]
+    assert_allclose([one.params for one in found[1:]], [found[0].params] * 2, rtol=1e-7)
 
 
 def test_labels_come_in_any_form(rows):
@@ -169,7 +185,12 @@ def test_labels_come_in_any_form(rows):
         (lambda d: logit("y ~ a | c", d), "No row is left"),
         (lambda d: fastlogit.ologit("grade ~ a | g", d), "cannot absorb"),
         (lambda d: logit("y ~ a", d).fit(method="bias_corrected"), "is for fixed effects"),
-        (lambda d: logit("y ~ a | g + t + w", d).fit(method="bias_corrected"), "one or two"),
+        (
+            lambda d: logit("y ~ a | g + t + u", d.assign(u=d.index % 3)).fit(
+                method="bias_corrected"
+            ),
+            "one or two",
+        ),
         (lambda d: logit("y ~ a | g", d).fit().avg_slopes(), "no standard errors"),
         (lambda d: logit("y ~ a | g", d).fit().get_prediction(), "no standard errors"),
     ],
@@ -177,3 +198,46 @@ def test_labels_come_in_any_form(rows):
 def test_refusals(call, message, rows):
     with pytest.raises(ValueError, match=message):
         call(rows)
+
+
+def test_a_bar_inside_a_term_is_pythons_or(rows):
+    flags = rows.assign(p=rows["a"] > 0, q=rows["b"] > 0)
+    ours = logit("y ~ c + I(~(p | q)) | g", flags).fit()
+    assert_allclose(ours.params, logit("y ~ c + I(~p & ~q) | g", flags).fit().params)
+
+
+def test_a_correction_that_overshoots_gives_a_warning():
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal(6000)
+    model = FixedEffectsLogit(
+        2 * x > rng.logistic(size=6000), x, fixed_effects=np.arange(6000) // 3
+    )
+    assert "too short even" in " ".join(str(model.fit().summary()).split())
+    with pytest.warns(UserWarning, match="Use clogit"):
+        model.fit(method="bias_corrected")
+
+
+def test_what_the_effects_absorb_may_be_large(rows):
+    plain = logit("y ~ a | g + t", rows).fit()
+    assert_allclose(
+        logit("y ~ a | g + t", rows, offset=1000 * rows["t"]).fit(maxiter=40).params, plain.params
+    )
+    with pytest.warns(CollinearityWarning):
+        result = logit(
+            "y ~ a + year | g + t", dated := rows.assign(year=rows["t"] + 20_200_000)
+        ).fit()
+    assert_allclose(result.predict(dated), plain.predict(rows), atol=1e-7)
+    assert result.predict(dated.assign(year=dated["year"] + 1)).isna().all()
+
+
+def test_labels_that_would_be_lost_are_refused(rows):
+    for twins in (
+        [rows["g"], rows["t"].rename("g")],
+        rows[["g", "t"]].set_axis(["g", "g"], axis=1),
+    ):
+        with pytest.raises(ValueError, match="several columns named 'g'"):
+            FixedEffectsLogit(rows["y"], rows["a"], fixed_effects=twins)
+    result = logit("y ~ a | g", rows).fit()
+    assert_allclose(result.predict(rows, fixed_effects="g"), result.predict(rows))
+    with pytest.raises(ValueError, match="another type"):
+        result.predict(rows.astype({"g": str}))

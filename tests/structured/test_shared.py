@@ -194,3 +194,45 @@ def test_tables_and_plots(kind, rows):
 def test_refusals(kind, options, message, rows):
     with pytest.raises(ValueError, match=message):
         model_of(kind, "a", rows).fit(**options)
+
+
+def test_what_needs_independent_binary_rows_says_so(kind, rows):
+    result = model_of(kind, "a", rows).fit()
+    for name in ("get_influence", "fit_statistics", "validate"):
+        with pytest.raises(ValueError, match="does not apply"):
+            getattr(result, name)()
+    assert_allclose(result.model.fit(result.params, maxiter=20).params, result.params)
+
+
+def test_ctrl_c_ends_a_fit(kind, run_python):
+    model = {
+        "ordinal": "OrderedLogit(y, X)",
+        "conditional": "ConditionalLogit(y, X, groups=g)",
+        "fixed": "FixedEffectsLogit(y, X, fixed_effects=[g, np.arange(len(y)) % 7])",
+    }[kind]
+    printed = run_python(f"""
+        import _thread, threading
+        from functools import partial
+        import numpy as np
+        from fastlogit import *
+        from fastlogit import _core
+
+        rng = np.random.default_rng(0)
+        X, y = rng.standard_normal((20_000, 700)), rng.integers(2, size=20_000)
+        g = np.arange(20_000) // 1000
+        model, solve, returned = {model}, _core.Structure.fit, []
+
+        def interrupted(*args, **options):
+            if options["max_iterations"]:
+                threading.Timer(0.01, _thread.interrupt_main).start()
+                # No Python runs between its return and the list's growth.
+                returned.extend(map(partial(solve, **options), args[:1], args[1:]))
+            return solve(*args, **options)
+
+        _core.Structure.fit = interrupted
+        try:
+            model.fit()
+        except KeyboardInterrupt:
+            print("interrupted", len(returned))
+    """)
+    assert printed.split() == ["interrupted", "0"]  # the core did not run to its end

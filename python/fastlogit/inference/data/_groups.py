@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
@@ -13,12 +14,14 @@ import scipy.sparse as sp
 from fastlogit import _core
 from fastlogit._data.conversion import column_labels
 from fastlogit._data.labels import check_length
-from fastlogit._data.table.levels import Coded, LevelIndex, held_twice, sorted_order
+from fastlogit._data.table.levels import Coded, LevelIndex, held_twice, same_type, sorted_order
 from fastlogit._data.table.readers import any_reader
 from fastlogit._exceptions import listed
 from fastlogit._types import Array, Flags, Floats, Integers
 from fastlogit.inference.data._constant import as_table
 from fastlogit.inference.data._labelled import check_aligned
+
+_MOST_NAMES = 3  # a longer list is the rows' labels
 
 
 def crossed(first: Integers, second: Integers) -> Integers:
@@ -27,9 +30,30 @@ def crossed(first: Integers, second: Integers) -> Integers:
     return np.unique(joint, return_inverse=True)[1]
 
 
+def find_keys(keys: Integers, columns: Iterable[Integers]) -> Integers:
+    """Which row of `keys` each row of the columns equals, or -1. Codes start at -1."""
+    stacked = (np.concatenate(pair) + 1 for pair in zip(keys.T, columns, strict=True))
+    joint = reduce(crossed, stacked)
+    lookup = np.full(joint.max() + 1, -1)
+    lookup[joint[: len(keys)]] = np.arange(len(keys))
+    return lookup[joint[len(keys) :]]
+
+
 def add_by_group(totals: Floats, codes: Integers, weights: Floats, rows: Floats) -> None:
     present, members = np.unique(codes, return_inverse=True)
     totals[present] += sp.csr_array((weights, (members, np.arange(len(members))))) @ rows
+
+
+def _refuse_twins(name: str, labels: list[Any]) -> None:
+    if twins := [label for label, count in Counter(labels).items() if count > 1]:
+        raise ValueError(f"{name} has several columns named {listed(twins)}. Rename them.")
+
+
+def column_names(given: Any) -> list[str]:
+    """Those that an argument holds, unless it holds the rows' labels."""
+    is_short = isinstance(given, list | tuple) and len(given) <= _MOST_NAMES
+    names = list(given) if is_short else [given]
+    return names if all(isinstance(one, str) for one in names) else []
 
 
 def read_labels(name: str, given: Any, rows: int, index: Any) -> dict[Any, Coded]:
@@ -43,13 +67,16 @@ def read_labels(name: str, given: Any, rows: int, index: Any) -> dict[Any, Coded
     check_length(name, reader.rows, rows)
     if not reader.width:
         raise ValueError(f"{name} has no columns.")
+    _refuse_twins(name, reader.labels or [])
     return {reader.name(at): reader.coded(at) for at in range(reader.width)}
 
 
 def read_factors(name: str, given: Any, rows: int, index: Any) -> dict[str, dict[Any, Coded]]:
     """Each column is a factor. In a dict, each value is one, and a table's columns are crossed."""
     if isinstance(given, list | tuple) and given and np.shape(given[0]) == (rows,):
-        given = {getattr(one, "name", None) or f"f{k + 1}": one for k, one in enumerate(given)}
+        names = [getattr(one, "name", None) or f"f{k + 1}" for k, one in enumerate(given)]
+        _refuse_twins(name, names)
+        given = dict(zip(names, given, strict=True))
     if isinstance(given, Mapping) and given:
         found = {str(key): read_labels(name, one, rows, index) for key, one in given.items()}
         return {key: {key: own[0]} if list(own) == [0] else own for key, own in found.items()}
@@ -77,14 +104,16 @@ class Levels:
             raise ValueError(f"The labels need the columns {listed(self.columns)}.")
         names = self.columns if set(columns) == set(self.columns) else list(columns)
         places = []
-        for known, own, name in zip(self.values, self.keys.T, names, strict=True):
+        for known, name in zip(self.values, names, strict=True):
             index, (codes, values, _) = LevelIndex(known), columns[name]
             found = np.append(index.find(index.in_own_precision(values)), -1)[codes]
-            places.append(np.concatenate([own, found]) + 1)
-        joint = reduce(crossed, places)
-        lookup = np.full(joint.max() + 1, -1)
-        lookup[joint[: len(self)]] = np.arange(len(self))
-        return lookup[joint[len(self) :]]
+            if codes.max() >= 0 > found.max() and not same_type(values, known):
+                raise ValueError(
+                    f"Column {name!r} has {listed(values.tolist(), 3)}, but in the fit its labels "
+                    f"were of another type: {listed(known.tolist(), 3)}."
+                )
+            places.append(found)
+        return find_keys(self.keys, places)
 
 
 @dataclass(frozen=True)

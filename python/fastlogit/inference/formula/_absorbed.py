@@ -35,7 +35,7 @@ def split_absorbed(formula: Any, table: Any) -> tuple[Any, dict[str, list[str]]]
     """The formula before the bar, and each fixed effect's columns. Both : and ^ cross them."""
     if not isinstance(formula, str):
         return formula, {}
-    if re.search(r"[~+]\s*\([^()]*\|[^()]*\)", masked(formula)):
+    if any(re.fullmatch(r"\([^()]*\|.*\)", masked(term)) for term in _split(formula, "~+")[1:]):
         raise ValueError(
             "Random effects such as (1 | g) are not covered. For fixed ones write 'y ~ x | g', or "
             "use clogit or clustered errors."

@@ -34,6 +34,8 @@ def declared_outcomes(data: Any, contrasts: Any = None, *, levels: Any = None) -
             raise ValueError(f"the reference {contrasts.base!r} is not among {listed(order)}")
         elif isinstance(contrasts, _CONTRASTS.SASContrasts):
             order.insert(0, order.pop())
+    if extra := set(column.dropna().unique()) - set(order):
+        raise ValueError(f"levels= leaves out {listed(sorted(extra))}, which the data has")
     outcomes = as_levels(column, order, "The left side", is_ordered)
     return outcomes if isinstance(data, pd.Series) else outcomes.array
 

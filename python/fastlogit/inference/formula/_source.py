@@ -12,6 +12,7 @@ from fastlogit._data.blocks import LabelledBlocks
 from fastlogit._data.labels import check_length
 from fastlogit._exceptions import warn
 from fastlogit._types import Flags, Floats
+from fastlogit.inference.data._groups import column_names
 from fastlogit.inference.data._labelled import row_index
 from fastlogit.inference.data._observations import check_frequencies
 from fastlogit.inference.formula import _response
@@ -25,7 +26,6 @@ from fastlogit.inference.formula._syntax import Parsed, expressions_of, parse
 from fastlogit.inference.formula._table import as_frame, column_of, pd, settle
 
 _NOTABLE_LOSS = 0.2  # of the rows
-_MOST_NAMES = 3  # a longer list is the rows' labels
 
 
 @dataclass
@@ -72,17 +72,9 @@ def per_row(name: str, given: Any, table: Any) -> Floats:
     return np.asarray(column.to_numpy(float, na_value=np.nan))
 
 
-def _names(given: Any) -> list[str]:
-    """Those of columns, if that is what an argument holds."""
-    names = (
-        list(given) if isinstance(given, list | tuple) and len(given) <= _MOST_NAMES else [given]
-    )
-    return names if all(isinstance(one, str) for one in names) else []
-
-
-def group_labels(groups: Any, table: Any) -> Any:
+def _group_labels(groups: Any, table: Any) -> Any:
     """A frame in the table's order, from labels or from the names of columns."""
-    if names := _names(groups):
+    if names := column_names(groups):
         return pd.DataFrame(
             {name: _resolved("groups", name, table).array for name in names}, table.index
         )
@@ -97,7 +89,7 @@ def _label_columns(groups: Any, absorbed: Mapping[str, list[str]], table: Any) -
     names = dict.fromkeys(name for own in absorbed.values() for name in own)
     if groups is None:
         return pd.DataFrame({name: column_of(table, name).array for name in names}, table.index)
-    return group_labels(groups, table)
+    return _group_labels(groups, table)
 
 
 def _same_values(a: Any, b: Any) -> bool:
@@ -174,7 +166,7 @@ class Source:
         self._right, self.absorbed = split_absorbed(formula, self.table)
         groups = beside.pop("groups", None)
         self.labels = _label_columns(groups, self.absorbed, self.table)
-        self.group_columns: list[Any] = _names(groups) or [getattr(groups, "name", None)]
+        self.group_columns: list[Any] = column_names(groups) or [getattr(groups, "name", None)]
         self.beside = {name: per_row(name, given, self.table) for name, given in beside.items()}
         self.named = {name: given for name, given in beside.items() if isinstance(given, str)}
         self._series_names = {name: getattr(given, "name", None) for name, given in beside.items()}

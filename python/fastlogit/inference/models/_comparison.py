@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fastlogit._fit.settings import flag, whole_number
-from fastlogit.inference.models._layout import Line, lines_of
+from fastlogit.inference.models._layout import Line, lines_of, threshold_lines
 from fastlogit.inference.models._results import Results
 from fastlogit.inference.reports._summary import Summary, Table, with_interval
 
@@ -52,7 +52,7 @@ def compare(
     results : list or dict of results
         A dict's keys name the models. An `MNLogit` gets columns for each equation.
     exp : bool, default=False
-        Give odds ratios.
+        Give odds ratios, and so no thresholds.
     alpha : float, default=0.05
         One minus the coverage.
     digits : int, default=2
@@ -66,7 +66,7 @@ def compare(
     heads, columns, facts, notes = [""], [], [], []
     terms: dict[str, dict[str, None]] = {}
     for name, result in named.items():
-        lines = lines_of(result)
+        lines = lines_of(result) + ([] if exp else threshold_lines(result))
         for line in lines:
             terms.setdefault(line.term, {})[line.label] = None
         for equation, table in enumerate(result._table(alpha).reshape(*result._params.shape, 6)):

@@ -12,10 +12,11 @@ from fastlogit._fit.settings import choice, whole_number
 from fastlogit._types import Flags, Floats
 from fastlogit.inference.covariance._grouping import Grouping
 from fastlogit.inference.covariance._sandwich import Units
-from fastlogit.inference.data._groups import Groups, read_labels
+from fastlogit.inference.data._groups import Groups, column_names, read_labels
 from fastlogit.inference.data._labelled import labelled
 from fastlogit.inference.data._observations import row_products
 from fastlogit.inference.effects._diagnostics import Prediction
+from fastlogit.inference.likelihood._nesting import NOT_NESTED
 from fastlogit.inference.models._structured_model import StructuredModel
 from fastlogit.inference.models._structured_results import StructuredResults
 from fastlogit.inference.structured._conditional import ConditionalRows, event_chances, group_sums
@@ -44,10 +45,15 @@ class ConditionalLogitResults(StructuredResults):
 
     def _new_groups(self, exog: Any, groups: Any, rows: int, index: Any) -> tuple[Groups, Flags]:
         """And which rows have one."""
-        if groups is None or isinstance(groups, str):
-            groups = self._table_columns(
-                exog, [groups] if groups else self._group_columns, "groups"
-            )
+        names = self._group_columns if groups is None else column_names(groups)
+        # A few strings are the labels of as many rows, unless they are the names of columns.
+        if names and (
+            groups is None
+            or len(names) != rows
+            or names == self._group_columns
+            or np.ndim(groups) == 0
+        ):
+            groups = self._table_columns(exog, names, "groups")
         columns = read_labels("groups", groups, rows, index)
         present = np.all([own.codes >= 0 for own in columns.values()], axis=0)
         numbered = {
@@ -134,7 +140,10 @@ class ConditionalLogitResults(StructuredResults):
             )
             errors[place] = np.where(unknown, np.nan, np.linalg.norm(moves[:, :size], axis=1))
         with np.errstate(divide="ignore", invalid="ignore"):
-            logits, errors = np.log(chances) - np.log1p(-chances), errors / (1 - chances)
+            logits, errors = (
+                np.log(chances) - np.log1p(-chances),
+                np.where(chances == 1, 0, errors / (1 - chances)),
+            )
         return Prediction(logits, errors, False, index, self._t_df)
 
     @property
@@ -142,6 +151,11 @@ class ConditionalLogitResults(StructuredResults):
         """The outcome less its probability, given the group's number of events."""
         data, index = self._rows()
         return labelled(data.shares - self.predict(), index)
+
+    def _check_nests(self, restricted: Any) -> None:
+        if self.n_groups != restricted.n_groups:
+            raise ValueError(f"{NOT_NESTED}: it has other groups.")
+        super()._check_nests(restricted)
 
     def _nuisance_nests(self, restricted: Any, order: Any) -> list[Floats] | None:
         ours, theirs = cast(Any, self._rows()[0]).groups, restricted._rows()[0].groups

@@ -13,7 +13,7 @@ from fastlogit._fit.settings import choice
 from fastlogit._types import Flags, Floats, Integers
 from fastlogit.inference.covariance._grouping import Clusters, Grouping
 from fastlogit.inference.covariance._sandwich import Units
-from fastlogit.inference.data._groups import Levels, read_factors
+from fastlogit.inference.data._groups import Levels, column_names, find_keys, read_factors
 from fastlogit.inference.data._labelled import labelled
 from fastlogit.inference.effects._diagnostics import Prediction
 from fastlogit.inference.likelihood._nesting import NOT_NESTED
@@ -24,7 +24,7 @@ from fastlogit.inference.structured._estimate import Maximum
 from fastlogit.inference.structured._fixed_effects import FixedEffectsRows, bias_corrected
 
 _SHORT = 30  # observations for each level, on average: the bias is then over 3%
-_CERTAIN = 1e-9  # a residual
+_LARGEST_CORRECTION = 0.25  # of the slopes; from there on it overshoots
 
 
 class FixedEffectsLogitResults(BinaryResiduals, StructuredResults):
@@ -45,6 +45,7 @@ class FixedEffectsLogitResults(BinaryResiduals, StructuredResults):
     _effects: dict[str, Floats]
     _alias_effects: dict[str, Floats]  # that go with the aliases of the dropped columns
     _links: list[tuple[str, str, Integers, Integers]]  # of the factors that are not all connected
+    _limits_by_levels: tuple[Integers, Floats]  # the combinations that are predicted perfectly
 
     @property
     def _rank(self) -> int:
@@ -85,7 +86,9 @@ class FixedEffectsLogitResults(BinaryResiduals, StructuredResults):
         return np.ones(design.rows, bool)  # only a row's levels can tell
 
     def _new_levels(self, exog: Any, given: Any, rows: int, index: Any) -> dict[str, Integers]:
-        if given is None:
+        if names := column_names(given):
+            given = self._table_columns(exog, names, "fixed_effects")
+        elif given is None:
             given = {
                 name: self._table_columns(exog, fields["columns"], "fixed_effects")
                 for name, fields in self._factors.items()
@@ -135,6 +138,10 @@ class FixedEffectsLogitResults(BinaryResiduals, StructuredResults):
                 )
         scores = self._linear(design, offsets, known)
         scores += sum(self._effects[name][own] for name, own in codes.items())
+        keys, limits = self._limits_by_levels
+        if len(keys):
+            found = find_keys(keys, codes.values())
+            scores = np.where(found < 0, scores, limits[found])
         return labelled(scores if linear else expit(scores), None if exog is None else index)
 
     def get_prediction(
@@ -209,10 +216,9 @@ class FixedEffectsLogit(StructuredModel):
         if method != "bias_corrected":
             return super()._check_method(method)
         data = self.observations
-        if len(data.groups) > 2:
+        if (count := len(data.finest())) > 2:
             raise ValueError(
-                "The bias correction is known for one or two factors, and there are "
-                f"{len(data.groups)}."
+                f"The bias correction is known for one or two factors, and there are {count}."
             )
         if data.sampling is not None or data.has_bare_shares:
             raise ValueError(
@@ -248,24 +254,37 @@ class FixedEffectsLogit(StructuredModel):
                 f"{np.count_nonzero(~data.kept)} rows were dropped, as they have no weight or "
                 f"their level's outcome never varies. Levels dropped: {lost or 'none'}."
             )
-        if data.effects_can_separate and result.converged:
-            misses = np.abs(estimate.found.fit.residuals) / data.explicit_weights
-            if certain := np.count_nonzero((misses < _CERTAIN) & (data.shares == data.codes)):
-                notes.append(
-                    f"{certain} rows are predicted all but perfectly, so some effects may be "
-                    "infinite. The slopes are at their limits, and their errors are valid."
-                )
+        if certain := np.count_nonzero(~data.open_rows):
+            notes.append(
+                f"Two factors together predict {certain} rows perfectly, so the effects are finite "
+                "only within the sets that other rows connect. The slopes are at their limits, and "
+                "their errors are valid."
+            )
         name = max(counts, key=counts.__getitem__)
         length = data.totals.sum() / counts[name]
         if result.method != "MLE":
             notes.append("The slopes are corrected for the leading bias of short groups.")
         elif length < _SHORT and data.slopes:
+            remedy = (
+                "fit(method='bias_corrected'), or clogit"
+                if length >= 6
+                else "clogit, as they are too short even for fit(method='bias_corrected')"
+            )
             notes.append(
                 f"A level of {name} has {length:.3g} observations on average. Groups so short bias "
-                "the slopes away from 0. See fit(method='bias_corrected'), or clogit for one "
-                "factor."
+                f"the slopes away from 0. See {remedy}."
             )
         return notes
+
+    def _own_warnings(self, estimate: Any) -> list[str]:
+        change, size = estimate.found.correction or (0, 0)
+        if change <= max(_LARGEST_CORRECTION * size, 1):
+            return []
+        return [
+            f"The correction is {change / size:.0%} of the slopes, which is too much for its "
+            "first-order theory: the groups are too short or the effects too strong. Use clogit, "
+            "with any small factor as a term."
+        ]
 
     def _result(self, estimate: Any, maxiter: int, cov_type: str, grouping: Grouping | None) -> Any:
         result, data = super()._result(estimate, maxiter, cov_type, grouping), self.observations
@@ -274,7 +293,8 @@ class FixedEffectsLogit(StructuredModel):
             data.normalised(estimate.found.fit.at.nuisance),
         )
         result._factors = {name: dict(vars(own.levels)) for name, own in data.groups.items()}
-        result._links = [tuple(link[:4]) for link in data.links if link.sets > 1]
+        result._links = [tuple(link) for link in data.links if not link.is_whole]
+        result._limits_by_levels = data.limits()
         aliases = estimate.found.aliases.nuisance
         result._alias_effects = {name: aliases[place] for name, place in data.places.items()}
         return result

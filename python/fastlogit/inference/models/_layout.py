@@ -52,4 +52,11 @@ def lines_of(result: Results) -> list[Line]:
         lines += _level_lines(result, term, columns) or [
             Line(term, names[at], at) for at in columns
         ]
-    return lines + [Line("thresholds", names[at], at) for at in range(first, len(names))]
+    return lines
+
+
+def threshold_lines(result: Results) -> list[Line]:
+    """Those of the parameters that belong to no term."""
+    names = result._names
+    first = sum(width for _, width in result._terms) if result._terms else len(names)
+    return [Line("thresholds", names[at], at) for at in range(first, len(names))]

@@ -301,6 +301,9 @@ class Model:
             f"The model is for the probability that {result._response} is {result._levels[1]!r}."
         ]
 
+    def _own_warnings(self, estimate: Any) -> list[str]:
+        return []
+
     def _result(
         self, estimate: Estimate, maxiter: int, cov_type: str, grouping: Grouping | None
     ) -> Any:

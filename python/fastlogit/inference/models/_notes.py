@@ -87,7 +87,7 @@ def _findings(result: Results, estimate: Estimate, model: Model) -> list[tuple[s
             "freedom are left for t tests. Pass use_t=False for normal ones."
         )
         findings += [(message, UserWarning)] * result.use_t
-    return findings
+    return findings + [(message, UserWarning) for message in model._own_warnings(estimate)]
 
 
 def announce(result: Results, estimate: Estimate, model: Model) -> None:

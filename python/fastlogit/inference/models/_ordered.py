@@ -245,7 +245,7 @@ class OrderedLogit(StructuredModel):
             estimate.undetermined = np.hstack([estimate.undetermined, added])
         return estimate
 
-    def _whole_factor(self, estimate: Any) -> Parameters:
+    def _covariance_factor(self, estimate: Any) -> Parameters:
         found = estimate.found
         whole = whole_factor(np.vstack(found.factor), found.fit.bands)
         return Parameters(*np.split(whole, [len(found.factor.slopes)]))
@@ -263,5 +263,5 @@ class OrderedLogit(StructuredModel):
         if cov_type == "nonrobust":
             result._bands = estimate.found.fit.bands
         else:
-            result._bread = self._reported(self._whole_factor(estimate))
+            result._bread = self._reported(self._covariance_factor(estimate))
         return result

@@ -315,7 +315,7 @@ class BinaryResiduals(Results):
         """The signed root of each row's deviance."""
         data, index = self._rows()
         outcomes = data.outcomes()
-        logs = log_expit(np.outer(self.predict(which="linear"), [-1, 1]))
+        logs = log_expit(np.outer(self.predict(which="linear").clip(-1e300, 1e300), [-1, 1]))
         deviances = 2 * data.emphasis * (xlogy(outcomes, outcomes) - outcomes * logs).sum(axis=1)
         return labelled(np.sign(np.asarray(self.resid_pearson)) * np.sqrt(deviances.clip(0)), index)
 

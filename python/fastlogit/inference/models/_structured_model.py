@@ -17,7 +17,9 @@ from fastlogit.inference.structured._estimate import Maximum, maximise
 from fastlogit.inference.structured._fit import StructuredFit
 from fastlogit.inference.structured._rows import Parameters, StructuredRows
 
-_SLACK = 1e-4  # of a combination's largest terms: more than a dropped column has of its own
+# An alias may miss zero by more than a dropped column has of its own, as a share of its range, and
+# by rounding.
+_SLACK, _ROUNDING = 1e-4, 1e-12
 
 
 @dataclass
@@ -70,7 +72,8 @@ class StructuredModel(Model):
 
     def _maximum(self, method: str, maxiter: int, start: Floats | None, tol: float) -> Maximum:
         data = self.observations
-        return maximise(data, maxiter, None if start is None else start[0, : data.slopes], tol)
+        first = None if start is None else Parameters(*np.split(start[0], [data.slopes]))
+        return maximise(data, maxiter, first, tol)
 
     def _estimate(self, method: str, maxiter: int, start: Floats | None, tol: float) -> Estimate:
         found = self._maximum(method, maxiter, start, tol)
@@ -102,13 +105,13 @@ class StructuredModel(Model):
         data = self.observations
         return Units(data.repeats, rank)
 
-    def _whole_factor(self, estimate: Any) -> Parameters:
+    def _covariance_factor(self, estimate: Any) -> Parameters:
         return estimate.found.factor
 
     def _sandwich(
         self, estimate: Any, cov_type: str, grouping: Grouping | None, rank: int
     ) -> Sandwich:
-        fit, whole = estimate.found.fit, self._whole_factor(estimate)
+        fit, whole = estimate.found.fit, self._covariance_factor(estimate)
 
         def scores(directions: Floats) -> Iterator[tuple[slice, Floats]]:
             along = Parameters(whole.slopes @ directions, whole.nuisance @ directions)
@@ -120,12 +123,13 @@ class StructuredModel(Model):
     def _columns_fields(self, estimate: Any) -> dict[str, Any]:
         data, found = self.observations, estimate.found
         count, aliases = len(self._labels), found.aliases
-        sizes = data.moments.max_abs @ np.abs(aliases.slopes)
+        moments = data.moments
+        slack = (
+            _SLACK * (moments.highest - moments.lowest) + _ROUNDING * moments.max_abs
+        ) @ np.abs(aliases.slopes)
         spreads = np.sqrt(data.moments.variance[: data.slopes])
         return {
             "_constant": np.arange(count) >= data.slopes,
-            "_aliases": (self._reported(aliases), _SLACK * sizes)
-            if estimate.dropped.any()
-            else None,
+            "_aliases": (self._reported(aliases), slack) if estimate.dropped.any() else None,
             "_spreads": (None, np.pad(spreads, (0, count - data.slopes))),
         }

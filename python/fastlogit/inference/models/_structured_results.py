@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -20,9 +20,30 @@ from fastlogit.inference.structured._estimate import spans
 from fastlogit.inference.structured._fit import StructuredFit
 from fastlogit.inference.structured._rows import StructuredRows, linear_scores
 
+_BINARY = (
+    "it judges independent rows of two outcomes, whose probabilities the coefficients alone give"
+)
+_REASONS = {
+    "get_influence": "it needs each row's leverage, which only Logit has",
+    "fit_statistics": _BINARY,
+    "validate": _BINARY,
+    "pred_table": "a row's probability depends on the others of its group. Use predict()",
+}
+
 
 class StructuredResults(Results):
     _is_plain = False
+
+    if not TYPE_CHECKING:  # or any name would pass for an attribute
+
+        def __getattr__(self, name: str) -> Any:
+            if name not in _REASONS:
+                raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
+
+            def refuse(*args: Any, **options: Any) -> Any:
+                raise ValueError(f"{name} does not apply to this model: {_REASONS[name]}.")
+
+            return refuse
 
     @property
     def _slopes(self) -> Floats:

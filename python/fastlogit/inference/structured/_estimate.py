@@ -27,6 +27,7 @@ class Maximum:
     undetermined: Parameters  # directions that separation leaves open
     aliases: Parameters  # for each dropped column, a direction that changes no probability
     separation: Separation | None = None
+    correction: tuple[float, float] | None = None  # its size and the slopes', in standard errors
 
 
 def at_zero_slopes(data: StructuredRows) -> tuple[StructuredFit, Flags]:
@@ -47,14 +48,21 @@ def _aliases(plain: StructuredFit, own: Flags, dropped: Flags) -> Parameters:
     return Parameters(np.hstack([found.slopes, slopes]), np.hstack([found.nuisance, nuisance]))
 
 
-def maximise(data: StructuredRows, maxiter: int, start: Floats | None, tol: float) -> Maximum:
+def maximise(data: StructuredRows, maxiter: int, start: Parameters | None, tol: float) -> Maximum:
     plain, own = at_zero_slopes(data)
     dropped = np.ones(data.columns, bool)
     dropped[plain.free_columns[own]] = False
     aliases, at_zero = _aliases(plain, own, dropped), plain.information[np.ix_(own, own)]
+    slopes, thresholds = start or (None, np.zeros(0))
+    rising = thresholds.size > 0 and (np.diff(thresholds) > 0).all()
     same_start = own.all() and start is None and data.offsets is None
     fit = StructuredFit(
-        data.without(dropped), maxiter, start, None, tol, plain if same_start else None
+        data.without(dropped),
+        maxiter,
+        slopes,
+        thresholds if rising else None,
+        tol,
+        plain if same_start else None,
     )
     del plain  # it holds a number for each level and column
     separation, flat = find_separation(fit, at_zero), np.zeros((len(at_zero), 0))

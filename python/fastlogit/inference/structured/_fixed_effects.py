@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.special import expit
@@ -13,21 +14,14 @@ from fastlogit._types import Array, Floats, Integers
 from fastlogit.inference.data._groups import Groups, read_factors
 from fastlogit.inference.data._observations import row_products
 from fastlogit.inference.likelihood._maximum import limit_factor, null_loss
+from fastlogit.inference.structured._connections import Link, connect
 from fastlogit.inference.structured._estimate import Maximum
 from fastlogit.inference.structured._fit import StructuredFit
 from fastlogit.inference.structured._rows import Parameters, Rivals, StructuredRows
 
 _MOST_RESPONSES = 1 << 28  # levels times columns
-
-
-class Link(NamedTuple):
-    """Two factors, and for each one's levels the set of those that rows connect them with."""
-
-    earlier: str
-    later: str
-    of_earlier: Integers
-    of_later: Integers
-    sets: int
+_TINY = 1e-290
+_CENTRING_ROUNDS = 3  # that take out of an offset what the effects will absorb
 
 
 class FixedEffectsRows(StructuredRows):
@@ -68,40 +62,63 @@ class FixedEffectsRows(StructuredRows):
                 "for the levels times one more than the columns. Make a factor a fixed effect too."
             )
         self.levels_in_all, self.largest = total, self.groups[next(iter(self.places))]
+        self.links, self.open_rows = connect(self.groups, self.shares)
+        if not self.open_rows.any():
+            raise ValueError(
+                "The fixed effects together predict every row, so none is left for the slopes."
+            )
+        # The other rows are at their limit, where they add nothing.
+        self.open_weights = (
+            self.weights if self.open_rows.all() else self.explicit_weights * self.open_rows
+        )
+        self.totals_by_level = {
+            name: own.sums(self.open_weights) for name, own in self.groups.items()
+        }
         self.effects_can_separate = len(self.groups) > 1
         codes = [self.groups[name].codes for name in self.places]
-        self.structure = _core.Structure.fixed_effects(codes, self.shares, self.weights)
-        self.links = list(self._links())
+        self.structure = _core.Structure.fixed_effects(codes, self.shares, self.open_weights)
 
-    def _links(self) -> Iterator[Link]:
-        names = list(self.groups)
-        for at, later in enumerate(names):
-            for earlier in names[:at]:
-                first = self.groups[earlier]
-                roots = _core.connected_levels(first.codes, self.groups[later].codes)
-                sets = (roots == np.arange(len(roots))).cumsum(dtype=np.int32)[roots] - 1
-                yield Link(
-                    earlier, later, sets[: first.count], sets[first.count :], int(sets.max()) + 1
-                )
+    def _redundant(self, link: Link) -> int:
+        return len(np.unique(link.of_later[self.totals_by_level[link.later] > 0]))
 
-    def anchors(self) -> list[Link]:
+    def _anchors(self) -> list[Link]:
         """For each factor after the first, the link that leaves most of its effects redundant."""
-        links = sorted(self.links, key=lambda link: -link.sets)
+        links = sorted(self.links, key=self._redundant, reverse=True)
         return [next(one for one in links if one.later == name) for name in list(self.groups)[1:]]
 
-    @property
+    @cached_property
     def absorbed(self) -> int:
         """The free effects. With over two factors, it may count some that are redundant."""
-        return self.levels_in_all - sum(link.sets for link in self.anchors())
+        levels = sum(int(np.count_nonzero(own)) for own in self.totals_by_level.values())
+        return levels - sum(map(self._redundant, self._anchors()))
+
+    def finest(self) -> list[Groups]:
+        """The factors that no other one spans."""
+        found: list[Groups] = []
+        for name in self.places:
+            if not any(finer.determine(self.groups[name].codes) for finer in found):
+                found.append(self.groups[name])
+        return found
 
     def normalised(self, nuisance: Floats) -> dict[str, Floats]:
         """By factor. After the first, each connected set's first level has an effect of zero."""
         effects = {name: nuisance[self.places[name]].copy() for name in self.groups}
-        for link in reversed(self.anchors()):
-            references = effects[link.later][np.unique(link.of_later, return_index=True)[1]]
+        for link in reversed(self._anchors()):
+            references = np.zeros(len(link.of_earlier) + len(link.of_later))
+            sets, firsts = np.unique(link.of_later, return_index=True)
+            references[sets] = effects[link.later][firsts]
             effects[link.later] -= references[link.of_later]
             effects[link.earlier] += references[link.of_earlier]
-        return effects
+        return {
+            name: np.where(self.totals_by_level[name] > 0, own, np.nan)
+            for name, own in effects.items()
+        }
+
+    def limits(self) -> tuple[Integers, Floats]:
+        """The combinations of levels that are predicted perfectly, and their scores."""
+        rows = np.flatnonzero(~self.open_rows)
+        keys, firsts = np.unique([own.codes[rows] for own in self.groups.values()], True, axis=1)
+        return keys.T, np.where(self.shares[rows[firsts]] > 0, np.inf, -np.inf)
 
     def effects_of_rows(self, nuisance: Floats, rows: slice = slice(None)) -> Floats:
         own = (
@@ -110,13 +127,19 @@ class FixedEffectsRows(StructuredRows):
         return np.asarray(sum(own))
 
     def first_guess(self, scores: Floats | None) -> Floats:
-        groups, weights = self.largest, self.weights
-        totals = groups.sums(weights)
-        events = groups.sums(self.shares if weights is None else self.shares * weights)
+        weights: Any = 1.0 if self.open_weights is None else self.open_weights
+        events, others = (
+            self.largest.sums(own * weights).clip(_TINY) for own in (self.shares, 1 - self.shares)
+        )
         guess = np.zeros(self.levels_in_all)
-        guess[: groups.count] = np.log(events / np.maximum(totals - events, 1e-15 * totals))
-        if scores is not None:
-            guess[: groups.count] -= groups.sums(scores * self.explicit_weights) / totals
+        guess[: self.largest.count] = np.log(events) - np.log(others)
+        if scores is None:
+            return guess
+        for name in list(self.places) * _CENTRING_ROUNDS:
+            own = self.groups[name]
+            means = own.sums(scores * weights) / self.totals_by_level[name].clip(_TINY)
+            guess[self.places[name]] -= means
+            scores = scores - means[own.codes]
         return guess
 
     def absorb(self, nuisance: Floats, constant: Any) -> Floats:
@@ -125,7 +148,7 @@ class FixedEffectsRows(StructuredRows):
         return shifted
 
     def rivals(self) -> Rivals:
-        return Rivals.within(self.largest.codes, self.shares)
+        return Rivals.within(self.largest.codes, np.where(self.open_rows, self.shares, np.nan))
 
     def rival_scores(self, at: Parameters, with_offsets: bool) -> Floats:
         return self.scores(at.slopes, with_offsets) + self.effects_of_rows(at.nuisance)
@@ -159,10 +182,8 @@ def bias_corrected(found: Maximum, maxiter: int) -> Maximum:
     assert isinstance(data, FixedEffectsRows)
     scores = data.rival_scores(at, True)
     chances, rest = expit(scores), expit(-scores)
-    curvatures = data.explicit_weights * chances * rest
-    inverses = sum(
-        (1 / own.sums(curvatures).clip(1e-290))[own.codes] for own in data.groups.values()
-    )
+    curvatures = data.explicit_weights * data.open_rows * chances * rest
+    inverses = sum((1 / own.sums(curvatures).clip(_TINY))[own.codes] for own in data.finest())
     skews = curvatures * (rest - chances) * inverses / 2
     whitened = sum(skews[place] @ rows for place, rows in data.demeaned(found.factor))
     slopes = (at.slopes + found.factor.slopes @ whitened)[: data.slopes]
@@ -171,4 +192,6 @@ def bias_corrected(found: Maximum, maxiter: int) -> Maximum:
     fit.report = found.fit.report if refitted.report.converged else refitted.report
     flat = np.zeros((len(fit.information), 0))
     factor = fit.along(limit_factor(fit.information, flat, fit.report.stop_reason))
-    return Maximum(fit, found.dropped, factor, found.undetermined, found.aliases)
+    plain = np.linalg.lstsq(found.factor.slopes, at.slopes, rcond=0)[0]
+    sizes = float(np.linalg.norm(whitened)), float(np.linalg.norm(plain))
+    return Maximum(fit, found.dropped, factor, found.undetermined, found.aliases, None, sizes)

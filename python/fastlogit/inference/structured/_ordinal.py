@@ -36,8 +36,9 @@ def _ordered_levels(y: Any, rows: int) -> tuple[Array, Integers]:
         isinstance(one, str | bytes) for one in set(values.tolist())
     ):
         raise ValueError(
-            "y holds text or unordered categories, and the alphabet is no order. Pass numbers or "
-            "pd.Categorical(y, levels, ordered=True), or write C(y, levels=[...]) in a formula."
+            "y holds text, or text categories without an order, and the alphabet is no order. Pass "
+            "numbers or pd.Categorical(y, levels, ordered=True), or write C(y, levels=[...]) in a "
+            "formula."
         )
     levels, codes = np.unique(numbers(values, "y"), return_inverse=True)
     is_whole = ((levels == levels.round()) & (np.abs(levels) < 2**53)).all()

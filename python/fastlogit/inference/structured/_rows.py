@@ -33,6 +33,7 @@ class Rivals(NamedTuple):
 
     @classmethod
     def within(cls, groups: Integers, shares: Floats) -> Rivals:
+        """A row whose share is NaN has none."""
         upper, lower = np.flatnonzero(shares > 0), np.flatnonzero(shares < 1)
         return cls(upper, groups[upper], lower, groups[lower])
 

@@ -25,7 +25,7 @@ def _nearest(
     own_groups: Integers, rivals: Integers, groups: Integers, ranks: Floats, most: int
 ) -> tuple[Integers, Integers]:
     """Pairs of a position in `own_groups` and each of the first rivals of that group, by rank."""
-    sizes = np.bincount(groups, minlength=own_groups.max() + 1)
+    sizes = np.bincount(groups, minlength=own_groups.max(initial=0) + 1)
     counts = np.minimum(sizes, most)[own_groups]
     own = np.repeat(np.arange(len(counts)), counts)
     within = np.arange(len(own)) - (counts.cumsum() - counts)[own]
