@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import gc
 import re
 import time
 from collections.abc import Callable
@@ -17,6 +18,7 @@ def megabytes(field: str) -> float:
 
 def measure(call: Callable[[], Any]) -> tuple[float, float, Any]:
     """The call's seconds, its peak megabytes beyond what was in use, and its result."""
+    gc.collect()
     ctypes.CDLL(None).malloc_trim(0)  # freed memory that the call could reuse would hide its own
     Path("/proc/self/clear_refs").write_text("5")
     before, start = megabytes("VmRSS"), time.perf_counter()

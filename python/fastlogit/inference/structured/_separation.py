@@ -86,6 +86,9 @@ def find_separation(fit: StructuredFit, at_zero: Floats) -> Separation | None:
     least = -np.abs(own[~is_open]).max(initial=0) if found is None else own.min()
     if is_outliers_work(data, columns, sizes[columns], lambda: least):
         return None
-    return (
-        unnamed if found is None else Separation(columns, found.undetermined[:-1], found.complete)
+    if found is None:
+        return unnamed
+    # Rows that the effects separate by themselves can leave further slopes open.
+    return Separation(
+        columns, flat if data.effects_can_separate else found.undetermined[:-1], found.complete
     )
