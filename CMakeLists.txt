@@ -27,7 +27,7 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT CMAKE_OSX_ARCHITECTURES
   list(APPEND levels avx2 avx512)
   add_compile_definitions(FASTLOGIT_X86_LEVELS)
 endif()
-set(FASTLOGIT_LEVELS all CACHE STRING "Instruction sets to build: a list, all or native")
+set(FASTLOGIT_LEVELS all CACHE STRING "Instruction sets to build: a list, all or native; or wide, for tests")
 if(FASTLOGIT_LEVELS STREQUAL "native")
   get_directory_property(definitions COMPILE_DEFINITIONS)
   list(TRANSFORM definitions PREPEND -D)
@@ -46,12 +46,18 @@ endif()
 message(STATUS "Instruction sets: ${levels}")
 set(flags_avx2 -mavx2 -mfma -mbmi2)
 set(flags_avx512 ${flags_avx2} -mavx512f -mavx512vl -mavx512dq -mavx512bw)
+# For tests on any processor: AVX-512's widths, tiles and tails, on generic vectors.
+set(flags_wide -DFASTLOGIT_WIDE_VECTORS -Wno-psabi)
 
 add_compile_options(-Wall -Wextra -Werror=switch -fno-math-errno -ffp-contract=fast
                     $<$<BOOL:${FASTLOGIT_WERROR}>:-Werror>)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # False alarms from GCC's own AVX-512 headers, and notes on vectors that never cross a library.
   add_compile_options(-Wno-maybe-uninitialized -Wno-uninitialized -Wno-free-nonheap-object -Wno-psabi)
+endif()
+if(MINGW)
+  # Eigen takes Clang's ABI number for an old GCC's, and its workaround then fails with AVX-512.
+  add_compile_options(-U__GXX_ABI_VERSION -D__GXX_ABI_VERSION=1004)
 endif()
 
 if(FASTLOGIT_PYTHON)

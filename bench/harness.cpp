@@ -84,7 +84,7 @@ double bare_read(const double* data, Index size, ThreadPool& pool) {
 template <class T>
 void time_kernels(const Data<T>& data, ThreadPool& pool) {
   const double bytes = double(data.n * data.p) * sizeof(T);
-  volatile double sink = 0;
+  [[maybe_unused]] volatile double sink = 0;
   const double read = best_seconds(7, [&] {
     sink = bare_read(reinterpret_cast<const double*>(data.values.data()), Index(bytes / 8), pool);
   });

@@ -11,7 +11,7 @@ import fastlogit
 import fastlogit.plot
 
 SECTIONS = {
-    "Estimators": "LogisticRegression LogisticRegressionCV OnlineLogisticRegression FitReport",
+    "Estimators": "LogisticRegression LogisticRegressionCV OnlineLogisticRegression FitReport load",
     "Paths": "logistic_path LogisticPath",
     "Inference": "Logit MNLogit logit mnlogit add_constant LogitResults MNLogitResults compare",
     "Panels, matched sets and grades": "FixedEffectsLogit ConditionalLogit OrderedLogit clogit "

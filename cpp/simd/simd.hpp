@@ -17,7 +17,10 @@
 
 namespace fastlogit::simd {
 
-#if defined(__AVX512F__)
+#if defined(FASTLOGIT_WIDE_VECTORS)
+inline constexpr int kBytes = 64, kRegisters = 32;
+inline constexpr const char* kName = "wide";
+#elif defined(__AVX512F__)
 inline constexpr int kBytes = 64, kRegisters = 32;
 inline constexpr const char* kName = "avx512";
 #elif defined(__AVX2__)

@@ -8,6 +8,7 @@ from fastlogit import _threads  # noqa: F401  so that threadpool_limits sees a f
 if TYPE_CHECKING:
     from fastlogit import plot as plot
     from fastlogit._estimators.cv import LogisticRegressionCV as LogisticRegressionCV
+    from fastlogit._estimators.loading import load as load
     from fastlogit._estimators.logistic import LogisticRegression as LogisticRegression
     from fastlogit._estimators.online import OnlineLogisticRegression as OnlineLogisticRegression
     from fastlogit._estimators.path import LogisticPath as LogisticPath
@@ -64,6 +65,7 @@ _HOMES = {
     "add_constant": "inference.data._constant",
     "clogit": "inference.models._formula_models",
     "compare": "inference.models._comparison",
+    "load": "_estimators.loading",
     "log_loss": "_functions",
     "log_loss_gradient": "_functions",
     "logistic_path": "_estimators.path",

@@ -219,3 +219,25 @@ def test_the_parameters_of_sgd_classifier():
     assert_array_equal(a.fit(X, y).coef_, b.fit(X, y).coef_)
     with pytest.raises(ValueError, match="'log_loss'"):
         OnlineLogisticRegression(loss="hinge").fit(X, y)
+
+
+@pytest.mark.parametrize("batch", [50, 1000, 60_000])
+@pytest.mark.parametrize("form", [np.asarray, sp.csr_array])
+def test_half_life_weighs_rows_by_their_age(batch, form):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((60_000, 3))
+    slopes = np.where(np.arange(60_000)[:, None] < 54_000, [1, -0.5, 0.5], [0, 0.5, 0.5])
+    y = (X * slopes).sum(axis=1) > rng.logistic(size=60_000)
+    found = {}
+    for half_life in (None, 1000, 6000):
+        model = OnlineLogisticRegression(half_life=half_life, random_state=0)
+        for first in range(0, 60_000, batch):
+            model.partial_fit(
+                form(X[first : first + batch]), y[first : first + batch], [False, True]
+            )
+        found[half_life] = model.coef_[0]
+        assert model.t_ == 60_001
+    assert found.pop(None)[0] > 0.6
+    for half_life, coef in found.items():
+        old = 0.5 ** (6000 / half_life)  # the weight of the rows before the change
+        assert_allclose(coef, old * slopes[0] + (1 - old) * slopes[-1], atol=0.07)

@@ -1,4 +1,7 @@
+import pickle
+
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
@@ -98,3 +101,32 @@ def test_an_l2_path_runs_from_the_null_model_to_the_unpenalised_one(classes, uni
     assert explained[0] < 0.03
     assert explained[-1] > 0.9999
     assert np.count_nonzero((explained > 0.05) & (explained < 0.99)) >= 15
+
+
+@pytest.mark.parametrize("options", [{}, {"multi_class": "ovr"}])
+@pytest.mark.parametrize("classes", [2, 3])
+def test_a_path_predicts_as_its_single_fits_do(options, classes):
+    X, y = make_data(300, 3, classes)
+    frame = pd.DataFrame(X).add_prefix("x").assign(g=list("abc") * 100, y=np.array(list("uvw"))[y])
+    path = pickle.loads(
+        pickle.dumps(logistic_path(frame, "y", Cs=[0.05, 2], offset=0.5, **options))
+    )
+    for point, C in enumerate(path.Cs):
+        single = LogisticRegression(C=C, l1_ratio=1, tol=1e-7, **options).fit(
+            frame, "y", offset=0.5
+        )
+        expected = single.predict_proba(frame, offset=0.5)
+        assert_allclose(path.predict_proba(frame, offset=0.5)[point], expected, atol=1e-4)
+        assert_allclose(path.predict_proba(frame, C, offset=0.5), expected, atol=1e-4)
+        assert list(path.predict(frame, offset=0.5)[point]) == list(
+            path.model(C).predict(frame, offset=0.5)
+        )
+        assert_allclose(
+            path.model(C).fit(frame, "y", offset=0.5).predict_proba(frame, offset=0.5),
+            expected,
+            atol=1e-4,
+        )
+    with pytest.raises(ValueError, match="nearest is at 2"):
+        path.model(1.5)
+    with pytest.raises(ValueError, match="fitted with an offset"):
+        path.predict(frame)

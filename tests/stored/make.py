@@ -1,9 +1,10 @@
 """Stores one model of each kind with its predictions: `python tests/stored/make.py`.
 
 Run it when the format number rises, or with the names of new kinds to store those in a file of
-their own. Earlier files stay, and must keep loading.
+their own. With `json`, it stores the estimators as JSON. Earlier files stay, and must keep loading.
 """
 
+import json
 import pickle
 import sys
 from pathlib import Path
@@ -12,8 +13,10 @@ import numpy as np
 import pandas as pd
 
 import fastlogit
+from fastlogit._export.json_file import VERSION
 from fastlogit._export.storage import FORMAT
 
+ESTIMATORS = ["binary", "multinomial", "one-vs-rest", "cv", "online", "table", "online-table"]
 TABLE = {"missing": "indicator", "min_frequency": 3}
 
 
@@ -81,7 +84,20 @@ def outputs(name, model, new):
     return [*found, model.fit_report_.history]
 
 
-if __name__ == "__main__":
+def store_json(folder):
+    folder.mkdir()
+    made = models()
+    for name in ESTIMATORS:
+        made[name].save(folder / f"{name}.json")
+    expected = {
+        name: [own.tolist() for own in outputs(name, made[name], table(6))] for name in ESTIMATORS
+    }
+    (folder / "expected.json").write_text(json.dumps(expected))
+
+
+if __name__ == "__main__" and sys.argv[1:] == ["json"]:
+    store_json(Path(__file__).with_name(f"json-{VERSION}"))
+elif __name__ == "__main__":
     new = table(6)
     stored = {
         name: pickle.dumps(model, protocol=4)

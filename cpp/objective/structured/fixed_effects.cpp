@@ -11,12 +11,11 @@ Index count_levels(std::span<const Factor> factors) {
   return count;
 }
 
-// The effects lie one factor after another. The state is each row's weighted curvature.
+// The effects lie one factor after another. The state is each row's weighted curvature, and then the effects.
 class FixedEffects final : public Structure {
  public:
   FixedEffects(std::vector<Factor> factors, Outcomes outcomes)
-      : Structure(std::ssize(factors[0].codes), count_levels(factors),
-                  std::ssize(factors[0].codes)),
+      : Structure(std::ssize(factors[0].codes), count_levels(factors), std::ssize(factors[0].codes) + count_levels(factors)),
         factors_(std::move(factors)),
         outcomes_(outcomes),
         layout_(factors_) {}
@@ -44,6 +43,7 @@ class FixedEffects final : public Structure {
       }
     };
     Vector::Map(gradient, nuisance) = sum_parts(nuisance, 1, parts, pool, add);
+    std::copy_n(effects, nuisance, state + rows);
     return losses.sum();
   }
 
@@ -53,8 +53,9 @@ class FixedEffects final : public Structure {
     for (Index first = 0; const Factor& factor : factors_)
       terms.push_back({factor.codes.data(), std::exchange(first, first + factor.levels), weights});
     auto [gram, sides] = x.sum(weights, terms, nuisance);
-    const EffectsSystem system(layout_, weights, gradient * double(accuracy > kFullAccuracy),
-                               x.pool);
+    // An effect may move in proportion to its size, as under separation it has far to go.
+    const Vector damping = gradient.array() / (1 + Vector::Map(weights + rows, nuisance).array().abs());
+    const EffectsSystem system(layout_, weights, damping * double(accuracy > kFullAccuracy), x.pool);
     if (out.response.size() == 0) out.response.setZero(sides.rows(), nuisance);
     system.solve(sides, out.response, accuracy);
     out.sizes = gram.diagonal();

@@ -1,17 +1,35 @@
 """From X as users hold it to arrays that the core reads in place."""
 
+import os
 import sys
 from decimal import Decimal
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from fastlogit import _core
+from fastlogit._data.records import Records
 from fastlogit._types import Array
 
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 # As pandas infers them.
 NUMBERS_IN_OBJECTS = ("floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty")
+
+# By library and class, the method that gives a frame.
+_LAZY = {
+    ("polars", "LazyFrame"): "collect()",
+    ("narwhals", "LazyFrame"): "collect().to_native()",
+    ("duckdb", "DuckDBPyRelation"): "df()",
+    ("ibis", "Table"): "to_pandas()",
+    ("pyspark", "DataFrame"): "toPandas()",
+    ("pyarrow", "RecordBatchReader"): "read_all()",
+    **{
+        ("pyarrow", name): "to_table()"
+        for name in ("FileSystemDataset", "InMemoryDataset", "Scanner")
+    },
+}
+_HOST_DEVICES = (1, 3, 11)  # DLPack's numbers for main memory, plain or pinned
 
 
 def is_from(library: str, data: object, *classes: str) -> bool:
@@ -28,10 +46,56 @@ def is_dask(data: object) -> bool:
     return hasattr(data, "__dask_graph__") and hasattr(data, "npartitions")
 
 
+def _is_tensor(data: object) -> bool:
+    """Arrow's arrays speak DLPack too, but only without nulls."""
+    return (
+        hasattr(type(data), "__dlpack__")
+        and not isinstance(data, np.ndarray)
+        and not is_from("pyarrow", data, "Array")
+    )
+
+
+def _is_off_the_cpu(data: Any) -> bool:
+    if is_from("torch", data, "Tensor"):
+        return bool(data.device.type != "cpu")
+    if _is_tensor(data):
+        return data.__dlpack_device__()[0] not in _HOST_DEVICES
+    return type(data).__module__.startswith("cudf")
+
+
+def as_array(data: Any) -> Array:
+    """A tensor is read in place. bfloat16, which NumPy lacks, becomes float32."""
+    if is_from("torch", data, "Tensor"):
+        if "sparse" in str(data.layout):
+            raise ValueError("A sparse tensor is not supported. Pass a SciPy sparse matrix.")
+        data = data.detach().resolve_neg()
+        data = data.float() if data.is_floating_point() and data.element_size() < 4 else data
+    if _is_tensor(data) and "bfloat16" not in str(getattr(data, "dtype", "")):
+        return np.from_dlpack(data)
+    found = np.asarray(data)
+    return (
+        found.astype(np.float32)
+        if found.dtype.kind == "V" and found.dtype.name == "bfloat16"
+        else found
+    )
+
+
 def refuse_lazy(data: object, name: str) -> None:
-    """Dask may give the rows of X and y in different orders, if each is computed on its own."""
-    if is_from("polars", data, "LazyFrame"):
-        raise ValueError(f"{name} is a lazy frame. Call collect() on it first.")
+    """And whatever else is not in this process's memory."""
+    if name in ("X", "The data") and isinstance(data, str | os.PathLike):
+        raise ValueError(
+            f"{name} is a path or other text. Read the file first, as with pandas.read_parquet or "
+            "read_csv. For one that is too large, use fit_chunks."
+        )
+    kind = type(data)
+    if method := _LAZY.get((kind.__module__.partition(".")[0].lstrip("_"), kind.__name__)):
+        raise ValueError(f"{name} is a lazy frame or query. Call {method} on it first.")
+    if _is_off_the_cpu(data):
+        raise ValueError(
+            f"{name} is on a GPU or another device, and fastlogit runs on the CPU. Move it first: "
+            "tensor.cpu() in PyTorch, array.get() in CuPy, or frame.to_pandas() in cuDF."
+        )
+    # Dask may give the rows of X and y in different orders, if each is computed on its own.
     if is_dask(data):
         raise ValueError(
             f"{name} is a Dask collection. Only LogisticRegression.fit, predictions and score take "
@@ -42,7 +106,9 @@ def refuse_lazy(data: object, name: str) -> None:
 def column_labels(X: Any) -> list[Any] | None:
     if is_from("pyarrow", X, "Table", "RecordBatch"):
         return list(X.column_names)
-    return list(X.columns) if hasattr(X, "columns") else None
+    if (labels := getattr(X, "columns", None)) is None:
+        return None
+    return labels.tolist() if hasattr(labels, "tolist") else list(labels)
 
 
 def has_nulls(values: Any) -> bool:
@@ -129,6 +195,16 @@ def _from_arrow(table: Any) -> Array:
     return values
 
 
+def _from_records(records: Records) -> Array:
+    for name, column in zip(records.columns, records.values.T, strict=True):
+        for kind, value in {type(one): one for one in column}.items():
+            if not issubclass(kind, Real | Decimal | np.bool_):
+                raise ValueError(
+                    f"Column {name!r} of X held numbers in the fit, and now has {value!r}."
+                )
+    return records.values.astype(float)
+
+
 def from_frame(X: Any) -> Any:
     """The numbers of a data frame. Anything else is returned as it is."""
     if is_from("pandas", X, "DataFrame"):
@@ -137,7 +213,7 @@ def from_frame(X: Any) -> Any:
         return _from_polars(X)
     if is_from("pyarrow", X, "Table", "RecordBatch"):
         return _from_arrow(X)
-    return X
+    return _from_records(X) if isinstance(X, Records) else X
 
 
 def check_two_dimensions(shape: tuple[int, ...]) -> None:
@@ -177,7 +253,7 @@ def dense_values(X: Any, first: int = 0) -> tuple[Array, bool]:
 
     Errors count its columns from `first`.
     """
-    values = np.ma.filled(X.astype(float), np.nan) if np.ma.isMaskedArray(X) else np.asarray(X)
+    values = np.ma.filled(X.astype(float), np.nan) if np.ma.isMaskedArray(X) else as_array(X)
     check_two_dimensions(values.shape)
     kind, size = values.dtype.kind, values.dtype.itemsize
     single = kind == "f" and size == 4

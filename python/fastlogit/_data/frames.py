@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from fastlogit._data.conversion import column_labels, is_from, refuse_lazy
+from fastlogit._data.embeddings import spread_lists
 from fastlogit._data.labels import is_missing
 from fastlogit._exceptions import listed
 
@@ -58,7 +59,7 @@ def take_named(X: Any, **beside: Any) -> tuple[Any, list[Any], list[str]]:
         elif name == "y" and isinstance(given, Integral):
             raise ValueError(f"y is the number {given}. Only a label that is text names a column.")
         values.append(given)
-    return without_columns(X, taken), values, taken
+    return spread_lists(without_columns(X, taken)), values, taken
 
 
 def is_positional(labels: list[Any] | None) -> bool:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fastlogit._data.conversion import column_labels, has_nulls, refuse_lazy
+from fastlogit._data.conversion import as_array, column_labels, has_nulls, refuse_lazy
 from fastlogit._exceptions import listed, warn
 from fastlogit._types import Array, Floats, Integers
 
@@ -29,7 +29,7 @@ def label_array(y: Any, rows: int) -> Array:
         refuse_lazy(y, "y")
         if has_nulls(y):
             raise ValueError("Input y contains NaN or another missing label. Drop those rows.")
-    labels = np.asarray(y)
+    labels = as_array(y)
     if labels.dtype.kind == "U" and isinstance(y, list | tuple):
         _distinct_objects(np.array(y, dtype=object).ravel())  # NumPy has made text of any NaN
     if labels.ndim == 2 and labels.shape[1] == 1:
@@ -136,7 +136,9 @@ def numbers(values: Any, name: str) -> Floats:
         found = (
             np.ma.filled(values.astype(float), np.nan)
             if np.ma.isMaskedArray(values)
-            else np.asarray(values, dtype=float)
+            else np.asarray(
+                as_array(values) if hasattr(values, "__dlpack__") else values, dtype=float
+            )
         )
     except (TypeError, ValueError) as fault:
         raise ValueError(f"{name} must hold numbers, with none missing: {fault}") from None

@@ -126,6 +126,7 @@ class LogisticRegression(LinearClassifier):
 
     __module__ = "fastlogit"
     fit_report_: FitReport
+    _penalised: bool
 
     def __init__(
         self,

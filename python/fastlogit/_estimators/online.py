@@ -81,6 +81,9 @@ class OnlineLogisticRegression(LinearClassifier):
         As in `LogisticRegression`, with the mean of the rows so far.
     min_frequency : int or float, default=None
         As in `LogisticRegression`. A level leaves the pool once it has that many rows.
+    half_life : float, default=None
+        Follow a stream that drifts: a row counts half as much once this many more have come. Rows
+        are then taken in their order, and `shuffle` mixes only near neighbours.
 
     Attributes
     ----------
@@ -95,6 +98,7 @@ class OnlineLogisticRegression(LinearClassifier):
 
     __module__ = "fastlogit"
     loss = "log_loss"  # for models stored without it
+    half_life: float | None = None  # likewise
     _state: dict[str, Any]
     _survey: dict[str, Any]  # of a table's rows so far
 
@@ -117,6 +121,7 @@ class OnlineLogisticRegression(LinearClassifier):
         categorical_features: Any = None,
         missing: str = "error",
         min_frequency: float | None = None,
+        half_life: float | None = None,
     ) -> None:
         self.penalty = penalty
         self.loss = loss
@@ -134,6 +139,7 @@ class OnlineLogisticRegression(LinearClassifier):
         self.categorical_features = categorical_features
         self.missing = missing
         self.min_frequency = min_frequency
+        self.half_life = half_life
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Start afresh, and learn from these rows until the objective settles."""
@@ -315,6 +321,9 @@ class _Batch:
         self.l1, self.l2 = alpha * share, alpha * (1 - share)
         self.intercept = flag("fit_intercept", given.fit_intercept)
         self.shuffle = flag("shuffle", given.shuffle)
+        self.half_life = (
+            None if given.half_life is None else number("half_life", given.half_life, 10, 1e100)
+        )
         self.threads = count_threads(given.n_jobs)
         by_column = design.sparse and design.values.format == "csc"
         self.design = Design(design.values.tocsr()) if by_column else design
@@ -343,9 +352,17 @@ class _Batch:
             state.strengths = self.l1, self.l2
 
     def epoch(self) -> None:
-        self.state.epoch(
-            self.design, self.targets, self.weights, self.intercept, self.shuffle, self.threads
-        )
+        design, settings = self.design, (self.intercept, self.shuffle, self.threads)
+        if self.half_life is None:
+            return self.state.epoch(design, self.targets, self.weights, *settings)
+        # Forgetting touches every coefficient, so it waits for about as many entries.
+        step = int(max(self.half_life / 8, 8, design.columns * design.rows / (design.stored + 1)))
+        for first in range(0, design.rows, step):
+            rows, before = slice(first, first + step), self.state.rows_seen
+            weights = None if self.weights is None else self.weights[rows]
+            own = design if step >= design.rows else Design(design.values[rows])
+            self.state.epoch(own, self.targets[rows], weights, *settings)
+            self.state.forget((self.state.rows_seen - before) / self.half_life)
 
     def objective(self) -> float:
         coef, intercept = self.state.model()

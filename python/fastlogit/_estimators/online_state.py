@@ -14,7 +14,7 @@ from fastlogit._data.design import Design, Moments, classifier_family
 from fastlogit._types import Floats, Integers
 
 _MOST_COEFFICIENTS = 1 << 29  # at 40 bytes each
-_SQUARES = 1  # a cell's sum of squared gradients
+_SQUARES, _AVERAGED = 1, 3  # a cell's sums of squared gradients, and of its values
 # Scales the steps. Less is slow on rare columns, and more leaves noise on full ones.
 _RATE = 2.5
 # Assigned coefficients count as learnt from this many rows, each adding this to the damping.
@@ -40,6 +40,7 @@ class State:
     assigned: Floats | None = None  # the coefficients that it started from, if not zeros
     class_counts: Floats | None = None
     class_last_seen: Floats | None = None  # the row count by then
+    forgotten: float = 0.0  # rows that the clock has been set back by
 
     @classmethod
     def fresh(cls, columns: Columns, outputs: int, seed: int) -> State:
@@ -68,7 +69,7 @@ class State:
     @property
     def _clock(self) -> tuple[float, float, float]:
         assert self.strengths is not None
-        return self.rows_seen + self.prior_rows, *self.strengths
+        return self.rows_seen + self.prior_rows - self.forgotten, *self.strengths
 
     def values(self) -> tuple[Floats, Floats]:
         """The latest and the averaged coefficients of the centred columns, the intercept last."""
@@ -183,6 +184,15 @@ class State:
             threads=threads,
         )
         self.rows_seen += design.rows if weights is None else int(np.count_nonzero(weights))
+
+    def forget(self, half_lives: float) -> None:
+        """Shrinks all that is summed over rows, and the clock with it, so no coefficient moves.
+
+        A row's weight in the average grows with the cube of the clock.
+        """
+        kept = 2 ** (-half_lives / 3)
+        self.forgotten += (1 - kept) * (self._clock[0] + 1)
+        self.cells *= np.where(np.arange(_core.online_cell_size) == _AVERAGED, kept**3, kept)
 
     def looks_sorted(self, codes: Integers, classes: int, shuffle: bool) -> bool:
         """Counts the labels of the next rows. Has some class been absent for implausibly long?"""

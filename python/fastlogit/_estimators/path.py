@@ -6,15 +6,17 @@ from typing import Any
 
 import numpy as np
 
+from fastlogit import _core
 from fastlogit._data.columns import Columns
 from fastlogit._data.design import feature_names
 from fastlogit._data.table.rules import TableRules
 from fastlogit._data.table.schema import Schema
 from fastlogit._data.table.translation import schema_of
 from fastlogit._estimators.grids import given_grid, grid_size, path_grid
+from fastlogit._estimators.logistic import LogisticRegression, model_attributes
 from fastlogit._export.storage import Stored
 from fastlogit._fit.formulation import check_size, check_weighted_classes
-from fastlogit._fit.settings import Settings, l1_shares
+from fastlogit._fit.settings import Settings, inverse_strength, l1_shares
 from fastlogit._fit.solution import warn_about
 from fastlogit._fit.solve import solve_paths
 from fastlogit._fit.training import EstimatorData
@@ -57,6 +59,8 @@ class LogisticPath(Stored):
     feature_names: Array | None
     _spreads: Spreads | None = field(default=None, init=False, repr=False)
     _schema: Schema | None = field(default=None, init=False, repr=False)
+    # The stored form of an estimator that has all but its C and its coefficients.
+    _template: dict[str, Any] | None = field(default=None, init=False, repr=False)
 
     @property
     def coef_names(self) -> Array:
@@ -64,6 +68,50 @@ class LogisticPath(Stored):
         labels = None if self.feature_names is None else list(self.feature_names)
         schema = self._schema or schema_of(Columns(self.coefs.shape[2], labels))
         return np.array(schema.names, dtype=object)
+
+    def _model_at(self, point: int) -> LogisticRegression:
+        if self._template is None:
+            raise ValueError(
+                "This path was stored without all that prediction needs. Fit it again."
+            )
+        model = LogisticRegression()
+        model.__setstate__(self._template)
+        model.C, model.n_iter_ = float(self.Cs[point]), self.n_iter[[point]].astype(np.int32)
+        model.coef_, model.intercept_ = self.coefs[point].copy(), self.intercepts[point].copy()
+        model._penalised = bool(np.isfinite(model.C)) or model.bounds is not None
+        return model
+
+    def model(self, C: float) -> LogisticRegression:
+        """The fitted estimator at one of the `Cs`, which can be saved, explained and exported."""
+        if not (
+            matches := np.flatnonzero(np.isclose(self.Cs, inverse_strength("C", C), 1e-5, 0))
+        ).size:
+            nearest = self.Cs[np.argmin(np.abs(np.log(self.Cs.clip(max=1e300) / min(C, 1e300))))]
+            raise ValueError(f"The path has no model at C={C:g}. The nearest is at {nearest:.6g}.")
+        return self._model_at(matches[np.argmax(self.Cs[matches] == C)])
+
+    def _along(self, kind: _core.Prediction, X: Any, offset: Any) -> Any:
+        first = self._model_at(0)
+        rows = first._rows(X, offset, self.coefs.shape[2])
+        models = zip(self.coefs, self.intercepts, strict=True)
+        return np.array([first._linked(kind, *rows, *model) for model in models])
+
+    def decision_function(self, X: Any, C: float | None = None, *, offset: Any = None) -> Any:
+        """The scores at one of the `Cs`, or else at all of them, along a first axis."""
+        if C is None:
+            return self._along(_core.Prediction.scores, X, offset)
+        return self.model(C).decision_function(X, offset=offset)
+
+    def predict_proba(self, X: Any, C: float | None = None, *, offset: Any = None) -> Any:
+        """The probabilities, in the same way."""
+        if C is None:
+            return self._along(_core.Prediction.probabilities, X, offset)
+        return self.model(C).predict_proba(X, offset=offset)
+
+    def predict(self, X: Any, C: float | None = None, *, offset: Any = None) -> Any:
+        """The likeliest classes, in the same way."""
+        scores = self.decision_function(X, C, offset=offset)
+        return self.classes.take(scores > 0 if len(self.classes) == 2 else scores.argmax(axis=-1))
 
 
 def logistic_path(
@@ -140,4 +188,10 @@ def logistic_path(
     )
     path._schema = data.features.schema
     path._spreads = data.features.occupied, np.sqrt(data.moments.variance)
+    shared = LogisticRegression().get_params().keys() & vars(given).keys()
+    template = LogisticRegression(**{name: vars(given)[name] for name in shared})
+    template.set_params(penalty="auto", l1_ratio=share)
+    fitted = model_attributes(data, settings, solution.coef[0], solution.intercept[0])
+    template._publish(data.features, data.moments, **fitted | {"coef_": None, "intercept_": None})
+    path._template = template.__getstate__()
     return path

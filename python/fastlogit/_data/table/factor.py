@@ -37,6 +37,7 @@ class Factor:
     counts: Floats  # of the training rows in each slot, by weight
     has_reference: bool = False
     refuses_unseen: bool = False
+    is_converted: bool = False  # its levels are the text of intervals, dates or the like
 
     @classmethod
     def learn(cls, tally: Tally, least: float, before: Factor | None = None) -> Factor:
@@ -54,11 +55,22 @@ class Factor:
         has_pool = bool(pooled > 0 or (before and before.has_pool))
         has_missing = has_missing or not (len(own) or has_pool)  # a column needs a coefficient
         counts = np.append(weights[own], [tally.missing] * has_missing + [pooled] * has_pool)
-        return cls(plain(tally.values[own]), has_missing, has_pool, counts)
+        return cls(
+            plain(tally.values[own]), has_missing, has_pool, counts, is_converted=tally.is_converted
+        )
 
     @property
     def width(self) -> int:
         return len(self.counts) - self.has_reference
+
+    @property
+    def unseen_slot(self) -> int:
+        """The pool's, or -1."""
+        return len(self.counts) - 1 if self.has_pool else -1
+
+    @property
+    def missing_slot(self) -> int:
+        return len(self.levels) if self.has_missing else self.unseen_slot
 
     @cached_property
     def _index(self) -> LevelIndex:
@@ -80,8 +92,7 @@ class Factor:
     def slots_of(self, other: Factor, exact: bool) -> Integers:
         """For each slot of another factor, the one of this that stands for it, or -1."""
         found = self.slots(other.levels, exact)
-        pool = len(self.counts) - 1 if self.has_pool else -1
-        rest = [found[0]] * other.has_missing + [pool] * other.has_pool
+        rest = [found[0]] * other.has_missing + [self.unseen_slot] * other.has_pool
         return np.append(found[1:], np.array(rest, np.intp))
 
     def encode(self, column: Coded, name: Any, checked: bool) -> OneHot:

@@ -21,6 +21,7 @@ class Coded(NamedTuple):
     codes: Array  # -1 where the value is missing
     values: Array
     declared: bool  # the dictionary's order is the user's own
+    is_converted: bool = False  # its values are the text of intervals, dates or the like
 
 
 def _canonical(value: Any) -> Any:
@@ -54,6 +55,11 @@ def plain(values: Any) -> Array:
     # Integers turn into floats wherever one is missing.
     whole = found.dtype.kind == "f" and ((found == found.round()) & (abs(found) < 2**53)).all()
     return found.astype(np.int64) if whole else found
+
+
+def became_text(given: Any, found: Array) -> bool:
+    """Whether `plain` has made text of other things, going by the first."""
+    return len(found) > 0 and isinstance(found[0], str) and not isinstance(given[0], str)
 
 
 def is_numeric(values: Array) -> bool:

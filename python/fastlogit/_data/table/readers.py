@@ -14,7 +14,8 @@ from fastlogit._data import conversion
 from fastlogit._data.blocks import as_codes
 from fastlogit._data.conversion import is_from
 from fastlogit._data.labels import is_missing
-from fastlogit._data.table.levels import MOST_LEVELS, Coded, plain
+from fastlogit._data.records import Records
+from fastlogit._data.table.levels import MOST_LEVELS, Coded, became_text, plain
 from fastlogit._types import Array
 
 # A few long columns are worth reading one by one, so that none is copied.
@@ -81,7 +82,17 @@ class Reader:
             raise ValueError(
                 f"Column {name!r} of X has {len(values)} levels, and the limit is {MOST_LEVELS}."
             )
-        return Coded(as_codes(codes), plain(values), declared)
+        return Coded(as_codes(codes), found := plain(values), declared, became_text(values, found))
+
+
+class _Records(Reader):
+    def __init__(self, records: Records) -> None:
+        super().__init__(records.values)
+        self.labels = records.columns
+
+    def _columns(self, first: int, end: int) -> Any:
+        assert self.labels is not None
+        return Records(self.labels[first:end], self.X[:, first:end])
 
 
 class _Pandas(Reader):
@@ -230,9 +241,11 @@ def any_reader(X: Any) -> Reader:
     conversion.refuse_lazy(X, "X")
     if (reader := frame_reader(X)) is not None:
         return reader
+    if isinstance(X, Records):
+        return _Records(X)
     if conversion.is_sparse(X):
         return Reader(conversion.sparse_values(X)[0])
-    found = np.asarray(X) if not np.ma.isMaskedArray(X) else X
+    found = conversion.as_array(X) if not np.ma.isMaskedArray(X) else X
     if found.dtype.kind in "US" and not isinstance(X, np.ndarray):
         found = np.array(X, dtype=object)  # NumPy has made text of the numbers too
     conversion.check_two_dimensions(found.shape)

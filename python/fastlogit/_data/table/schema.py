@@ -12,6 +12,7 @@ from fastlogit._data.blocks import BlockMatrix
 from fastlogit._data.columns import Columns
 from fastlogit._data.table.factor import MISSING, Factor
 from fastlogit._data.table.levels import held_twice
+from fastlogit._data.table.one_row import RowEncoder
 from fastlogit._data.table.readers import Reader, Table
 from fastlogit._data.table.rules import TableRules
 from fastlogit._data.table.survey import Survey
@@ -152,6 +153,10 @@ class Schema:
 
     def encode_new(self, reader: Reader) -> BlockMatrix:
         return self.encode(Table.read(reader, self.factors), checked=True)
+
+    @cached_property
+    def row_encoder(self) -> RowEncoder:
+        return RowEncoder(self)
 
     def _filled(self, first: int, run: Any) -> tuple[Any, Any]:
         """A run of numbers without its gaps, and its part of the flags."""

@@ -26,13 +26,22 @@ class Tally:
     rows: int  # with a value, whatever their weight
     declared: bool  # the order is the user's own
     unlisted_text: bool  # so it may be no factor at all
+    is_converted: bool = False
 
     @classmethod
     def of(cls, column: Coded, weights: Floats | None, unlisted_text: bool = False) -> Tally:
         found = _core.tally(column.codes, len(column.values), weights)
         absent = found[0] if weights is None else np.count_nonzero(column.codes < 0)
         rows = len(column.codes) - int(absent)
-        return cls(column.values, found[1:], found[0], rows, column.declared, unlisted_text)
+        return cls(
+            column.values,
+            found[1:],
+            found[0],
+            rows,
+            column.declared,
+            unlisted_text,
+            column.is_converted,
+        )
 
     def merged(self, other: Tally) -> Tally:
         places = LevelIndex(self.values).find(other.values)
@@ -50,6 +59,7 @@ class Tally:
             self.rows + other.rows,
             declared,
             self.unlisted_text or other.unlisted_text,
+            self.is_converted or other.is_converted,
         )
 
 

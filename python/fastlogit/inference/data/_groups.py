@@ -105,7 +105,7 @@ class Levels:
         names = self.columns if set(columns) == set(self.columns) else list(columns)
         places = []
         for known, name in zip(self.values, names, strict=True):
-            index, (codes, values, _) = LevelIndex(known), columns[name]
+            index, (codes, values, *_) = LevelIndex(known), columns[name]
             found = np.append(index.find(index.in_own_precision(values)), -1)[codes]
             if codes.max() >= 0 > found.max() and not same_type(values, known):
                 raise ValueError(
@@ -127,7 +127,7 @@ class Groups:
     def of(cls, name: str, columns: Mapping[Any, Coded]) -> Groups:
         places: list[Array] = []
         values = []
-        for codes, own, declared in columns.values():
+        for codes, own, declared, _ in columns.values():
             if codes.min() < 0:
                 raise ValueError(f"{name} has a missing label, in row {codes.argmin()}.")
             if twice := held_twice(own):
