@@ -17,10 +17,13 @@ import timing  # noqa: F401  (first, as it resets OpenBLAS's environment)
 
 # isort: split
 import numpy as np
+import pandas as pd
 import sklearn.linear_model
 import statsmodels.api
+from sklearn.compose import make_column_transformer
 from sklearn.datasets import load_wine, make_classification
-from sklearn.preprocessing import scale
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, scale
 
 import fastlogit
 from workloads import cancer, correlated
@@ -38,6 +41,22 @@ def predict_proba(n: int, p: int, lib: ModuleType) -> Call:
     return partial(lib.LogisticRegression().fit(X[:1000], y[:1000]).predict_proba, X)
 
 
+def one_row(as_dict: bool, factors: int, lib: ModuleType) -> Call:
+    """Of 20 raw columns. scikit-learn needs an encoder for text, and a frame."""
+    X, y = correlated(1000, 20, 2, 0.0)
+    frame = pd.DataFrame(X).add_prefix("x")
+    text = list(frame)[:factors]
+    frame[text] = frame[text].round().map("level {}".format)
+    model = lib.LogisticRegression()
+    if lib is not fastlogit and factors:
+        encoder = make_column_transformer((OneHotEncoder(), text), remainder="passthrough")
+        model = make_pipeline(encoder, model)
+    predict, row = model.fit(frame, y).predict_proba, frame.iloc[0].to_dict()
+    if not as_dict:
+        return partial(predict, frame[:1])
+    return partial(predict, row) if lib is fastlogit else lambda: predict(pd.DataFrame([row]))
+
+
 def cross_validate(X: np.ndarray, y: np.ndarray, lib: ModuleType, **options: Any) -> Call:
     model = lib.LogisticRegressionCV(cv=5, scoring="neg_log_loss", **options)
     return partial(model.fit, scale(X), y)
@@ -53,6 +72,9 @@ SKLEARN, STATSMODELS = sklearn.linear_model, statsmodels.api
 CALLS: dict[str, tuple[ModuleType, Callable[[ModuleType], Call]]] = {
     "tiny-fit": (SKLEARN, tiny_fit),
     "tiny-proba": (SKLEARN, partial(predict_proba, 100, 2)),
+    "dict-proba": (SKLEARN, partial(one_row, True, 6)),
+    "row-proba": (SKLEARN, partial(one_row, False, 0)),
+    "text-row": (SKLEARN, partial(one_row, False, 6)),
     "tall-proba": (SKLEARN, partial(predict_proba, 1_000_000, 100)),
     "cancer-cv": (SKLEARN, lambda lib: cross_validate(*cancer(), lib, Cs=np.logspace(-2, 2, 9))),
     "wine-l1-cv": (

@@ -8,6 +8,7 @@ import pytest
 os.environ["MPLBACKEND"] = "Agg"
 # Test processes run side by side, and BLAS threads would fight over the cores.
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 import re
 import runpy
+from importlib.util import find_spec
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -11,7 +12,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [
     page
     for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-    if "```python" in page.read_text()
+    if "```python" in page.read_text("utf-8")
 ]
 PRINTED = {
     "demo": "converged",
@@ -41,12 +42,16 @@ def test_example(script, capsys):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
-def test_code_blocks(page):
-    blocks = re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)
-    assert blocks
-    exec(compile("\n".join(blocks), page.name, "exec"), {})
+def test_code_blocks(page, run_python):
+    code = "\n".join(re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL))
+    assert code
+    if page.name != "serving.md":
+        return exec(compile(code, page.name, "exec"), {})
+    if not all(map(find_spec, ("shap", "skops", "mlflow"))):
+        pytest.skip("needs the extra test-serving")
+    run_python(code)  # apart, as MLflow patches scikit-learn
 
 
 def test_the_api_reference_is_current():
     expected = runpy.run_path(str(ROOT / "docs/make_api.py"))["reference"]()
-    assert (ROOT / "docs/api.md").read_text() == expected, "run python docs/make_api.py"
+    assert (ROOT / "docs/api.md").read_text("utf-8") == expected, "run python docs/make_api.py"

@@ -11,11 +11,13 @@ Index count_levels(std::span<const Factor> factors) {
   return count;
 }
 
-// The effects lie one factor after another. The state is each row's weighted curvature, and then the effects.
+// The effects lie one factor after another. The state is each row's weighted curvature, and then
+// the effects.
 class FixedEffects final : public Structure {
  public:
   FixedEffects(std::vector<Factor> factors, Outcomes outcomes)
-      : Structure(std::ssize(factors[0].codes), count_levels(factors), std::ssize(factors[0].codes) + count_levels(factors)),
+      : Structure(std::ssize(factors[0].codes), count_levels(factors),
+                  std::ssize(factors[0].codes) + count_levels(factors)),
         factors_(std::move(factors)),
         outcomes_(outcomes),
         layout_(factors_) {}
@@ -54,8 +56,10 @@ class FixedEffects final : public Structure {
       terms.push_back({factor.codes.data(), std::exchange(first, first + factor.levels), weights});
     auto [gram, sides] = x.sum(weights, terms, nuisance);
     // An effect may move in proportion to its size, as under separation it has far to go.
-    const Vector damping = gradient.array() / (1 + Vector::Map(weights + rows, nuisance).array().abs());
-    const EffectsSystem system(layout_, weights, damping * double(accuracy > kFullAccuracy), x.pool);
+    const Vector damping =
+        gradient.array() / (1 + Vector::Map(weights + rows, nuisance).array().abs());
+    const EffectsSystem system(layout_, weights, damping * double(accuracy > kFullAccuracy),
+                               x.pool);
     if (out.response.size() == 0) out.response.setZero(sides.rows(), nuisance);
     system.solve(sides, out.response, accuracy);
     out.sizes = gram.diagonal();
