@@ -6,7 +6,7 @@ cd "$(dirname "$0")/.."
 work="$PWD/build/windows" python="$PWD/build/windows/python"
 packages="$python/Lib/site-packages"
 # Python gets its own C runtime, since Wine's lacks functions that NumPy needs.
-export WINEPREFIX="$work/wine" WINEDEBUG=-all WINEDLLOVERRIDES="ucrtbase=n,b;mscoree=;mshtml="
+export WINEPREFIX="$work/wine" WINEDEBUG=-all WINEDLLOVERRIDES="ucrtbase=n,b;mscoree=;mshtml=;winedbg.exe="
 for_windows() {
   pip install -q --upgrade --target "$packages" --platform win_amd64 --python-version 3.12 \
     --only-binary :all: "$@"
@@ -16,6 +16,11 @@ if [ ! -e "$work/installed" ]; then
   pip install -q "$(grep -o 'ziglang==[0-9.]*' pyproject.toml)"
   CONDA_OVERRIDE_WIN=10 micromamba create -y -q -p "$python" --platform win-64 -c conda-forge python=3.12
   rm "$python/DLLs/_wmi.pyd" # it hangs under Wine, and Python does without
+  # polars needs this library, which Wine 8 lacks.
+  echo 'int SystemFunction036(void*, unsigned long);
+    __declspec(dllexport) int ProcessPrng(void* to, unsigned long long size) { return SystemFunction036(to, size); }' \
+    >"$work/random.c"
+  python -m ziglang cc -target x86_64-windows-gnu -shared -ladvapi32 "$work/random.c" -o "$python/bcryptprimitives.dll"
   # pip reads the conditions on requirements as this system does, so Windows' own are named.
   for_windows colorama tzdata $(python -c "
 import tomllib
@@ -40,7 +45,8 @@ for_windows --no-deps "$work"/dist/*.whl
 
 export WINEPATH="$python;$python/Library/bin" PYTHONPATH=
 wineboot --init </dev/null
-# Only the levels that this processor has.
-levels="$(wine "$python/python.exe" -c "from fastlogit import _core; print(*_core.available, sep='|', end='')" </dev/null | cat)"
+# Under Wine, Python starts only if its streams are pipes.
+windows_python() { wine "$python/python.exe" "$@" </dev/null 2>&1 | cat; }
+levels="$(windows_python -c "from fastlogit import _core; print(*_core.available, sep='|', end='')")"
 ctest --test-dir "$work/build" --output-on-failure -j 2 -R "^($levels)\."
-wine "$python/python.exe" -m pytest -n 2 -p no:cacheprovider "$@" </dev/null 2>&1 | cat
+windows_python -m pytest -n 2 -p no:cacheprovider "$@"

@@ -1,6 +1,7 @@
 """Every build of the core that this processor runs, on sizes that leave vector tails."""
 
 import shutil
+import sys
 from importlib import import_module
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from numpy.testing import assert_allclose
 from scipy.special import softmax
 
 import fastlogit
-from fastlogit import LogisticRegression, _core
+from fastlogit import LogisticRegression, _core, _cpu
 from reference import make_data, newton, violation
 
 
@@ -22,6 +23,18 @@ def level(request, monkeypatch):
             monkeypatch.setattr(_core, name, value)
     assert _core.instruction_set == request.param
     return request.param
+
+
+@pytest.mark.skipif(sys.platform == "darwin", reason="AVX-512 is turned on when first used")
+def test_the_processors_sets_are_those_that_numpy_finds():
+    from numpy._core._multiarray_umath import __cpu_features__ as has
+
+    expected = [
+        "baseline",
+        *["avx2"] * (has["AVX2"] and has["FMA3"]),
+        *["avx512"] * has["AVX512_SKX"],
+    ]
+    assert _cpu.instruction_sets() == expected
 
 
 def ulps(found, exact):
@@ -87,7 +100,12 @@ def test_environment_forces_a_lower_level(run_python):
 @pytest.mark.parametrize("kept", _core.available)
 def test_a_build_of_one_level_imports(run_python, tmp_path, kept):
     others = shutil.ignore_patterns(*(f"_core_{one}.*" for one in _core.available if one != kept))
-    shutil.copytree(Path(fastlogit.__file__).parent, tmp_path / "fastlogit", ignore=others)
+    shutil.copytree(
+        Path(fastlogit.__file__).parent,
+        tmp_path / "fastlogit",
+        ignore=others,
+        copy_function=shutil.copyfile,
+    )
     code = "import fastlogit; fastlogit.show_config()"
     printed = run_python(code, PYTHONPATH=str(tmp_path), FASTLOGIT_ISA="")
     assert f"instruction set: {kept} (available: {kept})" in printed

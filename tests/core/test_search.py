@@ -1,5 +1,7 @@
 """A fixed slice of the random search, and checks that its judge finds faults."""
 
+from collections import ChainMap
+
 import numpy as np
 import pytest
 from sklearn.exceptions import ConvergenceWarning
@@ -7,8 +9,8 @@ from sklearn.exceptions import ConvergenceWarning
 from fastlogit import SeparationWarning
 from reference import make_data, objective
 from search.problems import Problem
-from search.process import run_apart
-from search.trial import fit, verdict
+from search.process import CAN_FORK, run_apart
+from search.trial import fit, trial, verdict
 
 SEEDS = [
     *range(300, 312),
@@ -31,7 +33,8 @@ SEEDS = [
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_drawn_problem_has_no_fault(seed):
-    findings = run_apart(seed, None, 600)
+    # A fresh interpreter for each would take longer than the fits.
+    findings = run_apart(seed, None, 600) if CAN_FORK else dict(ChainMap(*trial(seed)))
     assert "fault" not in findings, findings
     assert findings["stop"] in ("converged", "rounding", "separated")
 

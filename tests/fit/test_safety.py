@@ -36,7 +36,7 @@ def test_ctrl_c_ends_an_endless_fit(run_python, model):
         noise = rng.standard_normal((20000, 20))
         X, y = noise[:, :1] + 1e-5 * noise, noise[:, 1] + rng.logistic(size=20000) > 0
         model = {model}
-        threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT)).start()
+        threading.Timer(0.5, signal.raise_signal, (signal.SIGINT,)).start()
         try:
             model.fit(X, y)
         except KeyboardInterrupt:

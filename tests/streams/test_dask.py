@@ -1,5 +1,4 @@
 import os
-import signal
 
 import dask.array as da
 import dask.dataframe as dd
@@ -243,7 +242,7 @@ def test_a_worker_is_killed_during_the_fit(on_cluster, tmp_path):
             with open(tmp_path / "reads", "a") as log:
                 print(os.getpid(), file=log)
             if len((tmp_path / "reads").read_text().split()) == 3:
-                os.kill(os.getpid(), signal.SIGKILL)
+                os._exit(1)
         return block
 
     model = LogisticRegression().fit(
