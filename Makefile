@@ -33,7 +33,8 @@ test-windows: $(VENV)/build-tools
 # The Linux wheel, checked by auditwheel, and run where no compiler can be found.
 wheel: $(VENV)/build-tools
 	rm -rf $(BUILD)/release && $(BIN)/pip install -q auditwheel patchelf
-	$(BIN)/pip wheel -q --no-deps -w $(BUILD)/release .
+	$(BIN)/pip wheel -q --no-deps --no-build-isolation -C build-dir=$(BUILD)/wheel \
+		-C cmake.define.FASTLOGIT_LEVELS=all -w $(BUILD)/release .
 	$(BIN)/auditwheel repair -w wheelhouse $(BUILD)/release/*.whl
 	$(PYTHON) -m venv $(BUILD)/release/venv
 	$(BUILD)/release/venv/bin/pip install -q --only-binary :all: $$(ls -t wheelhouse/*.whl | head -1)

@@ -53,6 +53,7 @@ jobs:
         with:
           path: dist
           merge-multiple: true
+      - run: test -e "dist/fastlogit-${GITHUB_REF_NAME#v}.tar.gz" # the tag is the version
       - run: gh release create "$GITHUB_REF_NAME" dist/* --draft --verify-tag --title "$GITHUB_REF_NAME" --notes "See CHANGELOG.md."
         env:
           GH_TOKEN: ${{ github.token }}

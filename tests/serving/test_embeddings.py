@@ -99,10 +99,15 @@ def test_a_column_of_lists_is_its_numbers():
         )
     row = {"kind": "a", "emb": X[0], "n": X[0, 0] ** 2}
     assert_allclose(model.predict_proba(row), model.predict_proba(flat[:1]))
+    assert_allclose(model.contributions(row), shares[:1])
+    with pytest.raises(ValueError, match="needs their names"):
+        LogisticRegression(categorical_features=[2]).fit(frame, y)
 
 
 @pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame, pa.table])
-@pytest.mark.parametrize("lists", [[[1.0, 2.0], [3.0]], [[1.0], None], [["a"], ["b"]], [[], []]])
+@pytest.mark.parametrize(
+    "lists", [[[1.0, 2.0], [3.0]], [[1.0], None], [None, [1.0]], [["a"], ["b"]], [[], []]]
+)
 def test_uneven_lists_are_refused(make, lists):
     with pytest.raises(ValueError, match="'emb' of X holds lists"):
         LogisticRegression().fit(make({"emb": lists}), [0, 1])

@@ -1,6 +1,7 @@
 """Dicts and one-row frames give what a long frame does."""
 
 from decimal import Decimal
+from enum import Enum
 
 import numpy as np
 import pandas as pd
@@ -39,6 +40,7 @@ def test_values_of_any_type(table):
     for changes in (
         {"age": Decimal(31), "code": 3.0},
         {"age": np.float32(31), "code": np.int8(3), "job": np.str_("fixed"), "select": 1},
+        {"job": Enum("Job", {"steady": "fixed"}, type=str).steady},
         {'in"come`\\': pd.NA},
         {'in"come`\\': np.float64("nan")},
     ):

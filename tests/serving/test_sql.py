@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+from contextlib import closing
 
 import numpy as np
 import pandas as pd
@@ -119,4 +120,27 @@ def test_thousands_of_terms(database):
     database.check(
         LogisticRegression(categorical_features=["id"], C=0.01).fit(X, rng.random(6000) < 0.5),
         X[:2],
+    )
+
+
+def test_levels_that_a_database_holds_otherwise(database):
+    k = np.arange(90) % 3
+    X = pd.DataFrame({"rate": np.array([0.1, 0.2, np.inf])[k]})
+    X["at"] = pd.Timestamp("2020-01-01 03:00") + pd.to_timedelta(k * 250, "ms")
+    model = LogisticRegression(categorical_features=list(X)).fit(
+        X.astype({"rate": np.float32}), k == 1
+    )
+    database.store(X)
+    database.check(model, X)
+
+
+def test_sqlite_takes_text_in_a_column_of_numbers_for_a_gap():
+    model = LogisticRegression(missing="indicator").fit(
+        pd.DataFrame({"x": [1, 2, np.nan]}), [0, 1, 1]
+    )
+    with closing(sqlite3.connect(":memory:")) as connection:
+        rows = "SELECT '' AS x UNION ALL SELECT 'n/a' UNION ALL SELECT '2.5'"
+        found = connection.execute(f"SELECT {model.to_sql('sqlite')} FROM ({rows})").fetchall()
+    assert_allclose(
+        np.ravel(found), model.predict_proba([{"x": None}, {"x": None}, {"x": 2.5}])[:, 1]
     )

@@ -12,9 +12,8 @@ def test_a_pipeline_of_stock_steps_predicts_alike(fitted):
     stock = model.to_sklearn()
     assert type(stock) is Pipeline
     assert "fastlogit" not in str([type(one) for one in stock.get_params().values()])
-    with_none = new.astype({"job": object})
-    with_none.loc[new["job"].isna(), "job"] = None
-    for rows in (new, with_none):
+    with_none = new.astype(object).where(new.notna(), None)
+    for rows in (new, with_none, new.convert_dtypes()):
         assert_allclose(stock.predict_proba(rows), model.predict_proba(new), rtol=1e-10)
     assert_array_equal(stock.predict(new), model.predict(new))
 
@@ -46,3 +45,10 @@ def test_arrays_and_levels_that_it_cannot_match(table):
     assert_allclose(model.to_sklearn().predict_proba(values), model.predict_proba(values))
     with pytest.raises(ValueError, match=r"'band' holds intervals"):
         LogisticRegression().fit(pd.DataFrame({"band": pd.cut(X["age"], 3)}), y).to_sklearn()
+
+
+@pytest.mark.parametrize("types", [(np.float32, float), (float, np.float32)])
+def test_float_levels_in_either_precision(types):
+    rates, y = pd.DataFrame({"rate": np.arange(90) % 3 / 10 + 0.1}).round(1), np.arange(90) % 3 == 1
+    model = LogisticRegression(categorical_features=["rate"]).fit(rates.astype(types[0]), y)
+    assert_array_equal(model.to_sklearn().predict(rates.astype(types[1])), y)

@@ -80,8 +80,8 @@ def as_array(data: Any) -> Array:
     )
 
 
-def refuse_lazy(data: object, name: str) -> None:
-    """And whatever else is not in this process's memory."""
+def require_in_memory(data: object, name: str) -> None:
+    """Refuses paths, lazy frames and data on other devices, each with what to do."""
     if name in ("X", "The data") and isinstance(data, str | os.PathLike):
         raise ValueError(
             f"{name} is a path or other text. Read the file first, as with pandas.read_parquet or "

@@ -11,6 +11,7 @@ from fastlogit import _core
 from fastlogit._data import conversion
 from fastlogit._data.blocks import BlockMatrix
 from fastlogit._data.columns import Columns
+from fastlogit._data.records import is_records
 from fastlogit._types import Array, Flags, Floats, Integers
 
 # Squares of larger entries, summed, would overflow.
@@ -93,7 +94,11 @@ class Design:
             self.sparse = self.in_blocks = True
             self.single = False
         else:
-            conversion.refuse_lazy(X, "X")
+            conversion.require_in_memory(X, "X")
+            if is_records(X):
+                raise ValueError(
+                    "Only an estimator's predictions take dicts. Make a data frame of them."
+                )
             self.labels = conversion.column_labels(X)
             X = conversion.from_frame(X)
             self.sparse = conversion.is_sparse(X)

@@ -37,13 +37,22 @@ def _from_polars(column: Any, name: Any) -> Array:
 
 def _from_objects(column: Any, name: Any) -> Array:
     try:
-        return np.stack([as_array(one) for one in column])
-    except ValueError:
+        found = np.stack([as_array(one) for one in column])
+        return found.astype(float) if found.dtype == object else found  # None is a missing number
+    except (TypeError, ValueError):
         raise _uneven(name) from None
 
 
 def _is_arrow_list(dtype: Any) -> bool:
     return "list" in str(dtype).partition("<")[0]
+
+
+def _holds_lists(objects: Array) -> bool:
+    present = (
+        one for one in objects if one is not None and not (type(one) is float and one != one)
+    )
+    first = next(present, None)
+    return isinstance(first, list) or getattr(first, "ndim", 0) == 1
 
 
 def _lists(X: Any) -> dict[int, tuple[Any, Array]]:
@@ -65,16 +74,9 @@ def _lists(X: Any) -> dict[int, tuple[Any, Array]]:
                 X.columns[at],
                 _from_arrow(X.iloc[:, at].array.__arrow_array__(), X.columns[at]),
             )
-        elif isinstance(dtype, np.dtype) and (
-            isinstance(first := X.iat[0, at], list) or getattr(first, "ndim", 0) == 1
-        ):
+        elif isinstance(dtype, np.dtype) and _holds_lists(X.iloc[:, at].to_numpy()):
             found[at] = X.columns[at], _from_objects(X.iloc[:, at], X.columns[at])
     return found
-
-
-def list_widths(X: Any) -> dict[int, int]:
-    """Of the columns of lists, by position."""
-    return {at: values.shape[1] for at, (_, values) in _lists(X).items()}
 
 
 def spread_lists(X: Any) -> Any:

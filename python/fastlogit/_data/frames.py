@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fastlogit._data.conversion import column_labels, is_from, refuse_lazy
+from fastlogit._data.conversion import column_labels, is_from, require_in_memory
 from fastlogit._data.embeddings import spread_lists
 from fastlogit._data.labels import is_missing
 from fastlogit._exceptions import listed
@@ -51,7 +51,7 @@ def take_named(X: Any, **beside: Any) -> tuple[Any, list[Any], list[str]]:
     values, taken = [], []
     for name, given in beside.items():
         if wanted := named_columns(given, name):
-            refuse_lazy(X, "X")
+            require_in_memory(X, "X")
             check_named(X, name, wanted)
             columns = [X[one] for one in wanted]
             given = columns[0] if isinstance(given, str) else np.column_stack(columns)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from fastlogit._data.conversion import as_array, column_labels, has_nulls, refuse_lazy
+from fastlogit._data.conversion import as_array, column_labels, has_nulls, require_in_memory
 from fastlogit._exceptions import listed, warn
 from fastlogit._types import Array, Floats, Integers
 
@@ -26,7 +26,7 @@ def label_array(y: Any, rows: int) -> Array:
     if np.ma.isMaskedArray(y) and np.ma.is_masked(y):
         raise ValueError("Input y contains masked labels. Drop those rows.")
     if type(y) is not np.ndarray:
-        refuse_lazy(y, "y")
+        require_in_memory(y, "y")
         if has_nulls(y):
             raise ValueError("Input y contains NaN or another missing label. Drop those rows.")
     labels = as_array(y)
@@ -129,7 +129,7 @@ def check_class_count(classes: Array, rows: int) -> None:
 
 
 def numbers(values: Any, name: str) -> Floats:
-    refuse_lazy(values, name)
+    require_in_memory(values, name)
     if has_nulls(values):
         raise ValueError(f"{name} contains NaN or another missing value.")
     try:

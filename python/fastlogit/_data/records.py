@@ -14,7 +14,8 @@ from fastlogit._types import Array
 
 def is_records(X: Any) -> bool:
     is_list = isinstance(X, list | tuple) and len(X) > 0
-    return isinstance(X[0] if is_list else X, Mapping)
+    first = X[0] if is_list else X
+    return isinstance(first, Mapping) and not hasattr(first, "shape")  # as a DOK matrix is one
 
 
 def element_names(name: Any, length: int) -> list[str]:
@@ -30,7 +31,9 @@ def _flat(row: Any, wanted: Collection[Any]) -> Mapping[Any, Any]:
         return row
     flat = dict(row)
     for name in lists:
-        values = np.ravel(flat.pop(name))
+        if np.ndim(given := flat.pop(name)) == 0:
+            raise ValueError(f"{name!r} held a list of numbers in the fit, and now has {given!r}.")
+        values = np.ravel(given)
         flat.update(zip(element_names(name, len(values)), values, strict=True))
     return flat
 

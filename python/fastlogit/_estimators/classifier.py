@@ -11,9 +11,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fastlogit import _core
 from fastlogit._data.columns import Columns
-from fastlogit._data.conversion import column_labels, is_dask, is_from, is_sparse, refuse_lazy
+from fastlogit._data.conversion import column_labels, is_dask, is_from, is_sparse, require_in_memory
 from fastlogit._data.design import Design, Moments, feature_names
-from fastlogit._data.embeddings import list_widths, spread_lists
+from fastlogit._data.embeddings import spread_lists
 from fastlogit._data.frames import check_same_labels, named_columns, take_named, without_columns
 from fastlogit._data.labels import output_classes, row_offsets, row_weights, scored_labels
 from fastlogit._data.records import Records, is_records
@@ -165,7 +165,7 @@ class LinearClassifier(Stored, ClassifierMixin, BaseEstimator):
 
     def _matching(self, X: Any) -> Any:
         if type(X) is not np.ndarray or hasattr(self, "feature_names_in_"):
-            refuse_lazy(X, "X")
+            require_in_memory(X, "X")
             X = spread_lists(without_columns(self._as_table(X), self._named))
             self._check_names(X)
         return X
@@ -318,12 +318,7 @@ class LinearClassifier(Stored, ClassifierMixin, BaseEstimator):
         design, offsets = self._rows(X, offset, coef.shape[1])
         # This refuses the rows that have no score.
         self._linked(_core.Prediction.scores, design, offsets, coef, self._intercepts(len(coef)))
-        schema = self._described()
-        names, owners = schema.variables(), schema.owners()
-        given = without_columns(X, [*self._named, *named_columns(offset, "offset")])
-        if (widths := list_widths(given)) and (labels := column_labels(given)):
-            spans = [widths.get(at, 1) for at in range(len(labels))]
-            names, owners = labels, np.repeat(np.arange(len(labels)), spans)[owners]
+        names, owners = contributions.input_columns(self._described(), X)
         rest = {} if offsets is None else {"offset": offsets.T}
         rest["baseline"] = self._intercepts(len(coef)) + (coef * means).sum(axis=1)
         index = X.index if is_from("pandas", X, "DataFrame") else None
@@ -365,7 +360,7 @@ class LinearClassifier(Stored, ClassifierMixin, BaseEstimator):
     def to_sql(self, dialect: str = "postgresql", *, offset: Any = None) -> Any:
         """An SQL expression for the second class's probability, on the raw columns.
 
-        With more than two classes, a dict of one for each. A row that Python refuses gets NULL.
+        With more than two classes, a dict of one for each. A gap that Python refuses gives NULL.
 
         Parameters
         ----------

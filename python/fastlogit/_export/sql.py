@@ -1,4 +1,4 @@
-"""A model's probabilities as SQL expressions of the raw columns. What Python refuses is NULL."""
+"""A model's probabilities as SQL expressions of the raw columns."""
 
 from __future__ import annotations
 
@@ -89,8 +89,15 @@ class SqlWriter:
             return [sql.number(level) if kind == "f" else str(int(level))]
         if isinstance(level, bytes):
             return [sql.blob(level)]
-        is_day = factor.is_converted and re.fullmatch(r"\d{4}-\d\d-\d\d", str(level))
-        return [sql.text(f"{level}{end}") for end in ["", *[" 00:00:00"] * bool(is_day)]]
+        texts = [str(level)]
+        # A database writes midnight in full, and a fraction of a second without its last zeros.
+        if factor.is_converted and re.fullmatch(r"\d{4}-\d\d-\d\d", texts[0]):
+            texts.append(f"{level} 00:00:00")
+        elif factor.is_converted and re.search(r":\d\d\.\d*0$", texts[0]):
+            texts.append(texts[0].rstrip("0"))
+        elif factor.is_converted and re.fullmatch(r"\d\d:\d\d:\d\d", texts[0]):
+            texts.append(f"{level}.000000")
+        return [sql.text(one) for one in texts]
 
     def _levels(self, column: str, factor: Factor, by_slot: Floats) -> str:
         sql, kind = self.dialect, factor.levels.dtype.kind
@@ -111,7 +118,7 @@ class SqlWriter:
         rest = f"CASE WHEN {absent} THEN {effect(factor.missing_slot)} ELSE {unseen} END"
         cases = [
             f"WHEN {spelt} THEN {effect(slot)}"
-            for slot, level in enumerate(factor.levels.tolist())
+            for level, slot in zip(*(own.tolist() for own in factor.spellings()), strict=True)
             for spelt in self._spellings(level, factor)
             if spelt is not None and effect(slot) != unseen
         ]

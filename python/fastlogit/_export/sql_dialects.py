@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 _LARGEST_EXPONENT = 690  # e to this, times the most classes, is still a double
@@ -11,6 +12,7 @@ class Dialect:
     """PostgreSQL's, which the others amend."""
 
     double, quote, character = "DOUBLE PRECISION", '"', "CHR"
+    infinity = "CAST('Infinity' AS DOUBLE PRECISION)"
 
     def name(self, label: Any) -> str:
         if not (text := str(label)) or "\0" in text:
@@ -30,6 +32,8 @@ class Dialect:
 
     def number(self, value: float) -> str:
         """With an exponent, or DuckDB would take it for a short decimal."""
+        if math.isinf(value):
+            return "-" * (value < 0) + self.infinity
         text = repr(float(value))
         return text if "e" in text else f"{text}e0"
 
@@ -72,9 +76,15 @@ class _DuckDB(_Lenient):
 class _SQLite(_Lenient):
     # In double quotes, the name of a column that is not there would be read as text.
     double, quote, character = "REAL", "`", "CHAR"
+    infinity = "9e999"
 
     def blob(self, value: bytes) -> str:
         return f"X'{value.hex()}'"
+
+    def as_double(self, column: str, may_be_boolean: bool = False) -> str:
+        """Any column may hold text. Unless it spells a number, that counts as missing, not as 0."""
+        number = f"CAST({column} AS REAL)"
+        return f"CASE WHEN {number} = {column} OR TYPEOF({column}) = 'integer' THEN {number} END"
 
     def as_text(self, column: str) -> str:
         return f"{super().as_text(column)} COLLATE BINARY"

@@ -18,6 +18,8 @@ from fastlogit._exceptions import import_extra
 from fastlogit._export.linear_model import LinearModel
 from fastlogit._types import Array, Floats
 
+_NA = "\0pandas.NA"  # it holds the place of that, which an encoder can match but not be fitted with
+_NO_LEVEL = 2**53
 _BEYOND = 3e38  # any entry, but within float32
 
 
@@ -61,9 +63,7 @@ def _numbers(model: LinearModel) -> Iterator[_Step]:
     yield _Step("numbers", SimpleImputer(), own, schema.means[own].tolist(), coef)
     if flagged := schema.flagged.tolist():
         # MissingIndicator has no converter.
-        flags = make_pipeline(
-            SimpleImputer(strategy="constant", fill_value=_BEYOND), Binarizer(threshold=_BEYOND / 2)
-        )
+        flags = make_pipeline(SimpleImputer(), Binarizer(threshold=_BEYOND / 2))
         yield _Step(
             "flags",
             flags,
@@ -82,27 +82,38 @@ def _factor(model: LinearModel, at: int) -> _Step:
             "scikit-learn would not match with the model's levels. Make it text with astype(str), "
             "and fit again."
         )
-    levels, slots = factor.levels, list(range(len(factor.levels)))
-    is_text, steps = levels.dtype.kind == "O" or not len(levels), []
-    if not is_text:
-        levels = np.sort(
-            levels.astype(float) if factor.has_missing or levels.dtype.kind == "b" else levels
+    name, steps = model.schema.inputs.name(at), []
+    levels, slots = factor.spellings()
+    is_text = levels.dtype.kind == "O" or not len(levels)
+    if is_text and len({isinstance(level, str) for level in levels}) > 1:
+        raise ValueError(
+            f"Column {name!r} has both text and other levels, which scikit-learn cannot encode."
         )
-        slots = np.argsort(factor.levels).tolist()
-    if factor.has_missing and is_text:
-        levels, slots = np.array([*levels, None, np.nan], object), slots + [factor.missing_slot] * 2
+    if not is_text:
+        levels, slots = levels[order := np.argsort(levels)], slots[order]
+        levels = levels.astype(float) if levels.dtype.kind == "b" else levels
+    if is_text and (factor.has_missing or not len(levels)):
+        levels = np.array([*levels, None, _NA, np.nan], object)
+        slots = np.append(slots, [factor.missing_slot] * 3)
     elif factor.has_missing:
-        # ONNX has no NaN category, and takes numeric ones as integers.
-        levels, slots = np.append(levels, 2.0**62), [*slots, factor.missing_slot]
-        steps.append(SimpleImputer(strategy="constant", fill_value=levels[-1]))
-    elif not len(levels):
-        levels, slots = np.array([None], object), [factor.missing_slot]
+        if np.abs(levels).max() >= _NO_LEVEL:
+            raise ValueError(
+                f"Column {name!r} has gaps, and levels too large for a float. Make it text."
+            )
+        # ONNX has no NaN category. The mean of the example is this one.
+        levels, slots = np.append(levels, float(_NO_LEVEL)), np.append(slots, factor.missing_slot)
+        steps.append(SimpleImputer())
     refuses = factor.refuses_unseen and not factor.has_pool
     encoder = OneHotEncoder(categories=[levels], handle_unknown="error" if refuses else "ignore")
     unseen = by_slot[:, factor.unseen_slot]
     transformer = make_pipeline(*steps, encoder) if steps else encoder
     return _Step(
-        f"factor{at}", transformer, [at], [levels[0]], by_slot[:, slots] - unseen[:, None], unseen
+        f"factor{at}",
+        transformer,
+        [at],
+        [levels[-1] if steps else levels[0]],
+        by_slot[:, slots] - unseen[:, None],
+        unseen,
     )
 
 
@@ -116,6 +127,13 @@ def pipeline(model: LinearModel) -> Any:
     columns = ColumnTransformer(
         [(step.name, step.transformer, [keys[at] for at in step.positions]) for step in steps]
     )
+    for name, own in columns.fit(example).named_transformers_.items():
+        if name == "flags":
+            own[0].statistics_[:] = _BEYOND  # a constant imputer would not take None for a gap
+        elif isinstance(own, OneHotEncoder) and own.categories_[0].dtype == object:
+            own.categories_ = [
+                np.where(own.categories_[0] == np.array(_NA, object), pd.NA, own.categories_[0])
+            ]
     coef = np.hstack([step.coef for step in steps]).astype(float)
     last = classifier(model, coef, model.intercept + sum(step.constant for step in steps), None)
-    return Pipeline([("columns", columns.fit(example)), ("model", last)])
+    return Pipeline([("columns", columns), ("model", last)])

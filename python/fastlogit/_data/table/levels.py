@@ -28,6 +28,8 @@ def _canonical(value: Any) -> Any:
     """A number or text, the same for equal values whichever library holds them."""
     if isinstance(value, Real | np.bool_):
         return value.item() if isinstance(value, np.generic) else value
+    if isinstance(value, str):
+        return str.__str__(value)  # an enum's own text, and not its name
     if isinstance(value, Decimal):
         return int(value) if value == value.to_integral_value() else float(value)
     if isinstance(value, datetime) and value.tzinfo is not None:

@@ -238,7 +238,7 @@ def frame_reader(X: Any) -> Reader | None:
 
 
 def any_reader(X: Any) -> Reader:
-    conversion.refuse_lazy(X, "X")
+    conversion.require_in_memory(X, "X")
     if (reader := frame_reader(X)) is not None:
         return reader
     if isinstance(X, Records):

@@ -64,6 +64,11 @@ class TableRules:
         if is_from("pandas", given, "Series") and given.dtype.kind == "b":
             given = given if is_positional(list(given.index)) else given.index[given]
         keys = list(given) if np.iterable(given) and not isinstance(given, str) else [given]
+        is_spread = any(str(label).endswith("[0]") for label in columns.labels or ())
+        if is_spread and not all(isinstance(key, str) for key in keys):
+            raise ValueError(
+                f"A column of lists shifts the others' positions, so {name} needs their names."
+            )
         if not (keys and all(isinstance(key, bool | np.bool_) for key in keys)):
             return {position_of(key, columns, name) for key in keys}
         if len(keys) != columns.total:

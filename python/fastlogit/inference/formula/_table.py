@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from fastlogit._data.conversion import is_from, pandas_categoricals, refuse_lazy
+from fastlogit._data.conversion import is_from, pandas_categoricals, require_in_memory
 from fastlogit._exceptions import import_extra, listed
 
 pd = import_extra("pandas", "formula")
@@ -53,7 +53,7 @@ def _from_arrow(table: Any) -> Any:
 
 def as_frame(data: Any) -> Any:
     """A pandas frame of any table, or of one row."""
-    refuse_lazy(data, "The data")
+    require_in_memory(data, "The data")
     if is_from("polars", data, "DataFrame"):
         return pd.DataFrame({column.name: _from_polars(column) for column in data})
     if is_from("pyarrow", data, "Table", "RecordBatch"):
