@@ -84,8 +84,8 @@ search-sanitized: $(INSTALLED)
 
 $(VENV)/build-tools: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install -q cmake ninja $$($(BIN)/python -c \
-		'import tomllib; print(*tomllib.load(open("pyproject.toml", "rb"))["build-system"]["requires"])')
+	$(BIN)/python -c 'import tomllib; print(*tomllib.load(open("pyproject.toml", "rb"))["build-system"]["requires"], sep="\n")' \
+		| $(BIN)/pip install -q cmake ninja -r /dev/stdin
 	touch $@
 
 $(INSTALLED): $(VENV)/build-tools $(SOURCES)
