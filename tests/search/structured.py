@@ -229,13 +229,16 @@ def verdict(problem: Problem, result: Any, warned: list[type[Warning]]) -> dict[
 def trial(seed: int) -> Iterator[dict[str, Any]]:
     problem = draw(seed)
     yield {"problem": str(problem)}
-    if not reference.varying_rows(problem.y, problem.factors).any():
-        return
+    varies = reference.varying_rows(problem.y, problem.factors).any()
     try:
         model = problem.model()
     except ValueError:  # which is right only if the effects alone separate every row
-        rows = _informative(problem)
-        yield {} if not len(_held(_margins(rows, rows.X[:, :0])).data) else {"fault": "refused"}
+        rows = _informative(problem) if varies else None
+        held = rows is not None and len(_held(_margins(rows, rows.X[:, :0])).data)
+        yield {"fault": "refused"} if held else {"stop": "separated"}
+        return
+    if not varies:
+        yield {"fault": "accepted, though no group's outcome varies"}
         return
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
