@@ -15,7 +15,7 @@ INSTALL := $(BIN)/pip install --no-build-isolation -C build-dir=$(BUILD)/wheel \
 CONFIGURE := $(BIN)/cmake -G Ninja -DFASTLOGIT_WERROR=ON \
 	-DCMAKE_PREFIX_PATH="$$($(BIN)/python -c 'import site; print(site.getsitepackages()[0])')"
 
-.PHONY: demo test test-core test-clang test-windows wheel lint harness sanitize search search-sanitized
+.PHONY: demo docs test test-core test-clang test-windows wheel lint harness sanitize search search-sanitized
 
 demo: $(INSTALLED)
 	$(BIN)/python examples/demo.py
@@ -39,6 +39,11 @@ wheel: $(VENV)/build-tools
 	$(PYTHON) -m venv $(BUILD)/release/venv
 	$(BUILD)/release/venv/bin/pip install -q --only-binary :all: $$(ls -t wheelhouse/*.whl | head -1)
 	env -i PATH= $(BUILD)/release/venv/bin/python examples/demo.py
+
+# The manual as a site with search, in build/site. A broken link fails it.
+docs: $(INSTALLED)
+	$(INSTALL) -q ".[docs]"
+	$(BIN)/mkdocs build --strict
 
 SEEDS ?= 0:3000
 search: $(INSTALLED)

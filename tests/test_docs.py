@@ -1,4 +1,4 @@
-"""The examples and the manual's code run, and the API reference is current."""
+"""The examples and the manual's code run, and the API reference is whole."""
 
 import re
 import runpy
@@ -7,6 +7,8 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 import pytest
+
+import fastlogit
 
 ROOT = Path(__file__).parents[1]
 PAGES = [
@@ -52,6 +54,7 @@ def test_code_blocks(page, run_python):
     run_python(code)  # apart, as MLflow patches scikit-learn
 
 
-def test_the_api_reference_is_current():
-    expected = runpy.run_path(str(ROOT / "docs/make_api.py"))["reference"]()
-    assert (ROOT / "docs/api.md").read_text("utf-8") == expected, "run python docs/make_api.py"
+def test_the_api_reference_lists_every_public_name():
+    listed = re.findall(r"^::: fastlogit\.(.+)", (ROOT / "docs/api.md").read_text("utf-8"), re.M)
+    public = [*fastlogit.__all__, *(f"plot.{name}" for name in fastlogit.plot.__all__)]
+    assert sorted(listed) == sorted(public)
