@@ -44,6 +44,7 @@ _PYTHON_HOST_PLATFORM=win-amd64 SETUPTOOLS_EXT_SUFFIX=.cp312-win_amd64.pyd \
 for_windows --no-deps "$work"/dist/*.whl
 
 export WINEPATH="$python;$python/Library/bin" PYTHONPATH=
+export JOBLIB_MULTIPROCESSING=0 # under Wine its workers hang, even with scikit-learn's own estimators
 wineboot --init </dev/null
 # Under Wine, Python starts only if its streams are pipes.
 windows_python() { wine "$python/python.exe" "$@" </dev/null 2>&1 | cat; }

@@ -191,6 +191,8 @@ def test_a_search_scores_a_collection():
 
 @pytest.fixture(scope="module")
 def client():
+    if "WINEPREFIX" in os.environ and os.name == "nt":
+        pytest.skip("a cluster of processes does not start under Wine")
     with (
         LocalCluster(
             n_workers=2,
