@@ -51,6 +51,7 @@ def test_code_blocks(page, run_python):
         return exec(compile(code, page.name, "exec"), {})
     if not all(map(find_spec, ("shap", "skops", "mlflow"))):
         pytest.skip("needs the extra test-serving")
+    pytest.importorskip("skl2onnx", exc_type=ImportError)  # it lags scikit-learn
     run_python(code)  # apart, as MLflow patches scikit-learn
 
 

@@ -4,7 +4,6 @@ import numpy as np
 import onnxruntime
 import pandas as pd
 import pytest
-import skl2onnx
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import linear_model
 from sklearn.calibration import CalibratedClassifierCV
@@ -112,6 +111,7 @@ def test_export_to_onnx(model, classes, names):
     assert_allclose(stock.predict_proba(X), model.predict_proba(X))
     assert_array_equal(stock.predict(X), model.predict(X))
 
+    skl2onnx = pytest.importorskip("skl2onnx", exc_type=ImportError)  # it lags scikit-learn
     single = X.astype(np.float32)
     graph = skl2onnx.to_onnx(stock, single[:1], options={id(stock): {"zipmap": False}})
     labels, chances = onnxruntime.InferenceSession(graph.SerializeToString()).run(

@@ -19,7 +19,8 @@ def test_a_pipeline_of_stock_steps_predicts_alike(fitted):
 
 
 def test_it_runs_as_onnx(fitted):
-    runtime, converter = pytest.importorskip("onnxruntime"), pytest.importorskip("skl2onnx")
+    runtime = pytest.importorskip("onnxruntime")
+    converter = pytest.importorskip("skl2onnx", exc_type=ImportError)  # it lags scikit-learn
     from skl2onnx.common.data_types import FloatTensorType, StringTensorType
 
     model, new = fitted
