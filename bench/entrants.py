@@ -37,14 +37,14 @@ def sklearn_like(module: str, w: Workload, **options: Any) -> Fit:
     return lambda tol: _fitted(model(**options, **_limits(tol)), w.X, w.y)
 
 
-def liblinear(kind: int, w: Workload) -> Fit:
+def liblinear(kind: int, w: Workload, threads: int = 2) -> Fit:
     from liblinear.liblinearutil import problem, train
 
     data = problem(w.y.astype(float), sp.csr_matrix(w.X, dtype=float), bias=1)
 
     def fit(tol: float | None) -> tuple[Any, Any]:
         eps = "" if tol is None else f"-e {tol}"
-        model = train(data, f"-q -s {kind} -c {w.C} -B 1 -R -m 2 {eps}")
+        model = train(data, f"-q -s {kind} -c {w.C} -B 1 -R -m {threads} {eps}")
         weights = np.ctypeslib.as_array(model.w, (w.X.shape[1] + 1,)).copy()
         weights *= 1 if model.get_labels()[0] == 1 else -1
         return weights[:-1], weights[-1]
