@@ -1,6 +1,9 @@
 #include "bindings/common.hpp"
 #include "design/categorical.hpp"
+#include "design/compact.hpp"
+#include "design/distinct_rows.hpp"
 #include "objective/predict.hpp"
+#include "policy/storage.hpp"
 
 namespace fastlogit::bindings {
 namespace {
@@ -94,6 +97,37 @@ DesignHandle joined(const std::vector<DesignHandle>& blocks) {
   return {join_columns(std::move(views)), arrays};
 }
 
+std::optional<DesignHandle> compacted(const DesignHandle& x, const std::optional<Strategy>& forced,
+                                      int threads) {
+  const auto copy = released(threads, [&](ThreadPool& pool) {
+    return suits_compacting(*x.view, forced.value_or(Strategy()))
+               ? compact(*x.view, kMostCompactBlocks, pool)
+               : nullptr;
+  });
+  return copy ? std::optional(DesignHandle{copy, py::none()}) : std::nullopt;
+}
+
+py::object merged_rows(const DesignHandle& x, const Doubles& targets, const MaybeDoubles& weights,
+                       bool long_fit, const std::optional<Strategy>& forced, int threads) {
+  const Index rows = x.view->shape.rows;
+  const Outcomes outcomes{checked(targets, rows, "targets"), checked(weights, rows, "weights")};
+  const DistinctRows found = released(threads, [&](ThreadPool& pool) {
+    const Index most =
+        most_merged_rows(*x.view, outcomes.targets, long_fit, forced.value_or(Strategy()));
+    return most ? distinct_rows(*x.view, outcomes.targets, outcomes.weights, most, pool)
+                : DistinctRows();
+  });
+  if (found.rows.empty()) return py::none();
+  return py::make_tuple(py::array_t<Index>(std::ssize(found.rows), found.rows.data()),
+                        to_array(found.weights));
+}
+
+py::array_t<bool> dense_columns(const DesignHandle& x) {
+  py::array_t<bool> flags(x.view->shape.columns);
+  for (Index j = 0; j < flags.size(); ++j) flags.mutable_data()[j] = x.view->is_dense(j);
+  return flags;
+}
+
 // The total weight, and a table with rows of means, variances, lowest and highest values.
 using MomentsTuple = std::pair<double, Doubles>;
 
@@ -154,6 +188,11 @@ void bind_matrix(py::module_& module) {
       .value("probabilities", Prediction::probabilities)
       .value("log_probabilities", Prediction::log_probabilities);
   py::class_<DesignHandle>(module, "DesignMatrix", py::module_local())
+      .def_property_readonly("factors", [](const DesignHandle& x) { return x.view->shape.factors; })
+      .def("dense_columns", dense_columns)
+      .def("compacted", compacted, "strategy"_a, "threads"_a)
+      .def("merged_rows", merged_rows, "targets"_a, "weights"_a, "long_fit"_a, "strategy"_a,
+           "threads"_a)
       .def("moments", moments, "weights"_a, "threads"_a)
       .def("predict", predictions, "coef"_a, "intercept"_a, "offsets"_a, "family"_a, "kind"_a,
            "threads"_a);

@@ -165,6 +165,18 @@ class Dense final : public DesignMatrix {
     });
   }
 
+  bool has_rows() const override { return shift_.empty(); }
+
+  void append_rows(Range rows, Compressed& out) const override {
+    if (!row_major_) return append_from_columns(rows, out);
+    for (Index row = rows.begin; row < rows.end; ++row) {
+      for_nonzeros(data_ + row * stride_, shape.columns, [&](Index column, T value) {
+        out.indices.push_back(std::int32_t(column)), out.values.push_back(value);
+      });
+      out.starts.push_back(std::ssize(out.values));
+    }
+  }
+
   const double* whole_column(Index column) const override {
     if constexpr (std::is_same_v<T, double>) {
       if (!row_major_ && (shift_.empty() || shift_[column] == 0)) return data_ + column * stride_;
@@ -173,6 +185,41 @@ class Dense final : public DesignMatrix {
   }
 
  private:
+  template <class Use>
+  FASTLOGIT_INLINE static void for_nonzeros(const T* line, Index length, Use use) {
+    // One word of flags for many entries, so that there is a branch for each non-zero alone.
+    for (Index first = 0; first < length; first += 64) {
+      std::uint64_t flags = 0;
+      for_vectors(std::min<Index>(64, length - first), [&](Index at, auto count) {
+        prefetch(line + first + at, 4 * kAhead);
+        flags |= nonzero_lanes(load(line + first + at, count)) << at;
+      });
+      for (; flags; flags &= flags - 1) {
+        const Index at = first + std::countr_zero(flags);
+        use(at, line[at]);
+      }
+    }
+  }
+
+  void append_from_columns(Range rows, Compressed& out) const {
+    struct Entry {
+      std::int32_t row, column;
+      T value;
+    };
+    std::vector<Entry> entries;
+    for (std::int32_t j = 0; j < shape.columns; ++j) {
+      for_nonzeros(data_ + j * stride_ + rows.begin, rows.size(),
+                   [&](Index i, T value) { entries.push_back({std::int32_t(i), j, value}); });
+    }
+    const Compressed sorted = compress_entries(rows.size(), shape.columns, true, [&](auto emit) {
+      for (const Entry& entry : entries) emit(entry.row, entry.column, entry.value);
+    });
+    for (Index i = 1; i <= rows.size(); ++i)
+      out.starts.push_back(std::ssize(out.values) + sorted.starts[i]);
+    out.indices.insert(out.indices.end(), sorted.indices.begin(), sorted.indices.end());
+    out.values.insert(out.values.end(), sorted.values.begin(), sorted.values.end());
+  }
+
   void add_deviations(Range rows, const double* weights, const double* origin, Moments& sums,
                       ThreadPool& pool) const {
     const Index block = row_major_ ? block_rows(1) : 4096;

@@ -51,6 +51,10 @@ class DesignMatrix : public RowBlocks {
   // Writes a row's non-zeros and returns their number, while `upcoming` is fetched. Not for CSC.
   virtual Index read_row(Index row, Index upcoming, Index* columns, double* values) const = 0;
 
+  // Whether it can append rows, with their columns in order.
+  virtual bool has_rows() const { return false; }
+  virtual void append_rows(Range, Compressed& /*nonzeros*/) const {}
+
   // Copies of part of the matrix, numbered by position in the selections.
   virtual void gather(Selection rows, Selection columns, Lines<double> out) const;
   virtual Compressed compress(Selection rows, Selection columns, bool by_row) const = 0;

@@ -14,18 +14,6 @@ constexpr Index kPadding = 16;  // whole vectors of float32 on any instruction s
 constexpr Index kBlockEntries = 200000, kMostRows = 512;
 
 // Only rows without weight can be out of range, so any finite value will do for those.
-FASTLOGIT_INLINE void store_nearest(std::int16_t* to, Doubles x) {
-#if defined(__AVX2__) && !defined(__AVX512F__)  // GCC would take seven shuffles
-  const __m128i words = _mm256_cvtpd_epi32(x);
-  _mm_storel_epi64(reinterpret_cast<__m128i*>(to), _mm_packs_epi32(words, words));
-#else
-  // The sum has the nearest integer in its lowest bits.
-  using Integers = VectorOf<std::int16_t, kWidth * sizeof(std::int16_t)>::type;
-  const Integers integers = __builtin_convertvector(Bits(x + 0x1.8p52), Integers);
-  std::memcpy(to, &integers, sizeof integers);
-#endif
-}
-
 template <class T, class Transform>
 void quantize_line(const T* from, Index length, std::int16_t* to, Transform transform) {
   for_vectors(length, [=](Index at, auto count) {

@@ -80,6 +80,32 @@ class Sparse final : public DesignMatrix {
     return count;
   }
 
+  bool has_rows() const override {
+    return arrays_.by_row && shape.columns <= std::numeric_limits<std::int32_t>::max();
+  }
+
+  void append_rows(Range rows, Compressed& out) const override {
+    const Index begin = arrays_.starts[rows.begin], end = arrays_.starts[rows.end],
+                moved = std::ssize(out.values) - begin;
+    out.indices.insert(out.indices.end(), arrays_.indices.begin() + begin,
+                       arrays_.indices.begin() + end);
+    out.values.insert(out.values.end(), arrays_.values.begin() + begin,
+                      arrays_.values.begin() + end);
+    std::vector<std::pair<std::int32_t, double>> entries;
+    for (Index row = rows.begin; row < rows.end; ++row) {
+      const Index first = out.starts.back(), count = arrays_.starts[row + 1] + moved - first;
+      const auto indices = out.indices.begin() + first;
+      if (!std::is_sorted(indices, indices + count)) {
+        entries.clear();
+        for (Index at = first; at < first + count; ++at)
+          entries.emplace_back(out.indices[at], out.values[at]);
+        std::ranges::sort(entries, {}, &decltype(entries)::value_type::first);
+        for (Index a = 0; a < count; ++a) std::tie(indices[a], out.values[first + a]) = entries[a];
+      }
+      out.starts.push_back(arrays_.starts[row + 1] + moved);
+    }
+  }
+
   Compressed compress(Selection rows, Selection columns, bool by_row) const override {
     const Selection lines = arrays_.by_row ? rows : columns,
                     across = arrays_.by_row ? columns : rows;

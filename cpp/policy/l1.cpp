@@ -107,6 +107,21 @@ double exact_l1_step_cost(const Workload& work, Index size, const Strategy& forc
   return exact_newton_cost(work, size) + 2 * factor_cost(double(size));  // it takes a few factors
 }
 
+// Rounding gives a flat direction some curvature, and so shortens the step along it. That hides
+// next to nothing if an L1 term ends the direction at a kink. Beside an outlier, too few digits are
+// left.
+bool suits_quantized_columns(const Problem& problem, const Penalty& penalty, Selection working,
+                             Decreases decreases, const Strategy& forced) {
+  constexpr Index kLeastEntries = 1 << 17;  // fewer stay in the cache
+  if (!problem.shape.dense() || is_slow(decreases)) return false;
+  const auto has_kink = [&](Index at) {
+    return penalty.l1[at] > 0 || problem.layout.column_of(at) == problem.layout.columns;
+  };
+  return forced.quantize_columns.value_or(
+      problem.shape.rows * std::ssize(working) >= kLeastEntries &&
+      problem.scaling.has_no_outliers() && std::ranges::all_of(working, has_kink));
+}
+
 Index recent_steps(Decreases decreases) {
   constexpr Index kStepsPerRecent = 8;
   return std::max<Index>(std::ssize(decreases) - kManySteps, 0) / kStepsPerRecent;

@@ -4,6 +4,7 @@
 
 #include <span>
 
+#include "objective/penalty.hpp"
 #include "policy/hessian_schedule.hpp"
 
 namespace fastlogit {
@@ -31,6 +32,10 @@ L1ModelKind choose_l1_model(Index size, Decreases decreases, bool secant_start,
                             const HessianSchedule& schedule, const Strategy& forced);
 // Of a step on the exact Gram matrix of this size, or infinite if another model is forced.
 double exact_l1_step_cost(const Workload& work, Index size, const Strategy& forced);
+
+// Whether a model on the data's columns may round them to 16 bits.
+bool suits_quantized_columns(const Problem& problem, const Penalty& penalty, Selection working,
+                             Decreases decreases, const Strategy& forced);
 
 // The last steps of a long fit, whose gains count towards its gap.
 Index recent_steps(Decreases decreases);

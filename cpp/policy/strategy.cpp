@@ -25,6 +25,8 @@ void for_members(Strategy& strategy, Use use) {
     #name, &Strategy::name       \
   }
   const std::pair<const char*, Strategy::Shortcut Strategy::*> shortcuts[] = {
+      FASTLOGIT_SHORTCUT(compact),
+      FASTLOGIT_SHORTCUT(merge_rows),
       FASTLOGIT_SHORTCUT(warm_up),
       FASTLOGIT_SHORTCUT(quantize),
       FASTLOGIT_SHORTCUT(screen),
@@ -45,6 +47,7 @@ void for_members(Strategy& strategy, Use use) {
       FASTLOGIT_SHORTCUT(secant_start),
       FASTLOGIT_SHORTCUT(whole_working_set),
       FASTLOGIT_SHORTCUT(update_gram),
+      FASTLOGIT_SHORTCUT(quantize_columns),
       FASTLOGIT_SHORTCUT(focus_sweeps)};
 #undef FASTLOGIT_SHORTCUT
   for (const auto& [name, member] : shortcuts)

@@ -19,6 +19,8 @@ struct Strategy {
   std::optional<L1ModelKind> l1_model;
 
   using Shortcut = std::optional<bool>;
+  Shortcut compact;            // copy X's non-zeros, with one-hot columns as codes
+  Shortcut merge_rows;         // turn equal rows into weights
   Shortcut warm_up;            // start from a rough fit to a subsample
   Shortcut quantize;           // take the first steps on a 16-bit copy of X
   Shortcut screen;             // solve on a copy of the likeliest columns
@@ -40,6 +42,7 @@ struct Strategy {
   Shortcut secant_start;       // try the secant model before an exact one
   Shortcut whole_working_set;  // put every coordinate in the working set
   Shortcut update_gram;        // give the Gram matrix BFGS updates between builds
+  Shortcut quantize_columns;   // sweep dense columns in 16 bits
   Shortcut focus_sweeps;       // sweep again the coordinates that gained most
 
   // Sets the member of this name, to one of its choices. Throws std::invalid_argument otherwise.

@@ -134,6 +134,19 @@ FASTLOGIT_INLINE void store_as(T* to, Doubles vector, Index count) {
   std::memcpy(to, &narrow, std::size_t(count) * sizeof(T));
 }
 
+// Stores a whole vector, rounded. A lane that is out of range gets any value.
+FASTLOGIT_INLINE void store_nearest(std::int16_t* to, Doubles x) {
+#if defined(__AVX2__) && !defined(__AVX512F__)  // GCC would take seven shuffles
+  const __m128i words = _mm256_cvtpd_epi32(x);
+  _mm_storel_epi64(reinterpret_cast<__m128i*>(to), _mm_packs_epi32(words, words));
+#else
+  // The sum has the nearest integer in its lowest bits.
+  using Integers = VectorOf<std::int16_t, kWidth * sizeof(std::int16_t)>::type;
+  const Integers integers = __builtin_convertvector(Bits(x + 0x1.8p52), Integers);
+  std::memcpy(to, &integers, sizeof integers);
+#endif
+}
+
 // Calls body(first, count) on each vector of [0, size); the full ones compile without masks.
 template <class T = double, class Body>
 FASTLOGIT_INLINE void for_vectors(Index size, Body&& body) {
@@ -152,6 +165,19 @@ FASTLOGIT_INLINE Vec<T> load(const Stored* from, std::integral_constant<Index, k
 FASTLOGIT_INLINE Doubles max(Doubles a, Doubles b) { return a > b ? a : b; }
 FASTLOGIT_INLINE Doubles min(Doubles a, Doubles b) { return a < b ? a : b; }
 FASTLOGIT_INLINE Doubles negative_abs(Doubles x) { return Doubles(Bits(x) | (1ull << 63)); }
+
+// A bit for each lane that is not zero. NaN is not.
+FASTLOGIT_INLINE std::uint64_t nonzero_lanes(Doubles x) {
+#if defined(__AVX512F__)
+  return _mm512_cmp_pd_mask(x, Doubles{}, _CMP_NEQ_UQ);
+#elif defined(__AVX2__)
+  return unsigned(_mm256_movemask_pd(Doubles(x != 0.0)));
+#else
+  std::uint64_t bits = 0;
+  for (int lane = 0; lane < kWidth; ++lane) bits |= std::uint64_t(x[lane] != 0) << lane;
+  return bits;
+#endif
+}
 
 FASTLOGIT_INLINE Doubles square_root(Doubles x) {
   for (int lane = 0; lane < kWidth; ++lane) x[lane] = __builtin_sqrt(x[lane]);

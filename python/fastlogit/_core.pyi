@@ -34,6 +34,18 @@ class Stop(Enum):
     stalled = ...
 
 class DesignMatrix:
+    factors: int  # blocks of codes
+    def dense_columns(self) -> NDArray[Any]: ...
+    # These two give None where they would not pay. The second gives rows, and their weights.
+    def compacted(self, strategy: Strategy | None, threads: int) -> DesignMatrix | None: ...
+    def merged_rows(
+        self,
+        targets: Floats,
+        weights: Floats | None,
+        long_fit: bool,
+        strategy: Strategy | None,
+        threads: int,
+    ) -> tuple[NDArray[Any], Floats] | None: ...
     def moments(self, weights: Floats | None, threads: int) -> _Moments: ...
     # The predictions, and whether every score was finite.
     def predict(

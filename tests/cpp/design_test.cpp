@@ -1,4 +1,6 @@
 #include "dataset.hpp"
+#include "design/compact.hpp"
+#include "design/distinct_rows.hpp"
 #include "objective/predict.hpp"
 
 namespace fastlogit::testing {
@@ -55,6 +57,46 @@ TEST_SUITE("design") {
       for (Index at = 0; at < count; ++at) row[places[at]] += values[at];
       CHECK(row == data.by_row.col(5));
     });
+  }
+
+  TEST_CASE("a compact copy has the same entries") {
+    for (const Size size : kSizes) {
+      const Dataset data(size);
+      const auto dense = view_dense(data.by_column.data(), data.n, data.p, data.n, false);
+      const Indices rows = all_indices(data.n), columns = all_indices(data.p);
+      for (const auto& x : {dense, view_dense(data.by_row.data(), data.n, data.p, data.p, true),
+                            own_sparse_rows(dense->compress(rows, columns, true), data.p)}) {
+        for (const Index most_blocks : {1, 64}) {
+          ThreadPool pool(3);
+          const auto copy = compact(*x, most_blocks, pool);
+          Matrix found(data.p, data.n);
+          copy->gather(rows, columns, {found.data(), data.n, data.p, data.p});
+          CHECK(found == data.by_row);
+          if (size.levels) CHECK(copy->shape.factors == (most_blocks == 1 ? 0 : 2));
+        }
+      }
+    }
+  }
+
+  TEST_CASE("equal rows with equal targets merge into their total weight") {
+    const Index n = 40001;
+    Matrix x(2, n);
+    Vector targets(n), weights(n), expected = Vector::Zero(900);
+    const auto cell = [&](Index i) { return Index(x(0, i) + 30 * x(1, i) + 450 * targets[i]); };
+    for (Index i = 0; i < n; ++i) {
+      x.col(i) << std::floor(30 * random_unit(3 * i)), std::floor(15 * random_unit(3 * i + 1));
+      targets[i] = random_unit(3 * i + 2) < 0.3;
+      expected[cell(i)] += weights[i] = x(0, i) == 4 ? 0 : double(i % 3);
+    }
+    ThreadPool pool(3);
+    const auto view = view_dense(x.data(), n, 2, 2, true);
+    const DistinctRows merged = distinct_rows(*view, targets.data(), weights.data(), n, pool);
+    Vector found = Vector::Zero(900);
+    for (std::size_t k = 0; k < merged.rows.size(); ++k)
+      found[cell(merged.rows[k])] = merged.weights[k];
+    CHECK(found == expected);
+    CHECK(std::ssize(merged.rows) == (expected.array() > 0).count());
+    CHECK(distinct_rows(*view, targets.data(), weights.data(), 500, pool).rows.empty());
   }
 
   TEST_CASE("corrupt structure is refused") {

@@ -155,6 +155,7 @@ TEST_SUITE("strategies") {
     const Dataset table({601, 31, 1, 0.8, 0, 12});
     const Dataset correlated({1501, 67, 3, 1, 1});
     for (const Strategy::Choice& choice : Strategy::choices()) {
+      if (choice.name == "compact" || choice.name == "merge_rows") continue;  // before the solver
       bool effective = false;
       for (Options options : strategy_settings()) {
         options.tolerance = 1e-14;

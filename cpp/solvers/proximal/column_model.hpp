@@ -10,8 +10,9 @@ namespace fastlogit {
 // The exact Hessian at every step, as products with the data's own columns.
 class ColumnModel final : public L1Model {
  public:
-  ColumnModel(L1Context context, ColumnStore& store, const Point& point)
-      : L1Model(context), store_(store) {
+  // `quantized` is read at each update.
+  ColumnModel(L1Context context, ColumnStore& store, const bool& quantized, const Point& point)
+      : L1Model(context), store_(store), quantized_(quantized) {
     update(point, true);
   }
 
@@ -21,7 +22,8 @@ class ColumnModel final : public L1Model {
     store_.require(fit_.working);
     switch (fit_.problem.family.traits.row_curvature) {
       case RowCurvature::scalar:
-        quadratic_ = scalar_columns(hessian, store_, fit_.working);
+        quadratic_ =
+            (quantized_ ? quantized_columns : scalar_columns)(hessian, store_, fit_.working);
         break;
       case RowCurvature::diagonal_less_outer:
         quadratic_ = coupled_columns(hessian, store_, fit_.working);
@@ -48,6 +50,7 @@ class ColumnModel final : public L1Model {
 
  private:
   ColumnStore& store_;
+  const bool& quantized_;
   std::unique_ptr<Quadratic> quadratic_;
 };
 

@@ -10,6 +10,9 @@ namespace fastlogit {
 // There is one for each RowCurvature. The store must hold the working set's columns.
 std::unique_ptr<Quadratic> scalar_columns(const RowHessian& hessian, ColumnStore& store,
                                           Selection working);
+// For dense columns, which it rounds to 16 bits.
+std::unique_ptr<Quadratic> quantized_columns(const RowHessian& hessian, ColumnStore& store,
+                                             Selection working);
 std::unique_ptr<Quadratic> coupled_columns(const RowHessian& hessian, const ColumnStore& store,
                                            Selection working);
 

@@ -1,5 +1,8 @@
 #include "solvers/proximal/column_store.hpp"
 
+#include "design/quantized.hpp"
+#include "simd/simd.hpp"
+
 namespace fastlogit {
 
 void ColumnStore::require(Selection coordinates) {
@@ -23,6 +26,32 @@ void ColumnStore::require(Selection coordinates) {
                            n, n};
   x_.copy_columns(missing, copy, problem_.pool);
   for (Index a = 0; a < copy.count; ++a) store_full(missing[a], copy[a]);
+}
+
+void ColumnStore::quantize(Selection coordinates, Index length) {
+  Indices missing;
+  for (const Index coordinate : coordinates) {
+    const Index j = problem_.layout.column_of(coordinate);
+    if (!columns_[j].quantized) missing.push_back(j);
+  }
+  if (missing.empty()) return;
+  const Index count = std::ssize(missing), rows = x_.shape.rows;
+  std::int16_t* const copy = quantized_.emplace_back(count * length).data();
+  const Index parts = count_parts(double(count * rows), 1e5);
+  problem_.pool.run(parts, [&](Index number) {
+    const Range mine = piece(count, parts, number);
+    for (Index a = mine.begin; a < mine.end; ++a) {
+      const Index j = missing[a];
+      const double factor = kLargestQuantized * problem_.scaling.scale[j] /
+                            std::max(problem_.scaling.max_abs[j], 1e-150);
+      std::int16_t* const own = copy + a * length;
+      std::fill(own + rows, own + length, std::int16_t(0));
+      simd::for_vectors(rows, [=, values = columns_[j].values](Index at, auto lanes) {
+        simd::store_nearest(own + at, factor * simd::load(values + at, lanes));
+      });
+      columns_[j].quantized = own;
+    }
+  });
 }
 
 void ColumnStore::store_full(Index column, double* values) {

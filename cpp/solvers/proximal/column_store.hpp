@@ -12,14 +12,17 @@ class ColumnStore {
  public:
   struct Column {
     const double* values = nullptr;
-    const std::int32_t* rows = nullptr;  // null if every row has a value
-    Index count = -1;                    // negative until stored
+    const std::int32_t* rows = nullptr;       // null if every row has a value
+    Index count = -1;                         // negative until stored
+    const std::int16_t* quantized = nullptr;  // with kLargestQuantized for its largest size
   };
 
   ColumnStore(Problem& problem, const DesignMatrix& x)
       : problem_(problem), x_(x), columns_(problem.layout.width()) {}
 
   void require(Selection coordinates);
+  // Adds the 16-bit form of full columns that it holds, padded with zeros to this length.
+  void quantize(Selection coordinates, Index length);
   const Column& operator[](Index column) const { return columns_[column]; }
   // For one model at a time. It outlasts them, as fresh memory costs more than filling it.
   float* scratch(Index size) {
@@ -37,6 +40,7 @@ class ColumnStore {
   Index scratch_size_ = 0;
   std::vector<Compressed> sparse_;
   std::deque<Buffer<double>> full_;
+  std::deque<Buffer<std::int16_t>> quantized_;
 };
 
 }  // namespace fastlogit

@@ -42,6 +42,8 @@ class ProximalNewton final : public Method {
     out.direction.setZero(point.theta.size());
     out.slope = out.decrease = out.gap = 0;
     if (working_.empty()) return model_.reset();
+    quantized_ = kind_ == L1ModelKind::columns &&
+                 suits_quantized_columns(problem_, penalty, working_, decreases_, forced_);
     model_ ? model_->update(point, rechosen) : make_model(point);
 
     Subproblem inner{point.theta(working_), point.gradient(working_), {}, penalty.on(working_)};
@@ -141,7 +143,7 @@ class ProximalNewton final : public Method {
         break;
       case L1ModelKind::columns:
         if (!columns_) columns_.emplace(problem_, *point.hessian->in_memory()->loss().rows.x);
-        model_ = std::make_unique<ColumnModel>(context, *columns_, point);
+        model_ = std::make_unique<ColumnModel>(context, *columns_, quantized_, point);
         break;
       case L1ModelKind::secant:
         model_ = std::make_unique<SecantModel>(context, point);
@@ -184,6 +186,7 @@ class ProximalNewton final : public Method {
   std::unique_ptr<L1Model> model_;  // of that kind, or null
   std::vector<double> decreases_;   // under this penalty
   double inner_cost_ = 0;           // of the last proposal
+  bool quantized_ = false;          // a model on the columns may round them
   bool secant_start_ = false;       // the secant model is being tried before an exact one
 };
 

@@ -92,14 +92,22 @@ def encode(labels: Array) -> tuple[Array, Integers]:
         raise ValueError("Unknown label type: continuous. y must hold classes, not measurements.")
     if (
         kind not in "biuf"
-        or not 0 <= int(labels[labels.argmin()]) <= int(labels[labels.argmax()]) < 1 << 16
+        or int(labels[labels.argmin()]) < 0
+        or (top := int(labels[labels.argmax()])) >= 1 << 16
     ):
         return np.unique(labels, return_inverse=True)
     # Counting small whole numbers is many times faster than sorting them.
     codes = labels.astype(np.intp, copy=False)
-    present = np.bincount(codes)
+    present = code_counts(codes, top + 1)
     classes = present.nonzero()[0].astype(labels.dtype)
     return classes, codes if len(classes) == len(present) else ((present > 0).cumsum() - 1)[codes]
+
+
+def code_counts(codes: Integers, classes: int) -> Integers:
+    if classes != 2:
+        return np.bincount(codes, minlength=classes)
+    events = np.count_nonzero(codes)  # ten times as fast
+    return np.array([len(codes) - events, events])
 
 
 def positions_in(classes: Array, labels: Array) -> Integers:

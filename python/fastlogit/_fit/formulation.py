@@ -86,7 +86,7 @@ class Formulation:
             data.dense if data.factors else None,
         )
         targets = _targets(data, settings.one_vs_rest)
-        problems = [data.problem(scaling, target) for target in targets]
+        problems = [data.problem(scaling, target, len(Cs)) for target in targets]
         return cls(data, settings, Cs, l1_ratio, start, algorithm, scaling, targets, problems)
 
     def null_model(self, target: Target) -> Floats:

@@ -15,6 +15,7 @@ from fastlogit._data.frames import take_named
 from fastlogit._data.labels import (
     check_class_count,
     class_weights,
+    code_counts,
     encode,
     label_array,
     output_classes,
@@ -28,10 +29,12 @@ from fastlogit._data.table.survey import Survey, survey_training
 from fastlogit._data.table.text import refuse_doubtful_text
 from fastlogit._fit.family import Family
 from fastlogit._fit.scaling import Scaling
+from fastlogit._fit.strategy import forced_strategy
 from fastlogit._types import Array, Flags, Floats, Integers
 
 # The multinomial keeps a probability for each row and class: 32 GB at this limit.
 _MOST_PROBABILITIES = 1 << 32
+_FEWEST_FOR_A_COPY = 1 << 14  # below which even asking the core would show in the time
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,7 +74,7 @@ class Training:
         """A loss under log 2 leaves no row misclassified. Without offsets, that is separation."""
         return 0.5 * self.lightest if self.mean_offsets is None else 0.0
 
-    def problem(self, scaling: Scaling, target: Target) -> _core.Problem:
+    def problem(self, scaling: Scaling, target: Target, strengths: int = 1) -> _core.Problem:
         raise NotImplementedError
 
     def class_ranges(self, target: Target, kept: Integers | None) -> Floats:
@@ -104,18 +107,33 @@ class InMemory(Training):
         self.rows, self.columns, self.stored = design.rows, design.columns, design.stored
         self.sparse, self.single = design.sparse, design.single
         self.factors, self.dense = 0, None
-        if design.in_blocks:
-            self.factors, self.dense = X.factors, X.dense_columns
+        design.view = self._compact(design.view)
+        if design.view.factors:
+            self.factors, self.dense = design.view.factors, design.view.dense_columns()
+
+    def _compact(self, view: _core.DesignMatrix) -> _core.DesignMatrix:
+        """A copy of the non-zeros, with one-hot columns as codes, if that is faster to read."""
+        forced = forced_strategy()
+        if self.design.in_blocks or (self.stored < _FEWEST_FOR_A_COPY and not forced):
+            return view
+        return view.compacted(forced, self.threads) or view
+
+    def _distinct_rows(self, targets: Floats, long_fit: bool) -> tuple[Integers, Floats] | None:
+        """One of each set of equal rows, and the set's weight, if that leaves few."""
+        forced = forced_strategy()
+        if self.offsets is not None or (self.rows < _FEWEST_FOR_A_COPY and not forced):
+            return None
+        return self.design.view.merged_rows(targets, self.weights, long_fit, forced, self.threads)
 
     def _weigh(self, weights: Floats | None) -> None:
         self.weights = weights
         count = len(self.classes)
         if weights is None:
-            self.counts = np.bincount(self.codes, minlength=count)
+            self.counts = code_counts(self.codes, count)
             self.totals, self.lightest = self.counts.astype(float), 1.0
         else:
             positive = weights > 0
-            self.counts = np.bincount(self.codes[positive], minlength=count)
+            self.counts = code_counts(self.codes[positive], count)
             self.totals = np.bincount(self.codes, weights, count).astype(float)
             self.lightest = float(weights.min(initial=np.inf, where=positive))
 
@@ -126,11 +144,17 @@ class InMemory(Training):
         view = self.design.narrowed(kept, None)
         return class_ranges(view, self.targets(target), self.weights, target.family, self.threads)
 
-    def problem(self, scaling: Scaling, target: Target) -> _core.Problem:
+    def problem(self, scaling: Scaling, target: Target, strengths: int = 1) -> _core.Problem:
+        design, targets, weights = self.design, self.targets(target), self.weights
+        long_fit = strengths * target.family.outputs > 1 or scaling.any_free
+        if merged := self._distinct_rows(targets, long_fit):
+            rows, weights = merged
+            design, targets = Design(design.values[rows]), targets[rows]
+        view = design.narrowed(scaling.kept, scaling.shift)
         return _core.in_memory(
-            self.design.narrowed(scaling.kept, scaling.shift),
-            targets=self.targets(target),
-            weights=self.weights,
+            view if merged or view is design.view else self._compact(view),
+            targets=targets,
+            weights=weights,
             offsets=None if self.offsets is None else self.offsets[target.rows],
             family=target.family.core(),
             scaling=scaling.core,

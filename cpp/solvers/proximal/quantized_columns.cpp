@@ -1,0 +1,99 @@
+#include "design/quantized.hpp"
+#include "simd/simd.hpp"
+#include "solvers/proximal/column_quadratic.hpp"
+
+namespace fastlogit {
+namespace {
+
+using namespace simd;
+
+// H = unit X'WX on 16-bit columns, with sums in float32. They are rounded once for all steps, and
+// are small enough to stay near the cache.
+class QuantizedColumns final : public ColumnQuadratic {
+  static constexpr Index kChains = 4, kLanesOfSums = kLanes<float>, kPadding = 64;
+
+ public:
+  QuantizedColumns(const RowHessian& hessian, const ColumnStore& store, Selection working,
+                   Index length)
+      : ColumnQuadratic(hessian.loss().problem, store, working), length_(length), moves_(length) {
+    const Problem& problem = hessian.loss().problem;
+    const Vector curvatures = hessian.weighted_curvatures().col(0);
+    unit_ = curvatures.maxCoeff() + kTiny;
+    // Subnormal numbers are slow.
+    Eigen::ArrayXf::Map(weights_.zeros(length), curvatures.size()) =
+        (curvatures.array() > 1e-12 * unit_).select(curvatures.array() / unit_, 0).cast<float>();
+    for (const Index at : working) sizes_.push_back(problem.max_abs(at) / kLargestQuantized);
+    set_diagonal(problem.pool, [&](Index a) { return sizes_[a] * dot<true>(a, weights_.data()); });
+  }
+
+  static Index padded(Index rows) { return round_up(rows, kPadding); }
+
+  void clear() override { moves_.zeros(length_); }
+  void move(Index at, double amount) override { add_column(at, amount, moves_.data()); }
+  double slope(Index at) const override { return dot<false>(at, moves_.data()); }
+
+ private:
+  template <bool Squared>
+  double dot(Index at, const float* vector) const {
+    const std::int16_t* const own = columns_[at].quantized;
+    Vec<float> sums[kChains] = {};
+    for (Index row = 0; row < length_; row += kChains * kLanesOfSums) {
+      for (Index v = 0, first = row; v < kChains; ++v, first += kLanesOfSums) {
+        const Vec<float> x = load<float>(own + first);
+        sums[v] += (Squared ? x * x : x) * load<float>(vector + first);
+      }
+    }
+    const Vec<float> total = (sums[0] + sums[1]) + (sums[2] + sums[3]);
+    return unit_ * sizes_[at] * lane_sums<1>(&total)[0];
+  }
+
+  void add_column(Index at, double amount, float* moves) const {
+    const std::int16_t* const own = columns_[at].quantized;
+    const float by = float(amount * sizes_[at]), *const weights = weights_.data();
+    for (Index row = 0, length = length_; row < length; row += kLanesOfSums)
+      store(moves + row,
+            load<float>(moves + row) + by * load<float>(weights + row) * load<float>(own + row));
+  }
+
+  // A part adds up its own columns' moves, and later reads the same columns again.
+  Product product_on(const Indices& members, ThreadPool& pool) override {
+    const Index size = std::ssize(members),
+                parts = count_parts(double(size * length_), 1e5 + 100 * double(length_), 8);
+    return [=, this, &members, &pool,
+            moves = Eigen::MatrixXf(length_, parts)](const Vector& vector) mutable {
+      pool.run(parts, [&](Index number) {
+        moves.col(number).setZero();
+        const Range mine = piece(size, parts, number);
+        for (Index a = mine.begin; a < mine.end; ++a)
+          add_column(members[a], vector[a], &moves(0, number));
+      });
+      for (Index number = 1; number < parts; ++number) moves.col(0) += moves.col(number);
+      Vector product(size);
+      pool.run(parts, [&](Index number) {
+        const Range mine = piece(size, parts, number);
+        for (Index a = mine.begin; a < mine.end; ++a)
+          product[a] = dot<false>(members[a], moves.data());
+      });
+      return product;
+    };
+  }
+
+  // Threads share its products, and not the sweeps.
+  double face_cost(Index) const override { return 2; }
+
+  Index length_;
+  double unit_;
+  std::vector<double> sizes_;      // of each column's stored unit
+  Buffer<float> weights_, moves_;  // W and W X d
+};
+
+}  // namespace
+
+std::unique_ptr<Quadratic> quantized_columns(const RowHessian& hessian, ColumnStore& store,
+                                             Selection working) {
+  const Index length = QuantizedColumns::padded(hessian.loss().problem.shape.rows);
+  store.quantize(working, length);
+  return std::make_unique<QuantizedColumns>(hessian, store, working, length);
+}
+
+}  // namespace fastlogit
