@@ -29,22 +29,20 @@ def test_every_strategy_reaches_the_optimum(name, value, layout):
         assert violation(lasso, X, y) < 1e-6
 
 
-@pytest.mark.parametrize("apart", [0, 1e-5, 1e-3])
+@pytest.mark.parametrize("apart", [0, 1e-6, 1e-5, 1e-4, 1e-3])
 @pytest.mark.parametrize("l1_ratio", [0.5, 1])
-def test_quantized_columns_tell_twins_apart(apart, l1_ratio):
+def test_many_near_twins_hide_no_gain(apart, l1_ratio):
     rng = np.random.default_rng(0)
     X = rng.standard_normal((700, 300))
     y = (X[:, :20].sum(axis=1) + rng.logistic(size=700) > 0).astype(int)
     X = np.hstack([X, X + apart * rng.standard_normal(X.shape)])
-    found = {}
+    with forcing(l1_model="gram"):
+        best = LogisticRegression(l1_ratio=l1_ratio, tol=1e-7).fit(X, y)
+    assert violation(best, X, y) < 1e-9
     for choice in ("on", "off"):
         with forcing(quantize_columns=choice):
-            found[choice] = LogisticRegression(l1_ratio=l1_ratio, tol=1e-7).fit(X, y)
-    assert violation(found["on"], X, y) < 1e-6
-    assert found["on"].fit_report_.objective == pytest.approx(
-        found["off"].fit_report_.objective, 1e-10
-    )
-    assert (found["on"].coef_ != found["off"].coef_).any()
+            found = LogisticRegression(l1_ratio=l1_ratio).fit(X, y)
+        assert found.fit_report_.objective / best.fit_report_.objective - 1 < 1e-6
 
 
 def test_forcing_lasts_for_its_block():

@@ -48,7 +48,8 @@ FaceStep Quadratic::face_step(const Face& face, double enough, ThreadPool& pool)
   }
   double work = 0;
   for (const Index a : face.members) work += double(solver.products) * cost(a);
-  return {std::move(solver.step), work};
+  // A gain that lies along many flat directions is cut off at the first one's kink.
+  return {std::move(solver.step), work, solver.gain > face.most_hidden};
 }
 
 }  // namespace fastlogit
