@@ -38,6 +38,10 @@ def is_from(library: str, data: object, *classes: str) -> bool:
     return module is not None and isinstance(data, tuple(getattr(module, name) for name in classes))
 
 
+def dense(matrix: Any) -> Array:
+    return matrix.toarray() if hasattr(matrix, "toarray") else np.asarray(matrix)
+
+
 def is_sparse(data: object) -> bool:
     return is_from("scipy.sparse", data, "sparray", "spmatrix")
 

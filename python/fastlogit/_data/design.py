@@ -158,8 +158,7 @@ class Design:
     def column(self, position: int) -> Array:
         if self.in_blocks:
             return np.ravel(self.values.with_columns(np.array([position])).toarray())
-        picked = self.values[:, [position]]
-        return np.ravel(picked.toarray() if self.sparse else picked)
+        return np.ravel(conversion.dense(self.values[:, [position]]))
 
     def moments(self, weights: Floats | None, threads: int) -> Moments:
         """The statistics, from the pass that also refuses entries that cannot be fitted."""

@@ -16,8 +16,8 @@ from fastlogit import _core
 from fastlogit._data.conversion import column_labels
 from fastlogit._data.design import Design
 from fastlogit._data.table.readers import any_reader
-from fastlogit._estimators.classifier import link
 from fastlogit._estimators.logistic import LogisticRegression
+from fastlogit._estimators.prediction import link
 from fastlogit._exceptions import listed, warn
 from fastlogit._fit.settings import Settings
 from fastlogit._fit.solution import Solution

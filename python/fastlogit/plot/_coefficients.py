@@ -2,7 +2,7 @@ from typing import Any
 
 import numpy as np
 
-from fastlogit.inference.data._variables import dense
+from fastlogit._data.conversion import dense
 from fastlogit.inference.models._results import Results
 from fastlogit.plot._forest import forest
 from fastlogit.plot._models import coefficient_names, largest, spreads

@@ -8,6 +8,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from fastlogit._data.conversion import dense
 from fastlogit._types import Floats, Integers
 
 
@@ -47,10 +48,6 @@ def is_binary(column: Any) -> bool:
         return False
     values = column.dropna().to_numpy(float)
     return bool(((values == 0) | (values == 1)).all())
-
-
-def dense(matrix: Any) -> Floats:
-    return matrix.toarray() if hasattr(matrix, "toarray") else np.asarray(matrix)
 
 
 @dataclass

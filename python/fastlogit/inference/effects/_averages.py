@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
+from fastlogit._data.conversion import dense
 from fastlogit._types import Flags, Floats, Integers
-from fastlogit.inference.data._variables import Counterfactual, Variable, columns_of, dense
+from fastlogit.inference.data._variables import Counterfactual, Variable, columns_of
 from fastlogit.inference.effects._links import Link
 
 # Of a central difference: relative to the value or the spread, and at least this of the spread.

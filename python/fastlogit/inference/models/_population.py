@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fastlogit._data.conversion import dense
 from fastlogit._data.labels import row_weights
 from fastlogit._exceptions import import_extra, listed, warn
 from fastlogit._types import Floats, Integers
@@ -16,7 +17,6 @@ from fastlogit.inference.data._variables import (
     Counterfactual,
     PlainColumns,
     Variable,
-    dense,
     is_binary,
 )
 from fastlogit.inference.effects._averages import Block

@@ -11,9 +11,9 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import expit
 
+from fastlogit._data.conversion import dense
 from fastlogit._types import Flags, Floats, Integers
 from fastlogit.inference.covariance._wald import WaldTest, joint_test
-from fastlogit.inference.data._variables import dense
 from fastlogit.inference.likelihood._maximum import inverse_factor
 from fastlogit.inference.structured._ordinal import OrdinalRows, bounded
 from fastlogit.inference.structured._rows import Parameters
