@@ -100,9 +100,8 @@ DesignHandle joined(const std::vector<DesignHandle>& blocks) {
 std::optional<DesignHandle> compacted(const DesignHandle& x, const std::optional<Strategy>& forced,
                                       int threads) {
   const auto copy = released(threads, [&](ThreadPool& pool) {
-    return suits_compacting(*x.view, forced.value_or(Strategy()))
-               ? compact(*x.view, kMostCompactBlocks, pool)
-               : nullptr;
+    const Index most = most_compact_entries(*x.view, forced.value_or(Strategy()));
+    return most ? compact(*x.view, most, kMostCompactBlocks, pool) : nullptr;
   });
   return copy ? std::optional(DesignHandle{copy, py::none()}) : std::nullopt;
 }

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "design/categorical.hpp"
+#include "runtime/random.hpp"
 
 namespace fastlogit {
 namespace {
@@ -159,7 +160,9 @@ RowSample::RowSample(const DesignMatrix& x, Index wanted) {
   const Index rows = x.shape.rows, runs = std::max<Index>(std::min(wanted, rows) / kRun, 1);
   Compressed sample{{0}, {}, {}};
   for (Index number = 0; number < runs; ++number) {
-    const Index first = piece(rows, runs, number).begin;
+    const Range stretch = piece(rows, runs, number);
+    const Index first = stretch.begin + Index(random_unit(number) *
+                                              double(std::max<Index>(stretch.size() - kRun, 0)));
     x.append_rows({first, std::min(first + kRun, rows)}, sample);
   }
   const Index count = std::ssize(sample.starts) - 1;
@@ -169,13 +172,14 @@ RowSample::RowSample(const DesignMatrix& x, Index wanted) {
     coded += run.kind == BlockKind::codes ? double(run.entries) / double(count) : 0;
 }
 
-std::shared_ptr<const DesignMatrix> compact(const DesignMatrix& x, Index most_blocks,
-                                            ThreadPool& pool) {
+std::shared_ptr<const DesignMatrix> compact(const DesignMatrix& x, Index most_entries,
+                                            Index most_blocks, ThreadPool& pool) {
   const Index rows = x.shape.rows, columns = x.shape.columns;
   const Index count =
       count_parts(double(x.shape.stored), 2e5 + 8 * double(columns), std::min<Index>(rows, 64));
   std::vector<Compressed> parts(count, Compressed{{0}, {}, {}});
   std::vector<std::optional<ColumnUse>> uses(count);
+  std::atomic<Index> entries = 0;
   pool.run(count, [&](Index number) {
     const Range mine = piece(rows, count, number);
     Compressed& own = parts[number];
@@ -184,18 +188,18 @@ std::shared_ptr<const DesignMatrix> compact(const DesignMatrix& x, Index most_bl
     const Index step = ceil_div(mine.size(), 8);
     for (Index first = mine.begin; first < mine.end; first += step) {
       pool.checkpoint();
-      x.append_rows({first, std::min(first + step, mine.end)}, own);
+      const Index before = own.starts.back();
+      if (entries <= most_entries) x.append_rows({first, std::min(first + step, mine.end)}, own);
+      if ((entries += own.starts.back() - before) > most_entries) return;
       if (first == mine.begin)
         own.indices.reserve(9 * own.indices.size()), own.values.reserve(9 * own.values.size());
     }
     uses[number].emplace(columns, own);
   });
+  if (entries > most_entries) return nullptr;
   ColumnUse whole = *uses[0];
   for (Index number = 1; number < count; ++number) whole.merge(*uses[number]);
   std::vector<ColumnRun> runs = whole.runs(rows);
-  Index entries = 0;
-  for (const ColumnRun& run : runs) entries += run.entries;
-  if (entries > std::numeric_limits<std::int32_t>::max()) return nullptr;
   if (std::ssize(runs) > most_blocks) runs = {{BlockKind::sparse, {0, columns}, entries}};
 
   std::vector<BlockBuilder> builders;

@@ -5,7 +5,7 @@
 
 namespace fastlogit {
 
-// What a few evenly spaced rows show of a matrix that can be read by rows.
+// What a few scattered rows show of a matrix that can be read by rows.
 struct RowSample {
   RowSample(const DesignMatrix& x, Index wanted);
 
@@ -15,8 +15,9 @@ struct RowSample {
 };
 
 // Runs of one-hot columns become codes, full columns dense, and the rest sparse. With more than
-// `most_blocks` of those, all of it is sparse. Null if it has 2^31 entries.
-std::shared_ptr<const DesignMatrix> compact(const DesignMatrix& x, Index most_blocks,
-                                            ThreadPool& pool);
+// `most_blocks` of those, all of it is sparse. Null if X has more than `most_entries` non-zeros,
+// which must be under 2^31.
+std::shared_ptr<const DesignMatrix> compact(const DesignMatrix& x, Index most_entries,
+                                            Index most_blocks, ThreadPool& pool);
 
 }  // namespace fastlogit

@@ -96,7 +96,7 @@ class RowTable {
 
 }  // namespace
 
-double equal_pair_share(const DesignMatrix& x, const double* targets) {
+double estimated_distinct_rows(const DesignMatrix& x, const double* targets) {
   const Index rows = x.shape.rows, count = std::min(rows, Index(4 * std::sqrt(double(rows))));
   Indices sample(count);
   for (Index i = 0; i < count; ++i) {
@@ -105,9 +105,10 @@ double equal_pair_share(const DesignMatrix& x, const double* targets) {
   }
   RowTable table(x.shape.columns);
   table.add(x, sample, targets, nullptr);
-  double pairs = 0;
-  for (const double repeats : table.found.weights) pairs += repeats * (repeats - 1);
-  return pairs / std::max(double(count) * double(count - 1), 1.0);
+  // The rows met once and twice tell how many were not met (Chao 1984).
+  const auto once = double(std::ranges::count(table.found.weights, 1.0)),
+             twice = double(std::ranges::count(table.found.weights, 2.0));
+  return double(table.size()) + once * (once - 1) / (2 * (twice + 1));
 }
 
 DistinctRows distinct_rows(const DesignMatrix& x, const double* targets, const double* weights,
@@ -115,8 +116,7 @@ DistinctRows distinct_rows(const DesignMatrix& x, const double* targets, const d
   constexpr Index kBatch = 256;
   // Each part meets most of the distinct rows, which must then be merged.
   const Index rows = x.shape.rows,
-              parts = count_parts(double(rows), rows > 1 << 20 ? 1 << 18 : 1 << 14,
-                                  rows > 1 << 20 ? 16 : 2);
+              parts = count_parts(double(rows), 1 << 14, rows > 1 << 20 ? 4 : 2);
   std::vector<std::unique_ptr<RowTable>> tables(parts);
   std::atomic<bool> too_many = false;
   pool.run(parts, [&](Index number) {
@@ -128,8 +128,11 @@ DistinctRows distinct_rows(const DesignMatrix& x, const double* targets, const d
       if (table.size() > most) too_many = true;
     }
   });
-  for (Index number = 1; number < parts && !too_many; ++number) tables[0]->merge(*tables[number]);
-  return too_many || tables[0]->size() > most ? DistinctRows() : std::move(tables[0]->found);
+  for (Index number = 1; number < parts && !too_many; ++number) {
+    tables[0]->merge(*tables[number]);
+    too_many = tables[0]->size() > most;
+  }
+  return too_many ? DistinctRows() : std::move(tables[0]->found);
 }
 
 }  // namespace fastlogit

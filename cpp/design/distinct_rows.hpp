@@ -10,8 +10,8 @@ struct DistinctRows {
   std::vector<double> weights;  // of all its repeats
 };
 
-// The share of pairs, among a few random rows, that are equal in X and in their targets.
-double equal_pair_share(const DesignMatrix& x, const double* targets);
+// Of those that differ in X or in their targets, from a few random rows. It tends to be too low.
+double estimated_distinct_rows(const DesignMatrix& x, const double* targets);
 
 // Null weights are ones. The result is empty if there are more than `most`.
 DistinctRows distinct_rows(const DesignMatrix& x, const double* targets, const double* weights,

@@ -113,13 +113,14 @@ double exact_l1_step_cost(const Workload& work, Index size, const Strategy& forc
 bool suits_quantized_columns(const Problem& problem, const Penalty& penalty, Selection working,
                              Decreases decreases, const Strategy& forced) {
   constexpr Index kLeastEntries = 1 << 17;  // fewer stay in the cache
+  const Index entries = problem.shape.rows * std::ssize(working);
   if (!problem.shape.dense() || is_slow(decreases)) return false;
   const auto has_kink = [&](Index at) {
     return penalty.l1[at] > 0 || problem.layout.column_of(at) == problem.layout.columns;
   };
-  return forced.quantize_columns.value_or(
-      problem.shape.rows * std::ssize(working) >= kLeastEntries &&
-      problem.scaling.has_no_outliers() && std::ranges::all_of(working, has_kink));
+  return forced.quantize_columns.value_or(entries >= kLeastEntries &&
+                                          problem.scaling.has_no_outliers() &&
+                                          std::ranges::all_of(working, has_kink));
 }
 
 Index recent_steps(Decreases decreases) {

@@ -5,28 +5,32 @@
 
 namespace fastlogit {
 
-bool suits_compacting(const DesignMatrix& x, const Strategy& forced) {
+Index most_compact_entries(const DesignMatrix& x, const Strategy& forced) {
+  constexpr Index kMostEntries = 1 << 23;  // about 256 MB while the copy is made
   // A smaller matrix stays in the cache, and on fewer columns the exponentials take the time.
   constexpr Index kLeastEntries = 1 << 17, kFewestColumns = 32, kSampledEntries = 1 << 16;
   // An indexed entry costs as much as several dense ones, and more beside a 16-bit copy. Codes cost
   // less, and bring the preconditioner for factors.
   constexpr double kIndexedCost = 12, kCodedCost = 6, kLeastCodedShare = 0.5;
   const Shape shape = x.shape;
-  if (!x.has_rows() || shape.rows > std::numeric_limits<std::int32_t>::max()) return false;
+  if (!x.has_rows() || shape.rows > std::numeric_limits<std::int32_t>::max()) return 0;
   if (forced.compact || shape.stored < kLeastEntries || shape.columns < kFewestColumns)
-    return forced.compact.value_or(false);
+    return forced.compact == true ? kMostEntries : 0;
   // With fewer columns a Hessian is cheap, and codes do not repay the copy of a sparse matrix.
   constexpr Index kFewestSparseColumns = 512;
-  if (!shape.dense() && shape.columns < kFewestSparseColumns) return false;
+  if (!shape.dense() && shape.columns < kFewestSparseColumns) return 0;
   const Index per_row = shape.stored / shape.rows + 1;
   const RowSample sample(
       x, std::clamp<Index>(kSampledEntries / per_row, 16, shape.dense() ? 128 : 512));
   const double coded = sample.blocks <= kMostCompactBlocks ? sample.coded : 0;
   // Rows that hardly meet, as in text, would pass for one-hot in a few of them.
-  if (!shape.dense())
-    return coded > kLeastCodedShare * sample.entries &&
-           double(sample.blocks) <= 1.5 * sample.entries + 2;
-  return kIndexedCost * (sample.entries - coded) + kCodedCost * coded < double(shape.columns);
+  const bool one_hot = coded > kLeastCodedShare * sample.entries &&
+                       double(sample.blocks) <= 1.5 * sample.entries + 2;
+  const bool pays = shape.dense() ? kIndexedCost * (sample.entries - coded) + kCodedCost * coded <
+                                        double(shape.columns)
+                                  : one_hot;
+  if (!pays || sample.entries * double(shape.rows) > kMostEntries) return 0;
+  return std::min(kMostEntries, shape.dense() ? shape.stored / 5 : shape.stored);
 }
 
 Index most_merged_rows(const DesignMatrix& x, const double* targets, bool long_fit,
@@ -38,9 +42,12 @@ Index most_merged_rows(const DesignMatrix& x, const double* targets, bool long_f
   if (!shape.dense() || shape.rows > std::numeric_limits<std::int32_t>::max()) return 0;
   if (forced.merge_rows || shape.rows < kFewestRows || shape.columns > kMostColumns)
     return forced.merge_rows == true ? shape.rows : 0;
-  // With equally common rows, one over the share is their number. Rare ones make it more.
-  const Index most = shape.rows / (long_fit ? kRowsPerDistinctOfLongFit : kRowsPerDistinct);
-  return equal_pair_share(x, targets) * double(most) > 3 ? most : 0;
+  constexpr Index kMostTableEntries = 1 << 21;  // 16 MB, for each of up to four parts
+  constexpr double kUnderestimate = 1.5;
+  const Index most =
+      std::min(shape.rows / (long_fit ? kRowsPerDistinctOfLongFit : kRowsPerDistinct),
+               kMostTableEntries / (shape.columns + 12));
+  return kUnderestimate * estimated_distinct_rows(x, targets) <= double(most) ? most : 0;
 }
 
 }  // namespace fastlogit

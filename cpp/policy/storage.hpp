@@ -9,7 +9,8 @@ namespace fastlogit {
 // Each block costs a call for every run of rows.
 inline constexpr Index kMostCompactBlocks = 64;
 
-bool suits_compacting(const DesignMatrix& x, const Strategy& forced);
+// The most non-zeros for which a compact copy pays, or 0 if it is not worth a try.
+Index most_compact_entries(const DesignMatrix& x, const Strategy& forced);
 
 // The most distinct rows for which merging equal ones pays, or 0 if it is not worth a try.
 Index most_merged_rows(const DesignMatrix& x, const double* targets, bool long_fit,

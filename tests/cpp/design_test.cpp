@@ -68,7 +68,9 @@ TEST_SUITE("design") {
                             own_sparse_rows(dense->compress(rows, columns, true), data.p)}) {
         for (const Index most_blocks : {1, 64}) {
           ThreadPool pool(3);
-          const auto copy = compact(*x, most_blocks, pool);
+          const Index entries = (data.by_row.array() != 0).count();
+          CHECK(!compact(*x, entries - 1, most_blocks, pool));
+          const auto copy = compact(*x, entries, most_blocks, pool);
           Matrix found(data.p, data.n);
           copy->gather(rows, columns, {found.data(), data.n, data.p, data.p});
           CHECK(found == data.by_row);
@@ -97,6 +99,18 @@ TEST_SUITE("design") {
     CHECK(found == expected);
     CHECK(std::ssize(merged.rows) == (expected.array() > 0).count());
     CHECK(distinct_rows(*view, targets.data(), weights.data(), 500, pool).rows.empty());
+  }
+
+  TEST_CASE("one common row does not hide how many others there are") {
+    const Index n = 100000;
+    const Vector targets = Vector::Zero(n);
+    const auto estimate = [&](auto value) {
+      const Vector x = Vector::NullaryExpr(n, value);
+      return estimated_distinct_rows(*view_dense(x.data(), n, 1, 1, true), targets.data());
+    };
+    CHECK(estimate([](Index i) { return double(i % 3 ? i : 0); }) > n / 2);
+    CHECK(std::abs(estimate([](Index i) { return std::floor(2000 * random_unit(i + n)); }) - 2000) <
+          400);
   }
 
   TEST_CASE("corrupt structure is refused") {

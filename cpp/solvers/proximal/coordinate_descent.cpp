@@ -27,7 +27,7 @@ class Descent {
   }
 
   InnerSolution finish(double decrease) && { return {std::move(x_), decrease, cost_}; }
-  // Whether the last solve of a face met more limits than it could follow.
+  // As in the last FaceStep.
   bool cut_short() const { return cut_short_; }
 
   // In a random order, as a fixed one is slow on columns that are all alike.

@@ -18,7 +18,7 @@ struct Face {
 struct FaceStep {
   Vector step;
   double cost;             // in nanoseconds, by the cost model
-  bool cut_short = false;  // it met more limits than it could follow
+  bool cut_short = false;  // limits may keep much of its gain out of reach
 };
 
 // Tracks H d as coordinates of d move.

@@ -12,7 +12,7 @@ import numpy as np
 from fastlogit import _core
 from fastlogit._data import conversion
 from fastlogit._data.columns import Columns
-from fastlogit._types import Array, Flags, Floats, Integers
+from fastlogit._types import Array, Floats, Integers
 
 _CODE_TYPES = tuple(map(np.dtype, (np.int8, np.uint8, np.int16, np.uint16, np.int32)))
 
@@ -93,15 +93,6 @@ class BlockMatrix:
     @property
     def nnz(self) -> int:
         return sum(len(one.codes) if isinstance(one, OneHot) else one.size for one in self.blocks)
-
-    @property
-    def factors(self) -> int:
-        return sum(isinstance(block, OneHot) for block in self.blocks)
-
-    @property
-    def dense_columns(self) -> Flags:
-        dense = [isinstance(block, np.ndarray) for block in self.blocks]
-        return np.repeat(dense, np.diff(self.starts))
 
     def view(self, shift: Floats | None = None) -> _core.DesignMatrix:
         views = [

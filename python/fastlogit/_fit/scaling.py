@@ -100,8 +100,8 @@ class Scaling:
             table[3:, -1] = (1 - l1_ratio) / size_of_ones**2, l1_ratio / size_of_ones
         self.kept: Integers | None = None
         # Leaving idle columns out takes a copy, which short passes over codes seldom repay.
-        share = 16 if dense is None else 2
-        if sparse and share * np.count_nonzero(idle) > self.columns > np.count_nonzero(idle):
+        one_in = 16 if dense is None else 2
+        if sparse and one_in * np.count_nonzero(idle) > self.columns > np.count_nonzero(idle):
             self.kept = np.flatnonzero(~idle)
             table = table.take(np.append(self.kept, self.columns), axis=1)
         self._kept = slice(None) if self.kept is None else self.kept

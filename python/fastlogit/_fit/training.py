@@ -34,7 +34,9 @@ from fastlogit._types import Array, Flags, Floats, Integers
 
 # The multinomial keeps a probability for each row and class: 32 GB at this limit.
 _MOST_PROBABILITIES = 1 << 32
-_FEWEST_FOR_A_COPY = 1 << 14  # below which even asking the core would show in the time
+_FEWEST_FOR_A_COPY = (
+    1 << 14
+)  # rows or entries, below which even asking the core would show in the time
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,7 +76,7 @@ class Training:
         """A loss under log 2 leaves no row misclassified. Without offsets, that is separation."""
         return 0.5 * self.lightest if self.mean_offsets is None else 0.0
 
-    def problem(self, scaling: Scaling, target: Target, strengths: int = 1) -> _core.Problem:
+    def problem(self, scaling: Scaling, target: Target, path_length: int = 1) -> _core.Problem:
         raise NotImplementedError
 
     def class_ranges(self, target: Target, kept: Integers | None) -> Floats:
@@ -107,9 +109,12 @@ class InMemory(Training):
         self.rows, self.columns, self.stored = design.rows, design.columns, design.stored
         self.sparse, self.single = design.sparse, design.single
         self.factors, self.dense = 0, None
-        design.view = self._compact(design.view)
-        if design.view.factors:
-            self.factors, self.dense = design.view.factors, design.view.dense_columns()
+        self.for_passes = design  # or the same, with a view of a compact copy
+        if (view := self._compact(design.view)) is not design.view:
+            self.for_passes = copy.copy(design)
+            self.for_passes.view = view
+        if view.factors:
+            self.factors, self.dense = view.factors, view.dense_columns()
 
     def _compact(self, view: _core.DesignMatrix) -> _core.DesignMatrix:
         """A copy of the non-zeros, with one-hot columns as codes, if that is faster to read."""
@@ -141,18 +146,20 @@ class InMemory(Training):
         return target.family.targets(self.codes, len(self.classes))
 
     def class_ranges(self, target: Target, kept: Integers | None) -> Floats:
-        view = self.design.narrowed(kept, None)
+        view = self.for_passes.narrowed(kept, None)
         return class_ranges(view, self.targets(target), self.weights, target.family, self.threads)
 
-    def problem(self, scaling: Scaling, target: Target, strengths: int = 1) -> _core.Problem:
-        design, targets, weights = self.design, self.targets(target), self.weights
-        long_fit = strengths * target.family.outputs > 1 or scaling.any_free
+    def problem(self, scaling: Scaling, target: Target, path_length: int = 1) -> _core.Problem:
+        design, targets, weights = self.for_passes, self.targets(target), self.weights
+        long_fit = path_length * target.family.outputs > 1 or scaling.any_free
         if merged := self._distinct_rows(targets, long_fit):
             rows, weights = merged
             design, targets = Design(design.values[rows]), targets[rows]
         view = design.narrowed(scaling.kept, scaling.shift)
+        if not merged and view is not design.view:  # it was made from X, and not from the copy
+            view = self._compact(view)
         return _core.in_memory(
-            view if merged or view is design.view else self._compact(view),
+            view,
             targets=targets,
             weights=weights,
             offsets=None if self.offsets is None else self.offsets[target.rows],
@@ -189,7 +196,7 @@ class EstimatorData(InMemory):
         self.y = label_array(y, self.rows)
         self.classes, self.codes = encode(self.y)
         self.sample_weights = row_weights(sample_weight, self.rows)
-        self.moments = self.design.moments(self.sample_weights, threads)
+        self.moments = self.for_passes.moments(self.sample_weights, threads)
         check_class_count(self.classes, self.rows)
         if self.rows * self.outputs > _MOST_PROBABILITIES:
             raise ValueError(
@@ -213,5 +220,5 @@ class EstimatorData(InMemory):
             survey = Survey.of(self.table, weights, self.rules.fills_missing, threads)
             fold._read(Schema.learn(survey, self.rules).lenient().encode(self.table))
         if own_moments or self.table is not None:
-            fold.moments = fold.design.moments(weights, threads)
+            fold.moments = fold.for_passes.moments(weights, threads)
         return fold

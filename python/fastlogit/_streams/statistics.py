@@ -124,7 +124,7 @@ def measure_chunk(schema: Schema | None, threads: int, chunk: Chunk) -> StreamSt
         np.bincount(codes, weights > 0).astype(float),
         weights.min(initial=np.inf, where=weights > 0),
         None if offsets is None else offsets.sum(axis=0) if offsets.ndim else offsets * design.rows,
-        design.values.dense_columns if design.in_blocks else None,
+        design.view.dense_columns() if design.in_blocks else None,
     )
 
 

@@ -166,7 +166,7 @@ class Stream(Training):
             return 0 if self.sparse else scaling.width - 1
         return int(self.dense[slice(None) if scaling.kept is None else scaling.kept].sum())
 
-    def problem(self, scaling: Scaling, target: Target, strengths: int = 1) -> _core.Problem:
+    def problem(self, scaling: Scaling, target: Target, path_length: int = 1) -> _core.Problem:
         reader = self._reader(target, scaling.kept, scaling.shift)
 
         def one_pass(theta: Floats, request: _core.CurvatureRequest | None) -> _core.Sums:

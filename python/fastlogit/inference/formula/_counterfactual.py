@@ -150,6 +150,6 @@ class FormulaRows:
             else:
                 values[text] = formula.coded(text, inputs)
         found = BlockMatrix(model_blocks(formula.spec, values, len(inputs.index), terms))
-        if found.shape[1] > _MOST_DENSE_COLUMNS and not found.dense_columns.all():
+        if found.shape[1] > _MOST_DENSE_COLUMNS and not found.view().dense_columns().all():
             return found.tocsr()
         return found.toarray()

@@ -39,7 +39,7 @@ class StructuredFit:
             nuisance = data.first_guess(data.scores(coef) if has_scores else None)
         theta = scaling.standardise(coef[None], np.zeros(1))[0]
         answer = data.structure.fit(
-            data.design.narrowed(scaling.kept, scaling.shift),
+            data.for_passes.narrowed(scaling.kept, scaling.shift),
             offsets=data.offsets,
             scaling=scaling.core,
             start=np.concatenate([theta[:-1], [0], data.absorb(nuisance, theta[-1])]),
