@@ -58,6 +58,44 @@ def test_every_parameter_is_accepted(name):
     )
 
 
+@pytest.mark.filterwarnings("ignore:.*(deprecated|penalty=None)")
+@pytest.mark.parametrize(("alpha", "C"), [(4, 0.25), (1, 1), (0, np.inf)])
+def test_alpha_is_the_inverse_of_C(alpha, C):
+    stock = linear_model.LogisticRegression(C=C, solver="newton-cholesky", tol=1e-12).fit(X, y)
+    assert_allclose(LogisticRegression(alpha=alpha).fit(X, y).coef_, stock.coef_, atol=1e-6)
+
+
+def test_parameters_copied_from_scikit_learn():
+    expected = LogisticRegression(C=0.5).fit(X, y).coef_
+    for copied in ({"C": "deprecated", "alpha": 2}, {"C": 0.5, "alpha": 1.0}):
+        assert_array_equal(LogisticRegression(**copied).fit(X, y).coef_, expected)
+    for copied in ({"Cs": "deprecated", "alphas": [2]}, {"Cs": [0.5], "alphas": 10}):
+        assert LogisticRegressionCV(**copied).fit(X, y).C_ == 0.5
+
+
+def test_alphas_are_the_inverses_of_Cs():
+    found = LogisticRegressionCV(alphas=[100, 0.5, 4]).fit(X, y)
+    assert_array_equal(found.scores_, LogisticRegressionCV(Cs=[0.01, 2, 0.25]).fit(X, y).scores_)
+    assert_allclose(found.alphas_, [100, 0.5, 4])
+    assert found.alpha_ == found.alphas_[found.scores_.mean(axis=0).argmax()]
+    assert_allclose(LogisticRegressionCV(alphas=3).fit(X, y).alphas_, [1e4, 1, 1e-4])
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        LogisticRegression(alpha=2, C=2),
+        LogisticRegression(alpha=-1),
+        LogisticRegression(alpha=1e-200),
+        LogisticRegressionCV(alphas=[1], Cs=[1]),
+        LogisticRegressionCV(alphas=[1, -1]),
+    ],
+)
+def test_a_bad_alpha_is_named(model):
+    with pytest.raises(ValueError, match="alpha"):
+        model.fit(X, y)
+
+
 @pytest.mark.parametrize(
     "wrap",
     [

@@ -18,7 +18,7 @@ from fastlogit._estimators.logistic import model_attributes
 from fastlogit._estimators.scoring import choose, takes_weights, usable_folds
 from fastlogit._estimators.search import RecordedFolds, Search
 from fastlogit._fit.formulation import Formulation, check_size, check_weighted_classes
-from fastlogit._fit.settings import Settings, choice, flag, l1_shares
+from fastlogit._fit.settings import Settings, choice, flag, from_alpha, given, l1_shares
 from fastlogit._fit.solution import warn_about
 from fastlogit._fit.solve import solve
 from fastlogit._fit.training import EstimatorData
@@ -53,6 +53,8 @@ class LogisticRegressionCV(LinearClassifier):
     Cs : int or array, default=None
         The values of C, or how many to space geometrically from 1e-4 to 1e4. By default ten, and
         then more past either end for as long as the best score lies there.
+    alphas : int or array, default=None
+        In place of `Cs`: the values of `1 / C`, or how many.
     l1_ratios : array, default=None
         The shares of L1 to try. By default only 0, or what `penalty` says.
     cv : int, splitter or list of (train, test), default=None
@@ -73,6 +75,8 @@ class LogisticRegressionCV(LinearClassifier):
         The choice.
     Cs_, l1_ratios_ : ndarray
         The candidates, in the order given.
+    alpha_, alphas_ : float, ndarray
+        The inverses of `C_` and `Cs_`.
     scores_ : ndarray of shape (folds, l1_ratios, Cs)
         The validation scores. A fold whose score is undefined holds NaN and has no say.
     coefs_paths_ : ndarray of shape (folds, l1_ratios, Cs, rows of coef_, coefficients + 1)
@@ -82,6 +86,9 @@ class LogisticRegressionCV(LinearClassifier):
     """
 
     __module__ = "fastlogit"
+    alphas: Any = None  # for models that were stored without it
+    C_: Any
+    Cs_: Floats
     # In `score`, the weights belong to the scorer.
     __metadata_request__score: ClassVar = {"sample_weight": UNUSED}
 
@@ -89,6 +96,7 @@ class LogisticRegressionCV(LinearClassifier):
         self,
         *,
         Cs: Any = None,
+        alphas: Any = None,
         l1_ratios: Any = None,
         fit_intercept: bool = True,
         cv: Any = None,
@@ -115,6 +123,7 @@ class LogisticRegressionCV(LinearClassifier):
         min_frequency: float | None = None,
     ) -> None:
         self.Cs = Cs
+        self.alphas = alphas
         self.l1_ratios = l1_ratios
         self.fit_intercept = fit_intercept
         self.cv = cv
@@ -164,11 +173,12 @@ class LogisticRegressionCV(LinearClassifier):
         )
         labels = data.codes if data.y.dtype == object else data.y
         splits = splitter.split(X, labels, **split_params)
-        if self.Cs is None:
+        grows = self.Cs is None and self.alphas is None
+        if grows:
             splits = RecordedFolds(splits, data.rows)
         search = Search(data, settings, ratios, splits, self._scoring, score_params)
         paths, scores = search.validate(Cs)
-        if self.Cs is None:
+        if grows:
             Cs, paths, scores = search.extended(Cs, paths, scores)
 
         shape = (*scores.shape, data.outputs, -1)
@@ -241,9 +251,24 @@ class LogisticRegressionCV(LinearClassifier):
             )
         if not (isinstance(self._scoring, str) or callable(self._scoring)):
             raise ValueError(f"scoring must be a scorer or its name, got {self.scoring!r}.")
-        given = 10 if self.Cs is None else self.Cs
-        Cs = np.logspace(-4, 4, grid_size(given)) if np.ndim(given) == 0 else given_grid(given)
+        grid, alphas = given(self.Cs, None), self.alphas
+        if grid is None:
+            grid = [from_alpha("alphas", one) for one in alphas] if np.ndim(alphas) else alphas
+        elif alphas is not None and not np.array_equal(alphas, 10):  # scikit-learn's default
+            raise ValueError("Set either alphas or Cs, and not both: alphas are 1 / Cs.")
+        if np.ndim(grid) == 0:
+            Cs = np.logspace(-4, 4, grid_size(10 if grid is None else grid))
+        else:
+            Cs = given_grid(grid)
         return Settings.of(self), Cs, l1_shares(self.penalty, self.l1_ratios, "l1_ratios")
+
+    @property
+    def alpha_(self) -> Any:
+        return 1 / self.C_
+
+    @property
+    def alphas_(self) -> Floats:
+        return 1 / self.Cs_
 
     @property
     def _scoring(self) -> Any:

@@ -14,7 +14,7 @@ from fastlogit._exceptions import warn
 from fastlogit._fit.formulation import Formulation, check_weighted_classes
 from fastlogit._fit.report import FitReport
 from fastlogit._fit.scaling import dot
-from fastlogit._fit.settings import Settings, flag, inverse_strength, l1_shares
+from fastlogit._fit.settings import Settings, flag, from_alpha, given, inverse_strength, l1_shares
 from fastlogit._fit.solution import Solution, warn_about
 from fastlogit._fit.solve import solve
 from fastlogit._fit.training import EstimatorData, Training
@@ -55,6 +55,8 @@ class LogisticRegression(LinearClassifier):
         "auto" leaves the penalty to `C` and `l1_ratio`.
     C : float, default=1.0
         The inverse of the penalty's strength. `np.inf` means no penalty.
+    alpha : float, default=None
+        The strength itself, in place of `C`: `1 / C`, with 0 for no penalty.
     l1_ratio : float, default=0.0
         The share of L1 in the penalty.
     dual : bool, default=False
@@ -125,6 +127,7 @@ class LogisticRegression(LinearClassifier):
     """
 
     __module__ = "fastlogit"
+    alpha: float | None = None  # for models that were stored without it
     fit_report_: FitReport
     _penalised: bool
 
@@ -133,6 +136,7 @@ class LogisticRegression(LinearClassifier):
         penalty: str | None = "auto",
         *,
         C: float = 1.0,
+        alpha: float | None = None,
         l1_ratio: float | None = 0.0,
         dual: bool = False,
         tol: float = 1e-4,
@@ -155,6 +159,7 @@ class LogisticRegression(LinearClassifier):
     ) -> None:
         self.penalty = penalty
         self.C = C
+        self.alpha = alpha
         self.l1_ratio = l1_ratio
         self.dual = dual
         self.tol = tol
@@ -229,7 +234,11 @@ class LogisticRegression(LinearClassifier):
     def _checked(self, tiny: bool = False) -> tuple[Settings, TableRules, float, float]:
         flag("dual", self.dual)
         flag("warm_start", self.warm_start)
-        C = inverse_strength("C", self.C)
+        C = inverse_strength("C", given(self.C, 1.0))
+        if self.alpha is not None and self.alpha != 1:
+            if C != 1:
+                raise ValueError("Set either alpha or C, and not both: alpha is 1 / C.")
+            C = from_alpha("alpha", self.alpha)
         (l1_ratio,) = l1_shares(
             self.penalty, None if self.l1_ratio is None else [self.l1_ratio], "l1_ratio"
         )

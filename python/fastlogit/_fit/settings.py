@@ -56,6 +56,17 @@ def choice(name: str, value: Any, options: tuple[str | None, ...]) -> Any:
     return value
 
 
+def given(value: Any, default: Any) -> Any:
+    """Parameters copied from scikit-learn say "deprecated" for one that was not given."""
+    return default if isinstance(value, str) and value == "deprecated" else value
+
+
+def from_alpha(name: str, alpha: Any) -> float:
+    """The C of a penalty's strength."""
+    alpha = number(name, alpha, 0, 1e100)
+    return inverse_strength(f"1 / {name}", 1 / alpha) if alpha else math.inf
+
+
 def inverse_strength(name: str, value: Any) -> float:
     C = number(name, value, 0, above=True)
     if not (1e-100 <= C <= 1e100 or C == math.inf):
