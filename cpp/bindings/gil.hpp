@@ -7,23 +7,15 @@
 
 #include <pybind11/pybind11.h>
 
-#include <chrono>
-#include <thread>
 #include <utility>
 
 namespace fastlogit::bindings {
 
 // `call` is C code, so only the end of the thread can unwind it.
+void park_if_ended(void (*call)(void*), void* data);
 template <class Call>
-[[gnu::noinline]] void park_if_ended(Call call) {
-  struct Guard {
-    bool ended = true;
-    ~Guard() {
-      while (ended) std::this_thread::sleep_for(std::chrono::hours(1));
-    }
-  } guard;
-  call();
-  guard.ended = false;
+void park_if_ended(Call call) {
+  park_if_ended([](void* own) { (*static_cast<Call*>(own))(); }, &call);
 }
 
 // Set while this thread has released the GIL.
