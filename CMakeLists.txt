@@ -47,7 +47,7 @@ message(STATUS "Instruction sets: ${levels}")
 set(flags_avx2 -mavx2 -mfma -mbmi2)
 set(flags_avx512 ${flags_avx2} -mavx512f -mavx512vl -mavx512dq -mavx512bw)
 # For tests on any processor: AVX-512's widths, tiles and tails, on generic vectors.
-set(flags_wide -DFASTLOGIT_WIDE_VECTORS -Wno-psabi)
+set(flags_wide -DFASTLOGIT_WIDE_VECTORS -Wno-psabi -Og) # optimising these vectors takes minutes
 
 add_compile_options(-Wall -Wextra -Werror=switch -fno-math-errno -ffp-contract=fast
                     $<$<BOOL:${FASTLOGIT_WERROR}>:-Werror>)
