@@ -150,6 +150,7 @@ class FormulaRows:
             else:
                 values[text] = formula.coded(text, inputs)
         found = BlockMatrix(model_blocks(formula.spec, values, len(inputs.index), terms))
-        if found.shape[1] > _MOST_DENSE_COLUMNS and not found.view().dense_columns().all():
+        all_dense = all(isinstance(block, np.ndarray) for block in found.blocks)
+        if found.shape[1] > _MOST_DENSE_COLUMNS and not all_dense:
             return found.tocsr()
         return found.toarray()
