@@ -82,6 +82,11 @@ class ColumnBlocks final : public DesignMatrix {
     return whole;
   }
 
+  bool can_read_rows() const override {
+    return std::ranges::all_of(blocks_,
+                               [](const Block& block) { return block.matrix->can_read_rows(); });
+  }
+
   Index read_row(Index row, Index upcoming, Index* columns, double* values) const override {
     Index count = 0;
     for (const Block& block : blocks_) {

@@ -48,7 +48,8 @@ class DesignMatrix : public RowBlocks {
 
   virtual Moments moments(const double* weights, ThreadPool& pool) const = 0;
 
-  // Writes a row's non-zeros and returns their number, while `upcoming` is fetched. Not for CSC.
+  // Writes a row's non-zeros and returns their number, while `upcoming` is fetched.
+  virtual bool can_read_rows() const { return true; }
   virtual Index read_row(Index row, Index upcoming, Index* columns, double* values) const = 0;
 
   // Whether it can append rows, with their columns in order.

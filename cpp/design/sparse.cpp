@@ -66,6 +66,8 @@ class Sparse final : public DesignMatrix {
     });
   }
 
+  bool can_read_rows() const override { return arrays_.by_row; }
+
   Index read_row(Index row, Index upcoming, Index* columns, double* values) const override {
     if (!arrays_.by_row) throw std::invalid_argument("a CSC matrix cannot be read row by row");
     const auto entries = whole_line<false>(row), next = whole_line<false>(upcoming);
@@ -73,9 +75,9 @@ class Sparse final : public DesignMatrix {
       simd::prefetch(next.values, bytes), simd::prefetch(next.indices, bytes);
     Index count = 0;
     for (Index at = 0; at < entries.count; ++at) {
-      if (entries.values[at] == 0) continue;
       columns[count] = entries.indices[at];
-      values[count++] = entries.value(at);
+      values[count] = entries.value(at);
+      count += entries.values[at] != 0;
     }
     return count;
   }

@@ -22,6 +22,7 @@ struct Strategy {
   Shortcut compact;            // copy X's non-zeros, with one-hot columns as codes
   Shortcut merge_rows;         // turn equal rows into weights
   Shortcut warm_up;            // start from a rough fit to a subsample
+  Shortcut dual_start;         // start with epochs of dual coordinate ascent
   Shortcut quantize;           // take the first steps on a 16-bit copy of X
   Shortcut screen;             // solve on a copy of the likeliest columns
   Shortcut extrapolate;        // start each point of a path from the last two

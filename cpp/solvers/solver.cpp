@@ -3,9 +3,11 @@
 #include <stdexcept>
 
 #include "objective/null_space.hpp"
+#include "policy/dual.hpp"
 #include "policy/l1.hpp"
 #include "policy/stages.hpp"
 #include "solvers/descent.hpp"
+#include "solvers/dual/dual_start.hpp"
 #include "solvers/proximal/screening.hpp"
 #include "solvers/smooth/active_set.hpp"
 
@@ -57,7 +59,8 @@ void follow_path(Loss& loss, QuantizedCopy& copy, Options options, Vector start,
   std::unique_ptr<Method> method =
       active_set ? std::make_unique<ActiveSet>(make_lbfgs(loss, options.strategy))
                  : make_method(loss, options);
-  if (stages.subsample_every > 1) {
+  const bool dual = suits_dual_start(work, path.unit, options.max_iterations, options.strategy);
+  if (stages.subsample_every > 1 && !dual) {
     start = warm_up(loss, path[first], stages.subsample_every, *method, options.strategy,
                     std::move(start));
   }
@@ -72,6 +75,7 @@ void follow_path(Loss& loss, QuantizedCopy& copy, Options options, Vector start,
     if (extrapolates)
       extrapolation.improve(objective, path.strengths[at], all_indices(work.layout.size()), point);
     Report report;
+    if (dual) report.iterations = start_in_dual(objective, options, point);
     Options limited = options;
     if (active_set)
       limited.max_iterations = std::min(options.max_iterations, kMostActiveSetIterations);

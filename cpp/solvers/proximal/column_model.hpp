@@ -34,12 +34,12 @@ class ColumnModel final : public L1Model {
 
   // Its step is always taken, and leaves only what the inner solve did. In a fit that has needed
   // many steps that is more, and what the last few gained must be small too.
-  void assess(Decreases decreases, bool, Proposal& proposal) const override {
+  void assess(Decreases decreases, bool floored, Proposal& proposal) const override {
     constexpr double kShareLeft = 0.3;
     const Decreases recent = decreases.last(recent_steps(decreases));
     proposal.gap = std::accumulate(recent.begin(), recent.end(), kShareLeft * proposal.decrease);
     proposal.ill_conditioned = true;  // for all that it knows
-    proposal.exact = false;
+    proposal.exact = !floored && !quantized_;
     proposal.trust = Trust::always;
   }
 

@@ -9,6 +9,8 @@ namespace {
 // A focus pays only if it is this small a part of a sweep's cost, and while it gains at this share
 // of the sweep's rate.
 constexpr double kLargestFocus = 0.15, kLeastFocusRate = 0.3;
+// Each sweep of a focus moves twins this many plain steps further than the last, on the whole.
+constexpr double kMomentumGrowth = 0.7;
 // A clipped face step is cut by this factor, down to this length, with a few sweeps to repair each.
 constexpr double kFaceCut = 5, kShortestFaceStep = 0.005;
 constexpr int kMostRepairs = 3;
@@ -33,6 +35,11 @@ class Descent {
   // In a random order, as a fixed one is slow on columns that are all alike.
   double sweep(Indices& order) {
     shuffle(order, draws_);
+    return visit(order, 1);
+  }
+
+  // Each step is this many times the best one, which is under 2, but stops at a kink.
+  double visit(const Indices& order, double relaxation) {
     cost_ += cost(order);
     double gain = 0;
     for (const Index a : order) {
@@ -40,10 +47,11 @@ class Descent {
       const double curvature = model_.diagonal()[a] + problem_.extra[a], l1 = penalty_.l1[a];
       const double slope = smooth_slope(a), before = x_[a];
       const double up = before - (slope + l1) / curvature, down = before - (slope - l1) / curvature;
-      const double after = std::clamp(up > 0     ? up
-                                      : down < 0 ? down
-                                                 : 0,
-                                      penalty_.lower[a], penalty_.upper[a]);
+      const double best = up > 0 ? up : down < 0 ? down : 0;
+      const double further = best + (relaxation - 1) * (best - before);
+      const bool passes_kink = l1 > 0 && (best == 0 || (further > 0) != (best > 0));
+      const double after =
+          std::clamp(passes_kink ? 0 : further, penalty_.lower[a], penalty_.upper[a]);
       const double step = after - before;
       gain += gains_[a] =
           -step * (slope + curvature * step / 2) - l1 * (std::abs(after) - std::abs(before));
@@ -66,11 +74,15 @@ class Descent {
     }
     const double price = cost(best);
     if (best.empty() || price > budget * kLargestFocus) return gain;
-    for (double spent = 0; spent < budget; spent += price) {
-      const double more = sweep(best);
+    // Twins crawl along their flat direction, and over-relaxation (Young 1950) speeds them up.
+    double momentum = 1;
+    for (double spent = 0; spent < budget; spent += price, momentum += kMomentumGrowth) {
+      const double more = visit(best, 2 - 1 / momentum);
       gain += more;
       if (more < kLeastFocusRate * rate * price) break;
     }
+    // It leaves the steep directions swinging, until it is wound down.
+    while (momentum > 1) gain += visit(best, 2 - 1 / (momentum = std::max(momentum / 2, 1.0)));
     return gain;
   }
 
