@@ -1,7 +1,6 @@
 #include "design/quantized.hpp"
 
 #include "linalg/algebra.hpp"
-#include "simd/simd.hpp"
 
 namespace fastlogit {
 namespace {
@@ -12,15 +11,6 @@ constexpr Index kPadding = 16;  // whole vectors of float32 on any instruction s
 
 // A block fits the second cache, and float32 adds up its rows with digits to spare.
 constexpr Index kBlockEntries = 200000, kMostRows = 512;
-
-// Only rows without weight can be out of range, so any finite value will do for those.
-template <class T, class Transform>
-void quantize_line(const T* from, Index length, std::int16_t* to, Transform transform) {
-  for_vectors(length, [=](Index at, auto count) {
-    store_nearest(to + at, transform(load(from + at, count), at, count));
-  });
-  std::fill(to + length, to + round_up(length, kPadding), std::int16_t(0));
-}
 
 // It is row-major whatever X is, so that both orders take the same steps to the same result.
 class Quantized final : public RowBlocks {
@@ -34,12 +24,28 @@ class Quantized final : public RowBlocks {
   template <class T>
   void fill_from_rows(Lines<const T> rows, const double* centre, const double* factor,
                       ThreadPool& pool) {
+    constexpr Index kStreams = 4;  // memory serves these twice as fast as one
     const Index run = block_rows(1);
     pool.run(ceil_div(rows_, run), [&](Index number) {
       pool.checkpoint();
-      for (Index i = number * run; i < std::min((number + 1) * run, rows_); ++i) {
-        quantize_line(rows[i], columns_, &data_[i * stride_], [=](Doubles x, Index at, auto count) {
-          return (x - load(centre + at, count)) * load(factor + at, count);
+      const Index first = number * run, count = std::min(run, rows_ - first),
+                  apart = ceil_div(count, kStreams);
+      for (Index top = first; top < first + apart; ++top) {
+        const T* from[kStreams];
+        std::int16_t* to[kStreams];
+        for (Index s = 0; s < kStreams; ++s) {
+          const Index row =
+              std::min(top + s * apart, first + count - 1);  // the last may be done twice
+          from[s] = rows[row], to[s] = &data_[row * stride_];
+          std::fill(to[s] + columns_, to[s] + stride_, std::int16_t(0));
+        }
+        for_vectors(columns_, [=](Index at, auto lanes) {
+          const Doubles origin = load(centre + at, lanes), by = load(factor + at, lanes);
+          FASTLOGIT_UNROLL
+          for (Index s = 0; s < kStreams; ++s) {
+            prefetch(from[s] + at, 2 * kAhead);
+            store_nearest(to[s] + at, (load(from[s] + at, lanes) - origin) * by);
+          }
         });
       }
     });
@@ -67,10 +73,7 @@ class Quantized final : public RowBlocks {
             std::fill_n(upright[a], height, std::int16_t(0));
             continue;
           }
-          quantize_line(columns[j] + top, height, upright[a],
-                        [from = centre[j], by = factor[j]](Doubles x, Index, auto) {
-                          return (x - from) * by;
-                        });
+          quantize_column(columns[j] + top, height, centre[j], factor[j], upright[a]);
         }
         for (Index i = 0; i < height; ++i) {
           for (Index a = 0; a < kTurned; ++a) turned[group].rows[i][a] = upright[a][i];

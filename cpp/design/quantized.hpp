@@ -15,6 +15,21 @@ inline constexpr double kQuantizedError = 5e-5;
 // Entries. The copy then stays within 256 MB, so that X may fill the memory or be mapped from disk.
 inline constexpr Index kMostQuantized = 1 << 27;
 
+// What takes a column's largest size to kLargestQuantized.
+inline double quantizing_factor(double scale, double max_abs) {
+  return kLargestQuantized * scale / std::max(max_abs, 1e-150);
+}
+
+// Writes whole vectors of (x - centre) * factor. Only rows without weight can be out of range, so
+// any value will do for those.
+template <class T>
+void quantize_column(const T* from, Index length, double centre, double factor, std::int16_t* to) {
+  simd::for_vectors(length, [=](Index at, auto count) {
+    simd::prefetch(from + at, 4 * kAhead);
+    simd::store_nearest(to + at, (simd::load(from + at, count) - centre) * factor);
+  });
+}
+
 // Column j becomes (x - centre[j]) * factor[j], which should not exceed kLargestQuantized.
 template <class T>
 std::unique_ptr<RowBlocks> quantize_lines(Lines<const T> lines, bool row_major,

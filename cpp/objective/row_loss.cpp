@@ -54,7 +54,7 @@ std::unique_ptr<Loss> RowLoss::quantized() const {
   if (!traits.quantizable) return nullptr;
   const Vector &centre = problem.scaling.centre, &scale = problem.scaling.scale,
                &max_abs = problem.scaling.max_abs;
-  const Vector factor = kLargestQuantized * scale.cwiseQuotient(max_abs.cwiseMax(1e-150));
+  const Vector factor = scale.binaryExpr(max_abs, &quantizing_factor);
   std::shared_ptr<const RowBlocks> copy =
       rows.x->quantized(centre.data(), factor.data(), problem.pool);
   ++problem.passes;

@@ -36,7 +36,7 @@ constexpr double kIncompleteShare = 0.1, kColumnsShare = 0.03, kThoroughShare = 
 constexpr double kDecisiveTolerances = 4;
 
 constexpr double kLargestCopy = 0.25;  // of X
-constexpr Index kSpareColumns = 384, kColumnsPerSpare = 20;
+constexpr Index kLeastSpare = 96, kFirstSpare = 384, kColumnsPerSpare = 40;
 
 bool is_slow(Decreases decreases) { return std::ssize(decreases) >= kManySteps; }
 
@@ -141,19 +141,19 @@ Accuracy inner_accuracy(const Workload& work, L1ModelKind kind, bool complete, D
 
 Index ScreeningSizes::spare(Index free, Index violators, bool started) const {
   const Index most = std::max(free, first_spare);
-  // Along a path, the violators tell well which columns come next.
-  return started ? std::clamp(2 * violators, least_spare, most) : most;
+  // Once some columns are fitted, the violators tell well which come next.
+  return started ? std::min(2 * violators + least_spare, most) : most;
 }
 
 std::optional<ScreeningSizes> choose_screening(const Workload& work, const Strategy& forced) {
   const Shape shape = work.shape;
   const double room = kLargestCopy * double(shape.columns);
-  const bool pays = shape.dense() && room > 2 * kSpareColumns;
+  const bool pays = shape.dense() && room > 2 * kFirstSpare;
   if (work.streamed || !forced.screen.value_or(pays)) return std::nullopt;
   if (!pays) return ScreeningSizes{shape.columns, 1, 1};  // so that few columns still need rounds
   return ScreeningSizes{
-      Index(room), kSpareColumns,
-      std::max(kSpareColumns, std::min(shape.columns / kColumnsPerSpare, shape.rows))};
+      Index(room), kLeastSpare,
+      std::max(kFirstSpare, std::min(shape.columns / kColumnsPerSpare, shape.rows / 2))};
 }
 
 }  // namespace fastlogit

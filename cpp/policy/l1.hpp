@@ -15,7 +15,7 @@ using Decreases = std::span<const double>;
 // Whether every coordinate is in the working set from the start.
 bool suits_whole_working_set(const Workload& work, const Strategy& forced);
 // Pinned coordinates within this share of their L1 weight of moving are candidates too.
-inline constexpr double kCandidateMargin = 0.2;
+inline constexpr double kCandidateMargin = 0.1;
 // How many of those may join a working set with this many free coordinates.
 Index working_set_growth(const Workload& work, Index free);
 // One newcomer would cost a new Gram matrix, so a set that holds most coordinates takes them all.
@@ -60,10 +60,12 @@ struct ScreeningSizes {
   Index spare(Index free, Index violators, bool started) const;
   // Whether a quantized copy may check the columns, if it leaves this many in doubt.
   bool allows_doubt(Index doubtful, const Strategy& forced) const {
-    return forced.quantize.value_or(doubtful < least_spare / 4);
+    return forced.quantize.value_or(doubtful < least_spare);
   }
 };
 std::optional<ScreeningSizes> choose_screening(const Workload& work, const Strategy& forced);
+// Columns further than this share of their L1 weight from moving are not worth a place in it.
+inline constexpr double kScreeningMargin = 0.4;
 // A gradient is in doubt if its error may be this share of its L1 weight.
 inline constexpr double kDoubtfulShare = 0.05;
 // This many gradients cost little more than one, as a pass waits for memory.

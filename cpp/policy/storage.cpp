@@ -4,6 +4,21 @@
 #include "design/distinct_rows.hpp"
 
 namespace fastlogit {
+namespace {
+
+// A glance at a grid of entries, which spares most dense matrices a sample of whole rows.
+bool looks_full(const DesignMatrix& x) {
+  constexpr Index kSide = 32;
+  if (std::min(x.shape.rows, x.shape.columns) < kSide) return false;
+  std::array<Index, kSide> rows, columns;
+  for (Index i = 0; i < kSide; ++i)
+    rows[i] = i * x.shape.rows / kSide, columns[i] = i * x.shape.columns / kSide;
+  std::array<double, kSide * kSide> entries;
+  x.gather(rows, columns, {entries.data(), kSide, kSide, kSide});
+  return 2 * std::ranges::count(entries, 0) < std::ssize(entries);
+}
+
+}  // namespace
 
 Index most_compact_entries(const DesignMatrix& x, const Strategy& forced) {
   constexpr Index kMostEntries = 1 << 23;  // about 256 MB while the copy is made
@@ -19,6 +34,7 @@ Index most_compact_entries(const DesignMatrix& x, const Strategy& forced) {
   // With fewer columns a Hessian is cheap, and codes do not repay the copy of a sparse matrix.
   constexpr Index kFewestSparseColumns = 512;
   if (!shape.dense() && shape.columns < kFewestSparseColumns) return 0;
+  if (shape.dense() && looks_full(x)) return 0;
   const Index per_row = shape.stored / shape.rows + 1;
   const RowSample sample(
       x, std::clamp<Index>(kSampledEntries / per_row, 16, shape.dense() ? 128 : 512));

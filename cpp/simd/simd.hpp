@@ -136,7 +136,9 @@ FASTLOGIT_INLINE void store_as(T* to, Doubles vector, Index count) {
 
 // Stores a whole vector, rounded. A lane that is out of range gets any value.
 FASTLOGIT_INLINE void store_nearest(std::int16_t* to, Doubles x) {
-#if defined(__AVX2__) && !defined(__AVX512F__)  // GCC would take seven shuffles
+#if defined(__AVX512F__)  // GCC would move each lane on its own
+  _mm_storeu_epi16(to, _mm512_maskz_cvtepi64_epi16(255, __m512i(x + 0x1.8p52)));
+#elif defined(__AVX2__)
   const __m128i words = _mm256_cvtpd_epi32(x);
   _mm_storel_epi64(reinterpret_cast<__m128i*>(to), _mm_packs_epi32(words, words));
 #else

@@ -4,7 +4,7 @@
 
 namespace fastlogit {
 
-// A contiguous copy of some of X's columns. They stay in it until it is full or mostly idle.
+// A contiguous copy of some of X's columns. Few of them are ever idle, as every pass reads all.
 class ColumnCopy {
  public:
   ColumnCopy(const RowLoss& whole, Index room)
@@ -25,17 +25,24 @@ class ColumnCopy {
     std::erase(wanted, layout_.columns);
     if (std::ssize(wanted) > room_) return nullptr;
 
+    const Index n = whole_.problem.shape.rows, stride = round_up(n, 8);
+    double* const copy = copy_.reserve(room_ * stride);
     const auto is_new = [&](Index column) { return !held_[column]; };
-    if (std::ssize(columns_) + std::ranges::count_if(wanted, is_new) >
-        std::min(room_, std::ssize(wanted) * 3 / 2)) {
-      columns_.clear();
-      held_.assign(held_.size(), false);
+    const Index with_idle = std::ssize(columns_) + std::ranges::count_if(wanted, is_new);
+    if (with_idle > std::min(room_, std::ssize(wanted) + std::ssize(wanted) / kWantedPerIdle)) {
+      // The last columns fill the places of idle ones.
+      for (Index place = std::ssize(columns_) - 1; place >= 0; --place) {
+        if (std::ranges::binary_search(wanted, columns_[place])) continue;
+        held_[columns_[place]] = false;
+        const Index last = std::ssize(columns_) - 1;
+        if (place < last) std::copy_n(copy + last * stride, n, copy + place * stride);
+        columns_[place] = columns_[last];
+        columns_.pop_back();
+      }
     }
-    const Index first = std::ssize(columns_), n = whole_.problem.shape.rows,
-                stride = round_up(n, 8);
+    const Index first = std::ssize(columns_);
     std::ranges::copy_if(wanted, std::back_inserter(columns_), is_new);
     for (const Index column : wanted) held_[column] = true;
-    double* const copy = copy_.reserve(room_ * stride);
     const Index count = std::ssize(columns_);
     whole_.rows.x->copy_columns(Selection(columns_).subspan(first),
                                 {copy + first * stride, count - first, n, stride},
@@ -45,6 +52,8 @@ class ColumnCopy {
   }
 
  private:
+  static constexpr Index kWantedPerIdle = 8;  // that may stay, in case they are wanted again
+
   const RowLoss& whole_;
   const ParameterLayout layout_;
   const Index room_;

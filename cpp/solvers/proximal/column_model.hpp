@@ -10,8 +10,7 @@ namespace fastlogit {
 // The exact Hessian at every step, as products with the data's own columns.
 class ColumnModel final : public L1Model {
  public:
-  // `quantized` is read at each update.
-  ColumnModel(L1Context context, ColumnStore& store, const bool& quantized, const Point& point)
+  ColumnModel(L1Context context, ColumnStore& store, bool quantized, const Point& point)
       : L1Model(context), store_(store), quantized_(quantized) {
     update(point, true);
   }
@@ -50,7 +49,7 @@ class ColumnModel final : public L1Model {
 
  private:
   ColumnStore& store_;
-  const bool& quantized_;
+  const bool quantized_;
   std::unique_ptr<Quadratic> quadratic_;
 };
 

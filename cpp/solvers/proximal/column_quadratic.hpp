@@ -38,6 +38,43 @@ class ColumnQuadratic : public Quadratic {
     });
   }
 
+  // Each of several parts adds up its own members' moves of the rows, by add(members, amounts,
+  // moves). Their sum goes to `moves`, and gives a member's entry of the product, by slope(member,
+  // moves).
+  template <class T, class Add, class Slope>
+  Product product_by_parts(const Indices& members, T* moves, Index rows, Index parts,
+                           ThreadPool& pool, Add add, Slope slope) const {
+    // The parts cost alike, and each reads the same columns twice.
+    Indices ends(1, 0);
+    double total = 0, before = 0;
+    for (const Index a : members) total += cost(a);
+    for (Index i = 0; i < std::ssize(members); ++i) {
+      before += cost(members[i]);
+      if (std::ssize(ends) < parts && before * double(parts) >= total * double(ends.size()))
+        ends.push_back(i + 1);
+    }
+    ends.resize(parts + 1, std::ssize(members));
+    return [=, &members, &pool,
+            others = Eigen::Matrix<T, -1, -1>(rows, parts - 1)](const Vector& vector) mutable {
+      pool.run(parts, [&](Index number) {
+        T* const own = number == 0 ? moves : &others(0, number - 1);
+        std::fill_n(own, rows, T(0));
+        add(Selection(members).subspan(ends[number], ends[number + 1] - ends[number]),
+            vector.data() + ends[number], own);
+      });
+      pool.slices(rows, [&](Range range) {
+        for (const auto& other : others.colwise())
+          Eigen::Matrix<T, -1, 1>::Map(moves + range.begin, range.size()) += part(other, range);
+      });
+      Vector product(vector.size());
+      pool.run(parts, [&](Index number) {
+        for (Index i = ends[number]; i < ends[number + 1]; ++i)
+          product[i] = slope(members[i], moves);
+      });
+      return product;
+    };
+  }
+
   double cost(Index at) const override {
     return kVisitCost +
            double(columns_[at].count) * (columns_[at].rows ? kIndexedEntryCost : kDenseEntryCost);

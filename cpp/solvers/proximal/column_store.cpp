@@ -1,7 +1,6 @@
 #include "solvers/proximal/column_store.hpp"
 
 #include "design/quantized.hpp"
-#include "simd/simd.hpp"
 
 namespace fastlogit {
 
@@ -42,13 +41,11 @@ void ColumnStore::quantize(Selection coordinates, Index length) {
     const Range mine = piece(count, parts, number);
     for (Index a = mine.begin; a < mine.end; ++a) {
       const Index j = missing[a];
-      const double factor = kLargestQuantized * problem_.scaling.scale[j] /
-                            std::max(problem_.scaling.max_abs[j], 1e-150);
       std::int16_t* const own = copy + a * length;
       std::fill(own + rows, own + length, std::int16_t(0));
-      simd::for_vectors(rows, [=, values = columns_[j].values](Index at, auto lanes) {
-        simd::store_nearest(own + at, factor * simd::load(values + at, lanes));
-      });
+      quantize_column(columns_[j].values, rows, 0,
+                      quantizing_factor(problem_.scaling.scale[j], problem_.scaling.max_abs[j]),
+                      own);
       columns_[j].quantized = own;
     }
   });

@@ -45,7 +45,7 @@ class Descent {
     for (const Index a : order) {
       if (++visits_ % 64 == 0) pool_.checkpoint();
       const double curvature = model_.diagonal()[a] + problem_.extra[a], l1 = penalty_.l1[a];
-      const double slope = smooth_slope(a), before = x_[a];
+      const double slope = smooth_slope(a, model_.slope(a)), before = x_[a];
       const double up = before - (slope + l1) / curvature, down = before - (slope - l1) / curvature;
       const double best = up > 0 ? up : down < 0 ? down : 0;
       const double further = best + (relaxation - 1) * (best - before);
@@ -115,12 +115,12 @@ class Descent {
       x_ = before;
       x_(face.members) += change;
       x_ = x_.cwiseMax(penalty_.lower).cwiseMin(penalty_.upper);
-      restore_model();
+      const Vector slopes = restore_model(face.members);
       double gain = 0;
       for (Index i = 0; i < change.size(); ++i) {
         const Index a = face.members[i];
-        gain +=
-            (x_[a] - before[a]) * (face.negative_gradient[i] + negative_gradient(a, before[a])) / 2;
+        gain += (x_[a] - before[a]) *
+                (face.negative_gradient[i] + negative_gradient(a, slopes[i], before[a])) / 2;
       }
       return gain;
     };
@@ -152,14 +152,13 @@ class Descent {
  private:
   // The exact minimum along a step from `from`, through the kinks and up to the bounds.
   LineMinimum search_straight(const Face& face, const Vector& from, const Vector& step) {
-    model_.clear();
-    for (Index i = 0; i < step.size(); ++i) model_.move(face.members[i], step[i]);
-    double curvature = face.extra.dot(step.cwiseAbs2()), longest = 1;
+    const double curvature =
+        face.extra.dot(step.cwiseAbs2()) + step.dot(model_.product_on(face.members, pool_)(step));
+    double longest = 1;
     std::vector<Kink> kinks;
     for (Index i = 0; i < step.size(); ++i) {
       const Index a = face.members[i];
       if (step[i] == 0) continue;
-      curvature += step[i] * model_.slope(a);
       longest = std::min(longest,
                          ((step[i] > 0 ? penalty_.upper : penalty_.lower)[a] - from[a]) / step[i]);
       if (penalty_.l1[a] > 0 && from[a] * step[i] < 0)
@@ -194,11 +193,12 @@ class Descent {
     return std::max(gain, 0.0);
   }
 
-  double smooth_slope(Index a) const {
-    return problem_.gradient[a] + model_.slope(a) + problem_.extra[a] * (x_[a] - problem_.start[a]);
+  // Both take the model's own slope.
+  double smooth_slope(Index a, double own) const {
+    return problem_.gradient[a] + own + problem_.extra[a] * (x_[a] - problem_.start[a]);
   }
-  double negative_gradient(Index a, double side) const {
-    return -smooth_slope(a) - std::copysign(penalty_.l1[a], side);
+  double negative_gradient(Index a, double own, double side) const {
+    return -smooth_slope(a, own) - std::copysign(penalty_.l1[a], side);
   }
 
   Face current_face() const {
@@ -208,7 +208,7 @@ class Descent {
     for (Index i = 0; i < face.negative_gradient.size(); ++i) {
       const Index a = face.members[i];
       const bool kink = penalty_.l1[a] > 0;
-      face.negative_gradient[i] = negative_gradient(a, x_[a]);
+      face.negative_gradient[i] = negative_gradient(a, model_.slope(a), x_[a]);
       face.to_kink[i] = kink ? std::abs(x_[a]) : 1e100;
       face.lowest[i] = std::max(penalty_.lower[a], kink && x_[a] > 0 ? 0 : -kInfinity) - x_[a];
       face.highest[i] = std::min(penalty_.upper[a], kink && x_[a] < 0 ? 0 : kInfinity) - x_[a];
@@ -216,12 +216,15 @@ class Descent {
     return face;
   }
 
-  void restore_model() {
-    model_.clear();
+  // Brings the model to x, and returns its slopes on these rising coordinates.
+  Vector restore_model(const Indices& members) {
+    pool_.checkpoint();
+    Indices moved = members;
     for (Index a = 0; a < x_.size(); ++a) {
-      if (a % 64 == 63) pool_.checkpoint();
-      if (x_[a] != problem_.start[a]) model_.move(a, x_[a] - problem_.start[a]);
+      if (x_[a] != problem_.start[a] && !std::ranges::binary_search(members, a)) moved.push_back(a);
     }
+    return model_.product_on(moved, pool_)(x_(moved) - problem_.start(moved))
+        .head(std::ssize(members));
   }
 
   Quadratic& model_;

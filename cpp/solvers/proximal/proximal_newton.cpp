@@ -42,9 +42,9 @@ class ProximalNewton final : public Method {
     out.direction.setZero(point.theta.size());
     out.slope = out.decrease = out.gap = 0;
     if (working_.empty()) return model_.reset();
-    quantized_ = kind_ == L1ModelKind::columns &&
-                 suits_quantized_columns(problem_, penalty, working_, decreases_, forced_);
-    model_ ? model_->update(point, rechosen) : make_model(point);
+    // A model on the columns keeps nothing between steps, and each may round them or not.
+    if (kind_ == L1ModelKind::columns) model_.reset();
+    model_ ? model_->update(point, rechosen) : make_model(penalty, point);
 
     Subproblem inner{point.theta(working_), point.gradient(working_), {}, penalty.on(working_)};
     const bool floored = add_floors(inner);
@@ -135,7 +135,7 @@ class ProximalNewton final : public Method {
     return {true, check.violators() <= extra};
   }
 
-  void make_model(const Point& point) {
+  void make_model(const Penalty& penalty, const Point& point) {
     const L1Context context{problem_, forced_, schedule_, working_};
     switch (kind_) {
       case L1ModelKind::gram:
@@ -143,7 +143,9 @@ class ProximalNewton final : public Method {
         break;
       case L1ModelKind::columns:
         if (!columns_) columns_.emplace(problem_, *point.hessian->in_memory()->loss().rows.x);
-        model_ = std::make_unique<ColumnModel>(context, *columns_, quantized_, point);
+        model_ = std::make_unique<ColumnModel>(
+            context, *columns_,
+            suits_quantized_columns(problem_, penalty, working_, decreases_, forced_), point);
         break;
       case L1ModelKind::secant:
         model_ = std::make_unique<SecantModel>(context, point);
@@ -186,7 +188,6 @@ class ProximalNewton final : public Method {
   std::unique_ptr<L1Model> model_;  // of that kind, or null
   std::vector<double> decreases_;   // under this penalty
   double inner_cost_ = 0;           // of the last proposal
-  bool quantized_ = false;          // a model on the columns may round them
   bool secant_start_ = false;       // the secant model is being tried before an exact one
 };
 

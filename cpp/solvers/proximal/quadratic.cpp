@@ -4,10 +4,13 @@
 
 namespace fastlogit {
 
-Quadratic::Product Quadratic::product_on(const Indices& members, ThreadPool&) {
+Quadratic::Product Quadratic::product_on(const Indices& members, ThreadPool& pool) {
   return [&](const Vector& vector) {
     clear();
-    for (Index a = 0; a < vector.size(); ++a) move(members[a], vector[a]);
+    for (Index a = 0; a < vector.size(); ++a) {
+      if (a % 64 == 63) pool.checkpoint();
+      move(members[a], vector[a]);
+    }
     Vector product(vector.size());
     for (Index a = 0; a < vector.size(); ++a) product[a] = slope(members[a]);
     return product;

@@ -41,12 +41,11 @@ class Quadratic {
   // By conjugate gradients, until an iteration gains less than `enough`. It may change d, and the
   // step may pass the limits.
   virtual FaceStep face_step(const Face& face, double enough, ThreadPool& pool);
-
- protected:
-  // Multiplies by H on these coordinates, closely enough for a direction. It may change d.
+  // It makes d a vector on these coordinates, and returns their slopes.
   using Product = std::function<Vector(const Vector&)>;
   virtual Product product_on(const Indices& members, ThreadPool& pool);
 
+ protected:
   Vector diagonal_;
 };
 

@@ -29,7 +29,7 @@ class QuantizedColumns final : public ColumnQuadratic {
   static Index padded(Index rows) { return round_up(rows, kPadding); }
 
   void clear() override { moves_.zeros(length_); }
-  void move(Index at, double amount) override { add_column(at, amount, moves_.data()); }
+  void move(Index at, double amount) override { add_columns<1>(&at, &amount, moves_.data()); }
   double slope(Index at) const override { return dot<false>(at, moves_.data()); }
 
  private:
@@ -38,7 +38,9 @@ class QuantizedColumns final : public ColumnQuadratic {
     const std::int16_t* const own = columns_[at].quantized;
     Vec<float> sums[kChains] = {};
     for (Index row = 0; row < length_; row += kChains * kLanesOfSums) {
-      for (Index v = 0, first = row; v < kChains; ++v, first += kLanesOfSums) {
+      FASTLOGIT_UNROLL
+      for (Index v = 0; v < kChains; ++v) {
+        const Index first = row + v * kLanesOfSums;
         const Vec<float> x = load<float>(own + first);
         sums[v] += (Squared ? x * x : x) * load<float>(vector + first);
       }
@@ -47,39 +49,38 @@ class QuantizedColumns final : public ColumnQuadratic {
     return unit_ * sizes_[at] * lane_sums<1>(&total)[0];
   }
 
-  void add_column(Index at, double amount, float* moves) const {
-    const std::int16_t* const own = columns_[at].quantized;
-    const float by = float(amount * sizes_[at]), *const weights = weights_.data();
-    for (Index row = 0, length = length_; row < length; row += kLanesOfSums)
-      store(moves + row,
-            load<float>(moves + row) + by * load<float>(weights + row) * load<float>(own + row));
+  // Several at once save loads, stores and multiplications by the weights.
+  template <int Count>
+  void add_columns(const Index* chosen, const double* amounts, float* moves) const {
+    const std::int16_t* own[Count];
+    float by[Count];
+    for (int c = 0; c < Count; ++c)
+      own[c] = columns_[chosen[c]].quantized, by[c] = float(amounts[c] * sizes_[chosen[c]]);
+    const float* const weights = weights_.data();
+    for (Index row = 0, length = length_; row < length; row += kLanesOfSums) {
+      Vec<float> sum = by[0] * load<float>(own[0] + row);
+      FASTLOGIT_UNROLL
+      for (int c = 1; c < Count; ++c) sum += by[c] * load<float>(own[c] + row);
+      store(moves + row, load<float>(moves + row) + load<float>(weights + row) * sum);
+    }
   }
 
-  // A part adds up its own columns' moves, and later reads the same columns again.
   Product product_on(const Indices& members, ThreadPool& pool) override {
-    const Index size = std::ssize(members),
-                parts = count_parts(double(size * length_), 1e5 + 100 * double(length_), 8);
-    return [=, this, &members, &pool,
-            moves = Eigen::MatrixXf(length_, parts)](const Vector& vector) mutable {
-      pool.run(parts, [&](Index number) {
-        moves.col(number).setZero();
-        const Range mine = piece(size, parts, number);
-        for (Index a = mine.begin; a < mine.end; ++a)
-          add_column(members[a], vector[a], &moves(0, number));
-      });
-      for (Index number = 1; number < parts; ++number) moves.col(0) += moves.col(number);
-      Vector product(size);
-      pool.run(parts, [&](Index number) {
-        const Range mine = piece(size, parts, number);
-        for (Index a = mine.begin; a < mine.end; ++a)
-          product[a] = dot<false>(members[a], moves.data());
-      });
-      return product;
-    };
+    return product_by_parts<float>(
+        members, moves_.data(), length_,
+        count_parts(double(std::ssize(members) * length_), 1e5 + 100 * double(length_), 8), pool,
+        [this](Selection own, const double* amounts, float* moves) {
+          constexpr Index kTogether = 6;
+          Index i = 0;
+          for (; i + kTogether <= std::ssize(own); i += kTogether)
+            add_columns<kTogether>(&own[i], amounts + i, moves);
+          for (; i < std::ssize(own); ++i) add_columns<1>(&own[i], amounts + i, moves);
+        },
+        [this](Index a, const float* moves) { return dot<false>(a, moves); });
   }
 
   // Threads share its products, and not the sweeps.
-  double face_cost(Index) const override { return 2; }
+  double face_cost(Index) const override { return 1; }
 
   Index length_;
   double unit_;

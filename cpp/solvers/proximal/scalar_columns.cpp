@@ -11,6 +11,7 @@ double long_dot(const float* a, const T* b, Index count) {
   Doubles sums[4] = {};
   Index at = 0;
   for (; at + 4 * kWidth <= count; at += 4 * kWidth) {
+    FASTLOGIT_UNROLL
     for (int v = 0; v < 4; ++v) sums[v] += load(a + at + v * kWidth) * load(b + at + v * kWidth);
   }
   for_vectors(count - at, [&](Index rest, auto lanes) {
@@ -62,39 +63,27 @@ class ScalarColumns final : public ColumnQuadratic {
     });
   }
 
-  double slope(Index at) const override {
-    return unit_ * (columns_[at].rows ? line(at).dot(moves_.data())
-                                      : long_dot(entries_ + starts_[at], moves_.data(), rows_));
-  }
+  double slope(Index at) const override { return dot(at, moves_.data()); }
 
  private:
   SparseLine<float, std::int32_t> line(Index at) const {
     return {entries_ + starts_[at], columns_[at].rows, columns_[at].count};
   }
 
-  // Threads share out the columns, each adding up its own moves of the rows.
+  double dot(Index at, const double* moves) const {
+    return unit_ * (columns_[at].rows ? line(at).dot(moves)
+                                      : long_dot(entries_ + starts_[at], moves, rows_));
+  }
+
   Product product_on(const Indices& members, ThreadPool& pool) override {
     double work = 0;
     for (const Index a : members) work += cost(a);
-    const Index parts = count_parts(work, 6e4 + 8 * double(rows_), 8), size = std::ssize(members);
-    return [=, this, &members, &pool, moves = Matrix(rows_, parts)](const Vector& vector) mutable {
-      pool.run(parts, [&](Index number) {
-        moves.col(number).setZero();
-        for (Index a = number; a < size; a += parts)
-          add_column(members[a], vector[a], &moves(0, number));
-      });
-      pool.slices(rows_, [&](Range rows) {
-        part(moves_, rows) = moves.col(0).segment(rows.begin, rows.size());
-        for (Index number = 1; number < parts; ++number)
-          part(moves_, rows) += moves.col(number).segment(rows.begin, rows.size());
-      });
-      Vector product(size);
-      pool.run(parts > 1 ? 16 : 1, [&, pieces = parts > 1 ? 16 : 1](Index number) {
-        const Range mine = piece(size, pieces, number);
-        for (Index a = mine.begin; a < mine.end; ++a) product[a] = slope(members[a]);
-      });
-      return product;
-    };
+    return product_by_parts<double>(
+        members, moves_.data(), rows_, count_parts(work, 6e4 + 8 * double(rows_), 8), pool,
+        [this](Selection own, const double* amounts, double* moves) {
+          for (const Index a : own) add_column(a, *amounts++, moves);
+        },
+        [this](Index a, const double* moves) { return dot(a, moves); });
   }
 
   // Threads share its products, and not the sweeps.

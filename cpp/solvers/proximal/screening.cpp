@@ -93,28 +93,32 @@ class Screen {
   // Solves the next few strengths on one choice of columns, and emits those that pass the check.
   // Returns whether another round can help.
   bool round() {
-    // Ranking columns by the last gradient against the weakest penalty ahead is the strong rule
-    // (Tibshirani et al. 2012).
+    // Ranking columns by their gradient against the weakest penalty ahead is the strong rule
+    // (Tibshirani et al. 2012). Along a path the gradient's trend is known too, which ranks better.
     const Index together = std::max<Index>(kCheckedTogether / problem_.layout.outputs, 1);
     Index count = std::min(together, path_.size() - done_);
     change_penalty(done_ + count - 1);
-    KktCheck check(problem_, penalty_, point_, 1, checker_.error);
-    const Index extra = sizes_.spare(check.free(), check.violators(), done_ > 0);
+    Point ahead{.theta = point_.theta, .gradient = point_.gradient};
+    if (trend_.size() && !unfinished_)
+      ahead.gradient += (path_.strengths[done_ + count - 1] - path_.strengths[done_ - 1]) * trend_;
+    KktCheck check(problem_, penalty_, ahead, kScreeningMargin, checker_.error);
+    const Index extra = sizes_.spare(check.free(), check.violators(), done_ > 0 || unfinished_);
     const auto narrowed = narrow(check.working_set(extra));
     if (!narrowed) return false;
     Options inner = options_;
     if (check.violators() > extra) {
       count = 1;
       change_penalty(done_);
-      inner.rough = KktCheck(problem_, penalty_, point_, 0).violators() > extra;
+      inner.rough = !idle_ && KktCheck(problem_, penalty_, point_, 0).violators() > extra;
       if (inner.rough) inner.tolerance = std::max(options_.tolerance, kIncompleteTolerance);
     }
 
     const std::optional<Index> iterations_before =
         unfinished_ ? std::optional(unfinished_->iterations) : std::nullopt;
     emit_checked(solve(*narrowed, count, inner), inner.rough);
+    idle_ = unfinished_ && unfinished_->iterations == iterations_before;
     // New columns that bring no step would be swapped in and out for ever.
-    return !unfinished_ || unfinished_->iterations != iterations_before;
+    return !idle_ || inner.rough;
   }
 
  private:
@@ -176,6 +180,10 @@ class Screen {
     const Index outputs = problem_.layout.outputs;
     checker_ = checker_for(batch.residuals.cwiseAbs().colwise().sum().maxCoeff());
     const Matrix gradients = checker_.loss->gradients(batch.residuals);
+    const Index last = std::ssize(batch.reports) - 1;
+    const double span = path_.strengths[done_ + last] - path_.strengths[done_];
+    if (span != 0)
+      trend_ = ((gradients.rightCols(outputs) - gradients.leftCols(outputs)) / span).reshaped();
     for (Index b = 0; Report& report : batch.reports) {
       point_ = std::move(batch.points[b]);
       point_.gradient = gradients.middleCols(b++ * outputs, outputs).reshaped();
@@ -203,9 +211,11 @@ class Screen {
   Penalty penalty_;
   Point point_;  // with the checker's gradient, under that penalty
   Checker checker_;
+  Vector trend_;  // of the loss's gradient by the strength, over the last points checked together
   Extrapolation extrapolation_;
   std::optional<Report> unfinished_;
   Index done_ = 0;
+  bool idle_ = false;  // the last round took no step
 };
 
 }  // namespace
