@@ -170,7 +170,7 @@ class Dense final : public DesignMatrix {
   void append_rows(Range rows, Compressed& out) const override {
     if (!row_major_) return append_from_columns(rows, out);
     for (Index row = rows.begin; row < rows.end; ++row) {
-      for_nonzeros(data_ + row * stride_, shape.columns, [&](Index column, T value) {
+      for_nonzeros(data_ + row * stride_, shape.columns, 4 * kAhead, [&](Index column, T value) {
         out.indices.push_back(std::int32_t(column)), out.values.push_back(value);
       });
       out.starts.push_back(std::ssize(out.values));
@@ -186,12 +186,12 @@ class Dense final : public DesignMatrix {
 
  private:
   template <class Use>
-  FASTLOGIT_INLINE static void for_nonzeros(const T* line, Index length, Use use) {
+  FASTLOGIT_INLINE static void for_nonzeros(const T* line, Index length, Index ahead, Use use) {
     // One word of flags for many entries, so that there is a branch for each non-zero alone.
     for (Index first = 0; first < length; first += 64) {
       std::uint64_t flags = 0;
       for_vectors(std::min<Index>(64, length - first), [&](Index at, auto count) {
-        prefetch(line + first + at, 4 * kAhead);
+        prefetch(line + first + at, ahead);
         flags |= nonzero_lanes(load(line + first + at, count)) << at;
       });
       for (; flags; flags &= flags - 1) {
@@ -207,8 +207,11 @@ class Dense final : public DesignMatrix {
       T value;
     };
     std::vector<Entry> entries;
+    // The runs are short, so it is the same rows of a later column that are fetched.
+    const Index ahead =
+        ceil_div(4 * kAhead, (rows.size() + 1) * Index(sizeof(T))) * stride_ * Index(sizeof(T));
     for (std::int32_t j = 0; j < shape.columns; ++j) {
-      for_nonzeros(data_ + j * stride_ + rows.begin, rows.size(),
+      for_nonzeros(data_ + j * stride_ + rows.begin, rows.size(), ahead,
                    [&](Index i, T value) { entries.push_back({std::int32_t(i), j, value}); });
     }
     const Compressed sorted = compress_entries(rows.size(), shape.columns, true, [&](auto emit) {

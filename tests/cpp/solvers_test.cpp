@@ -2,6 +2,7 @@
 
 #include "dataset.hpp"
 #include "objective/stream_loss.hpp"
+#include "solvers/dual/dual_start.hpp"
 #include "solvers/online/online.hpp"
 #include "solvers/solver.hpp"
 
@@ -100,6 +101,40 @@ bool check_choice(const Dataset& data, const Strategy::Choice& choice, Options o
 }  // namespace
 
 TEST_SUITE("solvers") {
+  TEST_CASE("the dual start alone comes near the minimum, with the same bits on any threads") {
+    for (const Index outputs : {1, 2, 3, 7, 19}) {
+      const Dataset data({1501, 403, outputs, 0.02});
+      const ParameterLayout layout{outputs, data.p};
+      Vector weights = Vector::Ones(layout.width());
+      weights[data.p] = weights[5] = 0;
+      const Vector all = layout.by_coordinate(weights),
+                   far = Vector::Constant(all.size(), kInfinity);
+      for (const Penalty& penalty : {Penalty{all, {}, {}, {}}, Penalty{0 * all, all / 2, -far, far},
+                                     Penalty{all / 2, all / 4, -far, far}}) {
+        const auto value = [&](const Vector& theta) {
+          return data.exact(theta).loss + penalty.l2.dot(theta.cwiseAbs2()) / 2 +
+                 penalty.l1_change(0 * all, theta);
+        };
+        Options options{penalty.smooth() ? Algorithm::lbfgs : Algorithm::cd, 1e-10};
+        double least = 0;
+        Bench first(data, data.views[0]);
+        solve(first.loss, options, 0 * all,
+              {penalty, std::array{1.0}, [&](Report report) { least = value(report.theta); }});
+        options.strategy.dual_start = true;
+        for (const View& view : data.views) {
+          INFO(outputs, " outputs, ", view.name, ", smooth ", penalty.smooth());
+          Point points[] = {{0 * all}, {0 * all}};
+          for (const int threads : {1, 3}) {
+            Bench bench(data, view, threads);
+            REQUIRE(start_in_dual({bench.loss, penalty}, options, points[threads / 2]));
+          }
+          CHECK(value(points[0].theta) / least - 1 <= (penalty.smooth() ? 1e-7 : 1e-4));
+          CHECK(points[0].theta == points[1].theta);
+        }
+      }
+    }
+  }
+
   TEST_CASE("L-BFGS") {
     for_all_views(
         [](const Dataset& data, const View& view) { check_solver(data, view, Algorithm::lbfgs); });

@@ -13,6 +13,7 @@ FEWEST_ROWS, MOST_ROWS = 5_000, 300_000
 FEWEST_COLUMNS, MOST_COLUMNS = 5, 3_000
 # Non-zeros times classes, and entries of a dense array. They keep a problem to about a second.
 MOST_PRODUCTS, MOST_DENSE = 1.2e7, 6e6
+FIRST_TEXT_SEED = 3_000_000
 
 
 @dataclass
@@ -77,6 +78,15 @@ def word_counts(rng: Generator, rows: int, columns: int, length: int) -> sp.csr_
     X = sp.csr_array((rng.exponential(size=rows * length), words, starts), (rows, columns))
     X.sum_duplicates()
     return X
+
+
+def documents(rng: Generator, rows: int, columns: int, length: int) -> sp.csr_array:
+    """Short rows that use most columns, as after a vectoriser: counts, or of unit length."""
+    rare = sp.random_array((rows, columns), density=0.6 * length / columns, random_state=rng)
+    X = sp.csr_array(word_counts(rng, rows, columns, length // 2) + rare)
+    if rng.random() < 0.3:
+        return X.ceil()
+    return sp.csr_array(X / np.sqrt((X * X).sum(axis=1))[:, None])
 
 
 def labels(rng: Generator, X: Any, classes: int, offset: Any, traits: list[str]) -> np.ndarray:
@@ -180,9 +190,14 @@ def draw(seed: int, kind: str | None = None) -> Problem:
     stored = numeric + per_row if layout in ("csr", "csc") else columns
     room = min(MOST_PRODUCTS / (outputs * (stored + 20)), MOST_DENSE / stored)
     rows = round(log_uniform(rng, FEWEST_ROWS, np.clip(room, FEWEST_ROWS, MOST_ROWS), 2))
+    if kind == "text":
+        rows, columns = (round(log_uniform(rng, least, 12_000, 2)) for least in (FEWEST_ROWS, 2500))
+        numeric, per_row = 1, max(12 * columns // rows, 7)
+        layout = str(rng.choice(["csr", "csc"], p=[0.8, 0.2]))
 
     numbers = measurements(rng, rows, numeric, traits)
     rest = factors if kind == "factors" else word_counts
+    rest = documents if kind == "text" else rest
     coded = rest(rng, rows, columns - numeric, per_row) if per_row else None
 
     def joined() -> Any:
@@ -207,4 +222,9 @@ def draw(seed: int, kind: str | None = None) -> Problem:
         X = X.toarray() if sp.issparse(X) else X
         X = np.repeat(X, 2, axis=1)[:, ::2] if layout == "strided" else np.asarray(X, order=layout)
     options = estimator_options(rng, columns)
+    if kind == "text":  # where the dual start is used, and a fit takes seconds at most
+        options["C"] = float(
+            f"{log_uniform(rng, 0.2, 20) / (1 if weights is None else weights.mean()):.2g}"
+        )
+        options.pop("standardize", None)
     return Problem(X, y, weights, offset, options, [kind, layout, *traits], numeric)

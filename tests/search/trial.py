@@ -12,7 +12,7 @@ import numpy as np
 from fastlogit import LogisticRegression, SeparationWarning
 from search import structured
 from search.judge import Objective, has_optimum, improve, is_separated
-from search.problems import Problem, draw
+from search.problems import FIRST_TEXT_SEED, Problem, draw
 from search.tables import FIRST_SEED, draw_table
 
 LARGEST_GAP = 1e-6
@@ -46,10 +46,13 @@ def verdict(problem: Problem, model: Any, warned: list[type[Warning]]) -> dict[s
 
 
 def trial(seed: int, against: str | None = None) -> Iterator[dict[str, Any]]:
-    if seed >= structured.FIRST_SEED:
+    if structured.FIRST_SEED <= seed < FIRST_TEXT_SEED:
         yield from structured.trial(seed)
         return
-    problem = draw(seed) if seed < FIRST_SEED else draw_table(seed)
+    if seed >= FIRST_TEXT_SEED:
+        problem = draw(seed, kind="text")
+    else:
+        problem = draw(seed) if seed < FIRST_SEED else draw_table(seed)
     yield {"problem": str(problem)}
     model, warned, seconds = fit(problem)
     report = model.fit_report_
