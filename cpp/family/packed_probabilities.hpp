@@ -27,7 +27,7 @@ class PackedProbabilities : public Family {
   }
 
   void couplings(const double* state, Index count, double* out) const final {
-    for (Index i = 0; i < count; ++i) out[i] = std::signbit(state[i]) ? 1 + state[i] : state[i];
+    for (Index i = 0; i < count; ++i) out[i] = state[i] + (0.5 - std::copysign(0.5, state[i]));
   }
 
   double vanishing_curvature(ScoreBlock changes, Outcomes outcomes, ScoreBlock state) const final {

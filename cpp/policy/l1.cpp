@@ -140,7 +140,7 @@ Accuracy inner_accuracy(const Workload& work, L1ModelKind kind, bool complete, D
 }
 
 Index ScreeningSizes::spare(Index free, Index violators, bool started) const {
-  const Index most = std::max(free, first_spare);
+  const Index most = std::max(2 * free, first_spare);
   // Once some columns are fitted, the violators tell well which come next.
   return started ? std::min(2 * violators + least_spare, most) : most;
 }
