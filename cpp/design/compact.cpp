@@ -177,7 +177,8 @@ std::shared_ptr<const DesignMatrix> compact(const DesignMatrix& x, Index most_en
   const Index rows = x.shape.rows, columns = x.shape.columns;
   // Columns stream from memory only in runs of rows. One such run must not pass the limit by far.
   const Index run = std::clamp<Index>(most_entries / columns, 1, 8 * x.shortest_run());
-  const Index count = count_parts(double(x.shape.stored), 2e5 + 8 * double(columns), std::clamp<Index>(rows / run, std::min<Index>(rows, 2), 64));
+  const Index count = count_parts(double(x.shape.stored), 2e5 + 8 * double(columns),
+                                  std::clamp<Index>(rows / run, std::min<Index>(rows, 2), 64));
   std::vector<Compressed> parts(count, Compressed{{0}, {}, {}});
   std::vector<std::optional<ColumnUse>> uses(count);
   std::atomic<Index> entries = 0;
@@ -186,14 +187,16 @@ std::shared_ptr<const DesignMatrix> compact(const DesignMatrix& x, Index most_en
     Compressed& own = parts[number];
     own.starts.reserve(mine.size() + 1);
     // The first rows tell how much room the others need.
-    const Index step = std::max(ceil_div(mine.size(), 8), run), room = ceil_div(mine.size(), step) + 1;
+    const Index step = std::max(ceil_div(mine.size(), 8), run),
+                room = ceil_div(mine.size(), step) + 1;
     for (Index first = mine.begin; first < mine.end; first += step) {
       pool.checkpoint();
       const Index before = own.starts.back();
       if (entries <= most_entries) x.append_rows({first, std::min(first + step, mine.end)}, own);
       if ((entries += own.starts.back() - before) > most_entries) return;
       if (first == mine.begin)
-        own.indices.reserve(room * own.indices.size()), own.values.reserve(room * own.values.size());
+        own.indices.reserve(room * own.indices.size()),
+            own.values.reserve(room * own.values.size());
     }
     uses[number].emplace(columns, own);
   });

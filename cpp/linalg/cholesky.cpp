@@ -66,6 +66,16 @@ void Cholesky::solve(Eigen::Ref<Vector> vector) const {
   lower_.transpose().triangularView<Eigen::Upper>().solveInPlace(vector);
 }
 
+void Cholesky::solve_columns(Eigen::Ref<Matrix> vectors) const {
+  lower_.triangularView<Eigen::Lower>().solveInPlace(vectors);
+  lower_.transpose().triangularView<Eigen::Upper>().solveInPlace(vectors);
+}
+
+double Cholesky::inverse_norm_of_columns(Matrix vectors) const {
+  lower_.triangularView<Eigen::Lower>().solveInPlace(vectors);
+  return vectors.squaredNorm();
+}
+
 double Cholesky::inverse_norm(Vector vector) const {
   lower_.triangularView<Eigen::Lower>().solveInPlace(vector);
   return vector.squaredNorm();

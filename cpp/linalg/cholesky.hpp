@@ -17,6 +17,9 @@ class Cholesky {
   void solve(Eigen::Ref<Vector> vector) const;
   // v' inverse v
   double inverse_norm(Vector vector) const;
+  // The same for each column, which is several times faster than one by one. Norms are added up.
+  void solve_columns(Eigen::Ref<Matrix> vectors) const;
+  double inverse_norm_of_columns(Matrix vectors) const;
 
  private:
   bool factor_in_place(ThreadPool& pool);

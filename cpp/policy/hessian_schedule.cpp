@@ -105,7 +105,7 @@ CurvatureRequest HessianSchedule::take_request(const Point& point, bool first_on
   steps_ = 0;
   due_ = false;
   if (!first_only) return request_;
-  return {{request_.blocks[0]}, request_.rows, request_.precise};
+  return {{request_.blocks[0]}, sample_rows(1, width(), false), request_.precise};
 }
 
 void HessianSchedule::keep() {

@@ -33,6 +33,7 @@ class HessianSchedule {
   void choose(HessianParts parts);
   // Of building and factoring this many blocks.
   double cost(Index count, Index width, bool with_diagonal = false) const;
+  double next_cost() const { return cost(count(), width(), request_.with_diagonal); }
 
   // Blocks that were chosen stay due until they are built, whatever else happens.
   bool due() const { return !built_at_ || due_; }
@@ -44,6 +45,8 @@ class HessianSchedule {
 
   // Keeps the last one built for the steps that are left after a warm-up.
   void keep();
+  // Keeps it for the next step.
+  void postpone() { due_ = false; }
 
   // `inner_cost` is what the step took to find, beside the pass.
   void before_step(const Point& point, double decrease, double inner_cost = 0);
@@ -73,7 +76,6 @@ class HessianSchedule {
   Index width() const { return count() ? std::ssize(request_.blocks[0]) : 0; }
   double sample_rows(Index count, Index width, bool with_diagonal) const;
   double next_rows() const { return sample_rows(count(), width(), request_.with_diagonal); }
-  double next_cost() const { return cost(count(), width(), request_.with_diagonal); }
   bool sampled() const { return std::isfinite(request_.rows); }
   double movement(const Point& point) const;
 

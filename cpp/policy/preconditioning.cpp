@@ -23,6 +23,18 @@ constexpr double kFullOverCommon = 2;
 
 constexpr double kProductsFromFull = 4;
 
+constexpr Index kFewestProbeColumns = 48;
+
+// Blocks that cost this many iterations are rebuilt only if that should save more.
+constexpr double kDearBuild = 4, kIterationsAfterRebuild = 4;
+
+// At the rate of the last few steps.
+double steps_to_go(std::span<const double> decreases, std::size_t last, double to_fall) {
+  const double rate =
+      std::log(decreases[decreases.size() - 1 - last] / decreases.back()) / double(last);
+  return std::log(to_fall) / std::max(rate, kSlowestRate);
+}
+
 }  // namespace
 
 Index common_column_count(const Workload& work) {
@@ -104,13 +116,34 @@ bool suits_probing(PreconditionerKind first, const HessianSchedule& schedule,
   return forced.probe_correlation.value_or(cost <= kDearestAfterProbe * iteration_cost(work));
 }
 
+Index probe_columns(const Workload& work) {
+  constexpr double kShareOfPass = 0.1;
+  Index count = kFewestProbeColumns;
+  while (work.layout.outputs > 1 && count < work.layout.columns &&
+         kProbeRows * hessian_row_cost(work.shape, 2 * double(count)) <
+             kShareOfPass * pass_cost(work))
+    count *= 2;
+  return std::min(count, work.layout.columns);
+}
+
+// At the first limit, the diagonal takes about twice the passes that it does on independent
+// columns. Where a probe can be long, one block for all outputs costs less than a pass.
+bool is_correlated(const Workload& work, double variance) {
+  constexpr double kLeast = 0.5, kLeastAfterLongProbe = 0.15;
+  return variance > (probe_columns(work) > 2 * kFewestProbeColumns ? kLeastAfterLongProbe : kLeast);
+}
+
+bool is_worth_rebuilding(std::span<const double> decreases, double to_fall, double price) {
+  if (price < kDearBuild || decreases.size() <= kFewestJudgedSteps) return true;
+  return steps_to_go(decreases, kFewestJudgedSteps, to_fall) > price + kIterationsAfterRebuild;
+}
+
 bool is_worth_promoting(std::span<const double> decreases, double to_fall, double price) {
   const std::size_t steps = decreases.size();
   if (steps <= kFewestJudgedSteps || double(steps) < price / kBuildsAfterPromotion) return false;
   const std::size_t back = std::max(kFewestJudgedSteps, steps / 2);
-  const double rate = std::log(decreases[steps - 1 - back] / decreases.back()) / double(back);
-  const double to_go = std::log(to_fall) / std::max(rate, kSlowestRate);
-  return to_go > kIterationsAfterPromotion + kBuildsAfterPromotion * price;
+  return steps_to_go(decreases, back, to_fall) >
+         kIterationsAfterPromotion + kBuildsAfterPromotion * price;
 }
 
 bool outlasts_warm_up(PreconditionerKind kind, const Scaling& scaling, const Strategy& forced) {

@@ -36,17 +36,19 @@ Promotion next_preconditioner(PreconditionerKind present, const HessianSchedule&
                               const Strategy& forced);
 
 // A probe takes the Hessian of a few neighbouring columns, from a few rows.
-inline constexpr Index kProbeColumns = 48;
+// Beside the passes of many outputs it can take more columns, and so see what they all share.
+Index probe_columns(const Workload& work);
 inline constexpr double kProbeRows = 1000;
-// At this variance of its correlations' eigenvalues, the diagonal takes about twice the passes that
-// it does on independent columns.
-inline constexpr double kCorrelatedVariance = 0.5;
+// Given the variance of its correlations' eigenvalues.
+bool is_correlated(const Workload& work, double variance);
 bool suits_probing(PreconditionerKind first, const HessianSchedule& schedule,
                    const Strategy& forced);
 
 // Given each step's predicted decrease so far, the factor by which the gap must still fall, and the
 // next preconditioner's cost in iterations.
 bool is_worth_promoting(std::span<const double> decreases, double to_fall, double price);
+// The same for new blocks, when the schedule finds them due.
+bool is_worth_rebuilding(std::span<const double> decreases, double to_fall, double price);
 
 // Whether the one that a warm-up leaves is as good as one from all rows.
 bool outlasts_warm_up(PreconditionerKind kind, const Scaling& scaling, const Strategy& forced);

@@ -27,6 +27,11 @@ TEST_SUITE("linalg") {
     cholesky.solve(found);
     CHECK((found - solution).norm() < 1e-10);
     CHECK(cholesky.inverse_norm(right) == doctest::Approx(solution.dot(right)).epsilon(1e-11));
+    Matrix several = right * Eigen::RowVector3d(1, -2, 3);
+    CHECK(cholesky.inverse_norm_of_columns(several) ==
+          doctest::Approx(14 * solution.dot(right)).epsilon(1e-11));
+    cholesky.solve_columns(several);
+    CHECK(several.isApprox(solution * Eigen::RowVector3d(1, -2, 3), 1e-9));
 
     ConjugateGradients solver([&](const Vector& v) -> Vector { return matrix * v; },
                               [](const Vector& v) { return v; }, right, 0);

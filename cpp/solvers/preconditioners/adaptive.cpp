@@ -41,7 +41,7 @@ void AdaptivePreconditioner::begin(const Loss& loss, const Point& point) {
 }
 
 std::optional<CurvatureRequest> AdaptivePreconditioner::expected() const {
-  return wants_probe_ ? probe_request(problem_.layout) : schedule_.upcoming();
+  return wants_probe_ ? probe_request(schedule_.work()) : schedule_.upcoming();
 }
 
 void AdaptivePreconditioner::rebuild(const Penalty& penalty, const Point& point) {
@@ -55,7 +55,7 @@ void AdaptivePreconditioner::rebuild(const Penalty& penalty, const Point& point)
 AdaptivePreconditioner::Update AdaptivePreconditioner::update(const Penalty& penalty,
                                                               const Point& point) {
   if (std::exchange(wants_probe_, false) &&
-      probe_correlation(problem_, penalty, point) > kCorrelatedVariance) {
+      is_correlated(schedule_.work(), probe_correlation(schedule_.work(), penalty, point))) {
     choose(next_preconditioner(kind_, schedule_, forced_).kind);
   }
   bool rebuilt = schedule_.due();
@@ -85,6 +85,10 @@ void AdaptivePreconditioner::before_step(const Point& point, double decrease, do
   if (is_worth_promoting(decreases_, to_fall, next.cost / iteration_cost(schedule_.work())))
     choose(next.kind);
   schedule_.before_step(point, decrease);
+  if (kind_ == PreconditionerKind::output_blocks &&
+      !is_worth_rebuilding(decreases_, to_fall,
+                           schedule_.next_cost() / iteration_cost(schedule_.work())))
+    schedule_.postpone();
 }
 
 void AdaptivePreconditioner::make_exact(bool lasting) {

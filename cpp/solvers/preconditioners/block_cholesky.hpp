@@ -30,14 +30,21 @@ class BlockCholesky final : public Preconditioner {
   }
 
   void solve(Vector& vector) const override {
-    for_outputs(
-        [&](Index k) { factors_[block_of(k)].solve(part(vector, layout_.coordinates(k))); });
+    auto table = layout_.table(vector);
+    for_groups([&](const Cholesky& factor, Range outputs) {
+      outputs.size() == 1 ? factor.solve(table.col(outputs.begin))
+                          : factor.solve_columns(table.middleCols(outputs.begin, outputs.size()));
+    });
   }
 
   double inverse_norm(const Vector& vector) const override {
-    Vector norms(layout_.outputs);
-    for_outputs([&](Index k) {
-      norms[k] = factors_[block_of(k)].inverse_norm(part(vector, layout_.coordinates(k)));
+    const auto table = layout_.table(vector);
+    Vector norms = Vector::Zero(layout_.outputs);
+    for_groups([&](const Cholesky& factor, Range outputs) {
+      norms[outputs.begin] =
+          outputs.size() == 1
+              ? factor.inverse_norm(table.col(outputs.begin))
+              : factor.inverse_norm_of_columns(table.middleCols(outputs.begin, outputs.size()));
     });
     return norms.sum();
   }
@@ -52,11 +59,17 @@ class BlockCholesky final : public Preconditioner {
  private:
   Index block_of(Index output) const { return output % std::ssize(blocks_); }
 
+  // Calls use(factor, outputs) on each output, or on runs of those that share a factor.
   template <class Use>
-  void for_outputs(Use use) const {
+  void for_groups(Use use) const {
     constexpr Index kLeastShared = 128;  // a smaller solve costs less than a hand-over
-    if (layout_.width() > kLeastShared) return problem_.pool.run(layout_.outputs, use);
-    for (Index k = 0; k < layout_.outputs; ++k) use(k);
+    const Index groups =
+        blocks_.size() == 1 ? count_parts(double(layout_.outputs), 16) : layout_.outputs;
+    const auto one = [&](Index g) {
+      use(factors_[block_of(g)], piece(layout_.outputs, groups, g));
+    };
+    if (layout_.width() > kLeastShared) return problem_.pool.run(groups, one);
+    for (Index g = 0; g < groups; ++g) one(g);
   }
 
   Curvature blocks_;
