@@ -30,6 +30,7 @@ from fastlogit._fit.strategy import forcing
 
 ENOUGH, LEAST = 1.3, 1.1
 ROUNDS = 7
+RACED = workloads.WORKLOADS | workloads.PROBES
 
 # A fit returns what tells its course from another's.
 Fit = Callable[[], bytes]
@@ -55,13 +56,13 @@ def bounded(t: tables.Table) -> bytes:
 
 
 def from_race(name: str) -> workloads.Workload:
-    return pickle.loads(race.cached(name, workloads.WORKLOADS[name]).read_bytes())
+    return pickle.loads(race.cached(name, RACED[name]).read_bytes())
 
 
 def fits() -> Iterator[tuple[str, Fit]]:
     for name, make in sweep.named_workloads():
         yield name, partial(single, make())
-    for name in workloads.WORKLOADS:
+    for name in RACED:
         yield name, partial(single, from_race(name))
     yield "wide-l1 path", partial(path, from_race("wide-l1"))
     yield (

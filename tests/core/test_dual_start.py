@@ -52,7 +52,7 @@ def test_text_takes_it_by_default_and_reaches_the_optimum(classes, l1_ratio, lay
 @pytest.mark.parametrize("l1_ratio", [0, 1])
 def test_each_point_of_a_path_is_optimal(l1_ratio):
     X, y = corpus()
-    path = logistic_path(X, y, Cs=[0.01, 1, 4, 4.1, 50], l1_ratio=l1_ratio, tol=1e-7)
+    path = logistic_path(X, y, Cs=[0.01, 1, 4, 4.1, 50], l1_ratio=l1_ratio, tol=1e-9)
     for C, coef, intercept in zip(path.Cs, path.coefs, path.intercepts, strict=True):
         assert worst_slope(X, y, coef, intercept, C, l1_ratio) < 1e-4
 

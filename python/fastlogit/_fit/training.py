@@ -34,9 +34,8 @@ from fastlogit._types import Array, Flags, Floats, Integers
 
 # The multinomial keeps a probability for each row and class: 32 GB at this limit.
 _MOST_PROBABILITIES = 1 << 32
-_FEWEST_FOR_A_COPY = (
-    1 << 14
-)  # rows or entries, below which even asking the core would show in the time
+# Rows or entries. In a smaller fit, even asking the core for a copy would show in the time.
+_FEWEST_FOR_A_COPY = 1 << 14
 
 
 @dataclass(frozen=True, slots=True)
