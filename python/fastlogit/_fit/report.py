@@ -25,7 +25,8 @@ class FitReport:
         "converged"; "rounding", if `tol` is finer than arithmetic allows; "separated", if there is
         no optimum; "max_iter"; or "stalled", if no step helped.
     n_iter : int
-        Iterations, the most of any class for one-vs-rest.
+        Iterations, the most of any class for one-vs-rest. On sparse text, all the epochs of a
+        first phase count as one.
     n_passes : float
         Reads of X, counting parts of it as fractions.
     loss : float
@@ -35,7 +36,7 @@ class FitReport:
     gap : float
         The estimated distance from the optimal objective, relative to it.
     history : ndarray
-        The objective at the start and after each iteration.
+        The objective at the start, which is after any warm-up, and after each iteration.
     """
 
     __module__ = "fastlogit"
