@@ -29,6 +29,13 @@ def nested_index(outer: list[Any], inner: list[Any]) -> Any:
     return import_extra("pandas", "formula").MultiIndex.from_product([outer, inner])
 
 
+def outcome_index(index: Any, rows: int, outcomes: list[Any]) -> Any:
+    """Each row's outcomes in turn, or None without pandas."""
+    if not can_label():
+        return None
+    return nested_index(list(range(rows) if index is None else index), outcomes)
+
+
 def check_aligned(name: str, beside: Any, index: Any) -> None:
     own = row_index(beside)
     if index is not None and own is not None and len(own) == len(index) and not own.equals(index):

@@ -42,6 +42,7 @@ class MarginalEffects:
 
     def summary_frame(self, alpha: float = 0.05) -> Any:
         index = self.names if self.outcomes is None else nested_index(self.outcomes, self.names)
+        # As statsmodels spells them, "Cont." included.
         heads = ["dy/dx", "Std. Err.", "z", "Pr(>|z|)", "Conf. Int. Low", "Cont. Int. Hi."]
         return frame(self._tables(alpha).reshape(-1, 6), index, heads)
 

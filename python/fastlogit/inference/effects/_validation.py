@@ -94,7 +94,7 @@ def validate(
         if not drawn.totals.all():
             return None
         if penalised:
-            found, separated = maximise_penalised(drawn, _MOST_ITERATIONS)[0].params, False
+            found, separated = maximise_penalised(drawn, _MOST_ITERATIONS).params, False
         else:
             fit = Fit(drawn, _MOST_ITERATIONS, params, tol=_TOL)
             found, separated = fit.params, not fit.report.converged

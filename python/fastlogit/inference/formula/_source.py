@@ -107,14 +107,8 @@ def _chosen(subset: Any, table: Any) -> Flags:
         raise ValueError("subset must be a mask or labels of the index, such as data.age > 18.")
     values = subset if isinstance(subset, pd.Series) else pd.Series(np.asarray(subset))
     if (values := settle(values, "subset")).dtype.kind == "b":
-        return (
-            per_row(
-                "subset",
-                values if row_index(subset) is not None else values.to_numpy(float, na_value=0),
-                table,
-            )
-            == 1
-        )
+        mask = values if row_index(subset) is not None else values.to_numpy(float, na_value=0)
+        return per_row("subset", mask, table) == 1
     if not (known := values.isin(table.index)).all() or not values.is_unique:
         fault = (
             "a label twice. A mask must hold True and False"

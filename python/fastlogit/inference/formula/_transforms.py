@@ -9,9 +9,9 @@ import numpy as np
 
 from fastlogit._exceptions import import_extra
 from fastlogit._types import Floats
+from fastlogit.inference.formula._table import pd
 
 formulaic = import_extra("formulaic", "formula")
-pd = import_extra("pandas", "formula")
 FactorValues = formulaic.materializers.types.FactorValues
 
 # formulaic's own exp10 is the tenth power.

@@ -86,8 +86,8 @@ def penalised_ratios(data: Observations, params: Floats, zeros: Flags) -> Floats
     return np.maximum(2 * (np.array(losses) - lowest), 0)
 
 
-def maximise_penalised(data: Observations, maxiter: int) -> tuple[Estimate, float]:
-    """The estimate, and the penalised likelihood ratio against a constant, or against nothing."""
+def maximise_penalised(data: Observations, maxiter: int) -> Estimate:
+    """Its `penalised_ratio` is against a constant, or without one against nothing."""
     start, dropped, _, _ = full_rank_fit(data, 0, None)
     data = start.data
     found = firth(data, maxiter)
@@ -104,4 +104,13 @@ def maximise_penalised(data: Observations, maxiter: int) -> tuple[Estimate, floa
         zeros[0, anchor] = np.nan
     ratio = 2 * (firth(data, 1000, zeros).penalised_loss - found.penalised_loss)
     factors = fit.in_units(factor), start.in_units(bread), np.zeros((data.columns, 0))
-    return Estimate(data, fit.params, *factors, found.loss, report, dropped), ratio
+    return Estimate(
+        data,
+        fit.params,
+        *factors,
+        found.loss,
+        report,
+        dropped,
+        method="Firth",
+        penalised_ratio=ratio,
+    )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from itertools import product
-from typing import TYPE_CHECKING, Any, ClassVar, cast
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -26,16 +26,13 @@ from fastlogit.inference.effects._requests import (
     contrasts,
     shown,
 )
-from fastlogit.inference.models._hypotheses import Hypotheses
 from fastlogit.inference.models._population import Population
-
-if TYPE_CHECKING:
-    from fastlogit.inference.models._results import Results
+from fastlogit.inference.models._predictions import Predictions
 
 _HEADS = ["estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high"]
 
 
-class Effects(Hypotheses):
+class Effects(Predictions):
     _without_effects: ClassVar[str | None] = None  # the reason, for a model that has none
 
     def _link(self) -> Link:
@@ -44,7 +41,7 @@ class Effects(Hypotheses):
     def _population(self, newdata: Any, offset: Any, by: Any) -> Population:
         if self._without_effects:
             raise ValueError(self._without_effects)
-        population = Population(cast("Results", self), newdata, offset)
+        population = Population(self, newdata, offset)
         population.split(by)
         return population
 

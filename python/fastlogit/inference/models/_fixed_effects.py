@@ -288,10 +288,8 @@ class FixedEffectsLogit(StructuredModel):
 
     def _result(self, estimate: Any, maxiter: int, cov_type: str, grouping: Grouping | None) -> Any:
         result, data = super()._result(estimate, maxiter, cov_type, grouping), self.observations
-        result._absorbed, result._effects = (
-            data.absorbed,
-            data.normalised(estimate.found.fit.at.nuisance),
-        )
+        result._absorbed = data.absorbed
+        result._effects = data.normalised(estimate.found.fit.at.nuisance)
         result._factors = {name: dict(vars(own.levels)) for name, own in data.groups.items()}
         result._links = [tuple(link) for link in data.links if not link.is_whole]
         result._limits_by_levels = data.limits()

@@ -1,9 +1,10 @@
+"""From a model's rows and the arguments of `fit` to its result."""
+
 from __future__ import annotations
 
 import copy
 import inspect
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, cast
 
 import numpy as np
@@ -266,10 +267,9 @@ class Model:
         return result
 
     def _estimate(self, method: str, maxiter: int, start: Floats | None, tol: float) -> Estimate:
-        if method != "firth":
-            return maximise(self.observations, maxiter, start, tol)
-        estimate, ratio = maximise_penalised(self.observations, maxiter)
-        return replace(estimate, method="Firth", penalised_ratio=ratio)
+        if method == "firth":
+            return maximise_penalised(self.observations, maxiter)
+        return maximise(self.observations, maxiter, start, tol)
 
     def _null_model(self, estimate: Estimate) -> NullModel:
         data, direction = self.observations, constant_direction(estimate.data)
@@ -311,12 +311,11 @@ class Model:
         null, combinations = self._null_model(estimate), data.log_combinations()
         llf, llnull = combinations - estimate.loss, combinations - null.loss
         factor, unsupported, is_indefinite = estimate.factor, None, False
-        rank, ratio = (
-            data.equations * int(np.count_nonzero(~estimate.dropped)),
-            estimate.penalised_ratio,
-        )
+        rank = data.equations * int(np.count_nonzero(~estimate.dropped))
+        ratio = estimate.penalised_ratio
         if cov_type != "nonrobust":
             factor, unsupported, is_indefinite = self._sandwich(estimate, cov_type, grouping, rank)
+        # The solver stopped by itself, on a suspicion of separation that may not have held.
         unconfirmed = report.stop_reason == "separated" and report.n_iter < maxiter
         result = self.results(
             llf=llf,

@@ -16,7 +16,7 @@ from fastlogit._types import Flags, Floats
 from fastlogit.inference.covariance._grouping import Grouping
 from fastlogit.inference.covariance._sandwich import Units, sandwich_of_scores
 from fastlogit.inference.covariance._wald import depends_on
-from fastlogit.inference.data._labelled import can_label, frame, labelled, nested_index
+from fastlogit.inference.data._labelled import frame, labelled, outcome_index
 from fastlogit.inference.data._observations import row_products
 from fastlogit.inference.effects._diagnostics import Prediction
 from fastlogit.inference.effects._links import Cumulative, Link
@@ -144,8 +144,7 @@ class OrderedLogitResults(StructuredResults):
             errors[:] = np.nan
         elif unknown.size:
             errors[depends_on(design.values, unknown[~self._constant])] = np.nan
-        rows_index = list(range(design.rows) if index is None else index)
-        nested = nested_index(rows_index, self._levels) if can_label() else None
+        nested = outcome_index(index, design.rows, self._levels)
         return Prediction(logits, errors, False, nested, self._t_df)
 
     def pred_table(self) -> Floats:
@@ -177,14 +176,16 @@ class OrderedLogitResults(StructuredResults):
             whiten = scipy.linalg.solve_triangular(root, np.eye(len(root)), lower=True).T
             meat = sandwich_of_scores(
                 root,
-                lambda along: ((at, own @ (whiten @ along)) for at, own in general.row_scores()),
+                lambda along: (
+                    (place, own @ (whiten @ along)) for place, own in general.row_scores()
+                ),
                 Units(data.repeats, self._rank),
                 self.cov_type,
                 self._grouping,
             ).factor
         owners = self._term_owners()[1][~self._constant][estimated]
         freed = [
-            ("all", owners == owners),
+            ("all", np.ones(len(owners), bool)),
             *((str(one), owners == one) for one in dict.fromkeys(owners)),
         ]
         tests = [general.test(own, meat, self._t_df) for _, own in freed]

@@ -23,7 +23,7 @@ from fastlogit.inference.effects._averages import Block
 
 if TYPE_CHECKING:
     from fastlogit.inference.formula._counterfactual import FormulaVariables
-    from fastlogit.inference.models._results import Results
+    from fastlogit.inference.models._predictions import Predictions
 
 _BLOCK_ENTRIES, _BLOCK_ROWS = 1 << 21, 1 << 16
 
@@ -32,7 +32,7 @@ class Population:
     formula: FormulaVariables | None = None
     table: Any = None  # where `by` finds its columns
 
-    def __init__(self, result: Results, newdata: Any, offset: Any = None) -> None:
+    def __init__(self, result: Predictions, newdata: Any, offset: Any = None) -> None:
         self.result = result
         self._offset_column = result._offset_column if offset is None else None
         self.design, self.offsets, _, complete = result._new_rows(newdata, offset)
@@ -100,7 +100,8 @@ class Population:
         weights = self.weights if self.result.model is None else self.result._rows()[0].weights
         moments = design.moments(weights, 1)
         mean, variance = moments.mean, moments.variance
-        # Within [0, 1], only zeros and ones have this much variance.
+        # Within [0, 1], only zeros and ones have this much variance. So one pass serves for all
+        # columns, where `is_binary` would need each as a dense series.
         binary = (moments.lowest == 0) & (moments.highest == 1)
         binary &= np.isclose(variance, mean * (1 - mean), rtol=1e-11, atol=0)
         return {
@@ -159,6 +160,7 @@ class Population:
         is_csc = design.sparse and design.values.format == "csc"
         values = design.values.tocsr() if is_csc else design.values
         equations = len(self.result._params)
+        # Larger than `Design.blocks` makes, as a formula's terms are run again for each block.
         step = int(np.clip(_BLOCK_ENTRIES * design.rows // (design.stored + 1), 16, _BLOCK_ROWS))
         for first in range(0, len(self.rows), step):
             place = slice(first, first + step)

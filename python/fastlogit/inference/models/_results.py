@@ -1,3 +1,5 @@
+"""A result as it is stored and printed, and those of `Logit` and `MNLogit`."""
+
 from __future__ import annotations
 
 import copy
@@ -8,21 +10,15 @@ from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import log_expit, logsumexp, softmax, xlogy
+from scipy.special import log_expit, xlogy
 
-from fastlogit import _core
-from fastlogit._data.design import Design
-from fastlogit._data.frames import take_named
-from fastlogit._data.labels import row_offsets
 from fastlogit._export.storage import pack, unpack
-from fastlogit._fit.settings import choice, number, whole_number
-from fastlogit._threads import default_threads
-from fastlogit._types import Flags, Floats
-from fastlogit.inference.covariance._wald import depends_on, table_heads
-from fastlogit.inference.data._labelled import can_label, check_aligned, labelled, nested_index
-from fastlogit.inference.data._new_rows import matched_rows, with_a_column
+from fastlogit._fit.settings import number, whole_number
+from fastlogit._types import Floats
+from fastlogit.inference.covariance._wald import table_heads
+from fastlogit.inference.data._labelled import labelled
 from fastlogit.inference.data._observations import row_products
-from fastlogit.inference.effects._diagnostics import Influence, Prediction
+from fastlogit.inference.effects._diagnostics import Influence
 from fastlogit.inference.effects._validation import (
     Scored,
     resampled_rows,
@@ -42,10 +38,6 @@ def _opened(file: Any, mode: str) -> Any:
 
 class Results(Effects):
     """What the results of all models share."""
-
-    _encoding: dict[str, Any] | None  # of a formula
-    _needs_offset: bool
-    _offset_column: str | None
 
     def __getstate__(self) -> dict[str, Any]:
         if self._is_penalised:
@@ -152,135 +144,6 @@ class Results(Effects):
             for corner, table in zip(corners, rows.reshape(*self._params.shape, 6), strict=True)
         ]
         return Summary(title or f"{model} Regression Results", [fact_table(facts), *tables], notes)
-
-    def _matched_rows(self, exog: Any) -> tuple[Design, Any]:
-        place = self._names.index("const") if "const" in self._names else None
-        constant = place if place is not None and self._constant[place] else None
-        return matched_rows(exog, self._labels, self._is_labelled, constant)
-
-    def _estimable(self, design: Design) -> Flags:
-        """The rows that need no dropped column."""
-        assert self._aliases is not None
-        return ~depends_on(design.values, *self._aliases)
-
-    def _new_rows(self, exog: Any, offset: Any) -> tuple[Design, Floats | None, Any, Any]:
-        """X, its offsets, its index, and which rows have a prediction (None for all)."""
-        outcomes, known = self._levels[-len(self._params) :], None
-        if exog is None:
-            data, index = self._rows()
-            check_aligned("offset", offset, index)
-            own = None if data.offsets is None else data.offsets[-len(outcomes) :]
-            offsets = own if offset is None else row_offsets(offset, data.rows, outcomes)
-            return data.design, offsets, index, None
-
-        if self._encoding is not None:
-            from fastlogit.inference.formula._encoding import encode_new
-            from fastlogit.inference.formula._source import per_row
-            from fastlogit.inference.formula._table import as_frame
-
-            table = as_frame(exog)
-            X, known = encode_new(self._encoding, table)
-            design, index = Design(with_a_column(X)), table.index
-            if offset is None and self._offset_column in table.columns:
-                offset = self._offset_column
-            if offset is not None and np.ndim(offset) < 2:
-                values = per_row("offset", offset, table)
-                known &= ~np.isnan(values)
-                offset = (
-                    offset
-                    if np.ndim(offset) == 0 and not isinstance(offset, str)
-                    else np.where(known, values, 0)
-                )
-        else:
-            offset = take_named(exog, offset=offset)[1][0]
-            design, index = self._matched_rows(exog)
-        check_aligned("offset", offset, index)
-        if offset is None and self._needs_offset:
-            raise ValueError(
-                "This model was fitted with an offset. Pass offset= for the new rows too, or "
-                "offset=0."
-            )
-        if self._aliases is not None:
-            estimable = self._estimable(design)
-            known = estimable if known is None else known & estimable
-        return design, row_offsets(offset, design.rows, outcomes), index, known
-
-    def _scores(self, design: Design, offsets: Floats | None, complete: Any) -> Floats:
-        """Of every outcome, the reference's being zero."""
-        own = design.predict(
-            self._params,
-            np.zeros(len(self._params)),
-            offsets,
-            _core.Prediction.scores,
-            default_threads(),
-        )
-        if complete is not None:
-            own[~complete] = np.nan
-        return np.column_stack([np.zeros(design.rows), own])
-
-    def predict(self, exog: Any = None, *, offset: Any = None, which: str = "mean") -> Any:
-        """Probabilities for new rows, or for the training rows.
-
-        Parameters
-        ----------
-        exog : array or data frame, default=None
-            Columns as in X, or for a formula the raw data. There, a row with a missing value
-            gives NaN. So does a row that needs a dropped column, such as one in an empty cell.
-        offset : array, default=None
-            Needed if the fit had one, unless a formula named its column.
-        which : {"mean", "linear"}, default="mean"
-            "linear" gives the log-odds against the reference.
-        """
-        linear = choice("which", which, ("mean", "linear")) == "linear"
-        design, offsets, index, complete = self._new_rows(exog, offset)
-        scores = self._scores(design, offsets, complete)
-        values = scores if linear else softmax(scores, axis=1)
-        index = None if exog is None else index
-        return labelled(values if self._outcomes else values[:, 1], index, self._outcomes)
-
-    def get_prediction(
-        self, exog: Any = None, *, offset: Any = None, which: str = "mean"
-    ) -> Prediction:
-        """As `predict`, with `predicted`, `se`, `conf_int(alpha)` and `summary_frame(alpha)`."""
-        linear = choice("which", which, ("mean", "linear")) == "linear"
-        design, offsets, index, complete = self._new_rows(exog, offset)
-        scores = self._scores(design, offsets, complete)
-        wanted = range(scores.shape[1]) if self._outcomes else [1]
-        logits, errors = np.empty((2, design.rows, len(wanted)))
-        for column, outcome in enumerate(wanted):
-            others = np.where(np.arange(scores.shape[1]) == outcome, -np.inf, scores)
-            logits[:, column] = scores[:, outcome] - (0 if linear else logsumexp(others, axis=1))
-            slopes = np.eye(scores.shape[1])[outcome] - (not linear) * softmax(others, axis=1)
-            for place, rows in row_products(design, self._factor):
-                errors[place, column] = np.linalg.norm(
-                    np.einsum("ik,ikr->ir", slopes[place, 1:], rows), axis=1
-                )
-        errors[np.isnan(logits)] = np.nan
-        if self._without_errors.size:
-            side_by_side = np.hstack(np.split(self._without_errors, len(self._params)))
-            errors[depends_on(design.values, side_by_side)] = np.nan
-        if not self._outcomes:
-            return Prediction(logits[:, 0], errors[:, 0], linear, index, self._t_df)
-        rows_index = list(range(design.rows) if index is None else index)
-        return Prediction(
-            logits,
-            errors,
-            linear,
-            nested_index(rows_index, self._outcomes) if can_label() else None,
-            self._t_df,
-        )
-
-    @property
-    def fittedvalues(self) -> Any:
-        """The training rows' log-odds against the reference."""
-        scores = self.predict(which="linear")
-        values = scores[:, 1:] if self._outcomes else scores
-        return labelled(values, self._rows()[1])
-
-    def _confusion(self, predicted: Any) -> Floats:
-        data = self._rows()[0]
-        actual = data.outcomes() * (1 if data.weights is None else data.weights[:, None])
-        return actual.T @ (predicted[:, None] == np.arange(actual.shape[1]))
 
 
 class BinaryResiduals(Results):
@@ -420,8 +283,4 @@ class MNLogitResults(Results):
 
     def pred_table(self) -> Floats:
         """Counts of actual (rows) against likeliest (columns) outcomes."""
-        return self._confusion(
-            probabilities(self._rows()[0], self._params, _core.Prediction.probabilities).argmax(
-                axis=1
-            )
-        )
+        return self._confusion(probabilities(self._rows()[0], self._params).argmax(axis=1))

@@ -50,6 +50,7 @@ def event_chances(scores: Floats, groups: Groups, events: Array) -> Floats:
     )
     if (mixed := ((events > 0) & (events < sizes))[groups.codes]).any():
         structure = _core.Structure.conditional(groups.of_rows(mixed).codes, chances[mixed], None)
+        # The core runs its recursion only in a fit, so this one has no columns and takes no step.
         chances[mixed] += structure.fit(
             _core.dense(np.zeros((np.count_nonzero(mixed), 1))),
             offsets=scores[mixed],

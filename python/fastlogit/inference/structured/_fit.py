@@ -8,7 +8,7 @@ from fastlogit import _core
 from fastlogit._fit.scaling import Scaling
 from fastlogit._fit.settings import Settings
 from fastlogit._fit.solution import fit_report
-from fastlogit._types import Floats
+from fastlogit._types import Floats, Integers
 from fastlogit.inference.structured._rows import Parameters, StructuredRows
 
 # Under complete separation the loss vanishes. This far on, the weights show where the rows part.
@@ -67,6 +67,6 @@ class StructuredFit:
         return Parameters(coef.T, self.data.absorb(-(self._response @ thetas[:, :-1].T), constants))
 
     @property
-    def free_columns(self) -> np.ndarray:
+    def free_columns(self) -> Integers:
         """Their positions in X."""
         return self.scaling.positions(np.flatnonzero(self.free))

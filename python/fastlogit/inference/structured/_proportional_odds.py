@@ -40,10 +40,9 @@ class GeneralModel:
 
     def _rows(self) -> Blocks:
         moments, columns = self.data.moments, self.columns
+        means, spreads = moments.mean[columns], moments.variance[columns] ** 0.5
         for place, block in self.data.design.blocks(spread=self.shape[0]):
-            own = (dense(block)[:, columns] - moments.mean[columns]) / moments.variance[
-                columns
-            ] ** 0.5
+            own = (dense(block)[:, columns] - means) / spreads
             yield place, np.column_stack([np.ones(len(own)), own])
 
     def row_scores(self) -> Blocks:
