@@ -26,27 +26,27 @@ def coefficients(
     values = dense(model.coef_)
     names, classes = coefficient_names(model), model.classes_.tolist()[-len(values) :]
     units = spreads(model, len(names), standardize)
-    chosen = largest(values * units, top)
-    units = units[chosen] if standardize else np.ones(len(chosen))
+    shown = largest(values * units, top)
+    units = units[shown] if standardize else np.ones(len(shown))
 
-    ax = axes(ax, float(np.clip(1.2 + len(chosen) * (0.18 + 0.07 * len(values)), 2.2, 16)))
+    ax = axes(ax, float(np.clip(1.2 + len(shown) * (0.18 + 0.07 * len(values)), 2.2, 16)))
     thickness, handles = 0.8 / len(values), []
-    for k, own in enumerate(values[:, chosen] * units):
-        places = np.arange(len(chosen)) + 0.4 - (k + 0.5) * thickness
+    for k, own in enumerate(values[:, shown] * units):
+        places = np.arange(len(shown)) + 0.4 - (k + 0.5) * thickness
         colours = colour(k) if len(values) > 1 else [colour(int(value > 0)) for value in own]
         handles.append(ax.barh(places, own, thickness, color=colours))
         if len(values) == 1:  # in large units, a coefficient that matters has no visible bar
             ax.bar_label(handles[-1], fmt="%.3g", padding=3, fontsize="small")
             ax.margins(x=0.18)
     ax.axvline(0, color=GREY, linewidth=1)
-    ax.set_yticks(range(len(chosen)), [text(names[at]) for at in chosen])
-    ax.set_ylim(-0.6, len(chosen) - 0.4)
+    ax.set_yticks(range(len(shown)), [text(names[at]) for at in shown])
+    ax.set_ylim(-0.6, len(shown) - 0.4)
     subject = (
         f" for {text(classes[0])}" if len(values) == 1 and model.classes_.tolist() != [0, 1] else ""
     )
     ax.set_xlabel(f"coefficient{subject}{' per standard deviation' if standardize else ''}")
-    if len(chosen) < len(names):
-        ax.set_title(f"the {len(chosen)} of {len(names)} with the most effect", fontsize="medium")
+    if len(shown) < len(names):
+        ax.set_title(f"the {len(shown)} of {len(names)} with the most effect", fontsize="medium")
     if len(values) > 1:
         legend(ax, handles, [text(name, 30) for name in classes], outside=True)
     return ax
@@ -74,12 +74,9 @@ def path(
     `standardize` is as in `coefficients`. An infinite C has no place on the axis.
     """
     if hasattr(model, "coefs_paths_"):
-        (coefs, Cs), names, classes = (
-            _cv_path(model),
-            coefficient_names(model),
-            model.classes_.tolist(),
-        )
-        C = float(np.ravel(model.C_)[0]) if C is None else C
+        coefs, Cs = _cv_path(model)
+        names, classes = coefficient_names(model), model.classes_.tolist()
+        C = chosen(model)[0] if C is None else C
     elif hasattr(model, "coefs"):
         coefs, Cs, classes = model.coefs, model.Cs, model.classes.tolist()
         names = list(model.coef_names)

@@ -12,6 +12,7 @@ from fastlogit._data.labels import label_array, positions_in
 from fastlogit._fit.settings import whole_number
 from fastlogit._types import Floats, Integers
 from fastlogit.inference.models._results import Results
+from fastlogit.inference.models._structured_results import StructuredResults
 from fastlogit.plot._style import text
 
 
@@ -76,25 +77,33 @@ class Features:
                 f"This plot needs a model of {count} feature(s), and X has {len(self.varying)}."
             )
         self.columns = [design.column(position).astype(float) for position in self.varying]
+        self.order = list(range(design.columns))  # of X's columns, as the model takes them
+        self.constant: int | None = None  # its place, if X lacks it
         known = model._names if self.inference else feature_names(model)
-        # A result's constant may have been left out of X.
-        self.needs_constant = (
-            self.inference and model._encoding is None and len(known) == design.columns + 1
-        )
-        self.names = [
-            (self.labels or known[self.needs_constant :])[position] for position in self.varying
-        ]
+        if self.inference and model._encoding is None:
+            known = self._match_result(design.columns)
+        self.names = [(self.labels or known)[position] for position in self.varying]
+
+    def _match_result(self, columns: int) -> list[str]:
+        """The names of X's columns in a result. X may lack the constant, or have another order."""
+        result = self.model
+        known = result._names
+        if isinstance(result, StructuredResults):  # thresholds have no columns
+            known = known[: len(result._slopes)]
+        elif len(known) == columns + 1:
+            place = known.index("const") if "const" in known else int(result._constant.argmax())
+            self.constant, known = place, known[:place] + known[place + 1 :]
+        given = [str(label) for label in self.labels or ()]
+        if result._is_labelled and len(set(given)) == len(known) and set(given) == set(known):
+            self.order = [given.index(name) for name in known]
+        return known
 
     def rows_at(self, *columns: Floats) -> Any:
         rows = np.tile(self.first_row.astype(float), (len(columns[0]), 1))
         rows[:, self.varying] = np.column_stack(columns)
-        if self.needs_constant:
-            return np.insert(
-                rows,
-                self.model._names.index("const") if "const" in self.model._names else 0,
-                1,
-                axis=1,
-            )
+        rows = rows[:, self.order]
+        if self.constant is not None:
+            return np.insert(rows, self.constant, 1, axis=1)
         if self.inference and self.model._encoding is not None:
             return dict(zip(self.labels or [], rows.T, strict=True))
         if not self.inference and hasattr(self.model, "feature_names_in_"):

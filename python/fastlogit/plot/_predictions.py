@@ -71,6 +71,7 @@ def sigmoid_fit(
     labels = ["fitted probability", f"threshold {threshold:g}"]
     if features.inference:
         limits = model.get_prediction(rows, offset=no_offset(model)).conf_int(alpha)
+        limits = limits[:, 1] if model._classes else limits
         handles.append(ax.fill_between(grid, *limits.T, color=colour(4), alpha=0.35, linewidth=0))
         labels.append(f"{100 * (1 - alpha):g}% confidence band")
     ax.set(

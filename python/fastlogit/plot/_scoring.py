@@ -18,7 +18,7 @@ def _scored(model: Any, X: Any, y: Any, offset: Any) -> tuple[Floats, Floats, Fl
     """The probabilities in rising order, with each row's share of events and its weight."""
     check_binary(model)
     if X is None:
-        training_rows(model)
+        training_rows(model)  # refuses a model that keeps none
     elif y is None:
         raise ValueError("Pass y with X.")
     X, (y,), _ = take_named(X, y=y)
@@ -67,12 +67,10 @@ def thresholds(
         mark = f"least cost {mean[best]:.3g} a row"
 
     ax = axes(ax)
-    handles = [
-        ax.plot(cuts[: len(own)], own, color=colour(k), linestyle=dashes(k), drawstyle="steps-pre")[
-            0
-        ]
-        for k, own in enumerate(curves.values())
-    ]
+    handles = []
+    for k, own in enumerate(curves.values()):
+        style = {"color": colour(k), "linestyle": dashes(k), "drawstyle": "steps-pre"}
+        handles += ax.plot(cuts[: len(own)], own, **style)
     handles.append(ax.axvline(cuts[best], color=GREY, linewidth=1))
     end = max(cuts[np.count_nonzero(curves["recall"] >= 0.05) - 1], 1.3 * cuts[best])
     ax.set(
