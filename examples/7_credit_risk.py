@@ -32,5 +32,5 @@ for threshold in (0.5, chosen):
 
 _, axes = plt.subplots(1, 2, figsize=(12, 6), layout="constrained")
 plot.coefficients(model, standardize=True, ax=axes[0])
-plot.thresholds(model, test, test["bad"], ax=axes[1])
+plot.thresholds(model, test, test["bad"], costs=(PROFIT, LOSS), ax=axes[1])
 plt.show()
