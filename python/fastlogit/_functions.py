@@ -48,8 +48,11 @@ def _sums(
         raise ValueError(
             "y must lie between 0 and 1, or for several rows of coef hold their numbers."
         )
+    intercept = numbers(0 if intercept is None else intercept, "intercept")
+    if intercept.size not in (1, outputs):
+        raise ValueError(f"intercept has shape {intercept.shape}, but coef has {outputs} row(s).")
     theta = np.zeros((outputs, design.columns + 1))
-    theta[:, :-1], theta[:, -1] = coef, numbers(0 if intercept is None else intercept, "intercept")
+    theta[:, :-1], theta[:, -1] = coef, intercept
     ones = np.ones(design.columns + 1)
     unscaled = _core.Scaling(centre=0 * ones, scale=ones, max_abs=ones)
     family = classifier_family(outputs)
@@ -57,9 +60,8 @@ def _sums(
     problem = _core.in_memory(design.view, targets, weights, family=family, scaling=unscaled)
     sums = problem.sums(theta, None, default_threads())
     if not np.isfinite(loss := sums.loss):
-        design.predict(
-            coef, theta[:, -1], None, _core.Prediction.probabilities, 1
-        )  # names the cause
+        # This raises an error that names the cause.
+        design.predict(coef, theta[:, -1], None, _core.Prediction.probabilities, 1)
     gradient = sums.gradient.reshape(theta.shape)
     return loss, gradient[:, :-1].reshape(coef.shape), gradient[:, -1].reshape(coef.shape[:-1])
 

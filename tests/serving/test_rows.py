@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fastlogit import LogisticRegression
+from fastlogit import LogisticRegression, LogisticRegressionCV
 
 METHODS = ["predict_proba", "predict_log_proba", "decision_function"]
 
@@ -62,6 +62,28 @@ def test_named_columns_may_come_along(table):
         model.predict(records[0])
 
 
+def test_a_search_scores_dicts_that_hold_their_labels(table):
+    data = table[0][["age", "job"]].assign(y=table[1])
+    model = LogisticRegressionCV(Cs=2, cv=2).fit(data, "y")
+    own = model.predict_proba(data)[data["y"].to_numpy()[:, None] == model.classes_]
+    assert_allclose(model.score(data.to_dict("records"), "y"), np.log(own).mean())
+
+
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
+@pytest.mark.parametrize("columns", [["age", "select"], ["age", "select", "job"]])
+def test_no_rows_and_series_are_refused_with_advice_that_works(columns, table):
+    X = table[0][columns]
+    model = LogisticRegression().fit(X, table[1])
+    with pytest.raises(ValueError, match="X is empty"):
+        model.predict_proba([])
+    with pytest.raises(ValueError, match=r"X\.to_dict\(\)"):
+        model.predict_proba(X.iloc[0])
+    assert_allclose(model.predict_proba(X.iloc[0].to_dict()), model.predict_proba(X)[:1])
+    for series in (X["age"], pl.Series(X["age"].to_numpy())):
+        with pytest.raises(ValueError, match=r"X\.to_frame\(\)"):
+            LogisticRegression().fit(series, table[1])
+
+
 def test_ids_past_the_precision_of_a_float():
     X = pd.DataFrame({"id": 2**53 + np.arange(40) % 2, "x": np.linspace(0, 1, 40)})
     model = LogisticRegression(categorical_features=["id"]).fit(X, np.arange(40) % 2)
@@ -78,6 +100,7 @@ def test_ids_past_the_precision_of_a_float():
         ({"age": "31"}, "'age' of X held numbers in the fit, and now has '31'"),
         ({"age": None}, "NaN. The first is in column 'age'"),
         ({"age": np.inf}, "infinity"),
+        ({"age": 10**400}, "'age' of X has a number that is too large"),
         ({"age": [31, 32]}, "A dict is one row"),
     ],
 )

@@ -105,7 +105,7 @@ class BlockMatrix:
         return BlockMatrix([block[rows] for block in self.blocks], self.features)
 
     def with_columns(self, chosen: Integers) -> BlockMatrix:
-        """They must rise."""
+        """The positions must rise."""
         return BlockMatrix(
             [
                 _some_columns(

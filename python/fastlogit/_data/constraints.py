@@ -15,14 +15,23 @@ from fastlogit._data.labels import numbers
 from fastlogit._types import Array, Floats
 
 
+def _has_numbers(columns: Columns) -> bool:
+    """Among its labels. A number is then a name, and not a position."""
+    return any(isinstance(label, Integral) for label in columns.labels or ())
+
+
+def _sides(bounds: Any) -> Any:
+    """SciPy's `Bounds` as (lower, upper)."""
+    return (bounds.lb, bounds.ub) if hasattr(bounds, "lb") else bounds
+
+
 def _find(key: Any, columns: Columns, name: str) -> int | None:
     if columns.labels is not None and key in columns.labels:
         if columns.labels.count(key) > 1:
             raise ValueError(f"{name} names {key!r}, which is the name of several columns of X.")
         return columns.labels.index(key)
-    numbered = any(isinstance(label, Integral) for label in columns.labels or ())
-    is_position = isinstance(key, Integral) and 0 <= int(key) < columns.total and not numbered
-    return int(key) if is_position else None
+    in_range = isinstance(key, Integral) and 0 <= int(key) < columns.total
+    return int(key) if in_range and not _has_numbers(columns) else None
 
 
 def position_of(key: Any, columns: Columns, name: str) -> int:
@@ -41,8 +50,7 @@ def _named_entries(given: Any, columns: Columns) -> list[tuple[Any, Any]] | None
         keys, values = labels, [np.asarray(given[label]).squeeze() for label in labels]
     else:
         return None
-    numbered = any(isinstance(label, Integral) for label in columns.labels or ())
-    same_numbers = numbered and set(keys) == set(columns.labels or ())
+    same_numbers = _has_numbers(columns) and set(keys) == set(columns.labels or ())
     return None if is_positional(keys) and not same_numbers else [*zip(keys, values, strict=True)]
 
 
@@ -106,8 +114,7 @@ def column_wide(given: Any, inputs: Columns) -> Any:
 def column_wide_bounds(given: Any, inputs: Columns) -> Any:
     if given is None or _named_entries(given, inputs) is not None:
         return column_wide(given, inputs)
-    sides = (given.lb, given.ub) if hasattr(given, "lb") else given
-    return tuple(column_wide(side, inputs) for side in sides)
+    return tuple(column_wide(side, inputs) for side in _sides(given))
 
 
 def free_columns(penalty_factor: Any, inputs: Columns) -> set[int]:
@@ -165,7 +172,7 @@ def coefficient_bounds(given: Any, columns: Columns, outputs: int) -> Floats | N
     defaults = -np.inf, np.inf
     by_name = (entries := _by_span(given, columns, "bounds")) is not None
     if entries is None:
-        sides = (given.lb, given.ub) if hasattr(given, "lb") else given
+        sides = _sides(given)
         if isinstance(sides, list | tuple) and len(sides) == 2:
             sides = [
                 in_column_order(side, columns, "bounds", default)

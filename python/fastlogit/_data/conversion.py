@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Iterable
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -138,6 +139,15 @@ def not_numeric(column: object, kind: object) -> ValueError:
     )
 
 
+def _too_large(objects: Array, names: Iterable[Any]) -> ValueError:
+    """Python's integers have no limit, so one can overflow as it becomes a float."""
+    fault = "X has a number that is too large for a float."
+    for name, column in zip(names, objects.T, strict=True):
+        if any(isinstance(one, int) and abs(one) > sys.float_info.max for one in column):
+            return ValueError(f"Column {name!r} of {fault}")
+    return ValueError(fault)
+
+
 def _from_pandas(frame: Any) -> Any:
     import pandas as pd
 
@@ -153,7 +163,10 @@ def _from_pandas(frame: Any) -> Any:
     wanted = np.float32 if all(dtype == np.float32 for dtype in dtypes) else np.float64
     if all(isinstance(dtype, np.dtype) and dtype.kind != "O" for dtype in dtypes):
         return frame.to_numpy(wanted)
-    return frame.astype("Float64").to_numpy(wanted, na_value=np.nan)
+    try:
+        return frame.astype("Float64").to_numpy(wanted, na_value=np.nan)
+    except OverflowError:
+        raise _too_large(frame.to_numpy(object), frame.columns) from None
 
 
 def is_polars_number(dtype: Any) -> bool:
@@ -206,7 +219,10 @@ def _from_records(records: Records) -> Array:
                 raise ValueError(
                     f"Column {name!r} of X held numbers in the fit, and now has {value!r}."
                 )
-    return records.values.astype(float)
+    try:
+        return records.values.astype(float)
+    except OverflowError:
+        raise _too_large(records.values, records.columns) from None
 
 
 def from_frame(X: Any) -> Any:
@@ -220,12 +236,22 @@ def from_frame(X: Any) -> Any:
     return _from_records(X) if isinstance(X, Records) else X
 
 
-def check_two_dimensions(shape: tuple[int, ...]) -> None:
-    if len(shape) != 2:
-        raise ValueError(
-            f"Expected 2D array for X, got {len(shape)}D array of shape {shape}. Reshape your data "
-            "with X.reshape(-1, 1) for a single feature, or X.reshape(1, -1) for a single sample."
-        )
+def check_two_dimensions(shape: tuple[int, ...], given: object = None) -> None:
+    """The advice suits X as it was `given`."""
+    if len(shape) == 2:
+        return
+    if shape == (0,):
+        raise ValueError("X is empty: it has no rows, while a minimum of 1 is required.")
+    if is_from("pandas", given, "Series"):
+        advice = "X.to_frame() for a single feature, or X.to_dict() to predict a single sample"
+    elif is_from("polars", given, "Series"):
+        advice = "X.to_frame() for a single feature"
+    else:
+        advice = "X.reshape(-1, 1) for a single feature, or X.reshape(1, -1) for a single sample"
+    raise ValueError(
+        f"Expected 2D array for X, got {len(shape)}D array of shape {shape}. Reshape your data "
+        f"with {advice}."
+    )
 
 
 def check_not_empty(shape: tuple[int, ...]) -> None:
@@ -258,7 +284,7 @@ def dense_values(X: Any, first: int = 0) -> tuple[Array, bool]:
     Errors count its columns from `first`.
     """
     values = np.ma.filled(X.astype(float), np.nan) if np.ma.isMaskedArray(X) else as_array(X)
-    check_two_dimensions(values.shape)
+    check_two_dimensions(values.shape, X)
     kind, size = values.dtype.kind, values.dtype.itemsize
     single = kind == "f" and size == 4
     if kind == "c":
@@ -269,8 +295,11 @@ def dense_values(X: Any, first: int = 0) -> tuple[Array, bool]:
         raise not_numeric(first, values.dtype)
     if readable(values):
         return values, single
-    # float32 holds booleans and small integers exactly, in half the memory.
-    return np.array(values, np.float32 if single or size <= 2 else np.float64), single
+    try:
+        # float32 holds booleans and small integers exactly, in half the memory.
+        return np.array(values, np.float32 if single or size <= 2 else np.float64), single
+    except OverflowError:
+        raise _too_large(values, range(first, first + values.shape[1])) from None
 
 
 def sparse_view(X: Any) -> _core.DesignMatrix | None:

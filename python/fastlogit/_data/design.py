@@ -216,7 +216,7 @@ class Design:
         kind: _core.Prediction,
         threads: int,
     ) -> Floats:
-        """Of a classifier. Any model's scores are the same."""
+        """A classifier's scores, probabilities or their logarithms. The scores suit any family."""
         family = classifier_family(len(intercept))
         out, finite = self.view.predict(coef, intercept, offsets, family, kind, threads)
         if not finite:

@@ -10,6 +10,7 @@ from fastlogit._exceptions import listed, warn
 from fastlogit._types import Array, Floats, Integers
 
 MOST_CLASSES = 10_000
+_MISSING_LABEL = "Input y contains NaN or another missing label. Drop those rows."
 
 
 def check_length(name: str, found: int, rows: int) -> None:
@@ -28,7 +29,7 @@ def label_array(y: Any, rows: int) -> Array:
     if type(y) is not np.ndarray:
         require_in_memory(y, "y")
         if has_nulls(y):
-            raise ValueError("Input y contains NaN or another missing label. Drop those rows.")
+            raise ValueError(_MISSING_LABEL)
     labels = as_array(y)
     if labels.dtype.kind == "U" and isinstance(y, list | tuple):
         _distinct_objects(np.array(y, dtype=object).ravel())  # NumPy has made text of any NaN
@@ -56,7 +57,7 @@ def is_missing(label: Any) -> bool:
 def _distinct_objects(labels: Array) -> list[Any]:
     distinct = set(labels.tolist())
     if any(map(is_missing, distinct)):
-        raise ValueError("Input y contains NaN or another missing label. Drop those rows.")
+        raise ValueError(_MISSING_LABEL)
     try:
         return sorted(distinct)
     except TypeError:
@@ -122,16 +123,18 @@ def positions_in(classes: Array, labels: Array) -> Integers:
     return np.array([known[label] for label in found.tolist()], dtype=np.intp)[codes]
 
 
-def check_class_count(classes: Array, rows: int) -> None:
+def check_class_count(classes: Array, rows: int | None) -> None:
+    """`rows` is None while more may come."""
     count = len(classes)
     if count < 2:
         raise ValueError(
             "At least 2 classes are needed, but y contains only one class: "
             f"{listed(classes.tolist())}."
         )
-    if count > MOST_CLASSES or count > max(1000, rows // 2):
+    if count > MOST_CLASSES or (rows is not None and count > max(1000, rows // 2)):
+        among = "" if rows is None else f" in {rows} rows"
         raise ValueError(
-            f"y has {count} classes in {rows} rows. Is it an id or a measurement? The limit is "
+            f"y has {count} classes{among}. Is it an id or a measurement? The limit is "
             f"{MOST_CLASSES} classes, and past 1000 they need two rows each on average."
         )
 
@@ -148,7 +151,7 @@ def numbers(values: Any, name: str) -> Floats:
                 as_array(values) if hasattr(values, "__dlpack__") else values, dtype=float
             )
         )
-    except (TypeError, ValueError) as fault:
+    except (OverflowError, TypeError, ValueError) as fault:
         raise ValueError(f"{name} must hold numbers, with none missing: {fault}") from None
     if not np.isfinite(found).all():
         raise ValueError(f"{name} contains {'NaN' if np.isnan(found).any() else 'infinity'}.")

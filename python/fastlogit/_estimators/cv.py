@@ -9,8 +9,7 @@ from sklearn.model_selection import check_cv
 from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping, process_routing
 
 from fastlogit._data.conversion import is_dask
-from fastlogit._data.frames import take_named
-from fastlogit._data.labels import row_weights, scored_labels
+from fastlogit._data.labels import output_classes, row_weights, scored_labels
 from fastlogit._data.table.rules import TableRules
 from fastlogit._estimators.classifier import LinearClassifier
 from fastlogit._estimators.grids import given_grid, grid_size
@@ -18,8 +17,8 @@ from fastlogit._estimators.logistic import model_attributes
 from fastlogit._estimators.scoring import choose, takes_weights, usable_folds
 from fastlogit._estimators.search import RecordedFolds, Search
 from fastlogit._fit.formulation import Formulation, check_size, check_weighted_classes
-from fastlogit._fit.settings import Settings, choice, flag, from_alpha, given, l1_shares
-from fastlogit._fit.solution import warn_about
+from fastlogit._fit.settings import Settings, choice, flag, from_alpha, l1_shares, or_default
+from fastlogit._fit.solution import ABSENT_INTERCEPT, warn_about
 from fastlogit._fit.solve import solve
 from fastlogit._fit.training import EstimatorData
 from fastlogit._types import Floats
@@ -197,16 +196,13 @@ class LogisticRegressionCV(LinearClassifier):
             # A fold that lacked a class or was separated is no place to start from.
             sound = (
                 all(p.reports[C_at[0]].converged for p in paths)
-                and np.abs(models[..., -1]).max() < 1000
+                and np.abs(models[..., -1]).max() < -ABSENT_INTERCEPT
             )
             (final,) = solve(
                 [Formulation.of(data, settings, [C], ratio, (coef, intercept) if sound else None)]
             )
-            coef, intercept, fitted["fit_report_"] = (
-                final.coef[0],
-                final.intercept[0],
-                final.reports[0]._after(data.passes),
-            )
+            coef, intercept = final.coef[0], final.intercept[0]
+            fitted["fit_report_"] = final.reports[0]._after(data.passes)
             warn_about([*paths, final])
         else:
             C, ratio = float(Cs[C_at].mean()), float(np.take(ratios, ratio_at).mean())
@@ -251,13 +247,14 @@ class LogisticRegressionCV(LinearClassifier):
             )
         if not (isinstance(self._scoring, str) or callable(self._scoring)):
             raise ValueError(f"scoring must be a scorer or its name, got {self.scoring!r}.")
-        grid, alphas = given(self.Cs, None), self.alphas
+        grid, alphas = or_default(self.Cs, None), self.alphas
         if grid is None:
             grid = [from_alpha("alphas", one) for one in alphas] if np.ndim(alphas) else alphas
         elif alphas is not None and not np.array_equal(alphas, 10):  # scikit-learn's default
             raise ValueError("Set either alphas or Cs, and not both: alphas are 1 / Cs.")
         if np.ndim(grid) == 0:
-            Cs = np.logspace(-4, 4, grid_size(10 if grid is None else grid))
+            name = "alphas" if grid is alphas else "Cs"
+            Cs = np.logspace(-4, 4, 10 if grid is None else grid_size(grid, name))
         else:
             Cs = given_grid(grid)
         return Settings.of(self), Cs, l1_shares(self.penalty, self.l1_ratios, "l1_ratios")
@@ -285,9 +282,8 @@ class LogisticRegressionCV(LinearClassifier):
                 **params,
                 **({} if weights is None and method == "score" else {"sample_weight": weights}),
             )
-            return dict(routed["splitter"]["split"]) if method == "fit" else {}, dict(
-                routed["scorer"]["score"]
-            )
+            for_splitter = dict(routed["splitter"]["split"]) if method == "fit" else {}
+            return for_splitter, dict(routed["scorer"]["score"])
         if params:
             raise ValueError(
                 f"Passing extra keyword arguments to {type(self).__name__}.{method} is only "
@@ -301,7 +297,7 @@ class LogisticRegressionCV(LinearClassifier):
         def by_C(table: Floats) -> Floats:
             return table[:, 0] if self.l1_ratios is None else table.swapaxes(1, 2)
 
-        classes = data.classes[-data.outputs :]
+        classes = output_classes(data.classes)
         return {
             "C_": np.full(data.outputs, fitted["C_"]),
             "l1_ratio_": np.full(data.outputs, fitted["l1_ratio_"]),
@@ -322,7 +318,9 @@ class LogisticRegressionCV(LinearClassifier):
             from fastlogit._streams.dask import mean_score
 
             return mean_score(self, X, y, sample_weight, offset)
-        X, (y, weights, offset), _ = take_named(X, y=y, sample_weight=sample_weight, offset=offset)
+        X, (y, weights, offset) = self._take_named(
+            X, y=y, sample_weight=sample_weight, offset=offset
+        )
         y = scored_labels(y, len(y))
         _, score_params = self._route("score", row_weights(weights, len(y)), params)
         scorer = get_scorer(self._scoring)

@@ -137,6 +137,12 @@ class Fitted(Stored, ClassifierMixin, BaseEstimator):
         named = [one for name, given in beside.items() for one in named_columns(given, name)]
         return Records.read(X, self._fitted_labels(), list(dict.fromkeys([*self._named, *named])))
 
+    def _take_named(self, X: Any, **beside: Any) -> tuple[Any, list[Any]]:
+        """As `take_named` does, from dicts too. They stay dicts unless a column is named."""
+        if any(named_columns(given, name) for name, given in beside.items()):
+            X = self._as_table(X, **beside)
+        return take_named(X, **beside)[:2]
+
     def _matching(self, X: Any) -> Any:
         if type(X) is not np.ndarray or hasattr(self, "feature_names_in_"):
             require_in_memory(X, "X")
@@ -172,7 +178,7 @@ class Fitted(Stored, ClassifierMixin, BaseEstimator):
         self._require_offset(offset)
         if offset is None:
             return self._matching_design(X, columns), None
-        X, (offset,), _ = take_named(self._as_table(X, offset=offset), offset=offset)
+        X, (offset,) = self._take_named(X, offset=offset)
         design = self._matching_design(X, columns)
         return design, row_offsets(offset, design.rows, output_classes(self.classes_))
 

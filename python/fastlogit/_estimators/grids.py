@@ -29,9 +29,9 @@ def given_grid(Cs: Any) -> Floats:
     return np.array([inverse_strength("Cs", C) for C in Cs])
 
 
-def grid_size(Cs: Any) -> int:
-    if (count := whole_number("Cs", Cs, 1)) > MOST_CS:
-        raise ValueError(f"Cs={count} is past the limit of {MOST_CS} values.")
+def grid_size(Cs: Any, name: str = "Cs") -> int:
+    if (count := whole_number(name, Cs, 1)) > MOST_CS:
+        raise ValueError(f"{name}={count} is past the limit of {MOST_CS} values.")
     return count
 
 
@@ -74,9 +74,7 @@ def _first_entry(data: EstimatorData, settings: Settings, l1_ratio: float) -> fl
     l1 = probe.scaling.l1[:-1]
     for target, problem, theta in zip(probe.targets, probe.problems, thetas, strict=True):
         gradient = problem.sums(theta, None, settings.threads).gradient.reshape(theta.shape)[:, :-1]
-        lower, upper = limits[:, target.rows][
-            ..., slice(None) if probe.scaling.kept is None else probe.scaling.kept
-        ]
+        lower, upper = probe.scaling.of_kept(limits[:, target.rows])
         pull = np.maximum(-gradient * (upper > 0), gradient * (lower < 0))
         steepest = max(steepest, (pull[:, l1 > 0] / l1[l1 > 0]).max(initial=0))
     # A hair below, so that rounding cannot let the first coefficient in.

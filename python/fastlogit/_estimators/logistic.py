@@ -14,8 +14,15 @@ from fastlogit._exceptions import warn
 from fastlogit._fit.formulation import Formulation, check_weighted_classes
 from fastlogit._fit.report import FitReport
 from fastlogit._fit.scaling import dot
-from fastlogit._fit.settings import Settings, flag, from_alpha, given, inverse_strength, l1_shares
-from fastlogit._fit.solution import Solution, warn_about
+from fastlogit._fit.settings import (
+    Settings,
+    flag,
+    from_alpha,
+    inverse_strength,
+    l1_shares,
+    or_default,
+)
+from fastlogit._fit.solution import warn_about
 from fastlogit._fit.solve import solve
 from fastlogit._fit.training import EstimatorData, Training
 from fastlogit._types import Floats
@@ -234,7 +241,7 @@ class LogisticRegression(LinearClassifier):
     def _checked(self, tiny: bool = False) -> tuple[Settings, TableRules, float, float]:
         flag("dual", self.dual)
         flag("warm_start", self.warm_start)
-        C = inverse_strength("C", given(self.C, 1.0))
+        C = inverse_strength("C", or_default(self.C, 1.0))
         if self.alpha is not None and self.alpha != 1:
             if C != 1:
                 raise ValueError("Set either alpha or C, and not both: alpha is 1 / C.")
@@ -250,9 +257,7 @@ class LogisticRegression(LinearClassifier):
     def _fit(self, data: Training, settings: Settings, C: float, l1_ratio: float) -> Self:
         check_weighted_classes(data)
         settings = settings.constrained(self, data.features, data.outputs)
-        solution: Solution = solve(
-            [Formulation.of(data, settings, [C], l1_ratio, self._start(data))]
-        )[0]
+        (solution,) = solve([Formulation.of(data, settings, [C], l1_ratio, self._start(data))])
         warn_about([solution])
         report = solution.reports[0]._after(data.passes)
         self._publish(

@@ -193,7 +193,7 @@ class OnlineLogisticRegression(LinearClassifier):
             raise ValueError("classes must be passed on the first call to partial_fit.")
         listing = self.classes_ if classes is None else classes
         known = encode(label_array(listing, len(listing)))[0]
-        check_class_count(known, 1 << 62)
+        check_class_count(known, None)
         if known.tolist() != (before := np.asarray(getattr(self, "classes_", known)).tolist()):
             raise ValueError(
                 f"classes is {listed(known.tolist())}, but was {listed(before)} before."

@@ -9,7 +9,6 @@ import numpy as np
 from fastlogit import _core
 from fastlogit._data.conversion import is_dask, is_from
 from fastlogit._data.design import Design
-from fastlogit._data.frames import take_named
 from fastlogit._data.labels import output_classes, row_weights, scored_labels
 from fastlogit._data.records import is_records
 from fastlogit._data.table.one_row import are_numbers, row_values
@@ -130,8 +129,9 @@ class Predictor(Fitted):
             from fastlogit._streams.dask import mean_score
 
             return mean_score(self, X, y, sample_weight, offset)
-        beside = {"y": y, "sample_weight": sample_weight, "offset": offset}
-        X, (y, weights, offset), _ = take_named(self._as_table(X, **beside), **beside)
+        X, (y, weights, offset) = self._take_named(
+            X, y=y, sample_weight=sample_weight, offset=offset
+        )
         predicted = self.predict(X, offset=offset)
         y, weights = scored_labels(y, len(predicted)), row_weights(weights, len(predicted))
         return float(accuracy_score(y, predicted, sample_weight=weights))

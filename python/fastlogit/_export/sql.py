@@ -30,7 +30,7 @@ class SqlWriter:
     model: LinearModel
     dialect: Dialect
     may_be_boolean: Flags  # of each coefficient's column
-    offsets: list[str] | None  # a column for each output
+    offsets: list[str]  # a column for each output, or none
 
     def probabilities(self) -> list[str]:
         """Of the second class, or of each of more."""
@@ -64,7 +64,7 @@ class SqlWriter:
         signs = np.eye(len(model.coef))[output] - (np.arange(len(model.coef)) == less)
         terms = [f"CAST({sql.number(signs @ model.intercept)} AS {sql.double})"]
         for k in np.flatnonzero(signs) if self.offsets else ():
-            terms.append(f"{signs[k]:.0f} * {sql.as_double(sql.name(self.offsets[k]))}")  # type: ignore[index]
+            terms.append(f"{signs[k]:.0f} * {sql.as_double(sql.name(self.offsets[k]))}")
         own = model.coef[output].astype(float) - (0 if less is None else model.coef[less])
         return _sum([*terms, *self._terms(own)])
 

@@ -18,9 +18,9 @@ from fastlogit._exceptions import import_extra
 from fastlogit._export.linear_model import LinearModel
 from fastlogit._types import Array, Floats
 
-_NA = "\0pandas.NA"  # it holds the place of that, which an encoder can match but not be fitted with
-_NO_LEVEL = 2**53
-_BEYOND = 3e38  # any entry, but within float32
+_NA = "\0pandas.NA"  # stands in for pandas.NA, which an encoder can match but not be fitted with
+_NO_LEVEL = 2**53  # fills the gaps among numeric levels
+_BEYOND = 3e38  # fills a gap so that a threshold finds it: past any entry, but within float32
 
 
 def classifier(model: LinearModel, coef: Floats, intercept: Floats, names: Array | None) -> Any:
@@ -76,13 +76,12 @@ def _numbers(model: LinearModel) -> Iterator[_Step]:
 def _factor(model: LinearModel, at: int) -> _Step:
     """An unseen level gives zeros, so its effect goes into the intercept."""
     factor, by_slot = model.schema.factors[at], model.by_slot(at, model.coef)
+    name, steps = model.schema.inputs.name(at), []
     if factor.is_converted:
         raise ValueError(
-            f"Column {model.schema.inputs.name(at)!r} holds intervals, dates or the like, which "
-            "scikit-learn would not match with the model's levels. Make it text with astype(str), "
-            "and fit again."
+            f"Column {name!r} holds intervals, dates or the like, which scikit-learn would not "
+            "match with the model's levels. Make it text with astype(str), and fit again."
         )
-    name, steps = model.schema.inputs.name(at), []
     levels, slots = factor.spellings()
     is_text = levels.dtype.kind == "O" or not len(levels)
     if is_text and len({isinstance(level, str) for level in levels}) > 1:

@@ -9,14 +9,14 @@ from fastlogit._data.columns import Columns
 from fastlogit._data.design import Moments
 from fastlogit._fit.family import Family
 from fastlogit._fit.settings import Settings
-from fastlogit._types import Flags, Floats, Integers
+from fastlogit._types import Array, Flags, Floats, Integers
 
 # Squares of a smaller spread would underflow.
 _SMALLEST_SPREAD = 1e-100
 # Past this many standard deviations, a mean is subtracted from each entry as it is read.
 # Correcting the sums afterwards, which is faster, would lose over three digits.
 _SHIFT_FROM = 1e3
-_MOST_COMMON = 4096  # columns, as the core gives no more a dense block
+_MOST_COMMON = 4096  # the most columns that the core will factor as one dense block
 
 
 def dot(rows: Floats, vector: Floats) -> Floats:
@@ -148,6 +148,9 @@ class Scaling:
         self.has_intercept = settings.fit_intercept or self.anchor is not None
         unpenalised = settings.intercept_scaling is None or strength == 0
         self.free_intercept = self.has_intercept and unpenalised
+
+    def of_kept(self, by_column: Array) -> Array:
+        return by_column[..., self._kept]
 
     def positions(self, kept: Integers) -> Integers:
         """Among all the columns, given those among the kept ones."""

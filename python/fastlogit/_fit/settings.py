@@ -56,7 +56,7 @@ def choice(name: str, value: Any, options: tuple[str | None, ...]) -> Any:
     return value
 
 
-def given(value: Any, default: Any) -> Any:
+def or_default(value: Any, default: Any) -> Any:
     """Parameters copied from scikit-learn say "deprecated" for one that was not given."""
     return default if isinstance(value, str) and value == "deprecated" else value
 

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from fastlogit._fit.separation import Separation
 
 # The intercept of a class without weight: low enough that its probability is exactly 0.
-_ABSENT = -1000.0
+ABSENT_INTERCEPT = -1000.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,15 +37,15 @@ class Solution:
 
 def _blank_models(fit: Formulation) -> tuple[Floats, Floats]:
     shape = len(fit.Cs), fit.data.outputs
-    return np.zeros((*shape, fit.data.columns)), np.full(shape, _ABSENT)
+    return np.zeros((*shape, fit.data.columns)), np.full(shape, ABSENT_INTERCEPT)
 
 
 def _of_one_class(fit: Formulation) -> Solution:
     (coef, intercept), live = _blank_models(fit), fit.data.totals.nonzero()[0]
     if fit.data.outputs > 1:
-        intercept[:, live] = -_ABSENT
+        intercept[:, live] = -ABSENT_INTERCEPT
     elif live[0] == 1:
-        intercept[:] = -_ABSENT
+        intercept[:] = -ABSENT_INTERCEPT
     report = FitReport("none", "converged", 0, 0, 0, 0, 0, np.zeros(1))
     return Solution(coef, intercept, [report] * len(fit.Cs), [])
 

@@ -24,7 +24,10 @@ class ChunkedRows:
         for chunk in self.source():  # enumerate would hold on to the last chunk
             number = next(numbers)
             if not isinstance(chunk, tuple | list) or not 2 <= len(chunk) <= 4:
-                raise ValueError(f"Chunk {number} is not a tuple (X, y) or (X, y, sample_weight).")
+                raise ValueError(
+                    f"Chunk {number} is not a tuple (X, y), (X, y, sample_weight) or "
+                    "(X, y, sample_weight, offset)."
+                )
             try:
                 found = measure((*chunk, None, None)[:4])  # type: ignore[arg-type]
             except ValueError as fault:

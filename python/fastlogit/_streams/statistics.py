@@ -11,6 +11,7 @@ from fastlogit._data.columns import Columns
 from fastlogit._data.design import Design, EmptyColumn, Moments
 from fastlogit._data.frames import comparable, take_named
 from fastlogit._data.labels import (
+    MOST_CLASSES,
     check_class_count,
     encode,
     label_array,
@@ -28,7 +29,7 @@ Chunk: TypeAlias = tuple[Any, Any, Any, Any]  # X, y, sample weights and offsets
 
 @dataclass
 class StreamStatistics:
-    """Of all the rows."""
+    """Of one chunk, or of all that have been merged."""
 
     rows: int
     stored: int
@@ -146,8 +147,8 @@ def merge_statistics(a: StreamStatistics, b: StreamStatistics) -> StreamStatisti
     kinds = {a.classes.dtype.kind, b.classes.dtype.kind}
     alike = len(kinds) == 1 or kinds <= set("biuf")
     classes, codes = encode(np.concatenate([a.classes, b.classes], dtype=None if alike else object))
-    if len(classes) > 1000:
-        check_class_count(classes, 1 << 62)
+    if len(classes) > MOST_CLASSES:  # one class is no fault until the last chunk
+        check_class_count(classes, None)
     features = a.features.union(b.features)
     ours, theirs = (one.moments.widened(one.features.within(features)) for one in (a, b))
     return StreamStatistics(

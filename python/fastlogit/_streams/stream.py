@@ -164,7 +164,7 @@ class Stream(Training):
     def _count_dense(self, scaling: Scaling) -> int:
         if self.dense is None:
             return 0 if self.sparse else scaling.width - 1
-        return int(self.dense[slice(None) if scaling.kept is None else scaling.kept].sum())
+        return int(scaling.of_kept(self.dense).sum())
 
     def problem(self, scaling: Scaling, target: Target, path_length: int = 1) -> _core.Problem:
         reader = self._reader(target, scaling.kept, scaling.shift)

@@ -97,7 +97,7 @@ class Factor:
         """
         slots = np.append(len(self.levels) if self.has_missing else -1, self._index.find(values))
         if self.has_pool and not exact:
-            slots[slots < 0] = len(self.counts) - 1
+            slots[slots < 0] = self.unseen_slot
         return slots
 
     def slots_of(self, other: Factor, exact: bool) -> Integers:

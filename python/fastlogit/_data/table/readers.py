@@ -248,7 +248,7 @@ def any_reader(X: Any) -> Reader:
     found = conversion.as_array(X) if not np.ma.isMaskedArray(X) else X
     if found.dtype.kind in "US" and not isinstance(X, np.ndarray):
         found = np.array(X, dtype=object)  # NumPy has made text of the numbers too
-    conversion.check_two_dimensions(found.shape)
+    conversion.check_two_dimensions(found.shape, X)
     return Reader(found)
 
 

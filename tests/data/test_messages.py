@@ -1,0 +1,38 @@
+"""Errors name what the user passed."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from fastlogit import LogisticRegression, LogisticRegressionCV, OnlineLogisticRegression, log_loss
+
+X, y = np.arange(8.0).reshape(4, 2), np.array([0, 1, 0, 1])
+
+
+def test_integers_too_large_for_a_float():
+    rows = [[1, 2], [3, -(10**400)], [5, 6], [7, 8]]
+    with pytest.raises(ValueError, match="Column 1 of X has a number that is too large"):
+        LogisticRegression().fit(rows, y)
+    with pytest.raises(ValueError, match="Column 'b' of X has a number that is too large"):
+        LogisticRegression().fit(pd.DataFrame(rows, columns=["a", "b"], dtype=object), y)
+    with pytest.raises(ValueError, match=r"sample_weight .* too large"):
+        LogisticRegression().fit(X, y, [1, 1, 1, 10**400])
+
+
+def test_too_many_classes_before_the_rows_are_counted():
+    with pytest.raises(ValueError, match=r"y has 10001 classes\. Is it an id"):
+        OnlineLogisticRegression().partial_fit(X, y, classes=np.arange(10_001))
+    chunks = [(np.ones((6000, 1)), np.arange(6000) + first) for first in (0, 6000)]
+    with pytest.raises(ValueError, match=r"y has 12000 classes\. Is it an id"):
+        LogisticRegression().fit_chunks(lambda: chunks)
+
+
+@pytest.mark.parametrize("name", ["Cs", "alphas"])
+def test_a_grid_of_no_values(name):
+    with pytest.raises(ValueError, match=f"The '{name}' parameter"):
+        LogisticRegressionCV(**{name: 0}).fit(X, y)
+
+
+def test_more_intercepts_than_rows_of_coef():
+    with pytest.raises(ValueError, match=r"intercept has shape \(2,\), but coef has 1 row"):
+        log_loss([1, 1], X, y, intercept=[1, 2])
