@@ -165,7 +165,7 @@ class Dense final : public DesignMatrix {
     });
   }
 
-  bool has_rows() const override { return shift_.empty(); }
+  bool can_append_rows() const override { return shift_.empty(); }
 
   void append_rows(Range rows, Compressed& out) const override {
     if (!row_major_) return append_from_columns(rows, out);

@@ -48,12 +48,14 @@ class DesignMatrix : public RowBlocks {
 
   virtual Moments moments(const double* weights, ThreadPool& pool) const = 0;
 
-  // Writes a row's non-zeros and returns their number, while `upcoming` is fetched.
+  // Whether `read_row` works, which it does not for CSC.
   virtual bool can_read_rows() const { return true; }
+  // Writes a row's non-zeros and returns their number, while `upcoming` is fetched. It needs room
+  // for every column.
   virtual Index read_row(Index row, Index upcoming, Index* columns, double* values) const = 0;
 
   // Whether it can append rows, with their columns in order.
-  virtual bool has_rows() const { return false; }
+  virtual bool can_append_rows() const { return false; }
   virtual void append_rows(Range, Compressed& /*nonzeros*/) const {}
 
   // Copies of part of the matrix, numbered by position in the selections.

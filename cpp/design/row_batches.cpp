@@ -71,12 +71,12 @@ void score_several(const Quad* quad, std::span<const Line> lines, const BatchTab
   constexpr Index kQuadsAhead = 8;
   const float *const numbers = table[0] + first, *const thresholds = table.thresholds.data();
   const Index width = table.width(), count = std::min<Index>(Lanes, scores.outputs - first);
-  const Quad* last = quad - 1;
-  for (const Line line : lines) last += line.quads;
+  const Quad* all_end = quad;
+  for (const Line line : lines) all_end += line.quads;
   for (const Line line : lines) {
     Floats<Lanes> score[2] = {}, norm{};
     for (const Quad* const end = quad + line.quads; quad < end; ++quad) {
-      const Quad& ahead = quad[std::min<Index>(kQuadsAhead, last - quad)];
+      const Quad& ahead = quad[std::min<Index>(kQuadsAhead, all_end - quad - 1)];
       FASTLOGIT_UNROLL
       for (int e = 0; e < 4; ++e) {
         __builtin_prefetch(numbers + ahead.columns[e] * width);
@@ -239,7 +239,7 @@ void RowBatches::keep(Selection columns, ThreadPool& pool) {
         norms_[places(batch).begin + line.row] =
             draft.add_row(line.row, 4 * line.quads, [&](std::size_t at) {
               const std::int32_t column = numbers[quad[at / 4].columns[at % 4]];
-              return std::pair(column, quad[at / 4].values[at % 4] * float(column >= 0));
+              return std::pair(column, column >= 0 ? quad[at / 4].values[at % 4] : 0);
             });
         quad += line.quads;
       }

@@ -5,7 +5,7 @@
 
 namespace fastlogit {
 
-// Entries. The copy then stays within about 256 MB.
+// Entries, of 8 bytes each: 256 MB.
 inline constexpr Index kMostBatched = 1 << 25;
 
 // The numbers that a batch is multiplied with: for each column, one for each output.
@@ -62,7 +62,7 @@ class RowBatches {
   // Drops the other columns, and numbers these rising ones by position.
   void keep(Selection columns, ThreadPool& pool);
 
-  // Of rows, in whole quads. Rows of like length then have loops of the same length.
+  // Four entries of a row. Rows are padded to whole quads, so that their loops have few lengths.
   struct Quad {
     std::int32_t columns[4];
     float values[4];

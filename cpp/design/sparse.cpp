@@ -82,7 +82,7 @@ class Sparse final : public DesignMatrix {
     return count;
   }
 
-  bool has_rows() const override {
+  bool can_append_rows() const override {
     return arrays_.by_row && shape.columns <= std::numeric_limits<std::int32_t>::max();
   }
 

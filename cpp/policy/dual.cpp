@@ -10,21 +10,26 @@ bool suits_dual_start(const Workload& work, const Penalty& penalty, Index max_it
                       const Strategy& forced) {
   constexpr Index kLeastEntries = 1 << 15, kMostPerRow = 64, kMostPerColumn = 16,
                   kMostPerColumnWithL1 = 24;
-  constexpr Index kFewestIterations = 20;  // a lower limit asks for a short fit
   const Shape shape = work.shape;
-  if (work.streamed || shape.stored > kMostBatched || max_iterations < 2) return false;
+  // What is kept for each row takes as much room as this many entries.
+  const Index for_rows = shape.rows * (9 + work.layout.outputs);
+  if (work.streamed || shape.stored + for_rows > kMostBatched || max_iterations == 0) return false;
   const Index per_column = penalty.smooth() ? kMostPerColumn : kMostPerColumnWithL1;
-  const bool pays =
-      !shape.dense() && shape.factors == 0 && shape.stored >= kLeastEntries &&
-      shape.stored <= std::min(kMostPerRow * shape.rows, per_column * shape.columns) &&
-      max_iterations >= kFewestIterations;
+  const bool pays = !shape.dense() && shape.factors == 0 && shape.stored >= kLeastEntries &&
+                    shape.stored <= std::min(kMostPerRow * shape.rows, per_column * shape.columns);
   return forced.dual_start.value_or(pays) && !penalty.lower.array().isFinite().any() &&
          !penalty.upper.array().isFinite().any() && !(penalty.l2.isZero(0) && penalty.l1.isZero(0));
 }
 
-bool repays_dual_start(const Workload& work, Index violators, const Strategy& forced) {
+bool has_many_violators(const Workload& work, Index violators, const Strategy& forced) {
   constexpr Index kRowsPerViolator = 40;
   return forced.dual_start.value_or(kRowsPerViolator * violators >= work.shape.rows);
+}
+
+// It starts afresh, which costs as much as L-BFGS takes to close a gap of this size.
+bool has_wide_gap(double gap, const Strategy& forced) {
+  constexpr double kWideGap = 2e-3;
+  return forced.dual_start.value_or(gap > kWideGap);
 }
 
 // A visit removes about 1 / (1 + norm / 4) of a residual's error. Under a strong penalty, L-BFGS
@@ -53,16 +58,21 @@ double dual_caution(std::span<const Epoch> epochs) {
   return caution;
 }
 
-bool ends_dual_start(std::span<const Epoch> epochs, double tolerance) {
+bool has_settled(Epoch epoch, double tolerance) {
   constexpr double kLeastGain = 1e-11;  // that float32 can follow
   constexpr double kOfTolerance = 0.7;  // a duality gap then mostly confirms it at once
-  // It has become slower than the solver that follows if these last epochs left this much.
+  return epoch.gain <= kOfTolerance * std::max(tolerance, kLeastGain) * epoch.loss &&
+         std::isfinite(epoch.loss);
+}
+
+// It is slower than the solver that follows if the last few epochs left this much of the gain.
+bool has_slowed(std::span<const Epoch> epochs) {
   constexpr std::size_t kJudged = 6;
   constexpr double kSlowContraction = 0.3;
-  const Epoch last = epochs.back();
-  if (!(last.gain > kOfTolerance * std::max(tolerance, kLeastGain) * last.loss)) return true;
-  return epochs.size() > kJudged + 1 &&
-         last.gain > kSlowContraction * epochs[epochs.size() - 1 - kJudged].gain;
+  const double gain = epochs.back().gain;
+  return !std::isfinite(gain) ||
+         (epochs.size() > kJudged + 1 &&
+          !(gain < kSlowContraction * epochs[epochs.size() - 1 - kJudged].gain));
 }
 
 double shrinking_share(Index epochs) {

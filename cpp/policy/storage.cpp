@@ -28,7 +28,7 @@ Index most_compact_entries(const DesignMatrix& x, const Strategy& forced) {
   // less, and bring the preconditioner for factors.
   constexpr double kIndexedCost = 12, kCodedCost = 6, kLeastCodedShare = 0.5;
   const Shape shape = x.shape;
-  if (!x.has_rows() || shape.rows > std::numeric_limits<std::int32_t>::max()) return 0;
+  if (!x.can_append_rows() || shape.rows > std::numeric_limits<std::int32_t>::max()) return 0;
   if (forced.compact || shape.stored < kLeastEntries || shape.columns < kFewestColumns)
     return forced.compact == true ? kMostEntries : 0;
   // With fewer columns a Hessian is cheap, and codes do not repay the copy of a sparse matrix.

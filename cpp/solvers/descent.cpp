@@ -84,7 +84,7 @@ void descend(const Objective& objective, Loss* approximation, Method& method,
   method.record.new_penalty();
   method.begin(first, point);
   if (approximation || !point.evaluated()) first.evaluate(point, method.expected());
-  report.history.resize(report.iterations + 1, point.value);
+  if (report.history.empty()) report.history.push_back(point.value);
 
   if (approximation) {
     Options rough = options;

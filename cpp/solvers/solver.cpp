@@ -75,7 +75,7 @@ void follow_path(Loss& loss, QuantizedCopy& copy, Options options, Vector start,
     if (extrapolates)
       extrapolation.improve(objective, path.strengths[at], all_indices(work.layout.size()), point);
     Report report;
-    if (dual) report.iterations = start_in_dual(objective, options, point);
+    if (dual) start_in_dual(objective, options, point, report);
     Options limited = options;
     if (active_set)
       limited.max_iterations = std::min(options.max_iterations, kMostActiveSetIterations);

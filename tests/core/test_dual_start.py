@@ -44,8 +44,9 @@ def test_text_takes_it_by_default_and_reaches_the_optimum(classes, l1_ratio, lay
     report = model.fit(*given, offset=offset.squeeze()).fit_report_
     assert worst_slope(X, y, model.coef_, model.intercept_, 3, l1_ratio, weights, offset) < 1e-4
     assert (
-        report.history[0] / report.objective - 1 < 0.01 < without.history[0] / without.objective - 1
+        report.history[1] / report.objective - 1 < 0.01 < without.history[1] / without.objective - 1
     )
+    assert report.history[0] == pytest.approx(without.history[0], 1e-12)
     assert len(report.history) == report.n_iter + 1
 
 
@@ -55,30 +56,39 @@ def test_each_point_of_a_path_is_optimal(l1_ratio):
     path = logistic_path(X, y, Cs=[0.01, 1, 4, 4.1, 50], l1_ratio=l1_ratio, tol=1e-9)
     for C, coef, intercept in zip(path.Cs, path.coefs, path.intercepts, strict=True):
         assert worst_slope(X, y, coef, intercept, C, l1_ratio) < 1e-4
+    with forcing(dual_start="off"):
+        without = logistic_path(X, y, Cs=path.Cs, l1_ratio=l1_ratio, tol=1e-9)
+    assert path.n_iter[2] < without.n_iter[2]
 
 
-def test_its_work_counts_as_one_iteration_and_the_threads_change_nothing():
+def test_its_work_counts_as_one_iteration_and_the_threads_change_nothing(capsys):
     X, y = corpus()
     one, two = (LogisticRegression(C=3, n_jobs=jobs).fit(X, y) for jobs in (1, 2))
     assert 1 <= one.n_iter_[0] <= 3
     np.testing.assert_array_equal(one.coef_, two.coef_)
+    limited = LogisticRegression(C=3, max_iter=int(one.n_iter_[0]), verbose=2).fit(X, y)
+    np.testing.assert_array_equal(limited.coef_, one.coef_)
+    assert len(capsys.readouterr().out.splitlines()) == one.n_iter_[0]
 
 
-@pytest.mark.parametrize("size", [1e-30, 1e9, 1e40])
-def test_a_column_beyond_float32_does_no_harm(size):
+@pytest.mark.parametrize("l1_ratio", [0, 1])
+def test_a_warm_start_near_the_optimum_is_kept(l1_ratio):
     X, y = corpus()
-    X = sp.hstack(
-        [
-            X,
-            size
-            * (
-                1
-                + y[:, None] * np.random.default_rng(0).random((len(y), 1)) / 9
-                + np.random.default_rng(1).random((len(y), 1))
-            ),
-        ],
-        "csr",
-    )
-    found = LogisticRegression(C=3).fit(X, y).fit_report_.objective
+    model = LogisticRegression(C=3, l1_ratio=l1_ratio, warm_start=True)
+    before = model.fit(X, y).fit_report_
+    after = model.fit(X, y).fit_report_
+    assert after.n_iter == 0
+    assert after.objective <= before.objective * (1 + 1e-12)
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.parametrize("size", [1e4, 1e14])
+def test_an_outlier_in_a_rare_column_does_no_harm(classes, size):
+    X, y = corpus(classes)
+    X.data[np.flatnonzero(X.indices == 3000)[0]] = size
     with forcing(dual_start="off"):
-        assert found == pytest.approx(LogisticRegression(C=3).fit(X, y).fit_report_.objective, 1e-6)
+        without = LogisticRegression(C=3).fit(X, y).fit_report_
+    with forcing(dual_start="on"):
+        report = LogisticRegression(C=3).fit(X, y).fit_report_
+    assert report.objective == pytest.approx(without.objective, 1e-6)
+    assert report.history[1] <= report.history[0]

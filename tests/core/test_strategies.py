@@ -45,6 +45,19 @@ def test_many_near_twins_hide_no_gain(apart, l1_ratio):
         assert found.fit_report_.objective / best.fit_report_.objective - 1 < 1e-6
 
 
+@pytest.mark.parametrize("size", [1e4, 1e8, 1e12])
+@pytest.mark.parametrize("layout", [np.asarray, sp.csr_array])
+def test_an_outlier_hides_no_gain_from_the_model_on_columns(size, layout):
+    for seed in range(4):
+        X, y = make_data(300, 150, seed=seed, density=0.2)
+        X[np.arange(6), np.arange(6)] = size * np.array([1, -1, 1, -1, 1, -1])
+        with forcing(l1_model="gram"):
+            best = LogisticRegression(l1_ratio=1, tol=1e-7).fit(X, y)
+        with forcing(l1_model="columns"):
+            found = LogisticRegression(l1_ratio=1).fit(layout(X), y)
+        assert found.fit_report_.objective / best.fit_report_.objective - 1 < 1e-6
+
+
 def test_forcing_lasts_for_its_block():
     def passes():
         return LogisticRegression().fit(*make_data(500, 10)).fit_report_.n_passes

@@ -3,8 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse as sp
 
 from fastlogit import LogisticRegression, LogisticRegressionCV, OnlineLogisticRegression, log_loss
+from fastlogit._data.design import Design
 
 X, y = np.arange(8.0).reshape(4, 2), np.array([0, 1, 0, 1])
 
@@ -36,3 +38,17 @@ def test_a_grid_of_no_values(name):
 def test_more_intercepts_than_rows_of_coef():
     with pytest.raises(ValueError, match=r"intercept has shape \(2,\), but coef has 1 row"):
         log_loss([1, 1], X, y, intercept=[1, 2])
+
+
+@pytest.mark.parametrize("layout", ["csr", "csc"])
+def test_many_large_sparse_columns_are_checked_together(layout, monkeypatch):
+    X = sp.random_array((300, 500), density=0.05, format=layout, random_state=0)
+    y = np.arange(300) % 2
+    plain = LogisticRegression().fit(X, y)
+    with monkeypatch.context() as patched:
+        patched.delattr(Design, "column")
+        large = LogisticRegression(C=1e-40).fit(X * 1e20, y)
+    np.testing.assert_allclose(large.coef_ * 1e20, plain.coef_, atol=1e-3)
+    X.data[7] = 1e20
+    with pytest.raises(ValueError, match=r"has an entry of size 1e\+20"):
+        LogisticRegression().fit(X, y)

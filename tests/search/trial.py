@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from fastlogit import LogisticRegression, SeparationWarning
+from fastlogit._fit.strategy import forcing
 from search import structured
 from search.judge import Objective, has_optimum, improve, is_separated
 from search.problems import FIRST_TEXT_SEED, Problem, draw
@@ -54,7 +55,8 @@ def trial(seed: int, against: str | None = None) -> Iterator[dict[str, Any]]:
     else:
         problem = draw(seed) if seed < FIRST_SEED else draw_table(seed)
     yield {"problem": str(problem)}
-    model, warned, seconds = fit(problem)
+    with forcing(**({"dual_start": "on"} if seed >= FIRST_TEXT_SEED and seed % 2 == 0 else {})):
+        model, warned, seconds = fit(problem)
     report = model.fit_report_
     yield {
         "stop": report.stop_reason,

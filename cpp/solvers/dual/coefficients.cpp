@@ -1,12 +1,8 @@
 #include "solvers/dual/coefficients.hpp"
 
+#include "policy/dual.hpp"
+
 namespace fastlogit {
-namespace {
-
-// Weak proximal terms follow flat directions faster, but slow the residuals down.
-constexpr double kReachGrowth = 1.08, kMostReach = 30;
-
-}  // namespace
 
 Coefficients::Coefficients(const Metric& metric, const Problem& problem, const Vector& theta)
     : table(problem.layout.width(), problem.layout.outputs),
@@ -33,8 +29,8 @@ Coefficients::Coefficients(const Metric& metric, const Problem& problem, const V
   set_thresholds();
 }
 
-void Coefficients::recentre() {
-  const double before = std::exchange(reach_, std::min(reach_ * kReachGrowth, most_reach_)),
+void Coefficients::recentre(double most_growth) {
+  const double before = std::exchange(reach_, std::min(reach_ * most_growth, most_reach_)),
                growth = reach_ / before;
   problem_.pool.slices(std::ssize(proximal_), [&](Range range) {
     for (Index a = range.begin; a < range.end; ++a) {

@@ -17,7 +17,7 @@ class Coefficients {
   double reach() const { return reach_; }
   // A step of the proximal point method (Rockafellar 1976): it centres the proximal terms on the
   // coefficients, and weakens them as far as the L2 term leaves room.
-  void recentre();
+  void recentre(double most_growth);
   // Drops the columns whose numbers are all under this share of their thresholds. Returns where the
   // others were.
   Indices shrink(double share);

@@ -11,19 +11,32 @@
 namespace fastlogit {
 namespace {
 
-std::shared_ptr<const DesignMatrix> by_rows(std::shared_ptr<const DesignMatrix> x) {
-  if (x->can_read_rows()) return x;
-  const Shape shape = x->shape;
-  return own_sparse_rows(x->compress(all_indices(shape.rows), all_indices(shape.columns), true),
-                         shape.columns);
+// Whether the point is far enough from the minimum.
+bool is_worth_leaving(const Objective& objective, const Point& point, const Strategy& forced) {
+  const Penalty& penalty = objective.penalty;
+  if (!penalty.smooth()) {
+    const Index violators = KktCheck(objective.problem(), penalty, point, 0).violators();
+    return has_many_violators(Workload::of(objective.loss), violators, forced);
+  }
+  const auto l2 = penalty.l2.array();
+  return has_wide_gap(
+      (l2 > 0).select(point.gradient.array().square() / (2 * l2), 0).sum() / point.value, forced);
 }
 
-// Returns whether the epochs have done any good.
-bool run_epochs(Problem& problem, double tolerance, RowBatches& copy, Residuals& residuals,
+std::shared_ptr<const DesignMatrix> by_rows(RowLoss& loss) {
+  const auto& x = loss.rows.x;
+  if (x->can_read_rows()) return x;
+  ++loss.problem.passes;
+  return own_sparse_rows(
+      x->compress(all_indices(x->shape.rows), all_indices(x->shape.columns), true),
+      x->shape.columns);
+}
+
+void run_epochs(Problem& problem, double tolerance, RowBatches& copy, Residuals& residuals,
                 Coefficients& coefficients, std::uint64_t& draws) {
   std::vector<Epoch> epochs;
   // The same order every time would be many times slower.
-  for (Indices batches = all_indices(copy.size());; coefficients.recentre()) {
+  for (Indices batches = all_indices(copy.size());; coefficients.recentre(kReachGrowth)) {
     shuffle(batches, draws);
     const double caution = dual_caution(epochs);
     Epoch& epoch = epochs.emplace_back();
@@ -32,13 +45,14 @@ bool run_epochs(Problem& problem, double tolerance, RowBatches& copy, Residuals&
       residuals.visit(batch, coefficients.reach(), caution, coefficients.table, epoch);
     }
     ++problem.passes;
-    if (ends_dual_start(epochs, tolerance)) return epoch.loss <= epochs.front().loss;
+    if (has_settled(epoch, tolerance) || has_slowed(epochs)) return;
     const double share = shrinking_share(std::ssize(epochs));
     if (share > 0 && !coefficients.table.thresholds.empty())
       copy.keep(coefficients.shrink(share), problem.pool);
   }
 }
 
+// Nothing, if a sample of the rows says that it would be slow.
 std::optional<Vector> ascend(RowLoss& loss, const Penalty& penalty, const Options& options,
                              const Vector& start) {
   Problem& problem = loss.problem;
@@ -53,35 +67,34 @@ std::optional<Vector> ascend(RowLoss& loss, const Penalty& penalty, const Option
   const Index rows = std::ssize(order), batch_rows = dual_batch_rows(rows);
   const double mean_weight = total_weight / double(rows);
 
-  auto x = by_rows(loss.rows.x);
-  const Metric metric(loss, *x, Selection(order).first(std::min(kDualSampleRows, rows)), batch_rows,
+  const Metric metric(loss, Selection(order).first(std::min(kDualSampleRows, rows)), batch_rows,
                       penalty, mean_weight);
   if (!has_fast_dual(Workload::of(loss), metric.norm, options.strategy)) return std::nullopt;
-  RowBatches copy(*x, order, batch_rows, metric.columns, problem.pool);
-  x.reset();
+  RowBatches copy(*by_rows(loss), order, batch_rows, metric.columns, problem.pool);
   ++problem.passes;
 
   Residuals residuals(loss, copy, order, mean_weight);
   Coefficients coefficients(metric, problem, start);
-  if (!run_epochs(problem, options.tolerance, copy, residuals, coefficients, draws))
-    return std::nullopt;
+  run_epochs(problem, options.tolerance, copy, residuals, coefficients, draws);
   return coefficients.theta();
 }
 
 }  // namespace
 
-bool start_in_dual(const Objective& objective, const Options& options, Point& point) {
-  const Penalty& penalty = objective.penalty;
-  if (!penalty.smooth()) {
-    if (!point.evaluated()) objective.evaluate(point);
-    const Index violators = KktCheck(objective.problem(), penalty, point, 0).violators();
-    if (!repays_dual_start(Workload::of(objective.loss), violators, options.strategy)) return false;
-  }
-  auto theta = ascend(*objective.loss.in_memory(), penalty, options, point.theta);
-  if (!theta || !theta->allFinite()) return false;
-  if (penalty.smooth()) NullSpace(objective.problem()).remove_from(*theta);
-  point = {std::move(*theta)};
-  return true;
+void start_in_dual(const Objective& objective, const Options& options, Point& point,
+                   Report& report) {
+  if (!point.evaluated()) objective.evaluate(point);
+  if (!is_worth_leaving(objective, point, options.strategy)) return;
+  auto theta = ascend(*objective.loss.in_memory(), objective.penalty, options, point.theta);
+  if (!theta || !theta->allFinite()) return;
+  Point found{std::move(*theta)};
+  if (objective.penalty.smooth()) NullSpace(objective.problem()).remove_from(found.theta);
+  objective.evaluate(found);
+  if (!(found.value < point.value)) return;
+  report.iterations = 1;
+  report.history = {point.value, found.value};
+  point = std::move(found);
+  if (options.progress) options.progress(report.iterations, point.value, report.gap);
 }
 
 }  // namespace fastlogit

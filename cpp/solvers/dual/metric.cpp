@@ -44,15 +44,10 @@ struct Entry {
 };
 
 std::vector<Entry> entries_of(const DesignMatrix& x, Selection rows, const Vector& scale) {
+  const Compressed found = x.compress(rows, all_indices(x.shape.columns), true);
   std::vector<Entry> entries;
-  const Buffer<Index> columns(x.shape.columns);
-  const Buffer<double> values(x.shape.columns);
-  for (Index i = 0, last = std::ssize(rows) - 1; i <= last; ++i) {
-    const Index count =
-        x.read_row(rows[i], rows[std::min(i + 4, last)], columns.data(), values.data());
-    for (Index at = 0; at < count; ++at)
-      entries.push_back({columns[at], std::abs(values[at]) * scale[columns[at]]});
-  }
+  for (std::size_t at = 0; const Index column : found.indices)
+    entries.push_back({column, std::abs(found.values[at++]) * scale[column]});
   return entries;
 }
 
@@ -70,12 +65,12 @@ double typical_norm(const std::vector<Entry>& entries, Index rows, const Vector&
 
 }  // namespace
 
-Metric::Metric(const RowLoss& loss, const DesignMatrix& x, Selection sample, Index batch_rows,
-               const Penalty& penalty, double mean_weight) {
+Metric::Metric(const RowLoss& loss, Selection sample, Index batch_rows, const Penalty& penalty,
+               double mean_weight) {
   const Problem& problem = loss.problem;
   const Index width = problem.layout.width(), rows = std::ssize(sample);
   const Vector& scale = problem.scaling.scale;
-  const std::vector<Entry> entries = entries_of(x, sample, scale);
+  const std::vector<Entry> entries = entries_of(*loss.rows.x, sample, scale);
   Vector typical = Vector::Zero(width);
   for (const auto [column, size] : entries) typical[column] += size / double(rows);
   typical[width - 1] = scale[width - 1];

@@ -10,10 +10,10 @@ namespace fastlogit {
 // weak, a proximal term makes up the rest (Shalev-Shwartz and Zhang 2016). The two together are the
 // metric, and columns are rescaled so that it is 1.
 struct Metric {
-  // `x` is the loss's own, by rows. The penalty is divided by `mean_weight`, as the rows' weights
+  // The penalty is divided by `mean_weight`, as the rows' weights
   // will be.
-  Metric(const RowLoss& loss, const DesignMatrix& x, Selection sample, Index batch_rows,
-         const Penalty& penalty, double mean_weight);
+  Metric(const RowLoss& loss, Selection sample, Index batch_rows, const Penalty& penalty,
+         double mean_weight);
 
   // These cover the columns and then the intercept, in the new units.
   std::vector<RowBatches::Column> columns;  // a factor of zero leaves one out

@@ -93,7 +93,7 @@ void Residuals::visit(Index batch, double reach, double caution, BatchTable& tab
       all_steps += distance * length, all_shares += curvature * length;
     }
     // Coupled residuals must still add up to zero.
-    const Doubles excess = coupled ? all_steps / all_shares : Doubles{};
+    const Doubles excess = coupled ? all_steps / (all_shares + kTiny) : Doubles{};
     for (Index k = 0, own = at; k < outputs_; ++k, own += count) {
       const Doubles exact = load(steps[k] + at) - excess * load(state[k] + at);
       const Doubles step = negative_abs(exact) > -kLeastStep ? 0 : exact;

@@ -38,6 +38,8 @@ class ColumnModel final : public L1Model {
     const Decreases recent = decreases.last(recent_steps(decreases));
     proposal.gap = std::accumulate(recent.begin(), recent.end(), kShareLeft * proposal.decrease);
     proposal.ill_conditioned = true;  // for all that it knows
+    // So the rows judge a long move. Twins make such moves, which cancel in every score. An
+    // outlier's does not cancel, and shows in the first sweep however early the inner solve ends.
     proposal.exact = !floored && !quantized_;
     proposal.trust = Trust::always;
   }

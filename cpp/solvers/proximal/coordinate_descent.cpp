@@ -9,8 +9,8 @@ namespace {
 // A focus pays only if it is this small a part of a sweep's cost, and while it gains at this share
 // of the sweep's rate.
 constexpr double kLargestFocus = 0.15, kLeastFocusRate = 0.3;
-// Each sweep of a focus moves twins this many plain steps further than the last, on the whole.
-constexpr double kMomentumGrowth = 0.7;
+// A relaxation of 2 - 1 / speed moves twins about that much faster. Each sweep adds this to it.
+constexpr double kSpeedGrowth = 0.7;
 // A clipped face step is cut by this factor, down to this length, with a few sweeps to repair each.
 constexpr double kFaceCut = 5, kShortestFaceStep = 0.005;
 constexpr int kMostRepairs = 3;
@@ -38,7 +38,7 @@ class Descent {
     return visit(order, 1);
   }
 
-  // Each step is this many times the best one, which is under 2, but stops at a kink.
+  // Each step is `relaxation` times the best one, but stops at a kink. Any factor under 2 gains.
   double visit(const Indices& order, double relaxation) {
     cost_ += cost(order);
     double gain = 0;
@@ -75,14 +75,14 @@ class Descent {
     const double price = cost(best);
     if (best.empty() || price > budget * kLargestFocus) return gain;
     // Twins crawl along their flat direction, and over-relaxation (Young 1950) speeds them up.
-    double momentum = 1;
-    for (double spent = 0; spent < budget; spent += price, momentum += kMomentumGrowth) {
-      const double more = visit(best, 2 - 1 / momentum);
+    double speed = 1;
+    for (double spent = 0; spent < budget; spent += price, speed += kSpeedGrowth) {
+      const double more = visit(best, 2 - 1 / speed);
       gain += more;
       if (more < kLeastFocusRate * rate * price) break;
     }
     // It leaves the steep directions swinging, until it is wound down.
-    while (momentum > 1) gain += visit(best, 2 - 1 / (momentum = std::max(momentum / 2, 1.0)));
+    while (speed > 1) gain += visit(best, 2 - 1 / (speed = std::max(speed / 2, 1.0)));
     return gain;
   }
 

@@ -170,13 +170,15 @@ class Design:
     def _check_extremes(self, moments: Moments) -> None:
         mean, variance, lowest, highest = moments.table
         size = np.maximum(highest, -lowest)
-        for position in np.flatnonzero(~np.isfinite(mean + variance) | (size > 1e12)):
-            same_sign = lowest[position] > 0 or highest[position] < 0
-            smallest = min(abs(lowest[position]), abs(highest[position])) * same_sign
-            if np.isfinite(variance[position]) and size[position] < min(
-                smallest * _LARGEST_RATIO, LARGEST_ENTRY
-            ):
-                continue
+        suspects = np.flatnonzero(~np.isfinite(mean + variance) | (size > 1e12))
+        if self.sparse and not self.in_blocks:
+            smallest = _smallest_entries(self.values[:, suspects])
+        else:
+            smallest = np.maximum(np.maximum(lowest, -highest), 0)[suspects]
+        in_range = (
+            size[suspects] < np.minimum(smallest, LARGEST_ENTRY / _LARGEST_RATIO) * _LARGEST_RATIO
+        )
+        for position in suspects[~(in_range & np.isfinite(variance[suspects]))]:
             entries = np.abs(self.column(int(position)), dtype=float)
             name = self.name(position)
             _refuse_non_finite(entries, name)
@@ -238,6 +240,13 @@ class Design:
         if not self.sparse:
             return _core.dense(Design(values).values, shift)
         return Design(conversion.shifted_entries(values, shift)).view
+
+
+def _smallest_entries(sparse: Any) -> Floats:
+    """The least size of each column's non-zeros. To take one column of CSR is to read all."""
+    entries, smallest = sparse.tocoo(), np.full(sparse.shape[1], np.inf)
+    np.fmin.at(smallest, entries.col, np.where(entries.data == 0, np.inf, np.abs(entries.data)))
+    return smallest
 
 
 def typical_size(column: Array) -> float:

@@ -36,7 +36,8 @@ class FitReport:
     gap : float
         The estimated distance from the optimal objective, relative to it.
     history : ndarray
-        The objective at the start, which is after any warm-up, and after each iteration.
+        The objective at the start, which is after any warm-up on a sample of rows, and after each
+        iteration.
     """
 
     __module__ = "fastlogit"
