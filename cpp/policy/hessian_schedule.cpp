@@ -52,6 +52,7 @@ constexpr double kNewtonSteps = 5;
 HessianSchedule::HessianSchedule(const Loss& loss, HessianRows rows, const Strategy& forced)
     : problem_(loss.problem),
       work_(Workload::of(loss)),
+      first_rows_(rows),
       usual_rows_(rows),
       rows_(rows),
       request_{{}, kInfinity, forced.float32_hessians == false} {}

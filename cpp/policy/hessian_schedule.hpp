@@ -61,6 +61,8 @@ class HessianSchedule {
   // From now on, every step gets a float64 Hessian of all rows. `lasting` keeps it so for later
   // penalties.
   void make_exact(bool lasting);
+  // Later penalties get the Hessians that it began with.
+  void end_lasting() { usual_rows_ = first_rows_; }
   bool exact() const { return rows_ == HessianRows::all_at_every_step && request_.precise; }
   bool precise() const { return request_.precise; }
   // The next one is built from more rows.
@@ -81,6 +83,7 @@ class HessianSchedule {
 
   const Problem& problem_;
   Workload work_;
+  const HessianRows first_rows_;
   HessianRows usual_rows_, rows_;
   CurvatureRequest request_;        // the chosen blocks, and the rows of the last one built
   std::optional<Vector> built_at_;  // empty until the chosen blocks are built

@@ -32,6 +32,8 @@ L1ModelKind choose_l1_model(Index size, Decreases decreases, bool secant_start,
                             const HessianSchedule& schedule, const Strategy& forced);
 // Of a step on the exact Gram matrix of this size, or infinite if another model is forced.
 double exact_l1_step_cost(const Workload& work, Index size, const Strategy& forced);
+// Exact steps last along a path until its growing working set has made them this much dearer.
+inline constexpr double kMostExactGrowth = 3;
 
 // Whether a model on the data's columns may round them to 16 bits.
 bool suits_quantized_columns(const Problem& problem, const Penalty& penalty, Selection working,

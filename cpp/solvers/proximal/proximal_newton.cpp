@@ -22,6 +22,7 @@ class ProximalNewton final : public Method {
 
   void begin(const Objective& objective, const Point& point) override {
     decreases_.clear();
+    if (exact_cost() > kMostExactGrowth * lasting_cost_) schedule_.end_lasting();
     schedule_.restart(objective.loss);
     if (model_ && point.evaluated()) return;
     model_.reset();  // the loss itself may be new
@@ -98,6 +99,7 @@ class ProximalNewton final : public Method {
 
   void make_exact(bool lasting) {
     secant_start_ = false;
+    if (lasting) lasting_cost_ = exact_cost();
     schedule_.make_exact(lasting);
   }
 
@@ -185,10 +187,11 @@ class ProximalNewton final : public Method {
   Indices working_;
   std::optional<ColumnStore> columns_;  // they outlast the models that read them
   L1ModelKind kind_ = L1ModelKind::gram;
-  std::unique_ptr<L1Model> model_;  // of that kind, or null
-  std::vector<double> decreases_;   // under this penalty
-  double inner_cost_ = 0;           // of the last proposal
-  bool secant_start_ = false;       // the secant model is being tried before an exact one
+  std::unique_ptr<L1Model> model_;   // of that kind, or null
+  std::vector<double> decreases_;    // under this penalty
+  double inner_cost_ = 0;            // of the last proposal
+  double lasting_cost_ = kInfinity;  // of an exact step, when slow progress called for them
+  bool secant_start_ = false;        // the secant model is being tried before an exact one
 };
 
 }  // namespace
