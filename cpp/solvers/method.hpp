@@ -24,6 +24,7 @@ struct Proposal {
   double gap = 0;          // an estimate of the distance to the minimum, erring on the high side
   bool exact = false;      // it is from the exact Hessian, with no floor
   bool certified = false;  // a duality gap shows that the fit may end here
+  bool partial = false;    // it leaves out pinned coordinates, which its step may set moving
   Trust trust = Trust::never;
   Index products = 0;  // with the Hessian, that it took to find
   // The model has nearly flat directions, along which a quantized copy's errors would pass for

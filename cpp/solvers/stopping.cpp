@@ -92,7 +92,8 @@ bool Stopping::judge(const Point& point, const Proposal& proposal, Report& repor
   // The last step, which needs no pass, should gain about as much as the one before it did.
   const double foreseen = kForeseenSlack * gap_ * gap_ / last_gap_;
   const bool foreseeable = foresees_ && !polish_ && proposal.trust == Trust::if_tested &&
-                           length_ == 1 && std::isfinite(last_gap_);
+                           length_ == 1 && std::isfinite(last_gap_) &&
+                           (!proposal.partial || record_.predictable());
   if (!foreseeable || !trusts(proposal) || gap_ > kForesight * target_ || foreseen > target_)
     return false;
   report.gap = foreseen;

@@ -19,6 +19,8 @@ def test_integers_too_large_for_a_float():
         LogisticRegression().fit(pd.DataFrame(rows, columns=["a", "b"], dtype=object), y)
     with pytest.raises(ValueError, match=r"sample_weight .* too large"):
         LogisticRegression().fit(X, y, [1, 1, 1, 10**400])
+    with pytest.raises(ValueError, match="'C' parameter is too large"):
+        LogisticRegression(C=10**400).fit(X, y)
 
 
 def test_too_many_classes_before_the_rows_are_counted():

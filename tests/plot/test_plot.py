@@ -121,6 +121,8 @@ def test_path_and_cv_curve_mark_the_choice(legacy, codes):
 
 def test_path():
     path = logistic_path(X, LABELS[y3], Cs=12)
+    with pytest.raises(ValueError, match="'top' parameter"):
+        plot.path(path, label="c", top=-1)
     ax = plot.path(path, label="c", top=1)
     assert_allclose(
         ax.lines[-1].get_ydata(), path.coefs[:, 2, np.abs(path.coefs[:, 2]).max(axis=0).argmax()]

@@ -62,6 +62,7 @@ class ProximalNewton final : public Method {
         inner.gradient.dot(solved.x - inner.start) + inner.penalty.l1_change(inner.start, solved.x);
     out.decrease = solved.decrease;
     model_->assess(decreases_, floored, out);
+    out.partial = !whole_ && std::ssize(working_) < problem_.layout.size();
     if (!complete) out.gap = kInfinity;
   }
 

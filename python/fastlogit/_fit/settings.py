@@ -33,7 +33,10 @@ def number(
     ):
         interval = f"{'(' if above else '['}{low:g}, {high:g}]"
         raise ValueError(f"The {name!r} parameter must be a number in {interval}, got {value!r}.")
-    return float(value)
+    try:
+        return float(value)
+    except OverflowError:
+        raise ValueError(f"The {name!r} parameter is too large for a float.") from None
 
 
 def whole_number(name: str, value: Any, low: int) -> int:

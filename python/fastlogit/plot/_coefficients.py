@@ -3,6 +3,7 @@ from typing import Any
 import numpy as np
 
 from fastlogit._data.conversion import dense
+from fastlogit._fit.settings import whole_number
 from fastlogit.inference.models._results import Results
 from fastlogit.plot._forest import forest
 from fastlogit.plot._models import coefficient_names, largest, spreads
@@ -95,6 +96,7 @@ def path(
     ]
 
     ax = axes(ax)
+    top = whole_number("top", top, 0)
     if len(ranked) > top:
         ax.plot(Cs[order], lines[:, ranked[top : top + 500]], color="#BBBBBB", linewidth=0.6)
     handles, labels = [], []
