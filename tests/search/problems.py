@@ -48,7 +48,7 @@ def measurements(rng: Generator, rows: int, columns: int, traits: list[str]) -> 
         X += log_uniform(rng, 0.5, 30) * common
     if "heavy-tails" in traits:
         if rng.random() < 0.5:
-            X = np.exp(rng.uniform(1, 3) * X / X.std())
+            X = np.exp(rng.uniform(1, 3) * X / X.std()).clip(max=1e13)  # a fit's limit is 1e15
         else:
             X /= np.sqrt(rng.chisquare(rng.uniform(1, 3), (rows, rng.choice([1, columns]))))
     if "flags" in traits:

@@ -26,6 +26,7 @@ _FLAT = 1e-9  # curvature, as a share of the total weight
 SATURATED = 6  # log-odds that any separated row has passed when the solver stops
 _ZERO = 1e-7  # a change in a score, along a direction of unit length
 _RAISED = 3  # a margin that a search has lifted off zero
+_LOWERED = 0.1  # a fall in a margin that is no noise beside that
 _RIDGE = 1e-14  # keeps a search from magnifying margins that are only noise
 _MOST_ROUNDS = 8
 _MOST_NAMED = 64  # columns, past which a shorter list is not worth more searches
@@ -203,7 +204,7 @@ def search_margins(
 
     `side` is 1 for a coordinate that may only rise, and -1 for one that may only fall.
     """
-    allowed = _split(margins[~open_rows])[0]
+    given, allowed = margins, _split(margins[~open_rows])[0]
     # Collinear columns give flat directions too, whose margins are only noise.
     margins = margins[open_rows] @ allowed
     idle, active = _split(margins)
@@ -217,7 +218,11 @@ def search_margins(
     if found is None or not found[1][:real].any():
         return None
     best, raised = found
-    direction = flat @ _fewest_columns(margins, raised, flat, width, best, threads)
+    best = _fewest_columns(margins, raised, flat, width, best, threads)
+    # Between nearly equal columns, a direction can be so long that what passed for noise matters.
+    if (given @ (allowed @ best)).min(initial=0) < -_LOWERED:
+        return None
+    direction = flat @ best
     direction *= np.abs(direction) > 10 * _ZERO * np.abs(direction).max()
     everything = bool(open_rows.all() and moving.all() and raised[:real].all())
     return Found(direction, flat @ _split(margins[~raised])[0], everything)
