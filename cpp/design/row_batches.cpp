@@ -56,10 +56,9 @@ void add_one(const Quad* quad, std::span<const Line> lines, ScoreBlock amounts, 
     const auto amount = float(amounts.data[line.row]);
     for (const Quad* const end = quad + line.quads; quad < end; ++quad) {
       // A row's columns differ, so all four can be read before any is written.
-      const Quad& own = *quad;
-      const Floats<4> sums = pick(numbers, own) + amount * read<4>(quad->values);
+      const Floats<4> sums = pick(numbers, *quad) + amount * read<4>(quad->values);
       FASTLOGIT_UNROLL
-      for (int e = 0; e < 4; ++e) numbers[own.columns[e]] = sums[e];
+      for (int e = 0; e < 4; ++e) numbers[quad->columns[e]] = sums[e];
     }
   }
 }

@@ -10,8 +10,7 @@ namespace fastlogit {
 // weak, a proximal term makes up the rest (Shalev-Shwartz and Zhang 2016). The two together are the
 // metric, and columns are rescaled so that it is 1.
 struct Metric {
-  // The penalty is divided by `mean_weight`, as the rows' weights
-  // will be.
+  // The penalty is divided by `mean_weight`, as the rows' weights will be.
   Metric(const RowLoss& loss, Selection sample, Index batch_rows, const Penalty& penalty,
          double mean_weight);
 

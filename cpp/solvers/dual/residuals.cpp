@@ -1,5 +1,7 @@
 #include "solvers/dual/residuals.hpp"
 
+#include "family/packed_probabilities.hpp"
+
 namespace fastlogit {
 namespace {
 
@@ -71,7 +73,7 @@ void Residuals::visit(Index batch, double reach, double caution, BatchTable& tab
   const double resistance = caution * (smooth ? kOfSmoothNorm : 1);
   Doubles gain{};
   for_vectors(count, [&](Index at, auto lanes) {
-    const Doubles weight = outcomes.weights ? load(outcomes.weights + at, lanes) : broadcast(1.0);
+    const Doubles weight = load_weights(outcomes.weights, at, lanes);
     const Doubles whole = reach * load(copy_.norms() + places.begin + at, lanes);
     const Doubles overlap = kOfOverlap * reach * load(copy_.overlaps() + places.begin + at, lanes);
     // Newton's step for each output, as if it were alone.
