@@ -266,14 +266,17 @@ class Levels:
             positions[others] = self._locate_objects(values[others].tolist(), is_converted)
         return positions
 
-    def match(self, column: Coded, subject: str, allows_ambiguous: bool = False) -> Integers:
+    def match(self, column: Coded, subject: str, is_lenient: bool = False) -> Integers:
         """For each of a column's values, its level's position, UNSEEN or GAP.
 
         Any other value that a row has is refused. `subject` names the column in the message.
+        If `is_lenient`, text is never refused, nor is a value that could be several levels.
         """
         positions = self.locate(column.values, column.is_converted)
-        if allows_ambiguous:
-            positions = np.where(positions == AMBIGUOUS, UNSEEN, positions)
+        if is_lenient:
+            is_text = np.fromiter(map(_is_text, column.values), bool, len(positions))
+            is_open = (positions == AMBIGUOUS) | (is_text & (positions < GAP))
+            positions = np.where(is_open, UNSEEN, positions)
         if positions.min(initial=0) >= GAP:
             return positions
         known, used = listed(self.values[:11].tolist()), column.used()
@@ -309,11 +312,11 @@ class Levels:
 
 
 def match_rows(
-    column: Coded, levels: list[Any], subject: str, allows_ambiguous: bool = False
+    column: Coded, levels: list[Any], subject: str, is_lenient: bool = False
 ) -> Integers:
     """Each row's position among levels that are a library's own objects, UNSEEN, or GAP."""
     known = Coded.of(Dictionary(np.arange(len(levels)), objects(levels)))
-    positions = Levels(known.values, known.is_converted).match(column, subject, allows_ambiguous)
+    positions = Levels(known.values, known.is_converted).match(column, subject, is_lenient)
     # Two levels may have one plain form, and then the first stands for both.
     firsts = np.append(np.unique(known.codes, return_index=True)[1], 0)
     positions = np.where(positions < 0, positions, firsts[positions.clip(0)])

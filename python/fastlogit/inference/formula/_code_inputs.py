@@ -3,31 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from fastlogit._data.spelling import folded
-from fastlogit.inference.formula._expression import Expression, Reference
+from fastlogit._exceptions import listed
+from fastlogit.inference.formula._expression import Expression
+from fastlogit.inference.formula._factors import Factor, Learnt, apply
 from fastlogit.inference.formula._inputs import Inputs
-from fastlogit.inference.formula._scope import Frozen, thaw
-from fastlogit.inference.formula._table import pd
+from fastlogit.inference.formula._probe import are_alike
+from fastlogit.inference.formula._table import Table, pd
 
 _MOST_TEXTS, _ROWS_PER_TEXT = 10_000, 5  # within which a column of text counts as having levels
-# Any other call around a time could turn it into a count of its unit, as `astype` does.
-_KEEPERS_OF_TIME = {"I", "C", "total_seconds", "abs", "log", "log1p", "sqrt", "isna", "notna"}
-# What `dt` gives is no time any more, but for these.
-_TIME_METHODS = {"floor", "ceil", "round", "normalize", "tz_convert", "tz_localize"}
-
-
-def _variables(expression: Expression, frozen: Mapping[str, Frozen]) -> dict[str, Any]:
-    names = (one.path[0] for one in expression.references)
-    return {name: thaw(frozen[name], name) for name in names if name in frozen}
-
-
-def _may_count_units(reference: Reference) -> bool:
-    attributes = reference.path[1:]
-    if attributes[:1] == ("dt",) and _TIME_METHODS.isdisjoint(attributes):
-        return False
-    return not _KEEPERS_OF_TIME.issuperset((*attributes, *reference.callees))
 
 
 def texts_in_code(
@@ -37,7 +26,7 @@ def texts_in_code(
 
     Those are the texts that the code compares it with, and the fit's own values. Of names and free
     text, only other spellings of the former are kept, as a result holds no rows. "spelt" lists
-    the columns whose letters the code may read, so that new text must reach it as it is.
+    the columns whose letters some term may read, so that new text must reach that term as it is.
     """
     plain = (one for one in expressions.values() if one.is_column_or_factor)
     factors = inputs.row_names(reference for one in plain for reference in one.references)
@@ -49,9 +38,7 @@ def texts_in_code(
         values = column.dropna().unique()
         if not all(isinstance(value, str) for value in values):
             continue
-        uses = [
-            one.compared_texts(name, _variables(one, inputs.frozen)) for one in expressions.values()
-        ]
+        uses = [inputs.compared_texts(one, name) for one in expressions.values()]
         literals = list(dict.fromkeys(text for use in uses for text in use or ()))
         if len(values) > min(_MOST_TEXTS, len(column) // _ROWS_PER_TEXT):
             if not literals:
@@ -64,17 +51,71 @@ def texts_in_code(
     return {"texts": texts, "spelt": spelt}
 
 
-def types_for_code(
-    types: Mapping[str, Any], expressions: Mapping[str, Expression]
-) -> dict[str, Any]:
-    """The fit's types, with whether the code may depend on the unit of each column of times."""
-    counted = {
-        one.path[0]
-        for expression in expressions.values()
-        for one in expression.references
-        if _may_count_units(one)
-    }
-    return {
-        name: {**held, "needs_unit": name in counted} if isinstance(held, dict) else held
-        for name, held in types.items()
-    }
+def _apply_with(
+    expression: Expression, inputs: Inputs, learnt: Learnt, name: str, column: Any
+) -> Factor:
+    return apply(expression, replace(inputs, rows={**inputs.rows, name: column}), learnt)
+
+
+def check_finer_times(
+    expression: Expression, inputs: Inputs, learnt: Learnt, types: Mapping[str, Any]
+) -> None:
+    """Refuses times finer than the fit's unit if the code counts units, as `astype` does.
+
+    Such code gives other values for the same instants in the two units. Rounding both ways makes
+    sure that some of the trial values are not zero, which is the same count in any unit.
+    """
+    for name in inputs.row_names(learnt.still_read(expression)):
+        column, fitted = inputs.rows[name], types[name]
+        if not isinstance(fitted, dict) or column.dtype.kind not in "mM":
+            continue
+        if (finer := column.dt.unit) == (unit := fitted["unit"]):
+            continue
+        below = column.dt.as_unit(unit)
+        for times in (below, below + pd.Timedelta(1, unit).as_unit(unit)):
+            as_fitted, as_given = (
+                _apply_with(expression, inputs, learnt, name, held)
+                for held in (times, times.dt.as_unit(finer))
+            )
+            if not are_alike(as_fitted, as_given):
+                raise ValueError(
+                    f"Column {name!r} has fractions of the fit's unit {unit!r}, which "
+                    f"{expression.text} counts. Round it with dt.floor."
+                )
+
+
+def check_respelt_levels(
+    expression: Expression, inputs: Inputs, learnt: Learnt, table: Table, factors: Collection[str]
+) -> None:
+    """Refuses text that was matched with a level, if the code reads the letters that differ.
+
+    "HELP" is the level "help" of a factor, and yet `word.str.isupper()` could mean either.
+    """
+    if expression.is_column_or_factor:
+        return
+    for name in inputs.row_names(learnt.still_read(expression)).intersection(factors):
+        if inputs.compared_texts(expression, name) is not None:
+            continue
+        levels = inputs.rows[name].astype(object)
+        given = table[name].set_axis(inputs.index).astype(object)
+        differs = (levels.notna() & (given != levels)).to_numpy()
+        rows = [at for at in np.flatnonzero(differs) if isinstance(given.iat[at], str)]
+        if not rows or not isinstance(levels.iat[rows[0]], str):
+            continue
+        respelt = inputs.take(rows, pd.RangeIndex(len(rows)))
+        spellings = given.iloc[rows].set_axis(respelt.index)
+        try:
+            as_level, as_given = (
+                _apply_with(expression, respelt, learnt, name, text)
+                for text in (respelt.rows[name].astype(object), spellings)
+            )
+        except (
+            ValueError
+        ):  # The code needs a categorical, as `cat.codes` does, and not its letters.
+            continue
+        if not are_alike(as_level, as_given):
+            raise ValueError(
+                f"Column {name!r} has {listed(spellings.unique().tolist())}, where the fit's "
+                f"levels are spelt otherwise, and {expression.text} reads the letters. Give each "
+                "as the fit had it."
+            )

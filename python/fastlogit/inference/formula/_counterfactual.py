@@ -118,7 +118,8 @@ class FormulaVariables:
                 one = conform(pd.Series([values]), fitted_type, name)
                 one = one.astype("category") if name in self._plain_factors else one
                 rows[name] = pd.Series(one.array.take(np.zeros(len(inputs.index), np.intp)))
-        return replace(inputs, rows=rows)
+        matched = {name: text for name, text in inputs.matched.items() if name not in changes}
+        return replace(inputs, rows=rows, matched=matched)
 
     @cached_property
     def _plain_factors(self) -> set[Any]:

@@ -20,7 +20,11 @@ from fastlogit._frames.matrices import as_codes
 from fastlogit._frames.values import objects
 from fastlogit._types import Flags
 from fastlogit.inference.formula._blocks import first_row, model_blocks
-from fastlogit.inference.formula._code_inputs import texts_in_code, types_for_code
+from fastlogit.inference.formula._code_inputs import (
+    check_finer_times,
+    check_respelt_levels,
+    texts_in_code,
+)
 from fastlogit.inference.formula._expression import Expression
 from fastlogit.inference.formula._factors import Factor, Learnt, apply, for_formulaic
 from fastlogit.inference.formula._inputs import Inputs, new_inputs
@@ -255,8 +259,15 @@ def fitted_inputs(encoding: Encoding, table: Table) -> Inputs:
             # A categorical column has all its declared levels in its type, and goes by those.
             if not isinstance(encoding["types"].get(name), tuple | list):
                 levels[name] = categories, Use.FACTOR
-    types = types_for_code(encoding["types"], expressions)
-    return new_inputs(table, types, encoding["frozen"], levels)
+    inputs = new_inputs(table, types := encoding["types"], encoding["frozen"], levels)
+    factors = {name for name, (_, use) in levels.items() if use is Use.FACTOR}
+    factors |= {name for name, held in types.items() if isinstance(held, tuple | list)}
+    for text, expression in expressions.items():
+        if not expression.is_column:
+            learnt = Learnt(**copy.deepcopy(encoding["learnt"][text]))
+            check_finer_times(expression, inputs, learnt, types)
+            check_respelt_levels(expression, inputs, learnt, table, factors)
+    return inputs
 
 
 def coded_as_fitted(

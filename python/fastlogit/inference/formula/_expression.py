@@ -63,13 +63,43 @@ def _is_filler(call: ast.Call) -> bool:
 
 def _path(node: ast.AST) -> tuple[str, ...] | None:
     if isinstance(node, ast.Name):
-        return (node.id,)
+        return None if hasattr(node, "is_local") else (node.id,)
     if isinstance(node, ast.Attribute) and (owner := _path(node.value)):
         return (*owner, node.attr)
     match node:
         case ast.Call(func=ast.Name(id="Q"), args=[ast.Constant(value=label)]):
             return (cast(str, label),)  # or any other label of a column
     return None
+
+
+def _local_names(node: ast.AST, bound: frozenset[str] = frozenset()) -> Iterator[ast.Name]:
+    """The uses of a lambda's arguments or a comprehension's targets, within their scope."""
+    outside: list[ast.AST] = []
+    inner = bound
+    if isinstance(node, ast.Name) and node.id in bound:
+        yield node
+    elif isinstance(node, ast.Lambda):
+        outside = [node.args]  # for the defaults
+        inner |= {one.arg for one in ast.walk(node.args) if isinstance(one, ast.arg)}
+    elif isinstance(node, _OWN_SCOPE):
+        outside = [node.generators[0].iter]
+        targets = (one for loop in node.generators for one in ast.walk(loop.target))
+        inner |= {one.id for one in targets if isinstance(one, ast.Name)}
+    excluded = {name for part in outside for name in ast.walk(part)}
+    for child in ast.iter_child_nodes(node):
+        yield from (name for name in _local_names(child, inner) if name not in excluded)
+    for part in outside:
+        yield from _local_names(part, bound)
+
+
+def _with_locals_marked(code: str) -> ast.Expression:
+    """The code's tree. A name that the code binds itself has the attribute `is_local`."""
+    tree = ast.parse(code, mode="eval")
+    if re.search(r"\b(lambda|for)\b|:=", code):
+        assigned = (node.target.id for node in ast.walk(tree) if isinstance(node, ast.NamedExpr))
+        for name in _local_names(tree, frozenset(assigned)):
+            vars(name)["is_local"] = True
+    return tree
 
 
 def _before_filling(node: ast.expr) -> ast.expr:
@@ -98,11 +128,8 @@ class Expression:
         self.text = text
         self._aliases: dict[str, str] = {}
         code = self._without_backticks(text) if is_code else f"Q({text!r})"
-        self._tree = ast.parse(code.strip(), mode="eval")
+        self._tree = _with_locals_marked(code.strip())
         nodes = list(ast.walk(self._tree))
-        self._bound = {n.arg for n in nodes if isinstance(n, ast.arg)} | {
-            n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)
-        }
         calls = [node for node in nodes if isinstance(node, ast.Call)]
         self.is_column = _path(self._tree.body) is not None and not isinstance(
             self._tree.body, ast.Attribute
@@ -138,7 +165,7 @@ class Expression:
         return re.sub(r"""'[^']*'|"[^"]*"|`([^`]+)`""", alias, text)
 
     def _named(self, node: ast.AST) -> tuple[str, ...] | None:
-        if (path := _path(node)) is None or path[0] in self._bound:
+        if (path := _path(node)) is None:
             return None
         return (self._aliases.get(path[0], path[0]), *path[1:])
 
@@ -206,7 +233,7 @@ class Expression:
         + or - through `on_sum`.
         """
         rewriter = _Rewriter(self._named, values)
-        tree = ast.Expression(rewriter.visit(ast.parse(ast.unparse(self._tree), mode="eval").body))
+        tree = ast.Expression(rewriter.visit(_with_locals_marked(ast.unparse(self._tree)).body))
         names: dict[str, Any] = {"_values": values, "_functions": functions}
         names |= {"_call": on_call, "_seen": on_compare, "_summed": on_sum}
         return eval(compile(ast.fix_missing_locations(tree), "<formula>", "eval"), names)

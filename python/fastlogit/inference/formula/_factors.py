@@ -206,7 +206,7 @@ def apply(expression: Expression, inputs: Inputs, learnt: Learnt) -> Factor:
         values = inputs.rows[expression.references[0].path[0]]
         return _as_factor(values, expression, inputs.index)
     try:
-        return _run_where_present(expression, inputs, learnt, learning=False)
+        return _run_where_present(expression, inputs.seen_by(expression), learnt, learning=False)
     except Exception as fault:
         raise _cannot_evaluate(expression, fault) from fault
 

@@ -38,6 +38,9 @@ class Inputs:
     frozen: dict[str, Frozen] = field(default_factory=dict)  # a function's key ends in ()
     frequencies: Floats | None = None
     overrides: dict[str, Any] = field(default_factory=dict)  # of transforms
+    # New text in the fit's spelling, for the terms that only compare it. It is here, and not in
+    # `rows`, if another term reads the column's letters.
+    matched: dict[str, Any] = field(default_factory=dict)
 
     def take(self, chosen: Any, index: Any = None) -> Inputs:
         """Some of the rows, under their own index or another."""
@@ -52,7 +55,22 @@ class Inputs:
             name: settle(v, name) if isinstance(v, pd.Series) else v for name, v in rows.items()
         }
         frequencies = None if self.frequencies is None else self.frequencies[chosen]
-        return replace(self, index=index, rows=rows, frequencies=frequencies)
+        matched = {name: text.iloc[chosen].set_axis(index) for name, text in self.matched.items()}
+        return replace(self, index=index, rows=rows, frequencies=frequencies, matched=matched)
+
+    def compared_texts(self, expression: Expression, name: str) -> list[str] | None:
+        """The texts that the code compares a column with, or None if it may read its letters."""
+        names = {one.path[0] for one in expression.references} & self.frozen.keys()
+        return expression.compared_texts(name, {one: thaw(self.frozen[one], one) for one in names})
+
+    def seen_by(self, expression: Expression) -> Inputs:
+        """With matched text in each column that this code only compares."""
+        compared = {
+            name: text
+            for name, text in self.matched.items()
+            if self.compared_texts(expression, name) is not None
+        }
+        return replace(self, rows=self.rows | compared) if compared else self
 
     def row_names(self, references: Iterable[Reference]) -> set[str]:
         keys = set(map(self.key, references))
@@ -178,12 +196,15 @@ def new_inputs(
         spare = [label for label in table.columns if label not in types]
         raise ValueError(f"The new rows lack column {with_near_misses(absent, spare)}.")
     index = pd.RangeIndex(len(table))
+    matched = {}
 
     def read(name: str) -> Any:
         column = table[name].set_axis(index)
-        if name in levels:
-            known, use = levels[name]
-            return conform_levels(column, known, types[name], name, use)
-        return conform(column, types[name], name)
+        if name not in levels:
+            return conform(column, types[name], name)
+        known, use = levels[name]
+        if use is Use.SPELT:
+            matched[name] = conform_levels(column, known, types[name], name, Use.COMPARED)
+        return conform_levels(column, known, types[name], name, use)
 
-    return Inputs(index, for_each(types, read), frozen)
+    return Inputs(index, for_each(types, read), frozen, matched=matched)

@@ -15,13 +15,14 @@ from fastlogit.inference.formula._table import pd
 _MOST_ROWS = 10_000
 
 
-def _agrees(whole: Factor, rows: Any, alone: Factor) -> bool:
-    if (whole.missing[rows] != alone.missing).any():
+def are_alike(one: Factor, other: Factor) -> bool:
+    """Whether two factors lack the same rows, and agree in the others up to rounding."""
+    if (one.missing != other.missing).any():
         return False
-    expected, found = whole.values.iloc[rows], alone.values
-    if expected.shape != found.shape or whole.is_categorical != alone.is_categorical:
+    expected, found = one.values[~one.missing], other.values[~one.missing]
+    if expected.shape != found.shape or one.is_categorical != other.is_categorical:
         return False
-    if whole.is_categorical:
+    if one.is_categorical:
         return expected.tolist() == found.tolist()
     expected, found = expected.to_numpy(float), found.to_numpy(float)
     size = np.abs(expected[np.isfinite(expected)]).max(initial=0)
@@ -57,7 +58,7 @@ def check_row_by_row(
             alone = apply(expression, inputs.take(rows, pd.RangeIndex(len(rows))), learnt)
         except ValueError:
             return False
-        return _agrees(factor, rows, alone)
+        return are_alike(factor.take(rows), alone)
 
     is_pooled = inputs.row_names(one for one in references if one.is_pooled)
     if is_pooled or not all(map(agrees, _trials(np.flatnonzero(~factor.missing), inputs))):

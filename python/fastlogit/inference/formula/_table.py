@@ -215,13 +215,8 @@ def as_levels(column: Any, levels: list[Any], name: str, ordered: bool = False) 
     return pd.Series(pd.Categorical.from_codes(codes.clip(-1), levels, ordered), column.index)
 
 
-def _in_fitted_zone(
-    column: Any, name: str, unit: str, zone: str | None, needs_unit: bool = True
-) -> Any:
-    """Code such as `when.dt.hour` must see equal instants alike.
-
-    Times finer than the fit's unit stay so, unless the code `needs_unit`, as `astype` does.
-    """
+def _in_fitted_zone(column: Any, name: str, unit: str, zone: str | None) -> Any:
+    """Code such as `when.dt.hour` must see equal instants alike. Finer times keep their unit."""
     if column.isna().all():
         return column
     if column.dtype == object and column_of(column).kind is Kind.DATE:
@@ -240,11 +235,7 @@ def _in_fitted_zone(
     try:
         column = column if given == zone else column.dt.tz_convert(zone)
         in_unit = column.dt.as_unit(unit)
-        if not ((in_unit != column) & column.notna()).any():
-            return in_unit
-        if needs_unit:
-            raise ValueError(f"it has fractions of the unit {unit!r}. Round it with dt.floor.")
-        return column
+        return column if ((in_unit != column) & column.notna()).any() else in_unit
     except (KeyError, ValueError) as fault:
         raise ValueError(f"Column {name!r} cannot take the fit's zone and unit: {fault}") from None
 
@@ -299,14 +290,14 @@ def conform_levels(
 ) -> Any:
     """As `conform`, once each value that stands for a level is replaced by that level.
 
-    Unless the column is a factor in some term, a value that could be several is left to the code.
+    Unless the column is a factor in some term, text that is not plainly one is left to the code.
     """
     codes, values, *_ = column_of(column, name).dictionary()
     # The work is done on the distinct values that rows have, the gap among them.
     codes, in_use = pd.factorize(codes)
     distinct = Coded.of(Dictionary(in_use, values))
     is_factor = use is Use.FACTOR
-    positions = match_rows(distinct, levels, f"Column {name!r}", allows_ambiguous=not is_factor)
+    positions = match_rows(distinct, levels, f"Column {name!r}", is_lenient=not is_factor)
     given = np.append(objects(values), np.nan)[in_use]
     is_kept = positions == UNSEEN
     if not is_factor:

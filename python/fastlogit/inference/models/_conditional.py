@@ -69,6 +69,7 @@ class ConditionalLogitResults(StructuredResults):
     def _chances(
         self, exog: Any, offset: Any, groups: Any, events: int | None
     ) -> tuple[Floats, Design, Groups, Any]:
+        exog = self._new_table(exog, column_names(groups))
         design, offsets, index, known = self._new_rows(exog, offset)
         if exog is None and groups is not None:
             raise ValueError("groups are for new rows. Pass those too.")

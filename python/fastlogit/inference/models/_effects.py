@@ -27,7 +27,7 @@ from fastlogit.inference.effects._requests import (
     contrasts,
     shown,
 )
-from fastlogit.inference.models._population import Population
+from fastlogit.inference.models._population import Population, by_names
 from fastlogit.inference.models._predictions import Predictions
 
 _HEADS = ["estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high"]
@@ -45,7 +45,7 @@ class Effects(Predictions):
     def _population(self, newdata: Any, offset: Any, by: Any) -> Population:
         if self._without_effects:
             raise ValueError(self._without_effects)
-        population = Population(self, newdata, offset)
+        population = Population(self, self._new_table(newdata, by_names(by)), offset)
         population.split(by)
         return population
 

@@ -126,6 +126,7 @@ class FixedEffectsLogitResults(BinaryResiduals, StructuredResults):
             The new rows' labels. By default, their columns of the names that the fit's had.
         """
         linear = choice("which", which, ("mean", "linear")) == "linear"
+        exog = self._new_table(exog, column_names(fixed_effects))
         design, offsets, index, known = self._new_rows(exog, offset)
         if exog is None and fixed_effects is None:
             data: Any = self._rows()[0]

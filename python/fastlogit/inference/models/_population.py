@@ -29,11 +29,21 @@ if TYPE_CHECKING:
 _BLOCK_ENTRIES, _BLOCK_ROWS = 1 << 21, 1 << 16
 
 
+def by_names(by: Any) -> list[Any]:
+    """The columns that `by=` names, each once."""
+    if np.ndim(by) == 0:
+        return [] if by is None else [by]
+    if not isinstance(by, list | tuple) or not by:
+        raise ValueError("by must be a column's name, or a list of names.")
+    return list(dict.fromkeys(by))
+
+
 class Population:
     formula: FormulaVariables | None = None
     table: Any = None  # where `by` finds its columns
 
     def __init__(self, result: Predictions, newdata: Any, offset: Any = None) -> None:
+        """`newdata` is as the result's `_new_table` gives it."""
         self.result = result
         self._offset_column = result._offset_column if offset is None else None
         self.design, self.offsets, _, complete = result._new_rows(newdata, offset)
@@ -76,7 +86,7 @@ class Population:
             self.table, self._in_table = model._source.table, np.flatnonzero(model._used)
             self._encoding, self.inputs = result._encoding, self._fitted_inputs
             return weights
-        self.table = result._new_table(newdata)
+        self.table = newdata
         self._in_table = np.arange(len(self.table))
         self._encoding = completed(result._encoding, self.table)
         self.inputs = fitted_inputs(self._encoding, self.table)
@@ -142,9 +152,7 @@ class Population:
         if by is None:
             return
         pd = import_extra("pandas", "formula")
-        self.by = [by] if np.ndim(by) == 0 else list(dict.fromkeys(by))
-        if not self.by or not (np.ndim(by) == 0 or isinstance(by, list | tuple)):
-            raise ValueError("by must be a column's name, or a list of names.")
+        self.by = by_names(by)
         parts = [pd.factorize(pd.Series(self.values(name)), True, False) for name in self.by]
         joint = reduce(crossed, (own for own, _ in parts))
         _, firsts, self.groups = np.unique(joint, return_index=True, return_inverse=True)

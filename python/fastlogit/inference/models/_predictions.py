@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -79,12 +80,18 @@ class Predictions(Hypotheses):
             known = estimable if known is None else known & estimable
         return design, row_offsets(offset, design.rows, outcomes), index, known
 
-    def _new_table(self, exog: Any) -> Any:
-        """New rows as a formula's table."""
+    def _new_table(self, exog: Any, named: Iterable[Any] = ()) -> Any:
+        """A formula's new rows as its table, so that they are read once. Others stay as they are.
+
+        `named` has the columns that the call's arguments name.
+        """
+        if exog is None or self._encoding is None:
+            return exog
         from fastlogit.inference.formula._table import Table
 
-        assert self._encoding is not None
-        return Table(exog, [*self._encoding.get("types", ()), *self._other_columns()])
+        if isinstance(exog, Table):
+            return exog
+        return Table(exog, [*self._encoding.get("types", ()), *self._other_columns(), *named])
 
     def _other_columns(self) -> list[Any]:
         """Those that new rows need beside the columns of the terms."""

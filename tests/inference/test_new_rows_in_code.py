@@ -1,0 +1,123 @@
+"""New rows reach a formula's code with the meaning that they had in the fit."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose
+from scipy.special import expit
+
+import fastlogit
+
+WORDS = ["ok", "help", "HELLO", "THANKS", "bye"]
+
+
+@pytest.fixture
+def data():
+    rng = np.random.default_rng(0)
+    x, w = rng.normal(size=600), pd.Series(rng.choice(WORDS, 600))
+    y = (x + 3 * w.str.isupper() + (w == "ok") - 1.5 + rng.logistic(size=600) > 0) * 1
+    return pd.DataFrame({"x": x, "w": w, "k": np.arange(600) % 3, "y": y})
+
+
+def by_hand(result, *terms):
+    constant, *slopes = np.asarray(result.params)
+    return expit(constant + np.dot(slopes, np.array(terms, float)))
+
+
+def test_a_comparison_matches_spelling_beside_a_term_that_reads_letters(data):
+    result = fastlogit.logit("y ~ I(w == 'ok') + I(w.str.isupper())", data).fit()
+    new = pd.DataFrame({"w": ["ok ", "OK", "HELP", "thanks"]})
+    right = by_hand(result, [1, 1, 0, 0], [0, 1, 1, 0])
+    assert_allclose(result.predict(new), right)
+    assert_allclose(result.avg_predictions(newdata=new).estimate, right.mean())
+
+
+def test_effects_on_new_rows_move_a_column_that_one_term_compares_and_another_reads(data):
+    result = fastlogit.logit("y ~ I(w == 'ok') + I(w.str.isupper())", data).fit()
+    found = result.avg_comparisons(variables={"w": ["bye", "ok"]}, newdata={"w": ["OK", "help "]})
+    assert_allclose(found.estimate, np.diff(by_hand(result, [0, 1], [0, 0])))
+
+
+@pytest.mark.parametrize("holder", ["category", "enum", "factor"])
+def test_another_spelling_of_a_level_is_refused_only_if_it_changes_a_term(data, holder):
+    table = {
+        "category": data.astype({"w": "category"}),
+        "enum": pl.from_pandas(data).cast({"w": pl.Enum(WORDS)}),
+        "factor": data,
+    }[holder]
+    formula = "y ~ x:I(w.str.isupper() * 1)" + " + w" * (holder == "factor")
+    result = fastlogit.logit(formula, table).fit()
+    with pytest.raises(ValueError, match=r"'w' has 'HELP'.*reads the letters"):
+        result.predict({"x": 1.0, "w": ["HELP"]})
+    assert_allclose(*(result.predict({"x": 1.0, "w": [word]}) for word in ("help ", "help")))
+
+
+def test_code_on_a_categoricals_codes_takes_another_spelling(data):
+    data["w"] = pd.Categorical(data.w, WORDS)
+    result = fastlogit.logit("y ~ I(w.cat.codes)", data).fit()
+    assert_allclose(result.predict({"w": ["HELP", "Bye"]}), by_hand(result, [1, 4]))
+
+
+@pytest.mark.parametrize("others", ["bands", "free text"])
+def test_code_on_text_that_looks_like_a_band_takes_other_text(data, others):
+    rest = "[11,20]" if others == "bands" else [f"note {at}" for at in range(600)]
+    data["c"] = np.where(data.k == 0, "[0,10]", rest)
+    result = fastlogit.logit("y ~ I(c == '[0,10]')", data).fit()
+    assert_allclose(result.predict({"c": ["unknown", "[0,10]"]}), by_hand(result, [0, 1]))
+
+
+@pytest.mark.parametrize(
+    "term",
+    [
+        "w.map(lambda w: len(w))",
+        "np.array([len(w) for w in w])",
+        "w.map(lambda v, w=0: len(v) + w)",
+    ],
+)
+def test_a_name_that_the_code_binds_hides_a_column_only_in_its_own_scope(data, term):
+    result = fastlogit.logit(f"y ~ I({term})", data).fit()
+    assert_allclose(result.params, fastlogit.logit("y ~ I(w.str.len())", data).fit().params)
+    assert_allclose(result.predict({"w": ["four"]}), by_hand(result, [4]))
+
+
+def hour(times):
+    return times.dt.hour
+
+
+@pytest.mark.parametrize("term", ["t.dt.hour.astype(int)", "t.dt.hour.values", "hour(t)"])
+def test_code_that_counts_no_units_takes_times_finer_than_the_fits(data, term):
+    data["t"] = pd.date_range("2020-01-01", periods=600, freq="37min").as_unit("s")
+    result = fastlogit.logit(f"y ~ I({term})", data).fit()
+    now = pd.DataFrame({"t": pd.to_datetime(["2020-01-02 13:59:59.5", None])})
+    assert_allclose(result.predict(now), by_hand(result, [13, np.nan]))
+
+
+@pytest.mark.parametrize("seconds", [0.5, -0.5, 1.5])
+def test_code_that_counts_units_refuses_even_less_than_one(data, seconds):
+    data["u"] = (np.arange(600) % 7).astype("m8[s]")
+    result = fastlogit.logit("y ~ I(u.astype('int64'))", data).fit()
+    with pytest.raises(ValueError, match="'u' has fractions"):
+        result.predict(pd.DataFrame({"u": pd.to_timedelta([seconds], unit="s")}))
+
+
+def test_one_value_beside_a_list_that_an_argument_names(data):
+    new = {"x": 1.0, "g": ["ok", "bye"]}
+    result = fastlogit.logit("y ~ x", data).fit()
+    assert_allclose(result.avg_predictions(newdata=new, by="g").estimate, by_hand(result, [1, 1]))
+    absorbed = fastlogit.logit("y ~ x | w", data).fit()
+    right = absorbed.predict(pd.DataFrame({"x": 1.0, "w": new["g"]}))
+    assert_allclose(absorbed.predict({"x": 1.0, "w": new["g"]}, fixed_effects="w"), right)
+
+
+@pytest.mark.parametrize("call", ["effects", "fixed effects", "choices"])
+def test_new_rows_whose_columns_are_iterators(data, call):
+    def run(new):
+        if call == "effects":
+            return fastlogit.logit("y ~ x", data).fit().avg_predictions(newdata=new).estimate
+        if call == "choices":
+            return fastlogit.clogit("y ~ x", data, groups="w").fit().predict(new, events=1)
+        return fastlogit.logit("y ~ x | w", data).fit().predict(new)
+
+    right = run({"x": [1.0, 2.0], "w": ["ok", "ok"]})
+    assert_allclose(run({"x": map(float, "12"), "w": iter(["ok", "ok"])}), right)
