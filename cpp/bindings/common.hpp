@@ -44,9 +44,12 @@ Doubles to_array(const Values& values) {
   return Doubles(py::ssize_t(values.size()), values.data());
 }
 
-// Row-major, so it is the transpose.
-inline Doubles to_transposed(const Matrix& table) {
-  return Doubles({table.cols(), table.rows()}, table.data());
+// The array is row-major, so it is the transpose. It takes over the table's memory.
+inline Doubles to_transposed(Matrix table) {
+  auto moved = std::make_unique<Matrix>(std::move(table));
+  const py::capsule owner(moved.get(), [](void* held) { delete static_cast<Matrix*>(held); });
+  const Matrix& held = *moved.release();
+  return Doubles({held.cols(), held.rows()}, held.data(), owner);
 }
 
 // Runs work(pool) without the GIL, and lets Ctrl-C stop it.

@@ -99,7 +99,7 @@ ArraySums sums(const ProblemHandle& problem, const Doubles& theta,
     problem.with_loss(pool, [&](Loss& loss) { found = sum_rows(loss, point, request); });
   });
   ArraySums out{found.loss, to_array(found.gradient), {}};
-  for (const Matrix& table : found.curvature) out.curvature.push_back(to_transposed(table));
+  for (Matrix& table : found.curvature) out.curvature.push_back(to_transposed(std::move(table)));
   return out;
 }
 

@@ -75,25 +75,39 @@ void RefinedCholesky::refine_on(const std::vector<Index>& chosen, double ridge,
   const Matrix columns = inverse_columns(chosen);
   const Matrix ridged = ridge * diagonal_.asDiagonal() * columns;
   const Matrix products = times(columns) + ridged;
-  Matrix middle = Matrix::Identity(size, size);
+  // Before the first chosen column M is the identity. So with M = [I B; B' C], its factor is
+  // [I 0; B' cholesky(C - B'B)], which changes only the last rows of L.
+  const Index head = chosen.front(), tail = size - head;
+  Matrix last_columns = Matrix::Identity(size, size).rightCols(tail);
   for (Index c = 0; c < columns.cols(); ++c) {
     pool_.checkpoint();
     Vector entries = products.col(c);
     lower_.triangularView<Eigen::Lower>().solveInPlace(entries);
-    entries[chosen[c]] = std::max(entries[chosen[c]], columns.col(c).dot(ridged.col(c)));
-    middle.col(chosen[c]) = entries;
-    middle.row(chosen[c]) = entries.transpose();
+    last_columns.col(chosen[c] - head) = entries;
+    last_columns.row(chosen[c]) = entries.tail(tail).transpose();
   }
-  const Matrix correction = lower_factor(middle, pool_);
-  Matrix refined = Matrix::Zero(size, size);
-  pool_.run(size, [&](Index j) {
+  std::vector<Index> places = chosen;  // among the last columns; B is zero in all the others
+  for (Index& place : places) place -= head;
+  const Matrix above = last_columns.topRows(head)(Eigen::all, places);
+  Matrix rest = last_columns.bottomRows(tail);
+  rest(places, places) -= above.transpose() * above;
+  // Rounding must not leave a column less curvature than the ridge gives it.
+  for (Index c = 0; c < columns.cols(); ++c) {
+    double& curvature = rest(places[c], places[c]);
+    curvature = std::max(curvature, columns.col(c).dot(ridged.col(c)));
+  }
+  const Matrix correction = lower_factor(rest, pool_),
+               corner = lower_.bottomRightCorner(tail, tail);
+  lower_.bottomLeftCorner(tail, head) += corner(Eigen::all, places) * above.transpose();
+  pool_.run(tail, [&](Index j) {
     pool_.checkpoint();
-    for (Index k = j; k < size; ++k) {
+    auto refined = lower_.col(head + j).tail(tail);
+    refined.setZero();
+    for (Index k = j; k < tail; ++k) {
       if (correction(k, j) != 0)
-        refined.col(j).tail(size - k) += correction(k, j) * lower_.col(k).tail(size - k);
+        refined.tail(tail - k) += correction(k, j) * corner.col(k).tail(tail - k);
     }
   });
-  lower_ = std::move(refined);
 }
 
 void RefinedCholesky::refine(const Products& times, const Vector& coarseness) {

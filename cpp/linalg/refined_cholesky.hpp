@@ -6,7 +6,8 @@
 //
 //   U = inverse(L'),   M = U'(A + ridge D)U,   L <- L cholesky(M).
 //
-// M is the identity except where a column of U is long, so only those columns need a product.
+// M is the identity except where a column of U is long, so only those columns need a product. The
+// work is least if the coordinates that may be flat come last.
 #pragma once
 
 #include <functional>

@@ -30,8 +30,8 @@ bool may_move(const Penalty& penalty, const Point& point, Index at) {
 }  // namespace
 
 bool is_flat_search_due(Index steps, Index searched_at, bool singular) {
-  constexpr Index kFirstIfSingular = 16, kFirstOtherwise = 128;
-  return steps >= std::max(2 * searched_at, singular ? kFirstIfSingular : kFirstOtherwise);
+  constexpr Index kFirstIfSingular = 16;
+  return steps >= std::max(2 * searched_at, singular ? kFirstIfSingular : kStalledSteps);
 }
 
 FlatSearch choose_flat_search(const Loss& loss, const Penalty& penalty, const Point& point,

@@ -7,8 +7,14 @@
 
 namespace fastlogit {
 
-// A Hessian whose pivots all keep this share of their diagonal entries has no flat direction.
+// A Hessian counts as singular if a pivot keeps less than this share of its diagonal entry.
 inline constexpr double kRegularPivot = 1e-8;
+// Two pivots can share one flat direction, each with the root of its curvature. So it takes pivots
+// above this share to rule one out.
+inline constexpr double kSafePivot = 1e-6;
+
+// A fit has stalled after this many steps that did not rule out a flat direction.
+inline constexpr Index kStalledSteps = 128;
 
 // Whether to search before the fit's end, which may be hundreds of short steps away. `steps` counts
 // those that did not rule out a flat direction, and `searched_at` is their number at the last

@@ -15,8 +15,9 @@ constexpr double kTermError = 4e-15;
 constexpr double kHoldingShare = 1e-3;
 // Under a penalty, a step that gains less than this share of the tolerance is left untaken.
 constexpr double kSuspectShare = 1e-6;
+// The share of the objective that is given up, rather than chase it among rounding errors.
+constexpr double kLastGain = 1e-8;
 constexpr Index kMostFruitlessSteps = 4;
-constexpr Index kStalledSteps = 128;
 // An entry errs by a few units in its last place. That is this share of the twelfth digit, at which
 // the factor counts columns as equal.
 constexpr double kEntryErrorShare = 1e-3;
@@ -51,6 +52,9 @@ class Curvatures {
       anchors_.emplace_back(std::move(group), curvature);
     }
 
+    // The factor is refined from its first flat coordinate on, and a firm penalty rules that out.
+    std::ranges::stable_partition(
+        order_, [&](Index a) { return penalty.l2[rising[a]] > kRegularPivot * matrix(a, a); });
     std::ranges::stable_partition(order_, [&](Index a) {
       return penalty.smooth() || !penalty.pins(rising[a], point.theta[rising[a]]);
     });
@@ -79,18 +83,46 @@ class Curvatures {
   std::vector<std::pair<Indices, double>> anchors_;
 };
 
+// The rounding error in the slope along a step, from columns that sit at their centre c_j in every
+// row with curvature, as when gaps hold the mean and the other rows are separated. The core
+// multiplies before it centres, so their terms have the size c_j sqrt(H_00), however small H_jj is.
+double centring_error(const Problem& problem, const Curvatures& curvatures, const Vector& step) {
+  constexpr double kAtCentre = 1e-4;  // H_jj over H_00, which is about 1 for a standardised column
+  const ParameterLayout layout = problem.layout;
+  const Indices& chosen = curvatures.coordinates;
+  const Vector diagonal = curvatures.matrix.diagonal();
+  Vector of_intercepts = Vector::Zero(layout.outputs);
+  for (Index a = 0; a < step.size(); ++a) {
+    if (layout.column_of(chosen[a]) == layout.columns)
+      of_intercepts[layout.output_of(chosen[a])] = diagonal[a];
+  }
+  double squares = 0;
+  for (Index a = 0; a < step.size(); ++a) {
+    const Index column = layout.column_of(chosen[a]);
+    const double centre = problem.scaling.centre[column] * problem.scaling.scale[column];
+    const double of_intercept = of_intercepts[layout.output_of(chosen[a])];
+    if (diagonal[a] < kAtCentre * of_intercept)
+      squares += std::pow(step[a] * centre, 2) * of_intercept;
+  }
+  return kTermError * std::sqrt(squares);
+}
+
 }  // namespace
 
 void FlatDirections::begin(const Objective& objective, const Point& point) {
   // A path's next point has the same flat directions.
   refining_ = refining_ && search_.whole && point.evaluated();
-  failed_ = given_up_ = false;
+  failed_ = false;
+  on_hold_.reset();
   doubtful_steps_ = searched_at_ = fruitless_steps_ = 0;
   usual_->begin(objective, point);
 }
 
 std::optional<CurvatureRequest> FlatDirections::expected() const {
-  return refining_ ? CurvatureRequest{.blocks = {search_.coordinates}} : usual_->expected();
+  if (!refining_) return usual_->expected();
+  // A step that was cut short is mostly followed by another, and a Hessian at its end is wasted.
+  if (was_cut_) return std::nullopt;
+  return CurvatureRequest{.blocks = {search_.coordinates}};
 }
 
 bool FlatDirections::propose_refined(const Penalty& penalty, const Point& point, double enough,
@@ -109,13 +141,20 @@ bool FlatDirections::propose_refined(const Penalty& penalty, const Point& point,
   // Exact twins and one-hot blocks are singular too, but they have no slope and need no products.
   const double unrefined = solved.decrease;
   const bool held_back = factor.ridge_cost(solved.step) > kHoldingShare * unrefined;
+  bool is_noise = false;
   if ((held_back || !early) && factor.hidden_gain(solved.step) > enough) {
     Vector coarseness = Vector::Ones(start.size());
-    for (Index a = 0; a < start.size() && problem.scaling.distance.size(); ++a)
-      coarseness[a] +=
-          kEntryErrorShare * problem.scaling.distance[problem.layout.column_of(chosen[a])];
+    // A fit that has stalled along a direction shows that it is more than the entries' rounding.
+    if (problem.scaling.distance.size() && !(search_.unpenalised && has_stalled())) {
+      for (Index a = 0; a < start.size(); ++a)
+        coarseness[a] +=
+            kEntryErrorShare * problem.scaling.distance[problem.layout.column_of(chosen[a])];
+    }
     factor.refine([&](const Matrix& vectors) { return curvatures.times(vectors); }, coarseness);
-    solved = solve();
+    LeastSquaresStep refined = solve();
+    is_noise = search_.unpenalised &&
+               2 * refined.decrease < centring_error(problem, curvatures, refined.step);
+    if (!is_noise) solved = std::move(refined);
   }
 
   out = {.direction = Vector::Zero(point.theta.size())};
@@ -129,30 +168,37 @@ bool FlatDirections::propose_refined(const Penalty& penalty, const Point& point,
   // Each term of a score errs by a share e of its size, and a row's residual is about the root of
   // its curvature. So the objective errs by about e sqrt(sum_j theta_j^2 H_jj).
   out.cancellation = kTermError * std::sqrt(start.cwiseAbs2().dot(curvatures.matrix.diagonal()));
+  // Once only such errors are left, any step would follow them, and cost the coefficients digits.
+  if (is_noise && unrefined < kLastGain * point.value) {
+    out.slope = 0;
+    return true;
+  }
   // Separated rows leave flat directions too, with nothing to gain and no end. Where there can be
   // none, a small gain may only mean that an extreme row is in the way.
   return factor.found_flat() && (search_.unpenalised ? solved.decrease - unrefined > enough
                                                      : solved.decrease > kSuspectShare * enough);
 }
 
-void FlatDirections::choose_search(const Penalty& penalty, const Point& point, double enough,
-                                   bool singular) {
-  search_ = choose_flat_search(loss_, penalty, point, singular);
-  if (!search_.unpenalised || search_.coordinates.empty()) return;
-  // Separated rows lose their curvature too, and leave directions that have no end and are mostly
-  // rounding error. At zero no row is saturated, so only the columns can make a direction flat.
-  // A few huge rows can hide one there, though, so a fit that has stalled is searched in any case.
-  if (doubtful_steps_ >= kStalledSteps) return;
+// At zero no row is saturated, so only the columns can make a direction flat.
+bool FlatDirections::are_columns_flat(const Penalty& penalty, double enough) {
   if (!columns_are_flat_) {
     const Objective objective{loss_, penalty};
-    const Vector zeros = Vector::Zero(point.theta.size());
+    const Vector zeros = Vector::Zero(loss_.problem.layout.size());
     Point origin;
     objective.step(zeros, zeros, 0, origin.theta);  // which keeps it within the bounds
     objective.evaluate(origin, CurvatureRequest{.blocks = {search_.coordinates}});
     Proposal unused;
     columns_are_flat_ = propose_refined(penalty, origin, enough, false, unused);
   }
-  if (!*columns_are_flat_) search_ = {};
+  return *columns_are_flat_;
+}
+
+void FlatDirections::choose_search(const Penalty& penalty, const Point& point, double enough,
+                                   bool singular) {
+  search_ = choose_flat_search(loss_, penalty, point, singular);
+  if (!search_.unpenalised || search_.coordinates.empty()) return;
+  if (!on_hold_.has_value()) on_hold_ = !are_columns_flat(penalty, enough);
+  if (*on_hold_) search_ = {};
 }
 
 void FlatDirections::hand_back(const Penalty& penalty, const Point& point) {
@@ -162,25 +208,27 @@ void FlatDirections::hand_back(const Penalty& penalty, const Point& point) {
 
 void FlatDirections::propose(const Penalty& penalty, const Point& point, double enough,
                              Proposal& out) {
-  const bool early = !refining_ && !std::exchange(search_now_, false);
+  const bool recovering = std::exchange(search_now_, false), early = !refining_ && !recovering;
   enough_ = enough;
-  if (!given_up_ &&
-      (!early || is_flat_search_due(doubtful_steps_, searched_at_, met_small_pivot_))) {
+  if (!early || is_flat_search_due(doubtful_steps_, searched_at_, met_small_pivot_)) {
+    if (early && has_stalled()) on_hold_ = false;
     searched_at_ = doubtful_steps_;
     choose_search(penalty, point, enough, refining_ || met_small_pivot_);
     if (!search_.coordinates.empty()) {
-      const bool flat = propose_refined(penalty, point, enough, early, out);
-      refining_ = refining_ || flat;
-      if (refining_) return;
+      Proposal refined;
+      refining_ = propose_refined(penalty, point, enough, early, refined) || refining_;
+      if (refining_) return void(out = std::move(refined));
     } else if (refining_) {
       hand_back(penalty, point);
     }
   }
+  // If no flat direction explains the usual method's failure, there is no step left to try.
+  if (recovering) return void(out.slope = 0);
   out.cancellation = 0;
   usual_->record = record;
   usual_->propose(penalty, point, enough, out);
   met_small_pivot_ = out.pivot && *out.pivot < kRegularPivot;
-  flat_ruled_out_ = out.certified || (out.pivot && !met_small_pivot_ && !out.partial);
+  flat_ruled_out_ = out.certified || (out.pivot && *out.pivot >= kSafePivot && !out.partial);
 }
 
 void FlatDirections::before_step(const Point& point, const Proposal& proposal) {
@@ -190,6 +238,7 @@ void FlatDirections::before_step(const Point& point, const Proposal& proposal) {
 void FlatDirections::after_step(const Penalty& penalty, const Point& from, const Point& to,
                                 double length) {
   stepped_ = refining_;
+  was_cut_ = length < 1;
   if (!refining_) {
     doubtful_steps_ += !flat_ruled_out_;
     return usual_->after_step(penalty, from, to, length);
@@ -197,8 +246,10 @@ void FlatDirections::after_step(const Penalty& penalty, const Point& from, const
   // Beside separated rows, rounding errors can promise a gain for ever, and no step brings it.
   const bool fruitless = from.value - to.value <= std::max(enough_, loss_.noise() * from.value);
   fruitless_steps_ = fruitless ? fruitless_steps_ + 1 : 0;
-  given_up_ = search_.unpenalised && fruitless_steps_ >= kMostFruitlessSteps;
-  if (given_up_) hand_back(penalty, to);
+  if (!search_.unpenalised || fruitless_steps_ < kMostFruitlessSteps) return;
+  on_hold_ = true;
+  fruitless_steps_ = 0;
+  hand_back(penalty, to);
 }
 
 bool FlatDirections::confirm(const Penalty& penalty, const Point& point, double enough) {
@@ -210,7 +261,7 @@ bool FlatDirections::confirm(const Penalty& penalty, const Point& point, double 
   }
   usual_->record = record;
   if (!usual_->confirm(penalty, point, enough)) return false;
-  if (flat_ruled_out_ || given_up_) return true;
+  if (flat_ruled_out_) return true;
   choose_search(penalty, point, enough, met_small_pivot_);
   if (search_.coordinates.empty()) return true;
   Proposal refined;
@@ -223,7 +274,7 @@ bool FlatDirections::recover() {
   if (refining_) return false;
   if (usual_->recover()) return true;
   // Rounding errors along a flat direction can spoil every step of the usual method.
-  if (flat_ruled_out_ || given_up_ || std::exchange(failed_, true)) return false;
+  if (flat_ruled_out_ || on_hold_ == true || std::exchange(failed_, true)) return false;
   return search_now_ = true;
 }
 

@@ -13,6 +13,11 @@ namespace fastlogit {
 // method has ruled that out, its claim of convergence is checked by Newton's step on a
 // RefinedCholesky. If that finds more, such steps finish the fit, with any penalty and bounds.
 // Where they can move only some of the coordinates, they take turns with the method.
+//
+// Without a penalty, separated rows lose their curvature too, and leave directions that have no end
+// and are mostly rounding error. So the search is put on hold when there is a sign of that: the
+// columns themselves are not flat, or its steps bring no gain. A few huge rows can give both signs
+// falsely, so the hold is lifted each time that a search falls due in a fit that has stalled.
 class FlatDirections final : public Method {
  public:
   FlatDirections(Loss& loss, std::unique_ptr<Method> usual)
@@ -34,6 +39,8 @@ class FlatDirections final : public Method {
                        Proposal& out) const;
   // Sets `search_`, which is empty if there is nothing to look for.
   void choose_search(const Penalty& penalty, const Point& point, double enough, bool singular);
+  bool are_columns_flat(const Penalty& penalty, double enough);
+  bool has_stalled() const { return doubtful_steps_ >= kStalledSteps; }
   void hand_back(const Penalty& penalty, const Point& point);
 
   Loss& loss_;
@@ -42,18 +49,17 @@ class FlatDirections final : public Method {
   std::optional<bool> columns_are_flat_;  // found once, if some coefficients have no penalty
   bool refining_ = false;                 // the steps are its own, and not the usual method's
   bool stepped_ = false;                  // since it took over
+  bool was_cut_ = false;                  // the last step, by the line search
   // What the usual method's last proposal showed.
   bool flat_ruled_out_ = false, met_small_pivot_ = false;
   // Its steps under this penalty that did not rule out a flat direction: now, and at the last
   // search.
   Index doubtful_steps_ = 0, searched_at_ = 0;
   bool search_now_ = false;
-  // Its own steps in a row that gained less than the tolerance, and whether they have ended its
-  // work under this penalty.
-  Index fruitless_steps_ = 0;
-  bool given_up_ = false;
-  double enough_ = 0;    // at the last proposal
-  bool failed_ = false;  // the usual method has run out of steps to try, under this penalty
+  Index fruitless_steps_ = 0;    // its own, in a row, that gained less than the tolerance
+  std::optional<bool> on_hold_;  // undecided until the first search without a penalty
+  double enough_ = 0;            // at the last proposal
+  bool failed_ = false;          // the usual method has run out of steps to try, under this penalty
 };
 
 }  // namespace fastlogit

@@ -242,6 +242,16 @@ def is_outliers_work(
     return bool(typical < 1e-2 and least_margin() < -1e-3 * typical)
 
 
+def _is_followed_far(moves: Floats, fitted: Floats) -> bool:
+    """Whether the fit has gone so far along a direction that its falls in margins are no noise.
+
+    A separated row's margin stops at a few dozen. One of millions belongs to an extreme row, which
+    the fit carried along while it followed the same direction for the sake of the other rows.
+    """
+    raised = moves > moves.max() * _ZERO**0.5
+    return bool((fitted[raised] / moves[raised]).min() * moves.min() < -_LOWERED)
+
+
 def find_separation(
     data: InMemory,
     target: Target,
@@ -265,7 +275,8 @@ def find_separation(
 
     measure = _Margins(data, target, scaling, threads)
     margins = np.array([measure.of(direction) for direction in flat.T]).T
-    open_rows = (measure.of(theta, with_offsets=True) > SATURATED) | complete
+    fitted = measure.of(theta, with_offsets=True)
+    open_rows = (fitted > SATURATED) | complete
     side = (may_rise.astype(float) - may_fall).ravel()
     if (found := search_margins(flat, margins, open_rows, side, theta.shape[1], threads)) is None:
         return unnamed if complete else None
@@ -274,6 +285,7 @@ def find_separation(
     sizes, columns = sizes[sizes > 0], scaling.positions(np.flatnonzero(sizes))
     if complete:
         return Separation(columns, flat, True)
-    if is_outliers_work(data, columns, sizes, lambda: measure.of(direction).min()):
+    moves = measure.of(direction)
+    if is_outliers_work(data, columns, sizes, moves.min) or _is_followed_far(moves, fitted):
         return None
     return Separation(columns, found.undetermined, found.complete)
