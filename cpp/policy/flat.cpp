@@ -12,6 +12,7 @@ constexpr double kDoubtfulGradient = 1e-3;
 // Each step takes a few dense factors, and each change of face costs the square of the size.
 constexpr Index kLargestSearch = 2048;
 constexpr double kFreeSearchCost = 10 * kNegligibleCost;
+constexpr double kWeakSaving = 5;
 constexpr double kUnpenalisedShare = 0.25;
 
 // The loss's curvature along a standardised column is at most about the objective's value. An L1
@@ -67,8 +68,12 @@ FlatSearch choose_flat_search(const Loss& loss, const Penalty& penalty, const Po
     return std::ssize(chosen) <= kLargestSearch &&
            (singular || exact_newton_cost(work, std::ssize(chosen)) <= most);
   };
-  if (costs_at_most(moving, weak.size() == moving.size() ? budget : kNegligibleCost))
-    return {std::move(moving), true, unpenalised};
+  if (costs_at_most(moving, weak.size() == moving.size() ? budget : kNegligibleCost)) {
+    const double saving = exact_newton_cost(work, std::ssize(moving)) /
+                          std::max(exact_newton_cost(work, std::ssize(weak)), kNegligibleCost);
+    return {std::move(moving), true, unpenalised,
+            saving > kWeakSaving ? std::move(weak) : Indices()};
+  }
   if (costs_at_most(weak, budget)) return {std::move(weak), false, unpenalised};
   return {};
 }

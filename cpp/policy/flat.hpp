@@ -25,6 +25,7 @@ struct FlatSearch {
   Indices coordinates;       // rising; empty if there is nothing to find, or no way to afford it
   bool whole = false;        // they are all the coordinates that may move
   bool unpenalised = false;  // some of their coefficients are, so that rows may be separated
+  Indices weak = {};         // the weakly penalised ones, if a step on those alone is far cheaper
 };
 
 FlatSearch choose_flat_search(const Loss& loss, const Penalty& penalty, const Point& point,

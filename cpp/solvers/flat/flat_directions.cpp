@@ -125,10 +125,11 @@ std::optional<CurvatureRequest> FlatDirections::expected() const {
   return CurvatureRequest{.blocks = {search_.coordinates}};
 }
 
-bool FlatDirections::propose_refined(const Penalty& penalty, const Point& point, double enough,
-                                     bool early, Proposal& out) const {
+bool FlatDirections::propose_refined(const Indices& coordinates, const Penalty& penalty,
+                                     const Point& point, double enough, bool early,
+                                     Proposal& out) const {
   const Problem& problem = loss_.problem;
-  const Curvatures curvatures(problem, penalty, point, search_.coordinates);
+  const Curvatures curvatures(problem, penalty, point, coordinates);
   const Indices& chosen = curvatures.coordinates;
   const Vector start = point.theta(chosen), gradient = point.gradient(chosen);
   const Penalty own = penalty.smooth() ? Penalty() : penalty.on(chosen);
@@ -188,7 +189,8 @@ bool FlatDirections::are_columns_flat(const Penalty& penalty, double enough) {
     objective.step(zeros, zeros, 0, origin.theta);  // which keeps it within the bounds
     objective.evaluate(origin, CurvatureRequest{.blocks = {search_.coordinates}});
     Proposal unused;
-    columns_are_flat_ = propose_refined(penalty, origin, enough, false, unused);
+    columns_are_flat_ =
+        propose_refined(search_.coordinates, penalty, origin, enough, false, unused);
   }
   return *columns_are_flat_;
 }
@@ -199,6 +201,17 @@ void FlatDirections::choose_search(const Penalty& penalty, const Point& point, d
   if (!search_.unpenalised || search_.coordinates.empty()) return;
   if (!on_hold_.has_value()) on_hold_ = !are_columns_flat(penalty, enough);
   if (*on_hold_) search_ = {};
+}
+
+// Each huge row that is saturated is a wall, which cuts one step short. The weak coordinates alone
+// get past those at a fraction of the cost. Such a step never ends the fit, as its gain is notable.
+bool FlatDirections::propose_on_weak(const Penalty& penalty, const Point& point, double enough,
+                                     Proposal& out) const {
+  constexpr double kLeastShare = 0.1;  // of what the last step on all coordinates promised
+  constexpr double kLeastGain = 1e-5;  // of the objective
+  if (!refining_ || !was_cut_ || search_.weak.empty()) return false;
+  propose_refined(search_.weak, penalty, point, enough, false, out);
+  return out.decrease > std::max(kLeastShare * whole_decrease_, kLeastGain * point.value);
 }
 
 void FlatDirections::hand_back(const Penalty& penalty, const Point& point) {
@@ -215,8 +228,11 @@ void FlatDirections::propose(const Penalty& penalty, const Point& point, double 
     searched_at_ = doubtful_steps_;
     choose_search(penalty, point, enough, refining_ || met_small_pivot_);
     if (!search_.coordinates.empty()) {
+      if (propose_on_weak(penalty, point, enough, out)) return;
       Proposal refined;
-      refining_ = propose_refined(penalty, point, enough, early, refined) || refining_;
+      refining_ =
+          propose_refined(search_.coordinates, penalty, point, enough, early, refined) || refining_;
+      whole_decrease_ = refined.decrease;
       if (refining_) return void(out = std::move(refined));
     } else if (refining_) {
       hand_back(penalty, point);
@@ -265,8 +281,8 @@ bool FlatDirections::confirm(const Penalty& penalty, const Point& point, double 
   choose_search(penalty, point, enough, met_small_pivot_);
   if (search_.coordinates.empty()) return true;
   Proposal refined;
-  refining_ =
-      propose_refined(penalty, point, enough, false, refined) || refined.gap > kForesight * enough;
+  refining_ = propose_refined(search_.coordinates, penalty, point, enough, false, refined) ||
+              refined.gap > kForesight * enough;
   return !refining_;
 }
 

@@ -33,9 +33,11 @@ class FlatDirections final : public Method {
   bool recover() override;
 
  private:
-  // Proposes Newton's step on the coordinates of `search_`, and returns whether flat directions
+  // Proposes Newton's step on these coordinates, and returns whether flat directions
   // make such steps worth their price. `early` says that the usual method could still go on.
-  bool propose_refined(const Penalty& penalty, const Point& point, double enough, bool early,
+  bool propose_refined(const Indices& coordinates, const Penalty& penalty, const Point& point,
+                       double enough, bool early, Proposal& out) const;
+  bool propose_on_weak(const Penalty& penalty, const Point& point, double enough,
                        Proposal& out) const;
   // Sets `search_`, which is empty if there is nothing to look for.
   void choose_search(const Penalty& penalty, const Point& point, double enough, bool singular);
@@ -49,6 +51,7 @@ class FlatDirections final : public Method {
   std::optional<bool> columns_are_flat_;  // found once, if some coefficients have no penalty
   bool refining_ = false;                 // the steps are its own, and not the usual method's
   bool stepped_ = false;                  // since it took over
+  double whole_decrease_ = 0;             // that its last step on the whole search promised
   bool was_cut_ = false;                  // the last step, by the line search
   // What the usual method's last proposal showed.
   bool flat_ruled_out_ = false, met_small_pivot_ = false;

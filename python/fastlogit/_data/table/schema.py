@@ -149,9 +149,7 @@ class Schema:
             raise refusal(faults, table, self.means is not None)
         ordered = [blocks[first] for first in sorted(blocks)]
         if len(self.flagged):
-            import scipy.sparse as sp
-
-            ordered.append(sp.hstack(flags, "csr", dtype=np.float32))
+            ordered.append(_as_sparse(flags))
         return BlockMatrix(ordered, self.features)
 
     def encode_new(self, frame: Frame) -> BlockMatrix:
@@ -171,7 +169,7 @@ class Schema:
         if isinstance(run, np.ndarray):
             absent = np.isnan(run)
             filled = np.where(absent, means, run) if absent.any() else run
-            return filled, sp.csr_array(absent[:, flagged])
+            return filled, absent[:, flagged]
         absent, structure = np.isnan(run.data), (run.indices, run.indptr)
         flags = sp.csr_array((absent, *structure), run.shape)[:, flagged]
         flags.eliminate_zeros()
@@ -186,6 +184,19 @@ class Schema:
     def restored(cls, state: dict[str, Any]) -> Schema:
         factors = {at: Factor(**own) for at, own in state["factors"].items()}
         return cls(**{**state, "factors": factors})
+
+
+def _as_sparse(flags: list[Any]) -> Any:
+    """The flags of all runs as one CSR block. SciPy's own way from dense ones is the slower."""
+    import scipy.sparse as sp
+
+    if not all(isinstance(run, np.ndarray) for run in flags):
+        return sp.hstack(list(map(sp.csr_array, flags)), "csr", dtype=np.float32)
+    absent = np.hstack(flags)
+    places = np.flatnonzero(absent)
+    starts = places.searchsorted(np.arange(len(absent) + 1) * absent.shape[1])
+    entries = np.ones(len(places), np.float32), places % absent.shape[1], starts
+    return sp.csr_array(entries, absent.shape)
 
 
 def _plain_fields(value: Any) -> dict[str, Any]:
