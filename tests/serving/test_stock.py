@@ -8,6 +8,8 @@ import pandas as pd
 import pytest
 import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import Pipeline
 
 from fastlogit import LogisticRegression
@@ -333,3 +335,107 @@ def test_while_transformers_give_frames(fitted, output):
     with sklearn.config_context(transform_output=output):
         for stock in (before, model.to_sklearn()):
             assert_allclose(stock.predict_proba(new), model.predict_proba(new))
+
+
+REFITS = pytest.mark.parametrize(
+    "prepare",
+    [lambda stock: stock, clone, lambda stock: clone(pickle.loads(pickle.dumps(stock)))],
+    ids=["refit", "clone", "clone of a pickle"],
+)
+EXACT = {"model__solver": "newton-cholesky", "model__tol": 1e-12}
+
+
+def mixed_table(seed):
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(
+        {
+            "x": rng.normal(size=400),
+            "z": rng.normal(size=400),
+            "job": rng.choice(["fixed", "part time", "other"], 400),
+            "code": pd.Categorical(rng.choice([3, 10, 200], 400)),
+            "size": pd.Categorical(rng.choice([1, 2, 5], 400)),
+        }
+    )
+    gaps = rng.random((400, 3)) < 0.2
+    latent = X["x"] + (X["job"] == "fixed") - (X["code"] == 10) + gaps @ [2, -1, 1]
+    for name, rows in zip(["x", "job", "code"], gaps.T, strict=True):
+        X[name] = X[name].mask(rows)
+    return X, np.asarray(latent + rng.logistic(size=400) > 0)
+
+
+@REFITS
+@pytest.mark.parametrize("output", ["default", "pandas"])
+def test_a_refit_is_our_fit_to_the_new_rows_and_still_matches_levels(prepare, output):
+    model, (X, y) = LogisticRegression(missing="indicator", tol=1e-10), mixed_table(1)
+    stock = prepare(model.fit(*mixed_table(0)).to_sklearn()).set_params(**EXACT)
+    with sklearn.config_context(transform_output=output):
+        stock.fit(X.assign(job=X["job"].str.upper()), y)
+        found = stock.predict_proba(X.assign(job=X["job"].str.rjust(12).str.title()))
+    assert_allclose(found, model.fit(X, y).predict_proba(X), atol=1e-6)
+
+
+def test_a_refit_flags_gaps_of_any_type():
+    X, y = mixed_table(0)
+    X = X[["x", "z"]]
+    model = LogisticRegression(missing="indicator", tol=1e-10).fit(X, y)
+    stock = model.to_sklearn().set_params(**EXACT).fit(X, y)
+    for rows in (X.astype(object).where(X.notna(), None), X.convert_dtypes()):
+        assert_allclose(stock.predict_proba(rows), model.predict_proba(X), atol=1e-6)
+    assert len(stock[:-1].get_feature_names_out()) == 3
+
+
+@pytest.mark.parametrize("name", ["x", "job"])
+def test_onnx_refuses_a_refitted_pipeline_with_flags_or_a_factor(name):
+    converter = pytest.importorskip("skl2onnx", exc_type=ImportError)
+    X, y = mixed_table(0)
+    X = X[["z", name]].astype({name: object if name == "job" else float})
+    stock = LogisticRegression(missing="indicator").fit(X, y).to_sklearn().fit(X, y)
+    with pytest.raises(RuntimeError, match=r"MissingIndicator|FrozenEstimator|FunctionTransformer"):
+        converter.to_onnx(stock, X[:1])
+
+
+@pytest.mark.parametrize("labels", [list("abcde"), [9, 0, 7, 1, 5]])
+def test_cross_validation_leaves_the_pipeline_as_it_was(labels):
+    X, y = mixed_table(0)
+    X = X.set_axis(labels, axis=1)
+    model = LogisticRegression(missing="indicator", tol=1e-10).fit(X, y)
+    stock = model.to_sklearn().set_params(**EXACT)
+    found, expected = (cross_val_score(one, X, y, scoring="neg_log_loss") for one in (stock, model))
+    assert_allclose(found, expected, atol=1e-6)
+    assert_allclose(stock.predict_proba(X), model.predict_proba(X))
+
+
+@REFITS
+@pytest.mark.parametrize("labels", [[1, 2], [1, 0], ["age", 7]])
+def test_a_refit_goes_by_labels_that_are_not_text_and_takes_new_parameters(prepare, labels):
+    X, y = mixed_table(0)
+    X = X[["z", "size"]].astype(float).set_axis(labels, axis=1)
+    stock = prepare(LogisticRegression().fit(X, y).to_sklearn())
+    stock.set_params(columns__transformer_weights={"numbers": 0.1}, **EXACT)
+    stock.fit(X.assign(spare=0).iloc[:, ::-1], y)
+    expected = LogisticRegression(tol=1e-10).fit(X / 10, y).predict_proba(X / 10)
+    for rows in (X, X.iloc[:, ::-1], X.to_numpy()):
+        assert_allclose(stock.predict_proba(rows), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("labels", [[2019, 2020, 2021], [1, 0, 2]])
+def test_after_labels_that_are_not_text_an_array_goes_by_position(table, labels):
+    X, y = table
+    X = X[["age", "select", "grade"]].set_axis(labels, axis=1)
+    model = LogisticRegression().fit(X, y)
+    for rows in (X.to_numpy(), X.to_numpy().tolist()):
+        assert_allclose(model.to_sklearn().predict_proba(rows), model.predict_proba(X))
+    with pytest.raises(ValueError, match="2 features"):
+        model.to_sklearn().predict_proba(X.to_numpy()[:, :2])
+
+
+def test_labels_that_are_not_text_go_into_onnx_by_position(table):
+    runtime = pytest.importorskip("onnxruntime")
+    converter = pytest.importorskip("skl2onnx", exc_type=ImportError)
+    X, y = table
+    X = X[["age", "grade"]].astype({"age": np.float32, "grade": object})
+    model = LogisticRegression().fit(X.set_axis([7, 5], axis=1), y)
+    graph = converter.to_onnx(model.to_sklearn(), X[:1], options={"zipmap": False})
+    inputs = {name: X[[name]].to_numpy() for name in X}
+    found = runtime.InferenceSession(graph.SerializeToString()).run(None, inputs)[1]
+    assert_allclose(found, model.predict_proba(X.to_numpy()), atol=1e-5)

@@ -6,6 +6,7 @@ asking the factor's matcher about each, so that no export has rules of its own.
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
@@ -20,6 +21,11 @@ from fastlogit._frames.values import objects, plain
 from fastlogit._types import Array, Floats, Integers
 
 REFUSED = -2  # beside the slots, of which -1 stands for an unseen level that has no effect
+
+
+def is_encodable(text: str) -> bool:
+    """Databases and ONNX hold text as UTF-8, which has no surrogates."""
+    return not re.search("[\ud800-\udfff]", text)
 
 
 class SlotTable:

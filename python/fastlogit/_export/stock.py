@@ -2,26 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.compose import ColumnTransformer
-from sklearn.impute import SimpleImputer
+from sklearn.frozen import FrozenEstimator
+from sklearn.impute import MissingIndicator, SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.multiclass import OneVsRestClassifier
-from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import Binarizer, LabelBinarizer
+from sklearn.pipeline import FeatureUnion, Pipeline, make_pipeline
+from sklearn.preprocessing import Binarizer, FunctionTransformer, LabelBinarizer
+from sklearn.utils import check_array
 
 from fastlogit._data.design import feature_names
 from fastlogit._exceptions import import_extra
 from fastlogit._export.linear_model import LinearModel
-from fastlogit._export.stock_functions import by_label, prepare_input
+from fastlogit._export.stock_functions import by_label, prepare_input, prepare_refits
 from fastlogit._export.stock_levels import LevelEncoder
 from fastlogit._frames.names import is_positional
 from fastlogit._types import Array, Floats
 
 _EXAMPLE_ROWS = 8  # enough for the folds of a TargetEncoder, and their mean is exact
+_FLAGS = "flags"
 _FILLS = {"gaps_as_one": 1, "gaps_as_zero": 0}
 
 
@@ -65,10 +68,32 @@ def _numbers(model: LinearModel) -> Iterator[_Step]:
     # MissingIndicator has no converter. But a gap is the one value that passes a threshold when
     # gaps are filled with 1, and not when they are filled with 0.
     if flagged := schema.flagged.tolist():
-        for name, fill in _FILLS.items():
-            passes = make_pipeline(SimpleImputer(), Binarizer(threshold=0.5))
-            coef = (2 * fill - 1) * model.coef[:, schema.starts[-1] :]
-            yield _Step(name, passes, flagged, schema.means[flagged].tolist(), coef)
+        passes = [
+            (name, make_pipeline(SimpleImputer(), Binarizer(threshold=0.5))) for name in _FILLS
+        ]
+        own_coef = model.coef[:, schema.starts[-1] :]
+        coef = np.hstack([(2 * fill - 1) * own_coef for fill in _FILLS.values()])
+        yield _Step(_FLAGS, FeatureUnion(passes), flagged, schema.means[flagged].tolist(), coef)
+
+
+def _for_refits(columns: Any, factors: Collection[str]) -> Iterator[tuple[str, Any, list[Any]]]:
+    """The transformers from which a fitted ColumnTransformer starts if it is fitted again.
+
+    Predictions and skl2onnx read only the fitted ones, in which a fit would overwrite what was set
+    by hand. So a factor's steps are frozen, and the flags of gaps come from their usual step.
+    """
+    for name, transformer, keys in columns.transformers:
+        if name in factors:
+            transformer = FrozenEstimator(columns.named_transformers_[name])
+        elif name == _FLAGS:
+            # An imputer's `add_indicator` would be shorter, but skl2onnx drops it in silence.
+            as_floats = FunctionTransformer(
+                check_array,
+                kw_args={"dtype": float, "ensure_all_finite": "allow-nan"},
+                feature_names_out="one-to-one",
+            )
+            transformer = make_pipeline(as_floats, MissingIndicator(features="all"))
+        yield name, transformer, keys
 
 
 def has_other_labels(model: LinearModel) -> bool:
@@ -97,10 +122,14 @@ def pipeline(model: LinearModel, refuses_unlisted: bool) -> Any:
     for name, fitted in columns.named_transformers_.items():
         if name in encoders:
             encoders[name].fill(fitted)
-        elif name in _FILLS:
-            fitted[0].statistics_[:] = _FILLS[name]  # a constant imputer takes None for no gap
+        elif name == _FLAGS:
+            for own, passes in fitted.transformer_list:
+                passes[0].statistics_[:] = _FILLS[own]  # a constant imputer takes None for no gap
+    columns.set_params(transformers=list(_for_refits(columns, encoders)))
     if schema.labels is not None and has_other_labels(model):
-        prepare_input(columns, by_label(schema.labels))
+        in_order = by_label(schema.labels)
+        prepare_input(columns, in_order)
+        prepare_refits(columns, in_order)
     coef = np.hstack([step.coef for step in steps]).astype(float)
     last = classifier(model, coef, model.intercept.astype(float), None)
     return Pipeline([("columns", columns), ("model", last)])

@@ -9,12 +9,14 @@ from __future__ import annotations
 
 import unicodedata
 from collections.abc import Callable
-from copy import copy
-from functools import partial
-from operator import attrgetter, itemgetter, methodcaller
+from copy import deepcopy
+from functools import partial, reduce
+from itertools import repeat
+from operator import attrgetter, call, getitem, itemgetter, methodcaller
 from typing import Any
 
 import numpy as np
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
@@ -34,15 +36,31 @@ def prepare_input(step: Any, function: Function) -> None:
     skl2onnx refuses a FunctionTransformer that has a function. It converts other steps from their
     fitted attributes, and so passes over a `transform` that is set on the instance.
     """
-    steps = make_pipeline(FunctionTransformer(function).set_output(transform="default"), copy(step))
-    step.transform = _chain(function, steps[-1].transform)
-    step.fit_transform = steps.fit_transform  # so that a refit reaches the step that transforms
+    step.transform = _chain(function, partial(type(step).transform, step))
+
+
+def prepare_refits(step: Any, function: Function) -> None:
+    """Makes a step that needs no y pass its input through a function in later fits, clones' too."""
+    fit_transform = _chain(function, partial(type(step).fit_transform, step))
+    # A pipeline of a frozen step takes y and drops it, and does not check the columns' labels.
+    frozen = FrozenEstimator(FunctionTransformer(fit_transform).set_output(transform="default"))
+    step.fit_transform = make_pipeline(frozen).fit_transform
+    step.__sklearn_clone__ = partial(deepcopy, step)
+
+
+def _if_frame(function: Function) -> Function:
+    """Applies the function to a table that has `columns`, and passes any other on as it is."""
+    same = FunctionTransformer().set_output(transform="default").transform
+    has_columns = _chain(type, dir, methodcaller("count", "columns"))
+    choose = _chain(has_columns, partial(getitem, [same, function]))
+    # These make X into the pair (choose(X), X), and call the first with the second.
+    return _chain(repeat, partial(map, call, [choose, same]), partial(reduce, call))
 
 
 def by_label(labels: list[Any]) -> Function:
     """Takes a pandas frame's columns by labels that scikit-learn would not take for names."""
     numbered = methodcaller("set_axis", list(range(len(labels))), axis=1)
-    return _chain(attrgetter("loc"), itemgetter((slice(None), labels)), numbered)
+    return _if_frame(_chain(attrgetter("loc"), itemgetter((slice(None), labels)), numbered))
 
 
 def _each(function: Function) -> Function:

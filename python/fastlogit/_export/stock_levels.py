@@ -23,7 +23,7 @@ from fastlogit._data.spelling import GAP_SPELLINGS, Sort, folded
 from fastlogit._data.table.factor import Factor
 from fastlogit._exceptions import import_extra, listed
 from fastlogit._export import stock_functions
-from fastlogit._export.slot_table import REFUSED, SlotTable
+from fastlogit._export.slot_table import REFUSED, SlotTable, is_encodable
 from fastlogit._frames.precision import FLOAT32_INTEGER_LIMIT, FLOAT64_INTEGER_LIMIT
 from fastlogit._frames.values import objects, plain
 from fastlogit._types import Array
@@ -136,7 +136,7 @@ class LevelEncoder:
             for gap in gaps
         ]
         not_text = [*others, *((gap, answers.gap) for gap in gaps)]
-        texts = [(text, slot) for text, slot in by_text.items() if _is_encodable(text)]
+        texts = [(text, slot) for text, slot in by_text.items() if is_encodable(text)]
         entries = [*for_onnx, *not_text, *texts, *for_onnx]
         return objects(value for value, _ in entries), [slot for _, slot in entries]
 
@@ -239,8 +239,3 @@ class LevelEncoder:
                 f"has the levels {listed(alike.tolist())}, which are not all different in "
                 f"{dtype.__name__}, as {reader}"
             )
-
-
-def _is_encodable(text: str) -> bool:
-    """skl2onnx writes UTF-8, which has no surrogates."""
-    return text.encode(errors="ignore").decode() == text

@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from fastlogit._data.spelling import NUMBER_PATTERN
+from fastlogit._export.slot_table import is_encodable
 from fastlogit._export.sql import folding
 
 _LONGEST_CASE = 32  # past this many branches, a search in an array is quicker to plan and to run
@@ -64,7 +65,7 @@ class Dialect:
         return str(label).encode().lower()
 
     def can_hold(self, text: str) -> bool:
-        return not re.search("[\ud800-\udfff]", text)
+        return is_encodable(text)
 
     def _character(self, code: int) -> str:
         return f"CHR({code})"
