@@ -1,4 +1,8 @@
+from datetime import date
+from decimal import Decimal
+
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse as sp
 import sklearn.linear_model
@@ -11,7 +15,7 @@ from sklearn.metrics import (
     make_scorer,
     recall_score,
 )
-from sklearn.model_selection import KFold, LeaveOneOut, StratifiedKFold
+from sklearn.model_selection import KFold, LeaveOneOut, StratifiedKFold, TimeSeriesSplit
 
 from fastlogit import LogisticRegression, LogisticRegressionCV
 from reference import assert_same_model, make_data
@@ -92,15 +96,87 @@ def test_training_folds_that_lack_a_class(classes):
     cut = np.count_nonzero(y == 0)
     folds = [(np.arange(cut, 90), np.arange(cut)), (np.arange(0, 90, 2), np.arange(1, 90, 2))]
     search = LogisticRegressionCV(cv=folds, Cs=CS)
-    if classes == 2:
-        assert np.isfinite(search.fit(X[order], y[order]).scores_).all()
-    else:
-        # The first fold validates only the class that it did not learn, which says nothing of C.
-        with pytest.warns(UserWarning, match="undefined on validation fold 0"):
-            search.fit(X[order], y[order])
-        assert np.isnan(search.scores_[0]).all()
-        assert np.isfinite(search.scores_[1]).all()
+    # The first fold validates only the class that it did not learn, which says nothing of C.
+    with pytest.warns(UserWarning, match="undefined on validation fold 0"):
+        search.fit(X[order], y[order])
+    assert np.isnan(search.scores_[0]).all()
+    assert np.isfinite(search.scores_[1]).all()
     assert_same_model(search, LogisticRegression(C=search.C_).fit(X, y))
+
+
+SCORERS = ["neg_log_loss", "neg_brier_score", "accuracy", "f1_macro", make_scorer(accuracy_score)]
+
+
+@pytest.mark.parametrize("scoring", SCORERS)
+def test_a_class_that_fills_a_whole_fold_does_not_wreck_the_search(scoring):
+    rng = np.random.default_rng(0)
+    X, site = rng.normal(size=(600, 5)), np.arange(600) % 6
+    y = np.where(site == 3, 2, X @ [2, 1, 0.3, 0, 0] + rng.logistic(size=600) > 0)
+    with pytest.warns(UserWarning, match="undefined on validation fold"):
+        model = LogisticRegressionCV(scoring=scoring, selection="1se").fit(X, y, groups=site)
+    assert model.C_ > 1e-3
+
+
+@pytest.mark.parametrize("scoring", SCORERS)
+def test_no_score_counts_the_rows_of_a_class_that_the_fold_did_not_learn(scoring):
+    X, y = make_data(200, 3, 3)
+    train, test = np.flatnonzero(y[:100] < 2), np.arange(100, 200)
+    with_them, without = (
+        LogisticRegressionCV(cv=[(train, rows)], Cs=CS, scoring=scoring).fit(X, y).scores_
+        for rows in (test, test[y[test] < 2])
+    )
+    assert np.isfinite(without).all()
+    assert_array_equal(with_them, without)
+
+
+def test_a_first_period_without_events_does_not_wreck_the_search():
+    X, y = make_data(600, 5)
+    y[:100] = 0
+    with pytest.warns(UserWarning, match="undefined on validation fold 0"):
+        model = LogisticRegressionCV(cv=TimeSeriesSplit(), selection="1se").fit(X, y)
+    assert model.C_ > 1e-3
+
+
+def test_a_scorer_that_needs_every_class_leaves_out_a_fold_that_did_not_learn_one():
+    def needs_all(model, X, y):
+        if len(set(y)) < 3:
+            raise ValueError("A class is missing.")
+        return model.score(X, y)
+
+    X, y = make_data(200, 3, 3)
+    folds = [(rows, np.arange(100, 200)) for rows in (np.flatnonzero(y[:100] < 2), np.arange(100))]
+    with pytest.warns(UserWarning, match="undefined on validation fold 0"):
+        LogisticRegressionCV(cv=folds, Cs=CS, scoring=needs_all).fit(X, y)
+
+
+LABELS = {
+    "decimals": [Decimal("0.5"), Decimal(2), Decimal(10)],
+    "intervals": list(pd.interval_range(0, 3)),
+    "dates": [date(2020, 1, day) for day in (1, 2, 3)],
+    "bytes": [b"a", b"b", b"c"],
+}
+
+
+@pytest.mark.parametrize("name", LABELS)
+@pytest.mark.parametrize(
+    ("scoring", "classes"), [(None, 3), ("neg_log_loss", 3), ("f1_macro", 3), ("roc_auc", 2)]
+)
+def test_labels_of_a_type_that_metrics_refuse_score_as_their_ranks(name, scoring, classes):
+    X, y = make_data(90, 3, classes)
+    labels = np.array(LABELS[name], object)[y]
+    model = LogisticRegressionCV(Cs=CS, scoring=scoring) if scoring else LogisticRegression()
+    expected = model.fit(X, y).score(X, y)
+    assert model.fit(X, labels).score(X, labels) == expected
+    assert model.classes_.tolist() == LABELS[name][:classes]
+
+
+def test_such_a_label_is_a_miss_if_the_fit_lacked_it_and_refused_if_it_is_text():
+    X, y = make_data(90, 3, 3)
+    labels = np.array(LABELS["decimals"], object)[y]
+    model = LogisticRegression().fit(X[y > 0], labels[y > 0])
+    assert model.score(X, labels) == pytest.approx(np.mean(model.predict(X) == labels))
+    with pytest.raises(ValueError, match="'Decimal', 'str'"):
+        model.score(X, labels.astype(str))
 
 
 def test_without_refit_the_best_of_each_fold_is_averaged():

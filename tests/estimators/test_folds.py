@@ -14,6 +14,7 @@ from sklearn.preprocessing import FunctionTransformer
 
 import fastlogit
 from fastlogit import LogisticRegression, LogisticRegressionCV
+from fastlogit._estimators import folds as folds_module
 from reference import make_data
 
 X, y = make_data()
@@ -90,6 +91,15 @@ def test_grouped_folds_share_the_rare_class_and_the_rows():
         assert np.ptp([len(rows) for rows in folds]) < 2 * sizes.max()
         seen.add(tuple(folds[0]))
     assert len(seen) == 5
+
+
+def test_the_default_folds_read_the_groups_once(monkeypatch):
+    reads, read = [], folds_module._group_codes
+    monkeypatch.setattr(
+        folds_module, "_group_codes", lambda *given: reads.append(1) or read(*given)
+    )
+    LogisticRegressionCV(Cs=2).fit(X, y, groups=GROUPS)
+    assert len(reads) == 1
 
 
 def test_groups_stop_repeated_rows_from_rewarding_overfitting():

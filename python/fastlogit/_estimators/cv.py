@@ -6,6 +6,7 @@ import numpy as np
 from sklearn import get_config
 from sklearn.metrics import get_scorer
 from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping, process_routing
+from sklearn.utils.validation import check_is_fitted
 
 from fastlogit._data.labels import output_classes, row_weights, scored_labels
 from fastlogit._data.table.rules import TableRules
@@ -13,6 +14,7 @@ from fastlogit._estimators.classifier import LinearClassifier
 from fastlogit._estimators.folds import DefaultFolds, RecordedFolds, splitter_of
 from fastlogit._estimators.grids import given_grid, grid_size
 from fastlogit._estimators.logistic import model_attributes
+from fastlogit._estimators.prediction import for_metrics
 from fastlogit._estimators.scoring import choose, takes_weights, usable_folds
 from fastlogit._estimators.search import Search
 from fastlogit._fit.formulation import Formulation, check_size, check_weighted_classes
@@ -377,18 +379,23 @@ class LogisticRegressionCV(LinearClassifier):
         X, (y, weights, offset), _ = take_named(X, y=y, sample_weight=sample_weight, offset=offset)
         y = scored_labels(y, len(y))
         _, score_params = self._route("score", row_weights(weights, len(y)), params)
-        scorer = get_scorer(self._scoring)
+        scorer, model = get_scorer(self._scoring), self
+        if isinstance(self._scoring, str):
+            check_is_fitted(self, "coef_")
+            model = self._snapshot()
+            y, classes = for_metrics(y, model.classes_)
+            model.__dict__ = {**model.__dict__, "classes_": classes}  # it shared this model's dict
         if self._scoring == "neg_log_loss":
             from sklearn.metrics import log_loss
 
             # The rows may lack some of the classes.
             return -float(
                 log_loss(
-                    y, self.predict_proba(X, offset=offset), labels=self.classes_, **score_params
+                    y, model.predict_proba(X, offset=offset), labels=model.classes_, **score_params
                 )
             )
         return float(
-            scorer(self if offset is None else _WithOffset(self, offset), X, y, **score_params)
+            scorer(model if offset is None else _WithOffset(model, offset), X, y, **score_params)
         )
 
     def get_metadata_routing(self) -> Any:

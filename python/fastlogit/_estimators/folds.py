@@ -31,18 +31,25 @@ class DefaultFolds(BaseCrossValidator):
         # A fixed seed makes two fits of the same rows agree.
         self.random_state = 0 if random_state is None else random_state
         self.shuffle = shuffle
+        self._last_read: tuple[Any, Integers] | None = None
+
+    def _codes(self, groups: Any, rows: int) -> Integers:
+        """A fit counts its folds and then makes them, and reading the groups is the slow part."""
+        if self._last_read is None or self._last_read[0] is not groups:
+            self._last_read = groups, _group_codes(groups, rows)
+        return self._last_read[1]
 
     def get_n_splits(self, X: Any, y: Integers, groups: Any = None) -> int:
         if groups is None:
             return int(np.bincount(y).max().clip(2, _DEFAULT_FOLDS))
-        return min(int(_group_codes(groups, len(y)).max()) + 1, _DEFAULT_FOLDS)
+        return min(int(self._codes(groups, len(y)).max()) + 1, _DEFAULT_FOLDS)
 
     def split(self, X: Any, y: Integers, groups: Any = None) -> Iterator[tuple[Integers, Integers]]:
         random, count = check_random_state(self.random_state), self.get_n_splits(X, y, groups)
         if groups is None:
             seed = random if self.shuffle else None
             return StratifiedKFold(count, shuffle=self.shuffle, random_state=seed).split(y, y)
-        codes = _group_codes(groups, len(y))
+        codes = self._codes(groups, len(y))
         fold_of_row = _deal_groups(codes, y, count, random)[codes]
         tested = (fold_of_row == fold for fold in range(count))
         return ((np.flatnonzero(~test), np.flatnonzero(test)) for test in tested)

@@ -127,6 +127,31 @@ def _own_score(
     )
 
 
+def _scored_models(
+    scoring: Any,
+    data: EstimatorData,
+    settings: Settings,
+    rows: Integers,
+    path: Solution,
+    Cs: Floats,
+    l1_ratio: float,
+) -> Iterator[tuple[LogisticRegression, Any]]:
+    """For each C, the model and the X that a scorer is given."""
+    if callable(scoring) and data.offsets is None:
+        X = data.whole.values[rows] if data.frame is None else data.frame.take(rows)
+        for C, coef, intercept in zip(Cs.tolist(), path.coef, path.intercept, strict=True):
+            coef = data.features.widen(coef, settings.resting)
+            yield _model(data, settings, C, l1_ratio, coef, intercept, data.table is not None), X
+        return
+    # These scorers see only predictions, so a model that passes the scores through stands in.
+    stand_in = _model(data, settings, 1, l1_ratio, np.eye(data.outputs), np.zeros(data.outputs))
+    if isinstance(scoring, str):
+        stand_in.classes_ = np.arange(len(data.classes))
+    scores = (one for batch in _linear_scores(data, rows, path, settings.threads) for one in batch)
+    for stand_in.C, own in zip(Cs.tolist(), scores, strict=True):
+        yield stand_in, own
+
+
 def score_path(
     scoring: Any,
     params: dict[str, Any],
@@ -138,10 +163,10 @@ def score_path(
     l1_ratio: float,
 ) -> Floats:
     """Each model's score on these rows, or NaN where it is undefined. `params` cover all rows."""
-    if scoring == "neg_log_loss" and 1 < np.count_nonzero(data.totals) < len(data.totals):
-        # A class that the training rows lack has an infinite loss at every C. It says nothing of
-        # C, and would swamp the standard error of the folds' scores.
-        rows = rows[data.totals[data.codes[rows]] > 0]
+    if (learnt := np.count_nonzero(data.totals)) < len(data.totals):
+        # A class that the training rows lack is missed at every C. It says nothing of C, and would
+        # swamp the standard error of the folds' scores. Nor does a class that is the only one.
+        rows = rows[data.totals[data.codes[rows]] > 0] if learnt > 1 else rows[:0]
     params = {
         name: np.asarray(value)[rows] if np.shape(value)[:1] == (data.rows,) else value
         for name, value in params.items()
@@ -158,26 +183,14 @@ def score_path(
     scorer, y = get_scorer(scoring), data.classes[data.codes[rows]]
     if callable(scoring):
         scorer = _told_the_classes(scorer, data.classes)
-    if callable(scoring) and data.offsets is None:
-        X = data.whole.values[rows] if data.frame is None else data.frame.take(rows)
-        coefs = (data.features.widen(coef, settings.resting) for coef in path.coef)
-        models = (
-            _model(data, settings, C, l1_ratio, coef, intercept, data.table is not None)
-            for C, coef, intercept in zip(Cs.tolist(), coefs, path.intercept, strict=True)
-        )
-        return np.array([scorer(model, X, y, **params) for model in models], dtype=float)
-
-    # These scorers see only predictions, so a model that passes the scores through stands in.
-    stand_in = _model(data, settings, 1, l1_ratio, np.eye(data.outputs), np.zeros(data.outputs))
-    if isinstance(scoring, str) and data.outputs == 1:
-        stand_in.classes_, y = np.arange(2), data.codes[rows]  # the second is the positive one
-    scores = (one for batch in _linear_scores(data, rows, path, settings.threads) for one in batch)
+    else:
+        y = data.codes[rows]  # scikit-learn takes few types of label, and 1 for the positive one
     found = []
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UndefinedMetricWarning)
         try:
-            for stand_in.C, own in zip(Cs.tolist(), scores, strict=True):
-                found.append(scorer(stand_in, own, y, **params))
+            for model, X in _scored_models(scoring, data, settings, rows, path, Cs, l1_ratio):
+                found.append(scorer(model, X, y, **params))
         except ValueError:
             if len(np.unique(data.codes[rows])) == len(data.classes):
                 raise
