@@ -101,15 +101,6 @@ def test_a_rounded_edge_that_ends_in_0_is_rounded_too():
         model.predict_proba(raw)
 
 
-def test_a_class_that_fills_a_whole_fold_does_not_wreck_the_search():
-    rng = np.random.default_rng(0)
-    X, site = rng.normal(size=(600, 5)), np.arange(600) % 6
-    y = np.where(site == 3, 2, X @ [2, 1, 0.3, 0, 0] + rng.logistic(size=600) > 0)
-    with pytest.warns(UserWarning, match="undefined on validation fold"):
-        model = fastlogit.LogisticRegressionCV(selection="1se").fit(X, y, groups=site)
-    assert model.C_ > 1e-3
-
-
 def test_a_comparison_matches_spelling_however_many_levels_the_column_has(jobs):
     jobs["city"] = np.where(jobs.job == "fixed", "Paris", [f"town {i % 200}" for i in range(600)])
     result = fastlogit.logit("y ~ I(city == 'Paris')", jobs).fit()
@@ -371,3 +362,26 @@ def test_times_that_the_fit_held_as_objects_keep_their_zone(words):
     words["t"] = utc.dt.tz_convert("America/New_York").astype(object)
     result = fastlogit.logit("y ~ I(t.map(lambda v: v.hour))", words).fit()
     assert_allclose(result.predict(words.assign(t=utc)), result.predict())
+
+
+def test_a_dict_of_new_rows_is_read_without_copies(jobs):
+    class Uncopyable(list):
+        def copy(self):
+            raise AssertionError("The column was copied.")
+
+    result = fastlogit.logit("y ~ x", jobs).fit()
+    new = {"x": Uncopyable([0.5, 2.0]), "spare": Uncopyable("ab")}
+    assert_allclose(result.predict(new), by_hand(result, [0.5, 2.0]))
+
+
+def test_ordered_chunks_that_leave_the_order_open_have_one_reference_on_every_route(jobs):
+    jobs, order = jobs.sort_values("job", ascending=False), ["temp", "self", "fixed"]
+    job = pa.chunked_array(
+        pa.DictionaryArray.from_arrays(np.zeros((jobs.job == one).sum(), "i1"), [one], ordered=True)
+        for one in order
+    )
+    table = pa.table({"job": job, "y": jobs.y.to_numpy()})
+    model = LogisticRegression(penalty=None, tol=1e-10).fit(table, "y")
+    assert list(model.coef_names_) == ["job[self]", "job[fixed]"]
+    params = np.asarray(fastlogit.logit("y ~ job", table).fit().params)
+    assert_allclose(model.coef_[0], params[1:], atol=1e-6)

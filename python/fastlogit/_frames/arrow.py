@@ -155,7 +155,11 @@ class ArrowColumn(Column):
             return _encoded(array)
         declared = dtype.ordered or self._was_categorical
         dictionary = _unified(getattr(array, "chunks", [array]), dtype.value_type, declared)
-        return dictionary._replace(ordered=dtype.ordered)
+        if not dtype.ordered:
+            return dictionary
+        # Where chunks leave the order open, it is that of their dictionaries, as in `to_pandas`.
+        # That is no ranking.
+        return dictionary._replace(declared=True, ordered=dictionary.declared)
 
     def _numbers(self) -> tuple[Array, Flags | None]:
         array = self.native

@@ -108,8 +108,8 @@ class Column:
         if kind is Kind.CATEGORICAL:
             codes, values, declared, ordered = self.dictionary()
             categories = values if values.dtype == np.float32 else values.tolist()
-            if declared or ordered:  # chunks may leave the order open, and then it is no ranking
-                return pd.Series(pd.Categorical.from_codes(codes, categories, declared and ordered))
+            if declared:
+                return pd.Series(pd.Categorical.from_codes(codes, categories, ordered))
             # Any other dictionary of text only saves memory. One of numbers marks them as codes.
             if not all(isinstance(one, str) for one in categories):
                 column = pd.Categorical.from_codes(codes, categories)

@@ -21,12 +21,12 @@ def is_one_value(value: Any) -> bool:
     return isinstance(value, str | bytes) or not isinstance(value, Sized | Iterator)
 
 
-def _kept(values: Any) -> Any:
-    """A model keeps its table, so it takes a copy of what the user may refill or use up."""
-    if is_one_value(values):
-        return values
+def _held(values: Any, copies: bool) -> Any:
+    """Values that can be read again, and with `copies` also after the user has refilled them."""
     if isinstance(values, _LISTED):
         return list(values)
+    if not copies or is_one_value(values):
+        return values
     return values.copy() if hasattr(values, "copy") else copy.copy(values)
 
 
@@ -35,11 +35,13 @@ class DictFrame(Frame):
 
     labels: list[Any]
 
-    def __init__(self, columns: Mapping[Any, Any], read: Callable[[Any, Any], Column]) -> None:
+    def __init__(
+        self, columns: Mapping[Any, Any], read: Callable[[Any, Any], Column], copies: bool
+    ) -> None:
         """`read` makes a column of any library's values and their name."""
         indexed = {k: v for k, v in columns.items() if isinstance(v, pd.Series | Mapping)}
-        aligned = pd.DataFrame(indexed)
-        kept = {label: _kept(values) for label, values in columns.items() if label not in indexed}
+        aligned = pd.DataFrame(indexed, copy=copies)
+        kept = {k: _held(v, copies) for k, v in columns.items() if k not in indexed}
         self.native, self._read = {**kept, **dict(aligned.items())}, read
         self._index = aligned.index if indexed else None
         self.labels, self.width = list(columns), len(columns)

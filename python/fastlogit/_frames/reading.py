@@ -148,7 +148,8 @@ def to_numpy(values: Any) -> Any:
 def formula_frame(data: Any, needed: Collection[Any] = ()) -> Frame:
     """The frame of a formula's data, which may also be a dict of columns, or a series for a row.
 
-    A dict is one row if it has a single value for each of the `needed` keys, or else for all.
+    New rows come with the keys that the fit `needed`. A dict is one row if it has a single value
+    for each of those, or else for all.
     """
     require_in_memory(data, "The data")
     import_extra("pandas", "formula")
@@ -164,9 +165,9 @@ def formula_frame(data: Any, needed: Collection[Any] = ()) -> Frame:
     if isinstance(data, list) and all(isinstance(row, Mapping) for row in data):
         labels = dict.fromkeys(label for row in data for label in row)
         data = {label: [row.get(label) for row in data] for label in labels}
+    # A model keeps its training table, and what the user later adds or replaces must stay out.
     if isinstance(data, Mapping):
-        return DictFrame(data, column_of)
-    # A model keeps its table, and columns that the user later adds or replaces must stay out.
+        return DictFrame(data, column_of, copies=not needed)
     if is_from("pandas", data, "DataFrame"):
         data = data.copy(deep=False)
     elif is_from("polars", data, "DataFrame"):
