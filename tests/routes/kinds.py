@@ -13,7 +13,7 @@ import pyarrow as pa
 
 @dataclass
 class Spelling:
-    """Four values, of which a fit sees the first three. Both types hold them exactly."""
+    """Up to four values, of which a fit sees the first three. Both types hold them exactly."""
 
     values: list
     arrow: pa.DataType
@@ -47,8 +47,8 @@ def decimals(values):
     return Spelling([Decimal(str(value)) for value in values], pa.decimal128(9, 3), "NUMERIC(9, 3)")
 
 
-def bands(edges):
-    values = list(pd.IntervalIndex.from_breaks(edges))
+def bands(edges, closed="right"):
+    values = list(pd.IntervalIndex.from_breaks(edges, closed))
     return Spelling(values, pa.array(pd.array(values)).type, "")
 
 
@@ -156,5 +156,25 @@ KINDS = {
         {"float edges": bands(np.array(EDGES, float)), "text": text(bands(EDGES).values)},
         # Unless the fit's column declared the fourth band, its number lies in no known one.
         {"raw numbers": doubles([0.5, 60, 60.01, 100]), "raw integers": integers([30, 31, 90, 91])},
+    ),
+    # The fit sees all of these bands, so no number within them may be refused.
+    "right-closed bands": Kind(
+        bands([-np.inf, 0.5, 30, np.inf]),
+        {
+            "numbers at the upper edges": doubles([0.5, 30, 1e300]),
+            "numbers past the lower edges": doubles([-1e300, 0.51, 30.01]),
+            "integers": integers([0, 30, 31]),
+            "float32": singles([0.5, 0.51, 30.01]),
+            "decimals": decimals([0.5, 30, 30.01]),
+            "numbers as text": text([0.5, 30, 31]),
+        },
+    ),
+    "left-closed bands": Kind(
+        bands(EDGES[:4], "left"),
+        {
+            "numbers at the lower edges": doubles([0, 30, 60]),
+            "numbers short of the upper edges": doubles([29.99, 59.99, 89.99]),
+            "integers": integers([29, 30, 89]),
+        },
     ),
 }

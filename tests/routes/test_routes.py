@@ -232,9 +232,8 @@ def test_clusters_and_matched_sets(name):
 
 # The kinds whose models `to_sklearn` refuses, and its reasons. Every fit here has gaps.
 NOT_FOR_SKLEARN = {
-    **dict.fromkeys(
-        ["dates", "clock times", "zoned times", "durations", "bands"], "would not match"
-    ),
+    **dict.fromkeys(["dates", "clock times", "zoned times", "durations"], "would not match"),
+    **dict.fromkeys(["bands", "right-closed bands", "left-closed bands"], "would not match"),
     **dict.fromkeys(["hashes", "neighbouring ids"], "too large for a float"),
     "large codes": "not all different in float32",
 }
