@@ -55,7 +55,8 @@ def test_unpenalised_fit_whose_flat_direction_shows_only_once_a_few_rows_are_fit
         LogisticRegression(C=np.inf).fit(X, y),
         LogisticRegression(C=np.inf).fit(plain, y),
     )
-    assert right.fit_report_.converged and model.n_iter_[0] < 300
+    assert right.fit_report_.converged
+    assert model.n_iter_[0] < 300
     assert log_loss(y, model.predict_proba(X)) < log_loss(y, right.predict_proba(plain)) + 1e-4
 
 
@@ -66,7 +67,8 @@ def test_separation_along_the_difference_of_two_timestamps_is_named(seed):
     start = np.round(r.random(300) * 10 ** r.uniform(8, 10)) + 1.7e15
     with pytest.warns(SeparationWarning) as caught:
         model = LogisticRegression(C=np.inf).fit(np.c_[x, start, start + took], x + took / 50 > 1)
-    assert len(caught) == 1 and model.n_iter_[0] < 300
+    assert len(caught) == 1
+    assert model.n_iter_[0] < 300
 
 
 @pytest.mark.parametrize("seed", range(6))

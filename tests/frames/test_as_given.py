@@ -66,6 +66,15 @@ def test_new_durations_keep_their_fractions_of_a_second(jobs):
 
 
 @pytest.mark.parametrize("holder", ["polars", "arrow"])
+def test_a_dictionary_of_text_that_spells_numbers_is_a_factor(jobs, holder):
+    jobs["job"] = jobs.job.map({"fixed": "1.5", "temp": "2.5", "self": "$3"})
+    found = fastlogit.logit("y ~ job", with_dictionary(jobs, holder)).fit().params
+    assert_allclose(found, fastlogit.logit("y ~ C(job)", jobs).fit().params)
+    with pytest.raises(ValueError, match="holds numbers as text"):
+        fastlogit.logit("y ~ job", jobs)
+
+
+@pytest.mark.parametrize("holder", ["polars", "arrow"])
 def test_code_on_an_undeclared_dictionary_of_text_sees_text(jobs, holder):
     formula = "y ~ x + I(job.map({'fixed': 1, 'temp': 2, 'self': 5}))"
     found = fastlogit.logit(formula, with_dictionary(jobs, holder)).fit().params

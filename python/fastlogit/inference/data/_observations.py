@@ -35,8 +35,6 @@ def declared_order(y: Any) -> Dictionary | None:
     if (column := library_column(y, "y")) is None or column.kind is not Kind.CATEGORICAL:
         return None
     dictionary = column.dictionary()
-    if dictionary.ordered and not dictionary.declared:  # chunks that leave the ranking open
-        return dictionary._replace(ordered=False)
     return dictionary if dictionary.declared else None
 
 

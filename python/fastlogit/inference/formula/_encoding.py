@@ -146,7 +146,7 @@ def _complete_values(factor: Factor, complete: Flags) -> Any:
     return (factor.values if complete.all() else factor.values[complete]).reset_index(drop=True)
 
 
-def _training_values(expression: Expression, factor: Factor, complete: Flags) -> Any:
+def _training_values(expression: Expression, factor: Factor, complete: Flags, table: Table) -> Any:
     """A factor's values in the complete rows: floats, or a categorical of the levels in use."""
     text, column = expression.text, _complete_values(factor, complete)
     if factor.is_categorical:
@@ -155,6 +155,7 @@ def _training_values(expression: Expression, factor: Factor, complete: Flags) ->
         levels = column.cat.categories
         if (
             is_bare_text
+            and not table.is_categorical(expression.references[0].path[0])
             and isinstance(levels[0], str)
             and are_numbers_as_text(levels.to_numpy(), np.bincount(column.cat.codes), len(column))
         ):
@@ -184,6 +185,7 @@ def encode_training(
     inputs: Inputs,
     learnt: Mapping[str, Learnt],
     absorbs_constant: bool,
+    table: Table,
 ) -> tuple[Any, Encoding]:
     """The columns of the complete rows, and their encoding.
 
@@ -193,7 +195,7 @@ def encode_training(
         terms = [_CONSTANT, *(term for term in terms if term != _CONSTANT)]
     expressions = expressions_of(terms)
     columns = for_each(
-        factors, lambda text: _training_values(expressions[text], factors[text], complete)
+        factors, lambda text: _training_values(expressions[text], factors[text], complete, table)
     )
     values, booleans, widths = {}, [], {}
     encoders: dict[str, Any] = {}

@@ -19,7 +19,8 @@ _LAGS = {
 }
 _LOOKUPS = {"map", "replace", "isin"}
 _COMPARERS = {"eq", "ne", "isin", "map"}
-_OWN_SCOPE = (ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+_COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+_OWN_SCOPE = (ast.Lambda, *_COMPREHENSIONS)
 
 
 @dataclass(frozen=True)
@@ -81,7 +82,7 @@ def _local_names(node: ast.AST, bound: frozenset[str] = frozenset()) -> Iterator
     elif isinstance(node, ast.Lambda):
         outside = [node.args]  # for the defaults
         inner |= {one.arg for one in ast.walk(node.args) if isinstance(one, ast.arg)}
-    elif isinstance(node, _OWN_SCOPE):
+    elif isinstance(node, _COMPREHENSIONS):
         outside = [node.generators[0].iter]
         targets = (one for loop in node.generators for one in ast.walk(loop.target))
         inner |= {one.id for one in targets if isinstance(one, ast.Name)}

@@ -268,7 +268,7 @@ class Source:
             _report_loss(complete, blamed)
 
         X, encoding = encode_training(
-            parsed.terms, factors, complete, inputs, learnt, absorbs_constant
+            parsed.terms, factors, complete, inputs, learnt, absorbs_constant, self.table
         )
         used = self.chosen.copy()
         used[used] = complete

@@ -79,6 +79,11 @@ class Table:
             raise ValueError(f"{len(positions)} columns of the data are named {name!r}.")
         return self._series(positions[0])
 
+    def is_categorical(self, name: Any) -> bool:
+        """Whether its library holds the column as categories, even if code sees plain text."""
+        positions = self._positions.get(name, ())
+        return any(self._frame.column(at).kind is Kind.CATEGORICAL for at in positions)
+
     def check_pairing(self, name: str, given: Any) -> None:
         """Refuses a series that could pair with the rows by its index as well as by position.
 
