@@ -9,13 +9,21 @@ import sklearn.linear_model
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import (
     accuracy_score,
+    average_precision_score,
     f1_score,
     get_scorer,
     log_loss,
     make_scorer,
     recall_score,
+    roc_auc_score,
 )
-from sklearn.model_selection import KFold, LeaveOneOut, StratifiedKFold, TimeSeriesSplit
+from sklearn.model_selection import (
+    KFold,
+    LeaveOneOut,
+    StratifiedKFold,
+    TimeSeriesSplit,
+    cross_val_score,
+)
 
 from fastlogit import LogisticRegression, LogisticRegressionCV
 from reference import assert_same_model, make_data
@@ -104,7 +112,18 @@ def test_training_folds_that_lack_a_class(classes):
     assert_same_model(search, LogisticRegression(C=search.C_).fit(X, y))
 
 
-SCORERS = ["neg_log_loss", "neg_brier_score", "accuracy", "f1_macro", make_scorer(accuracy_score)]
+SCORERS = [
+    "neg_log_loss",
+    "neg_brier_score",
+    "accuracy",
+    "f1_macro",
+    "roc_auc_ovr",
+    "roc_auc_ovo_weighted",
+    "d2_log_loss_score",
+    "neg_mean_absolute_error",
+    "neg_mean_squared_error",
+    make_scorer(accuracy_score),
+]
 
 
 @pytest.mark.parametrize("scoring", SCORERS)
@@ -114,7 +133,10 @@ def test_a_class_that_fills_a_whole_fold_does_not_wreck_the_search(scoring):
     y = np.where(site == 3, 2, X @ [2, 1, 0.3, 0, 0] + rng.logistic(size=600) > 0)
     with pytest.warns(UserWarning, match="undefined on validation fold"):
         model = LogisticRegressionCV(scoring=scoring, selection="1se").fit(X, y, groups=site)
-    assert model.C_ > 1e-3
+    if "roc_auc" in str(scoring):  # A strong penalty hardly changes the rows' order.
+        assert (model.scores_ > 0.8).all(axis=(1, 2)).sum() == 4
+    else:
+        assert model.C_ > 1e-3
 
 
 @pytest.mark.parametrize("scoring", SCORERS)
@@ -154,6 +176,8 @@ LABELS = {
     "intervals": list(pd.interval_range(0, 3)),
     "dates": [date(2020, 1, day) for day in (1, 2, 3)],
     "bytes": [b"a", b"b", b"c"],
+    "past 64 bits": [3, 2**70, 2**70 + 1],
+    "of no one integer type": [-1, 2**63, 2**63 + 1],
 }
 
 
@@ -177,6 +201,146 @@ def test_such_a_label_is_a_miss_if_the_fit_lacked_it_and_refused_if_it_is_text()
     assert model.score(X, labels) == pytest.approx(np.mean(model.predict(X) == labels))
     with pytest.raises(ValueError, match="'Decimal', 'str'"):
         model.score(X, labels.astype(str))
+
+
+def test_a_fraction_beside_a_huge_label_is_refused():
+    X, y = make_data()
+    with pytest.raises(ValueError, match="continuous"):
+        LogisticRegression().fit(X, np.array([0.5, 2**70], object)[y])
+
+
+def scores_on_every_route(name, X, y, train, test):
+    """A fold's score in the search and from `score`, with the scorer's name and with the scorer."""
+    found = []
+    for scoring in (name, get_scorer(name)):
+        search = LogisticRegressionCV(Cs=[1], cv=[(train, test)], scoring=scoring, refit=False)
+        found += [search.fit(X, y).scores_.item(), search.score(X[test], y[test])]
+    return found
+
+
+TRAIN, TEST = np.arange(120), np.arange(120, 200)
+
+
+@pytest.mark.parametrize("name", [*SCORERS[2:-1], "neg_log_loss", "top_k_accuracy"])
+@pytest.mark.parametrize("kind", [int, Decimal])
+def test_every_route_scores_the_true_labels(name, kind):
+    X, codes = make_data(200, 3, 3)
+    y = np.array([0, 1, 10])[codes]
+    expected = cross_val_score(LogisticRegression(), X, y, cv=[(TRAIN, TEST)], scoring=name).item()
+    labels = np.array([kind(one) for one in y.tolist()])
+    assert_allclose(scores_on_every_route(name, X, labels, TRAIN, TEST), expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["f1", "recall", "neg_brier_score", "neg_mean_absolute_error"])
+@pytest.mark.parametrize(
+    "labels", [[1, 2], ["no", "yes"], [False, True], np.array(["2020", "2021"], "M8[ns]")]
+)
+def test_the_last_class_is_positive_on_every_route(name, labels):
+    X, y = make_data()
+    expected = cross_val_score(LogisticRegression(), X, y, cv=[(TRAIN, TEST)], scoring=name).item()
+    found = scores_on_every_route(name, X, np.asarray(labels)[y], TRAIN, TEST)
+    assert_allclose(found, expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "scoring",
+    [
+        "average_precision",
+        make_scorer(f1_score, pos_label=1),
+        make_scorer(f1_score, labels=[1], average="macro", pos_label=None),
+        make_scorer(lambda y, predicted: np.mean(y * predicted)),
+    ],
+)
+def test_a_scorer_that_knows_labels_by_value_gets_them(scoring):
+    X, y = make_data()
+    expected = cross_val_score(LogisticRegression(), X, y + 1, cv=[(TRAIN, TEST)], scoring=scoring)
+    assert_allclose(scores_on_every_route(scoring, X, y + 1, TRAIN, TEST), expected[0], rtol=1e-6)
+
+
+def test_a_class_without_rows_or_predictions_is_no_f1_of_zero():
+    X, y = make_data(200, 3, 3)
+    y[0] = 3
+    expected = f1_score(
+        y[TEST], LogisticRegression().fit(X[TRAIN], y[TRAIN]).predict(X[TEST]), average="macro"
+    )
+    for scoring in ("f1_macro", make_scorer(f1_score, average="macro")):
+        assert_allclose(scores_on_every_route(scoring, X, y, TRAIN, TEST), expected)
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["roc_auc_ovr", "roc_auc_ovr_weighted", "roc_auc_ovo", "top_k_accuracy", "d2_log_loss_score"],
+)
+@pytest.mark.parametrize("lone", [-1, 3])
+def test_a_fold_is_scored_on_the_classes_that_it_learnt(name, lone):
+    X, y = make_data(200, 3, 3)
+    expected = get_scorer(name)(LogisticRegression().fit(X[TRAIN], y[TRAIN]), X[120:-1], y[120:-1])
+    y[-1] = lone
+    for scoring in (name, get_scorer(name)):
+        search = LogisticRegressionCV(Cs=[1], cv=[(TRAIN, TEST)], scoring=scoring).fit(X, y)
+        assert search.scores_.item() == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("name", "metric", "method"),
+    [
+        ("roc_auc_ovr", roc_auc_score, "predict_proba"),
+        ("average_precision", average_precision_score, "decision_function"),
+    ],
+)
+def test_a_mean_over_classes_may_have_only_two_left(name, metric, method):
+    X, y = make_data()
+    y[-1] = 2
+    search = LogisticRegressionCV(Cs=[1], cv=[(TRAIN, TEST)], scoring=name, refit=False)
+    with pytest.warns(UserWarning, match="learnt the class 2, so the model never predicts it"):
+        scores = getattr(search.fit(X, y), method)(X[120:-1])
+    expected = np.mean([metric(y[120:-1] == k, scores[:, k]) for k in (0, 1)])
+    assert search.scores_.item() == pytest.approx(expected)
+
+
+def test_a_class_of_one_row_costs_the_auc_no_fold():
+    X, y = make_data(200, 3, 3)
+    y[0] = 3
+    chances = LogisticRegression().fit(X[TRAIN], y[TRAIN]).predict_proba(X[TEST])
+    expected = np.mean([roc_auc_score(y[TEST] == k, chances[:, k]) for k in range(3)])
+    assert_allclose(scores_on_every_route("roc_auc_ovr", X, y, TRAIN, TEST), expected)
+    search = LogisticRegressionCV(Cs=[1], cv=KFold(3), scoring="roc_auc_ovr").fit(X, y)
+    assert np.isfinite(search.scores_).all()
+
+
+@pytest.mark.parametrize("name", ["roc_auc_ovr", "roc_auc_ovo_weighted", "d2_log_loss_score"])
+def test_rows_of_one_class_have_no_score_that_compares_classes(name):
+    X, y = make_data(200, 3, 3)
+    folds = [(TRAIN, TEST[y[TEST] == 0]), (TRAIN, TEST)]
+    with pytest.warns(UserWarning, match="undefined on validation fold 0"):
+        LogisticRegressionCV(Cs=[1], cv=folds, scoring=name).fit(X, y)
+
+
+def test_score_matches_offsets_by_class_and_names_an_unknown_label():
+    X, codes = make_data(200, 3, 3)
+    y, offset = np.array(["a", "b", "c"])[codes], pd.DataFrame(X, columns=["c", "a", "b"])
+    search = LogisticRegressionCV(Cs=[1]).fit(X, y, offset=offset)
+    expected = -log_loss(y, search.predict_proba(X, offset=offset))
+    assert search.score(X, y, offset=offset) == pytest.approx(expected)
+    with pytest.raises(ValueError, match="'z'"):
+        search.score(X, np.where(codes == 2, "z", y), offset=offset)
+
+
+@pytest.mark.parametrize("options", [{}, {"fit_intercept": False}, {"solver": "liblinear"}])
+def test_without_refit_a_fold_that_lacks_a_class_gives_way_to_whole_ones(options):
+    X, y = make_data(200, 3, 3)
+    folds = [(TRAIN[y[TRAIN] < 2], TEST), (TRAIN, TEST)]
+    search = LogisticRegressionCV(Cs=[1], cv=folds, refit=False, **options).fit(X, y)
+    assert_same_model(search, LogisticRegression(**options).fit(X[TRAIN], y[TRAIN]))
+
+
+def test_without_refit_or_a_whole_fold_each_class_is_averaged_where_it_was_learnt():
+    X, y = make_data(200, 3, 3)
+    folds = [(TRAIN[y[TRAIN] != lacking], TEST) for lacking in (0, 2)]
+    search = LogisticRegressionCV(Cs=[1], cv=folds, refit=False).fit(X, y)
+    first, second = search.coefs_paths_[:, 0, 0]
+    expected = [second[0], (first[1] + second[1]) / 2, first[2]]
+    assert_allclose(np.c_[search.coef_, search.intercept_], expected)
 
 
 def test_without_refit_the_best_of_each_fold_is_averaged():

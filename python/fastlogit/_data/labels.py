@@ -77,7 +77,12 @@ def encode(labels: Array) -> tuple[Array, Integers]:
         position = {label: code for code, label in enumerate(distinct)}
         codes = np.fromiter(map(position.__getitem__, labels), np.intp, len(labels))
         if all(isinstance(label, int | float | np.number | np.bool_) for label in distinct):
-            return encode(np.array(distinct))[0], codes
+            typed = np.array(distinct)
+            if typed.dtype != object and typed.tolist() == distinct:
+                return encode(typed)[0], codes
+            # No type holds these integers, so they stay objects. Floats must still be whole.
+            if floats := [label for label in distinct if isinstance(label, float | np.floating)]:
+                encode(np.array(floats))
         return np.fromiter(distinct, object, len(distinct)), codes
     if kind == "c":
         raise ValueError("Complex data not supported in y.")

@@ -8,15 +8,16 @@ from sklearn.metrics import get_scorer
 from sklearn.utils.metadata_routing import UNUSED, MetadataRouter, MethodMapping, process_routing
 from sklearn.utils.validation import check_is_fitted
 
-from fastlogit._data.labels import output_classes, row_weights, scored_labels
+from fastlogit._data.labels import in_class_order, output_classes, row_weights, scored_labels
 from fastlogit._data.table.rules import TableRules
 from fastlogit._estimators.classifier import LinearClassifier
 from fastlogit._estimators.folds import DefaultFolds, RecordedFolds, splitter_of
 from fastlogit._estimators.grids import given_grid, grid_size
 from fastlogit._estimators.logistic import model_attributes
-from fastlogit._estimators.prediction import for_metrics
+from fastlogit._estimators.metrics import prepare_scoring
 from fastlogit._estimators.scoring import choose, takes_weights, usable_folds
 from fastlogit._estimators.search import Search
+from fastlogit._exceptions import listed, warn
 from fastlogit._fit.formulation import Formulation, check_size, check_weighted_classes
 from fastlogit._fit.settings import Settings, choice, flag, from_alpha, l1_shares, or_default
 from fastlogit._fit.solution import ABSENT_INTERCEPT, warn_about
@@ -45,6 +46,21 @@ class _WithOffset:
         return method
 
 
+def _average(models: Floats, data: EstimatorData) -> Floats:
+    """The mean of models of shape (folds, outputs, columns + 1), without their placeholders."""
+    learnt, has_weight = models[..., -1] != ABSENT_INTERCEPT, output_classes(data.totals) > 0
+    # A model's classes are centred on each other, so one that lacks a class is on another footing.
+    if (is_whole := learnt[:, has_weight].all(axis=1)).any():
+        return np.asarray(models[is_whole].mean(axis=0))
+    unlearnt = ~learnt.any(axis=0)
+    if (lost := output_classes(data.classes)[unlearnt & has_weight]).size:
+        warn(
+            f"No fold with a score learnt the class {listed(lost.tolist())}, so the model never "
+            "predicts it. Use refit=True."
+        )
+    return np.asarray(models.mean(axis=0, where=(learnt | unlearnt)[..., None]))
+
+
 class LogisticRegressionCV(LinearClassifier):
     """Logistic regression with `C` and `l1_ratio` chosen by cross-validation.
 
@@ -70,7 +86,8 @@ class LogisticRegressionCV(LinearClassifier):
         gets the rows' linear scores in place of X, and a model that passes them through.
     refit : bool, default=True
         Refit on all rows. Otherwise, average each fold's best model, C and l1_ratio. Given
-        `alphas`, it is alpha that is averaged.
+        `alphas`, it is alpha that is averaged. The model of a fold that lacks a class counts only
+        if every fold lacks one, and then only for the classes that it learnt.
     selection : {"best", "1se"}, default="best"
         "1se" takes the smallest C whose mean score is within one standard error of the best.
     use_legacy_attributes : bool, default=False
@@ -220,7 +237,8 @@ class LogisticRegressionCV(LinearClassifier):
         else:
             picks = [choose(scores[folds], Cs, self.selection)] * len(folds)
         ratio_at, C_at = np.transpose(picks)
-        mean = models[folds, ratio_at, C_at].mean(axis=0)
+        chosen = models[folds, ratio_at, C_at]
+        mean = chosen.mean(axis=0) if self.refit else _average(chosen, data)
         coef, intercept = mean[:, :-1].copy(), mean[:, -1].copy()
         if self.refit:
             C, ratio = float(Cs[C_at[0]]), ratios[ratio_at[0]]
@@ -379,16 +397,15 @@ class LogisticRegressionCV(LinearClassifier):
         X, (y, weights, offset), _ = take_named(X, y=y, sample_weight=sample_weight, offset=offset)
         y = scored_labels(y, len(y))
         _, score_params = self._route("score", row_weights(weights, len(y)), params)
-        scorer, model = get_scorer(self._scoring), self
-        if isinstance(self._scoring, str):
-            check_is_fitted(self, "coef_")
-            model = self._snapshot()
-            y, classes = for_metrics(y, model.classes_)
-            model.__dict__ = {**model.__dict__, "classes_": classes}  # it shared this model's dict
+        check_is_fitted(self, "coef_")
+        model = self._snapshot()
+        offset = in_class_order(offset, output_classes(model.classes_))
+        scorer, y, classes = prepare_scoring(self._scoring, score_params, y, model.classes_)
+        model.__dict__ = {**model.__dict__, "classes_": classes}  # it shared this model's dict
         if self._scoring == "neg_log_loss":
             from sklearn.metrics import log_loss
 
-            # The rows may lack some of the classes.
+            # The scorer would take one of two probabilities from the other, and lose small ones.
             return -float(
                 log_loss(
                     y, model.predict_proba(X, offset=offset), labels=model.classes_, **score_params

@@ -8,15 +8,16 @@ import numpy as np
 
 from fastlogit import _core
 from fastlogit._data.design import Design
-from fastlogit._data.labels import encode, output_classes, row_weights, scored_labels
+from fastlogit._data.labels import output_classes, row_weights, scored_labels
 from fastlogit._estimators.fitted import Fitted
+from fastlogit._estimators.metrics import readable
 from fastlogit._fit.settings import number
 from fastlogit._frames.libraries import is_dask, is_records
 from fastlogit._frames.names import take_named
 from fastlogit._frames.reading import frame_of, one_row
 from fastlogit._frames.records import are_plain_numbers
 from fastlogit._threads import count_threads
-from fastlogit._types import Array, Floats
+from fastlogit._types import Floats
 
 
 def link(
@@ -37,17 +38,6 @@ def link(
     )
     logs -= np.logaddexp.reduce(logs, axis=1, keepdims=True)
     return logs if kind == _core.Prediction.log_probabilities else np.exp(logs)
-
-
-def for_metrics(y: Array, own: Array) -> tuple[Array, Array]:
-    """True labels and a model's own, as their ranks if scikit-learn's metrics refuse their type.
-
-    Those take no bytes, and no objects but text. Decimals, intervals and dates are objects.
-    """
-    if own.dtype.kind not in "OS" or isinstance(own[0], str):
-        return y, own
-    codes = encode(np.concatenate([y, own], dtype=object))[1]
-    return codes[: len(y)], codes[len(y) :]
 
 
 class Predictor(Fitted):
@@ -149,7 +139,7 @@ class Predictor(Fitted):
         X, (y, weights, offset), _ = take_named(X, y=y, sample_weight=sample_weight, offset=offset)
         predicted = self.predict(X, offset=offset)
         y, weights = scored_labels(y, len(predicted)), row_weights(weights, len(predicted))
-        return float(accuracy_score(*for_metrics(y, predicted), sample_weight=weights))
+        return float(accuracy_score(*readable(y, predicted), sample_weight=weights))
 
     def contributions(self, X: Any, *, offset: Any = None) -> Any:
         """A pandas frame of each column's share of the score, against the mean training row.

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import warnings
 from collections.abc import Iterator
 from inspect import signature
@@ -15,12 +14,13 @@ from sklearn.metrics import get_scorer
 from fastlogit import _core
 from fastlogit._data.design import Design
 from fastlogit._estimators.logistic import LogisticRegression
+from fastlogit._estimators.metrics import prepare_scoring
 from fastlogit._estimators.prediction import link
 from fastlogit._exceptions import listed, warn
 from fastlogit._fit.settings import Settings
 from fastlogit._fit.solution import Solution
 from fastlogit._fit.training import EstimatorData
-from fastlogit._types import Array, Floats, Integers
+from fastlogit._types import Floats, Integers
 
 # Computed here: they are the usual choices, and scikit-learn's checks cost more than the fits.
 _OWN_SCORES = ("neg_log_loss", "neg_brier_score", "accuracy")
@@ -58,21 +58,6 @@ def takes_weights(scoring: Any) -> bool:
     return "sample_weight" in parameters or any(
         parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()
     )
-
-
-def _told_the_classes(scorer: Any, classes: Array) -> Any:
-    """As in scikit-learn, a metric learns the classes, and that the last is the positive one."""
-    if not hasattr(scorer, "_score_func"):
-        return scorer
-    parameters, told = signature(scorer._score_func).parameters, {}
-    if "labels" in parameters:
-        told["labels"] = classes
-    # A metric without `labels` keeps its default of 1 there, if that is a class at all.
-    if "pos_label" in parameters and len(classes) == 2 and (told or 1 not in classes.tolist()):
-        told["pos_label"] = classes[-1]
-    scorer = copy.copy(scorer)
-    scorer._kwargs = {**told, **scorer._kwargs}
-    return scorer
 
 
 def _linear_scores(
@@ -145,8 +130,6 @@ def _scored_models(
         return
     # These scorers see only predictions, so a model that passes the scores through stands in.
     stand_in = _model(data, settings, 1, l1_ratio, np.eye(data.outputs), np.zeros(data.outputs))
-    if isinstance(scoring, str):
-        stand_in.classes_ = np.arange(len(data.classes))
     scores = (one for batch in _linear_scores(data, rows, path, settings.threads) for one in batch)
     for stand_in.C, own in zip(Cs.tolist(), scores, strict=True):
         yield stand_in, own
@@ -180,16 +163,14 @@ def score_path(
             [_own_score(scoring, s, data.codes[rows], weights, settings) for s in batches]
         )
 
-    scorer, y = get_scorer(scoring), data.classes[data.codes[rows]]
-    if callable(scoring):
-        scorer = _told_the_classes(scorer, data.classes)
-    else:
-        y = data.codes[rows]  # scikit-learn takes few types of label, and 1 for the positive one
+    y = data.classes[data.codes[rows]]
+    scorer, y, classes = prepare_scoring(scoring, params, y, data.classes)
     found = []
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UndefinedMetricWarning)
         try:
             for model, X in _scored_models(scoring, data, settings, rows, path, Cs, l1_ratio):
+                model.classes_ = classes
                 found.append(scorer(model, X, y, **params))
         except ValueError:
             if len(np.unique(data.codes[rows])) == len(data.classes):
