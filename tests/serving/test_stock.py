@@ -374,6 +374,30 @@ def test_a_refit_is_our_fit_to_the_new_rows_and_still_matches_levels(prepare, ou
     assert_allclose(found, model.fit(X, y).predict_proba(X), atol=1e-6)
 
 
+@pytest.mark.parametrize("labels", [list("abcde"), [9, 0, 7, 1, 5]])
+def test_an_export_and_its_refit_work_with_metadata_routing(labels):
+    X, y = mixed_table(0)
+    X = X.set_axis(labels, axis=1)
+    model = LogisticRegression(missing="indicator", tol=1e-10).fit(X, y)
+    with sklearn.config_context(enable_metadata_routing=True):
+        stock = model.to_sklearn().set_params(**EXACT)
+        for own in (stock, clone(stock).fit(X, y)):
+            assert_allclose(own.predict_proba(X), model.predict_proba(X), atol=1e-6)
+
+
+@pytest.mark.parametrize("labels", [list("abcde"), [9, 0, 7, 1, 5]])
+def test_set_output_on_a_pipeline_leaves_its_clones_and_its_original_alone(labels):
+    X, y = mixed_table(0)
+    X = X.set_axis(labels, axis=1)
+    model = LogisticRegression(missing="indicator", tol=1e-10).fit(X, y)
+    stock = model.to_sklearn().set_params(**EXACT)
+    twin = clone(stock)
+    clone(stock).set_output(transform="pandas")
+    assert_allclose(stock.predict_proba(X), model.predict_proba(X))
+    stock.set_output(transform="pandas")
+    assert_allclose(twin.fit(X, y).predict_proba(X), model.predict_proba(X), atol=1e-6)
+
+
 def test_a_refit_flags_gaps_of_any_type():
     X, y = mixed_table(0)
     X = X[["x", "z"]]

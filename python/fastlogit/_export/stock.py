@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn import config_context
 from sklearn.compose import ColumnTransformer
 from sklearn.frozen import FrozenEstimator
 from sklearn.impute import MissingIndicator, SimpleImputer
@@ -18,7 +19,7 @@ from sklearn.utils import check_array
 from fastlogit._data.design import feature_names
 from fastlogit._exceptions import import_extra
 from fastlogit._export.linear_model import LinearModel
-from fastlogit._export.stock_functions import by_label, prepare_input, prepare_refits
+from fastlogit._export.stock_functions import by_label, keep_output, prepare_input, prepare_refits
 from fastlogit._export.stock_levels import LevelEncoder
 from fastlogit._frames.names import is_positional
 from fastlogit._types import Array, Floats
@@ -118,10 +119,14 @@ def pipeline(model: LinearModel, refuses_unlisted: bool) -> Any:
         [(step.name, step.transformer, [keys[at] for at in step.positions]) for step in steps]
     )
     # A sparse OneHotEncoder refuses to work where transformers are set to give frames.
-    columns.set_output(transform="default").fit(example, np.zeros(_EXAMPLE_ROWS))
+    columns.set_output(transform="default")
+    # With routing on, the TargetEncoder of scikit-learn 1.9 fails unless it is given groups.
+    with config_context(enable_metadata_routing=False):
+        columns.fit(example, np.zeros(_EXAMPLE_ROWS))
     for name, fitted in columns.named_transformers_.items():
         if name in encoders:
             encoders[name].fill(fitted)
+            keep_output(fitted)  # Every clone shares these steps, as they are frozen.
         elif name == _FLAGS:
             for own, passes in fitted.transformer_list:
                 passes[0].statistics_[:] = _FILLS[own]  # a constant imputer takes None for no gap

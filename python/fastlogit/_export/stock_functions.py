@@ -30,6 +30,10 @@ def _chain(*functions: Function) -> Any:
     return steps.set_output(transform="default").transform
 
 
+def _unchanged() -> Any:
+    return FunctionTransformer().set_output(transform="default").transform
+
+
 def prepare_input(step: Any, function: Function) -> None:
     """Makes a fitted step pass its input through a function first, in Python only.
 
@@ -45,22 +49,32 @@ def prepare_refits(step: Any, function: Function) -> None:
     # A pipeline of a frozen step takes y and drops it, and does not check the columns' labels.
     frozen = FrozenEstimator(FunctionTransformer(fit_transform).set_output(transform="default"))
     step.fit_transform = make_pipeline(frozen).fit_transform
+    # `clone` rebuilds a step from its parameters, which would lose the methods that are set on the
+    # instance. It calls this hook if there is one, and a deep copy binds them to the new step.
     step.__sklearn_clone__ = partial(deepcopy, step)
 
 
-def _if_frame(function: Function) -> Function:
-    """Applies the function to a table that has `columns`, and passes any other on as it is."""
-    same = FunctionTransformer().set_output(transform="default").transform
-    has_columns = _chain(type, dir, methodcaller("count", "columns"))
-    choose = _chain(has_columns, partial(getitem, [same, function]))
-    # These make X into the pair (choose(X), X), and call the first with the second.
-    return _chain(repeat, partial(map, call, [choose, same]), partial(reduce, call))
+def keep_output(step: Any) -> None:
+    """Makes a step ignore `set_output`, which goes to a spare transformer instead."""
+    step.set_output = FunctionTransformer().set_output
+
+
+def _branch(test: Function, if_true: Function, if_false: Function) -> Function:
+    """Stands for `lambda X: if_true(X) if test(X) else if_false(X)`."""
+    choose = _chain(test, bool, partial(getitem, {True: if_true, False: if_false}))
+    return _chain(
+        repeat,  # This gives X as often as it is asked for.
+        partial(map, call, [choose, _unchanged()]),  # This gives the chosen function, and then X.
+        partial(reduce, call),  # This calls the first with the second.
+    )
 
 
 def by_label(labels: list[Any]) -> Function:
     """Takes a pandas frame's columns by labels that scikit-learn would not take for names."""
     numbered = methodcaller("set_axis", list(range(len(labels))), axis=1)
-    return _if_frame(_chain(attrgetter("loc"), itemgetter((slice(None), labels)), numbered))
+    select = _chain(attrgetter("loc"), itemgetter((slice(None), labels)), numbered)
+    has_columns = _chain(type, dir, methodcaller("__contains__", "columns"))
+    return _branch(has_columns, select, _unchanged())  # An array goes by position.
 
 
 def _each(function: Function) -> Function:
