@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from scipy.special import expit
 from sklearn.metrics import log_loss
 
-from fastlogit import LogisticRegression, SeparationWarning
+from fastlogit import LogisticRegression, MNLogit, SeparationWarning, add_constant
 
 
 def three_classes(r):
@@ -83,3 +83,39 @@ def test_separated_shares_with_gaps_do_not_follow_rounding_errors(seed):
     scores = (X.astype(np.longdouble) @ model.coef_[0] + model.intercept_).astype(float)
     assert_allclose(model.predict_proba(table)[:, 1], expit(scores), atol=1e-7)
     assert_allclose(model.fit_report_.loss, np.logaddexp(0, scores * (1 - 2 * y)).sum(), atol=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize(("span", "delay", "classes"), [(3e7, 3600, 3), (1e8, 5, 2), (1e8, 5, 3)])
+def test_late_payments_that_are_all_of_one_class_are_separated(seed, span, delay, classes):
+    r = np.random.default_rng(seed)
+    x, due = r.normal(size=300), np.round(r.random(300) * span) + 1.7e9
+    late = np.where(r.random(300) < 0.2, np.ceil(r.exponential(delay, 300)), 0)
+    y = (np.outer(x, np.arange(classes)) + r.gumbel(size=(300, classes))).argmax(axis=1)
+    y[late > 0] = 1
+    X = np.c_[x, due, due + late]
+    with pytest.warns(SeparationWarning):
+        LogisticRegression(C=np.inf).fit(X, y)
+    if delay > 1e-6 * span:  # or inference drops the last column as collinear
+        with pytest.warns(SeparationWarning):
+            MNLogit(y, add_constant(X)).fit()
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("is_separated", [False, True])
+def test_chunks_tell_collinear_columns_from_separation(seed, is_separated):
+    r = np.random.default_rng(seed)
+    year, age, x = r.integers(2000, 2020, 2000), r.integers(18, 80, 2000), r.normal(size=2000)
+    y, extra = x + (age - 50) / 30 + r.logistic(size=2000) > 0, r.random(2000) < 0.02
+    y |= extra & is_separated
+    X = np.c_[year, age, year - age, x, x + extra]
+
+    def fit():
+        chunks = [(X[at : at + 500], y[at : at + 500]) for at in range(0, 2000, 500)]
+        return LogisticRegression(C=np.inf).fit_chunks(lambda: chunks)
+
+    if is_separated:
+        with pytest.warns(SeparationWarning):
+            fit()
+    else:
+        assert fit().fit_report_.converged

@@ -373,14 +373,16 @@ def test_times_that_the_fit_held_as_objects_keep_their_zone(words):
     assert_allclose(result.predict(words.assign(t=utc)), result.predict())
 
 
-def test_a_dict_of_new_rows_is_read_without_copies(jobs):
+@pytest.mark.parametrize("formula", ["y ~ x", "y ~ 1"])
+def test_a_dict_of_new_rows_is_read_without_copies(jobs, formula):
     class Uncopyable(list):
         def copy(self):
             raise AssertionError("The column was copied.")
 
-    result = fastlogit.logit("y ~ x", jobs).fit()
+    result = fastlogit.logit(formula, jobs).fit()
     new = {"x": Uncopyable([0.5, 2.0]), "spare": Uncopyable("ab")}
-    assert_allclose(result.predict(new), by_hand(result, [0.5, 2.0]))
+    expected = by_hand(result, [0.5, 2.0]) if "x" in formula else [jobs.y.mean()] * 2
+    assert_allclose(result.predict(new), expected)
 
 
 def test_ordered_chunks_that_leave_the_order_open_have_one_reference_on_every_route(jobs):

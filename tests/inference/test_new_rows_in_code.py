@@ -121,3 +121,26 @@ def test_new_rows_whose_columns_are_iterators(data, call):
 
     right = run({"x": [1.0, 2.0], "w": ["ok", "ok"]})
     assert_allclose(run({"x": map(float, "12"), "w": iter(["ok", "ok"])}), right)
+
+
+@pytest.mark.parametrize("took", [0, 5])
+def test_code_that_counts_the_units_between_two_finer_columns_refuses_them(data, took):
+    data["start"] = pd.date_range("2020-01-01", periods=600, freq="37min").as_unit("s")
+    data["end"] = data.start + (np.arange(600) % 7).astype("m8[s]")
+    result = fastlogit.logit("y ~ I((end - start).astype('int64'))", data).fit()
+    start = pd.to_datetime(["2020-01-02 13:00:00.25"])
+    new = pd.DataFrame({"start": start, "end": start + pd.Timedelta(took + 0.5, "s")})
+    with pytest.raises(ValueError, match="'end', 'start' has fractions"):
+        result.predict(new)
+
+
+def test_timestamps_are_days_for_code_that_was_fitted_on_days_and_are_no_text(data):
+    times = pd.Series(pd.date_range("2020-01-01", periods=600, unit="ns"))
+    formula = "y ~ I(pd.to_datetime(day).astype('int64') / 1e9)"
+    result = fastlogit.logit(formula, data.assign(day=times.dt.date)).fit()
+    assert_allclose(result.predict({"day": times}), result.predict())
+    with pytest.raises(ValueError, match="'day' held days"):
+        result.predict({"day": times + pd.Timedelta(1, "h")})
+    result = fastlogit.logit(formula, data.assign(day=times.astype(str))).fit()
+    with pytest.raises(ValueError, match="'day' held text"):
+        result.predict({"day": times})

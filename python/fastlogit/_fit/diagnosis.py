@@ -64,17 +64,25 @@ class SeparationCheck:
         return bool(sizes.max() > _RARE_SIZE and self.lone_separators().size)
 
     def _search(self, theta: Floats, runaway: bool, complete: bool) -> Diagnosis:
-        from fastlogit._fit.separation import LARGEST_DIAGNOSIS, find_separation
+        from fastlogit._fit.separation import LARGEST_DIAGNOSIS, find_separation, has_lost_curvature
 
         if columns := tuple(self.lone_separators().tolist()):
             return Diagnosis(True, columns)
         data, target = self._fit.data, self._target
-        if not isinstance(data, InMemory) or theta.size > LARGEST_DIAGNOSIS:
+        if theta.size > LARGEST_DIAGNOSIS:
             return Diagnosis(runaway)
-        theta = theta.reshape(target.family.outputs, -1)
-        found = find_separation(
-            data, target, self._fit.scaling, self._problem, theta, complete, data.threads
-        )
+        theta, scaling = theta.reshape(target.family.outputs, -1), self._fit.scaling
+        if not isinstance(data, InMemory):
+            # Rounding errors along collinear columns look like a runaway too.
+            threads = self._fit.settings.threads
+            return Diagnosis(
+                complete
+                or (
+                    runaway
+                    and has_lost_curvature(data, target, scaling, self._problem, theta, threads)
+                )
+            )
+        found = find_separation(data, target, scaling, self._problem, theta, complete, data.threads)
         if found is None:
             return Diagnosis()
         return Diagnosis(runaway or found.columns.size > 0, tuple(found.columns.tolist()), found)

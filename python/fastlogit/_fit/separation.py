@@ -5,7 +5,6 @@ some (Albert and Anderson 1984). After the solver has followed such directions, 
 along them and their rows are saturated, so there is little left to search.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -27,6 +26,8 @@ SATURATED = 6  # log-odds that any separated row has passed when the solver stop
 _ZERO = 1e-7  # a change in a score, along a direction of unit length
 _RAISED = 3  # a margin that a search has lifted off zero
 _LOWERED = 0.1  # a fall in a margin that is no noise beside that
+_CARRIED = 1e4  # a margin far past any that the solver gives a separated row for its own sake
+_FAINT = 1e-4  # the typical change in a score, along a difference of nearly equal columns
 _RIDGE = 1e-14  # keeps a search from magnifying margins that are only noise
 _MOST_ROUNDS = 8
 _MOST_NAMED = 64  # columns, past which a shorter list is not worth more searches
@@ -173,9 +174,18 @@ def _null_space(hessian: Floats, least: float) -> Floats:
 
 
 def _flat_directions(
-    data: InMemory, movable: Flags, problem: _core.Problem, theta: Floats | None, threads: int
+    data: Training,
+    target: Target,
+    scaling: Scaling,
+    problem: _core.Problem,
+    theta: Floats | None,
+    threads: int,
 ) -> Floats:
     """Without a point, all directions."""
+    may_fall, may_rise = scaling.open_directions(target.rows)
+    movable = may_fall | may_rise
+    if target.family.shift_invariant:
+        movable[0] &= ~(may_fall & may_rise).all(axis=0)  # the first class is the reference
     coordinates = np.flatnonzero(movable)
     if coordinates.size and theta is not None:
         request = _core.CurvatureRequest([coordinates.tolist()])
@@ -186,6 +196,40 @@ def _flat_directions(
     flat = np.zeros((movable.size, basis.shape[1]))
     flat[coordinates] = basis
     return flat
+
+
+def has_lost_curvature(
+    data: Training,
+    target: Target,
+    scaling: Scaling,
+    problem: _core.Problem,
+    theta: Floats,
+    threads: int,
+) -> bool:
+    """Whether some direction is flat at theta, though it moves scores. It needs only sums of rows.
+
+    That tells saturated rows from collinear columns, which are flat at zero too. A product with
+    the Hessian keeps the digits that its entries would lose.
+    """
+    flat = _flat_directions(data, target, scaling, problem, theta, threads).T
+    if not len(flat):
+        return False
+    request = _core.CurvatureRequest([], vector=flat.ravel())
+    (products,) = problem.sums(np.zeros_like(theta), request, threads).curvature
+    return bool((flat * products).sum(axis=1).max() > _FLAT**2 * data.totals.sum())
+
+
+def _magnified(flat: Floats, margins: Floats) -> tuple[Floats, Floats]:
+    """The same span, stretched where nearly equal columns would pass for equal ones."""
+    _, sizes, turn = np.linalg.svd(np.linalg.qr(margins, mode="r"))
+    typical = np.pad(sizes, (0, len(turn) - len(sizes))) / np.sqrt(len(margins))
+    is_faint = (typical < _FAINT) & (typical > _FAINT * _ZERO)
+    if not is_faint.any():
+        return flat, margins
+    faint = turn[is_faint].T
+    gains = np.minimum(_FAINT / typical[is_faint], 1 / _FAINT)
+    stretch = np.eye(len(turn)) + (faint * (gains - 1)) @ faint.T
+    return flat @ stretch, margins @ stretch
 
 
 def is_searchable(margins: int, directions: int) -> bool:
@@ -234,21 +278,21 @@ def search_margins(
     return Found(direction, flat @ _split(margins[~raised])[0], everything)
 
 
-def is_outliers_work(
-    data: InMemory, columns: Integers, sizes: Floats, least_margin: Callable[[], float]
-) -> bool:
+def is_outliers_work(data: InMemory, columns: Integers, sizes: Floats, least_margin: float) -> bool:
     """Beside an extreme entry, a column's other entries pass for zeros. They must agree too."""
     typical = max(sizes * [typical_size(data.design.column(int(j))) for j in columns], default=1)
-    return bool(typical < 1e-2 and least_margin() < -1e-3 * typical)
+    return bool(typical < 1e-2 and least_margin < -1e-3 * typical)
 
 
 def _is_followed_far(moves: Floats, fitted: Floats) -> bool:
     """Whether the fit has gone so far along a direction that its falls in margins are no noise.
 
-    A separated row's margin stops at a few dozen. One of millions belongs to an extreme row, which
+    A separated row's margin stops at a few dozen. A far larger one belongs to an extreme row, which
     the fit carried along while it followed the same direction for the sake of the other rows.
     """
     raised = moves > moves.max() * _ZERO**0.5
+    if fitted[raised].min() < _CARRIED:
+        return False
     return bool((fitted[raised] / moves[raised]).min() * moves.min() < -_LOWERED)
 
 
@@ -263,10 +307,7 @@ def find_separation(
 ) -> Separation | None:
     """`complete` says that theta is known to classify every row."""
     may_fall, may_rise = scaling.open_directions(target.rows)
-    movable = may_fall | may_rise
-    if target.family.shift_invariant:
-        movable[0] &= ~(may_fall & may_rise).all(axis=0)  # the first class is the reference
-    flat = _flat_directions(data, movable, problem, None if complete else theta, threads)
+    flat = _flat_directions(data, target, scaling, problem, None if complete else theta, threads)
     if not (size := flat.shape[1]):
         return None
     unnamed = Separation(np.zeros(0, np.intp), flat, complete)
@@ -278,7 +319,11 @@ def find_separation(
     fitted = measure.of(theta, with_offsets=True)
     open_rows = (fitted > SATURATED) | complete
     side = (may_rise.astype(float) - may_fall).ravel()
-    if (found := search_margins(flat, margins, open_rows, side, theta.shape[1], threads)) is None:
+    found = search_margins(flat, margins, open_rows, side, theta.shape[1], threads)
+    if found is None and (longer := _magnified(flat, margins))[0] is not flat:
+        found = search_margins(*longer, open_rows, side, theta.shape[1], threads)
+        found = found and found._replace(undetermined=np.linalg.qr(found.undetermined)[0])
+    if found is None:
         return unnamed if complete else None
     direction = found.direction.reshape(theta.shape)
     sizes = np.abs(direction[:, :-1]).max(axis=0) * scaling.scale
@@ -286,6 +331,6 @@ def find_separation(
     if complete:
         return Separation(columns, flat, True)
     moves = measure.of(direction)
-    if is_outliers_work(data, columns, sizes, moves.min) or _is_followed_far(moves, fitted):
+    if is_outliers_work(data, columns, sizes, moves.min()) or _is_followed_far(moves, fitted):
         return None
     return Separation(columns, found.undetermined, found.complete)

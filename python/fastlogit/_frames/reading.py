@@ -145,7 +145,7 @@ def to_numpy(values: Any) -> Any:
     return array.astype(object) if array.dtype.kind == "T" else array
 
 
-def formula_frame(data: Any, needed: Collection[Any] = ()) -> Frame:
+def formula_frame(data: Any, needed: Collection[Any], is_training: bool) -> Frame:
     """The frame of a formula's data, which may also be a dict of columns, or a series for a row.
 
     New rows come with the keys that the fit `needed`. A dict is one row if it has a single value
@@ -167,7 +167,7 @@ def formula_frame(data: Any, needed: Collection[Any] = ()) -> Frame:
         data = {label: [row.get(label) for row in data] for label in labels}
     # A model keeps its training table, and what the user later adds or replaces must stay out.
     if isinstance(data, Mapping):
-        return DictFrame(data, column_of, copies=not needed)
+        return DictFrame(data, column_of, copies=is_training)
     if is_from("pandas", data, "DataFrame"):
         data = data.copy(deep=False)
     elif is_from("polars", data, "DataFrame"):

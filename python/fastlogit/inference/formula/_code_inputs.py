@@ -52,9 +52,9 @@ def texts_in_code(
 
 
 def _apply_with(
-    expression: Expression, inputs: Inputs, learnt: Learnt, name: str, column: Any
+    expression: Expression, inputs: Inputs, learnt: Learnt, columns: dict[str, Any]
 ) -> Factor:
-    return apply(expression, replace(inputs, rows={**inputs.rows, name: column}), learnt)
+    return apply(expression, replace(inputs, rows=inputs.rows | columns), learnt)
 
 
 def check_finer_times(
@@ -62,26 +62,31 @@ def check_finer_times(
 ) -> None:
     """Refuses times finer than the fit's unit if the code counts units, as `astype` does.
 
-    Such code gives other values for the same instants in the two units. Rounding both ways makes
-    sure that some of the trial values are not zero, which is the same count in any unit.
+    Such code gives other values for the same instants in the two units. In a second trial each
+    column moves by another number of units, since zero is the same count in any unit.
     """
-    for name in inputs.row_names(learnt.still_read(expression)):
-        column, fitted = inputs.rows[name], types[name]
-        if not isinstance(fitted, dict) or column.dtype.kind not in "mM":
-            continue
-        if (finer := column.dt.unit) == (unit := fitted["unit"]):
-            continue
-        below = column.dt.as_unit(unit)
-        for times in (below, below + pd.Timedelta(1, unit).as_unit(unit)):
-            as_fitted, as_given = (
-                _apply_with(expression, inputs, learnt, name, held)
-                for held in (times, times.dt.as_unit(finer))
+    read = {name: inputs.rows[name] for name in inputs.row_names(learnt.still_read(expression))}
+    units = {
+        name: types[name]["unit"]
+        for name, column in sorted(read.items(), key=lambda item: str(item[0]))
+        if isinstance(types[name], dict)
+        and column.dtype.kind in "mM"
+        and column.dt.unit != types[name]["unit"]
+    }
+    for move in (0, 1) if units else ():
+        as_fitted = {
+            name: read[name].dt.as_unit(unit) + pd.Timedelta(move * count, unit).as_unit(unit)
+            for count, (name, unit) in enumerate(units.items(), 1)
+        }
+        as_given = {name: as_fitted[name].dt.as_unit(read[name].dt.unit) for name in units}
+        trials = (_apply_with(expression, inputs, learnt, one) for one in (as_fitted, as_given))
+        if not are_alike(*trials):
+            name, unit = next(iter(units.items()))
+            raise ValueError(
+                f"Column {listed(list(units))} has fractions of the fit's unit, which "
+                f"{expression.text} counts. Round the new rows first, as with "
+                f"new[{name!r}].dt.floor({unit!r})."
             )
-            if not are_alike(as_fitted, as_given):
-                raise ValueError(
-                    f"Column {name!r} has fractions of the fit's unit {unit!r}, which "
-                    f"{expression.text} counts. Round it with dt.floor."
-                )
 
 
 def check_respelt_levels(
@@ -106,7 +111,7 @@ def check_respelt_levels(
         spellings = given.iloc[rows].set_axis(respelt.index)
         try:
             as_level, as_given = (
-                _apply_with(expression, respelt, learnt, name, text)
+                _apply_with(expression, respelt, learnt, {name: text})
                 for text in (respelt.rows[name].astype(object), spellings)
             )
         except (

@@ -166,7 +166,7 @@ class Source:
     def __init__(
         self, formula: str, data: Any, subset: Any, beside: dict[str, Any], scope: Mapping[str, Any]
     ) -> None:
-        self.formula, self.table = formula, Table(data)
+        self.formula, self.table = formula, Table(data, is_training=True)
         self.chosen = _chosen(subset, self.table)
         if not self.chosen.any():
             raise ValueError("The data has no rows, or subset leaves none.")

@@ -46,9 +46,11 @@ class Use(Enum):
 class Table:
     """A formula's data. A column becomes a pandas series only when it is asked for."""
 
-    def __init__(self, data: Any, needed: Collection[Any] = ()) -> None:
+    def __init__(
+        self, data: Any, needed: Collection[Any] = (), *, is_training: bool = False
+    ) -> None:
         """`needed` has the names that a fit read, which tell one row from a dict of columns."""
-        self._frame = frame = formula_frame(data, needed)
+        self._frame = frame = formula_frame(data, needed, is_training)
         self.columns: list[Any] = frame.labels or []
         self.index = pd.RangeIndex(frame.rows) if frame.index is None else frame.index
         self._positions: dict[Any, list[int]] = {}
@@ -198,7 +200,10 @@ def _zone_of(column: Any) -> str | None:
 
 def describe_type(column: Any) -> Any:
     """A settled column's type in plain values, for `conform`."""
-    if column.dtype == object and pd.api.types.infer_dtype(column) == "datetime":
+    inferred = pd.api.types.infer_dtype(column) if column.dtype == object else None
+    if inferred in ("date", "string"):
+        return inferred
+    if inferred == "datetime":
         column = column.infer_objects()
     if column.dtype.kind in "mM":
         return {"unit": column.dt.unit, "zone": _zone_of(column)}
@@ -245,6 +250,21 @@ def _in_fitted_zone(column: Any, name: str, unit: str, zone: str | None) -> Any:
         raise ValueError(f"Column {name!r} cannot take the fit's zone and unit: {fault}") from None
 
 
+def _without_timestamps(column: Any, name: str, fitted_type: str) -> Any:
+    """Code that was fitted on days or on text would read a timestamp's unit and hours as well."""
+    if column.dtype == object and pd.api.types.infer_dtype(column) == "datetime":
+        column = column.infer_objects()
+    if column.dtype.kind != "M" or column.isna().all():
+        return column
+    times = column.dropna()
+    if fitted_type == "date" and _zone_of(times) is None and times.equals(times.dt.normalize()):
+        return column.dt.date.where(column.notna(), np.nan)
+    raise ValueError(
+        f"Column {name!r} held {'days' if fitted_type == 'date' else 'text'} in the fit, and now "
+        "has times. Convert it as you did for the fit."
+    )
+
+
 def conform(column: Any, fitted_type: Any, name: str) -> Any:
     """A column of new rows, in the type that it had in the fit."""
     if isinstance(fitted_type, tuple | list):
@@ -258,6 +278,8 @@ def conform(column: Any, fitted_type: Any, name: str) -> Any:
     column = settle(column, name)
     if fitted_type is None:
         return column
+    if fitted_type in ("date", "string"):
+        return _without_timestamps(column, name, fitted_type)
     if isinstance(fitted_type, dict):
         return _in_fitted_zone(column, name, **fitted_type)
     if column.dtype.kind not in "biuf":

@@ -84,7 +84,7 @@ def find_separation(fit: StructuredFit, at_zero: Floats) -> Separation | None:
         return Separation(columns, flat, True)
     own = margins(direction)[:, 0]
     least = -np.abs(own[~is_open]).max(initial=0) if found is None else own.min()
-    if is_outliers_work(data, columns, sizes[columns], lambda: least):
+    if is_outliers_work(data, columns, sizes[columns], least):
         return None
     if found is None:
         return unnamed
