@@ -497,3 +497,11 @@ def test_scorer_objects_score_as_in_scikit_learn(labels, scoring):
         theirs.fit(X, y, weights).scores_,
         rtol=1e-7,
     )
+
+
+@pytest.mark.parametrize("grid", [{}, {"Cs": [1, 2]}])
+def test_folds_that_each_hold_one_whole_class_are_scored_with_a_warning(grid):
+    X, y = np.arange(30.0)[:, None], np.arange(30) // 10
+    with pytest.warns(UserWarning, match="No fold is validated on a class"):
+        search = LogisticRegressionCV(cv=KFold(3), scoring="accuracy", **grid).fit(X, y)
+    assert (search.scores_ == 0).all()

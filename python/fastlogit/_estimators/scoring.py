@@ -135,6 +135,17 @@ def _scored_models(
         yield stand_in, own
 
 
+def telling_rows(fold: EstimatorData, rows: Integers) -> Integers:
+    """The validation rows that can tell one C from another.
+
+    A class that the training rows lack is missed at every C, and would swamp the standard error of
+    the folds' scores. Nor does a class that is the only one say anything of C.
+    """
+    if (learnt := np.count_nonzero(fold.totals)) == len(fold.totals):
+        return rows
+    return rows[fold.totals[fold.codes[rows]] > 0] if learnt > 1 else rows[:0]
+
+
 def score_path(
     scoring: Any,
     params: dict[str, Any],
@@ -146,10 +157,6 @@ def score_path(
     l1_ratio: float,
 ) -> Floats:
     """Each model's score on these rows, or NaN where it is undefined. `params` cover all rows."""
-    if (learnt := np.count_nonzero(data.totals)) < len(data.totals):
-        # A class that the training rows lack is missed at every C. It says nothing of C, and would
-        # swamp the standard error of the folds' scores. Nor does a class that is the only one.
-        rows = rows[data.totals[data.codes[rows]] > 0] if learnt > 1 else rows[:0]
     params = {
         name: np.asarray(value)[rows] if np.shape(value)[:1] == (data.rows,) else value
         for name, value in params.items()
