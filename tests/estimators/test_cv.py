@@ -1,5 +1,6 @@
 from datetime import date
 from decimal import Decimal
+from functools import partial, update_wrapper
 
 import numpy as np
 import pandas as pd
@@ -291,9 +292,11 @@ def test_a_fold_is_scored_on_the_classes_that_it_learnt(name, lone):
 def test_a_mean_over_classes_may_have_only_two_left(name, metric, method):
     X, y = make_data()
     y[-1] = 2
-    search = LogisticRegressionCV(Cs=[1], cv=[(TRAIN, TEST)], scoring=name, refit=False)
-    with pytest.warns(UserWarning, match="learnt the class 2, so the model never predicts it"):
-        scores = getattr(search.fit(X, y), method)(X[120:-1])
+    search = LogisticRegressionCV(Cs=[1], cv=[(TRAIN, TEST)], scoring=name).fit(X, y)
+    three = LogisticRegression().fit(X, y)
+    three.coef_, three.intercept_ = np.split(search.coefs_paths_[0, 0, 0], [-1], axis=1)
+    three.intercept_ = three.intercept_.ravel()
+    scores = getattr(three, method)(X[120:-1])
     expected = np.mean([metric(y[120:-1] == k, scores[:, k]) for k in (0, 1)])
     assert search.scores_.item() == pytest.approx(expected)
 
@@ -303,7 +306,8 @@ def test_a_class_of_one_row_costs_the_auc_no_fold():
     y[0] = 3
     chances = LogisticRegression().fit(X[TRAIN], y[TRAIN]).predict_proba(X[TEST])
     expected = np.mean([roc_auc_score(y[TEST] == k, chances[:, k]) for k in range(3)])
-    assert_allclose(scores_on_every_route("roc_auc_ovr", X, y, TRAIN, TEST), expected)
+    search = LogisticRegressionCV(Cs=[1], cv=[(TRAIN, TEST)], scoring="roc_auc_ovr").fit(X, y)
+    assert search.scores_.item() == pytest.approx(expected)
     search = LogisticRegressionCV(Cs=[1], cv=KFold(3), scoring="roc_auc_ovr").fit(X, y)
     assert np.isfinite(search.scores_).all()
 
@@ -334,13 +338,14 @@ def test_without_refit_a_fold_that_lacks_a_class_gives_way_to_whole_ones(options
     assert_same_model(search, LogisticRegression(**options).fit(X[TRAIN], y[TRAIN]))
 
 
-def test_without_refit_or_a_whole_fold_each_class_is_averaged_where_it_was_learnt():
-    X, y = make_data(200, 3, 3)
-    folds = [(TRAIN[y[TRAIN] != lacking], TEST) for lacking in (0, 2)]
-    search = LogisticRegressionCV(Cs=[1], cv=folds, refit=False).fit(X, y)
-    first, second = search.coefs_paths_[:, 0, 0]
-    expected = [second[0], (first[1] + second[1]) / 2, first[2]]
-    assert_allclose(np.c_[search.coef_, search.intercept_], expected)
+@pytest.mark.parametrize("classes", [2, 3])
+def test_without_refit_or_a_whole_fold_the_model_is_fitted_on_all_rows(classes):
+    X, y = make_data(200, 3, classes)
+    folds = [(TRAIN[y[TRAIN] != lacking], TEST) for lacking in (0, 1)]
+    with pytest.warns(UserWarning) as caught:  # noqa: PT030 - with two classes there are two
+        search = LogisticRegressionCV(Cs=[1], cv=folds, refit=False).fit(X, y)
+    assert "In spite of refit=False" in str(caught[-1].message)
+    assert_same_model(search, LogisticRegression().fit(X, y))
 
 
 def test_without_refit_the_best_of_each_fold_is_averaged():
@@ -505,3 +510,44 @@ def test_folds_that_each_hold_one_whole_class_are_scored_with_a_warning(grid):
     with pytest.warns(UserWarning, match="No fold is validated on a class"):
         search = LogisticRegressionCV(cv=KFold(3), scoring="accuracy", **grid).fit(X, y)
     assert (search.scores_ == 0).all()
+
+
+def test_a_micro_auc_keeps_the_column_of_a_class_without_rows():
+    X, y = make_data(200, 3, 3)
+    test = TEST[y[TEST] < 2]
+    options = {"multi_class": "ovr", "average": "micro", "response_method": "predict_proba"}
+    scorer = make_scorer(roc_auc_score, **options)
+    search = LogisticRegressionCV(Cs=[1], cv=[(TRAIN, test)], scoring=scorer).fit(X, y)
+    chances = LogisticRegression().fit(X[TRAIN], y[TRAIN]).predict_proba(X[test])
+    right = roc_auc_score(np.eye(3)[y[test]].ravel(), chances.ravel())
+    assert search.scores_.item() == pytest.approx(right)
+
+
+@pytest.mark.parametrize(
+    "metric",
+    [
+        partial(f1_score, pos_label=1),
+        update_wrapper(partial(f1_score, labels=[2], average="macro"), f1_score),
+        update_wrapper(partial(f1_score, pos_label=1), f1_score),
+        lambda labels, predicted: np.mean(labels * predicted),
+    ],
+)
+def test_the_users_own_metric_is_called_as_it_was_written(metric):
+    X, y = make_data()
+    search = LogisticRegressionCV(Cs=[1], scoring=make_scorer(metric)).fit(X, y + 1)
+    assert search.score(X, y + 1) == metric(y + 1, search.predict(X))
+
+
+@pytest.mark.parametrize("scoring", ["average_precision", "roc_auc_ovr"])
+def test_a_class_without_weight_is_scored_as_one_without_rows(scoring):
+    X, y = make_data(200, 3, 3)
+    search = LogisticRegressionCV(Cs=[1], scoring=scoring).fit(X, y)
+    assert_allclose(search.score(X, y, (y < 2) * 1.0), search.score(X[y < 2], y[y < 2]))
+
+
+def test_labels_on_both_sides_of_63_bits_stay_whole():
+    X, y = make_data(200, 3, 3)
+    labels, order = [1, 2**63 + 1, 2**63 + 4097], y.argsort()
+    assert LogisticRegression().fit(X, [labels[one] for one in y]).classes_.tolist() == labels
+    chunks = [(X[rows], np.array(labels, object)[y[rows]]) for rows in np.split(order, 10)]
+    assert LogisticRegression().fit_chunks(lambda: chunks).classes_.tolist() == labels

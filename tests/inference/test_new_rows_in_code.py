@@ -139,8 +139,19 @@ def test_timestamps_are_days_for_code_that_was_fitted_on_days_and_are_no_text(da
     formula = "y ~ I(pd.to_datetime(day).astype('int64') / 1e9)"
     result = fastlogit.logit(formula, data.assign(day=times.dt.date)).fit()
     assert_allclose(result.predict({"day": times}), result.predict())
-    with pytest.raises(ValueError, match="'day' held days"):
+    with pytest.raises(ValueError, match="'day' held text or days"):
         result.predict({"day": times + pd.Timedelta(1, "h")})
+    assert_allclose(result.predict({"day": times.astype(str)}), result.predict())
+    with pytest.raises(ValueError, match="'day' held days"):
+        result.predict({"day": 20200901})
     result = fastlogit.logit(formula, data.assign(day=times.astype(str))).fit()
-    with pytest.raises(ValueError, match="'day' held text"):
-        result.predict({"day": times})
+    for new in (times, times.dt.date):
+        with pytest.raises(ValueError, match="'day' held text"):
+            result.predict({"day": new})
+
+
+def test_code_that_parses_text_takes_the_times_themselves(data):
+    times = pd.Series(pd.date_range("2020-01-01", periods=600, freq="37min"))
+    formula = "y ~ I(pd.to_datetime(when).dt.hour)"
+    result = fastlogit.logit(formula, data.assign(when=times.astype(str))).fit()
+    assert_allclose(result.predict({"when": times}), by_hand(result, times.dt.hour))

@@ -8,6 +8,7 @@ import numpy as np
 from fastlogit._data.levels import warn_of_twins
 from fastlogit._exceptions import listed, warn
 from fastlogit._frames.libraries import column_labels, require_in_memory
+from fastlogit._frames.precision import FLOAT64_INTEGER_LIMIT
 from fastlogit._frames.reading import to_numpy
 from fastlogit._frames.values import is_missing
 from fastlogit._types import Array, Floats, Integers
@@ -34,6 +35,9 @@ def label_array(y: Any, rows: int) -> Array:
     labels = to_numpy(y)
     if labels.dtype.kind == "U" and isinstance(y, list | tuple):
         _distinct_objects(np.array(y, dtype=object).ravel())  # NumPy has made text of any NaN
+    is_float_list = labels.dtype.kind == "f" and isinstance(y, list | tuple)
+    if is_float_list and np.abs(labels).max(initial=0) >= FLOAT64_INTEGER_LIMIT:
+        labels = np.array(y, dtype=object)  # NumPy rounds integers on both sides of 2**63
     if labels.ndim == 2 and labels.shape[1] == 1:
         from sklearn.exceptions import DataConversionWarning
 

@@ -17,7 +17,7 @@ from fastlogit._estimators.logistic import model_attributes
 from fastlogit._estimators.metrics import prepare_scoring
 from fastlogit._estimators.scoring import choose, takes_weights, usable_folds
 from fastlogit._estimators.search import Search
-from fastlogit._exceptions import listed, warn
+from fastlogit._exceptions import warn
 from fastlogit._fit.formulation import Formulation, check_size, check_weighted_classes
 from fastlogit._fit.settings import Settings, choice, flag, from_alpha, l1_shares, or_default
 from fastlogit._fit.solution import ABSENT_INTERCEPT, warn_about
@@ -25,7 +25,7 @@ from fastlogit._fit.solve import solve
 from fastlogit._fit.training import EstimatorData
 from fastlogit._frames.libraries import is_dask
 from fastlogit._frames.names import take_named
-from fastlogit._types import Floats
+from fastlogit._types import Flags, Floats
 
 
 class _WithOffset:
@@ -46,19 +46,13 @@ class _WithOffset:
         return method
 
 
-def _average(models: Floats, data: EstimatorData) -> Floats:
-    """The mean of models of shape (folds, outputs, columns + 1), without their placeholders."""
-    learnt, has_weight = models[..., -1] != ABSENT_INTERCEPT, output_classes(data.totals) > 0
-    # A model's classes are centred on each other, so one that lacks a class is on another footing.
-    if (is_whole := learnt[:, has_weight].all(axis=1)).any():
-        return np.asarray(models[is_whole].mean(axis=0))
-    unlearnt = ~learnt.any(axis=0)
-    if (lost := output_classes(data.classes)[unlearnt & has_weight]).size:
-        warn(
-            f"No fold with a score learnt the class {listed(lost.tolist())}, so the model never "
-            "predicts it. Use refit=True."
-        )
-    return np.asarray(models.mean(axis=0, where=(learnt | unlearnt)[..., None]))
+def _have_every_class(models: Floats, data: EstimatorData) -> Flags:
+    """Which models of shape (folds, outputs, columns + 1) have no placeholder for a class.
+
+    A model's classes are centred on each other, so one that lacks a class is on another footing.
+    """
+    intercepts = models[:, output_classes(data.totals) > 0, -1]
+    return np.asarray((np.abs(intercepts) != -ABSENT_INTERCEPT).all(axis=1))
 
 
 class LogisticRegressionCV(LinearClassifier):
@@ -86,8 +80,8 @@ class LogisticRegressionCV(LinearClassifier):
         gets the rows' linear scores in place of X, and a model that passes them through.
     refit : bool, default=True
         Refit on all rows. Otherwise, average each fold's best model, C and l1_ratio. Given
-        `alphas`, it is alpha that is averaged. The model of a fold that lacks a class counts only
-        if every fold lacks one, and then only for the classes that it learnt.
+        `alphas`, it is alpha that is averaged. The model of a fold that lacks a class is left
+        out. If every fold lacks one, the model is refitted after all, with a warning.
     selection : {"best", "1se"}, default="best"
         "1se" takes the smallest C whose mean score is within one standard error of the best.
     use_legacy_attributes : bool, default=False
@@ -238,10 +232,19 @@ class LogisticRegressionCV(LinearClassifier):
             picks = [choose(scores[folds], Cs, self.selection)] * len(folds)
         ratio_at, C_at = np.transpose(picks)
         chosen = models[folds, ratio_at, C_at]
-        mean = chosen.mean(axis=0) if self.refit else _average(chosen, data)
+        is_whole = _have_every_class(chosen, data)
+        mean = (chosen[is_whole] if is_whole.any() else chosen).mean(axis=0)
         coef, intercept = mean[:, :-1].copy(), mean[:, -1].copy()
         if self.refit:
             C, ratio = float(Cs[C_at[0]]), ratios[ratio_at[0]]
+        else:
+            C, ratio = self._mean_C(Cs[C_at]), float(np.take(ratios, ratio_at).mean())
+            if not is_whole.any():
+                warn(
+                    "No fold with a score learnt every class, so there are no models to average. "
+                    "In spite of refit=False, the model is fitted on all rows."
+                )
+        if self.refit or not is_whole.any():
             # A fold that lacked a class or was separated is no place to start from.
             sound = (
                 all(p.reports[C_at[0]].converged for p in paths)
@@ -254,7 +257,6 @@ class LogisticRegressionCV(LinearClassifier):
             fitted["fit_report_"] = final.reports[0]._after(data.passes)
             warn_about([*paths, final])
         else:
-            C, ratio = self._mean_C(Cs[C_at]), float(np.take(ratios, ratio_at).mean())
             warn_about(paths)
 
         if data.features.occupied is not None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Callable, Mapping
 from functools import partial
-from inspect import signature
+from inspect import Parameter, signature
 from numbers import Number
 from typing import Any, NamedTuple
 
@@ -48,16 +48,25 @@ def _ranks(y: Array, classes: Array) -> tuple[Array, Array]:
 
 def _reads_values(metric: Metric, given: Mapping[str, Any], classes: Array) -> bool:
     """Whether ranks in place of the labels could change the metric's answer."""
-    module = getattr(metric, "__module__", None) or ""
-    if module == "sklearn.metrics._regression":
+    import sklearn.metrics
+
+    # A wrapper may have copied the name and the module of a metric, and so identity must decide.
+    if getattr(sklearn.metrics, getattr(metric, "__name__", ""), None) is not metric:
+        return True
+    if metric.__module__ == "sklearn.metrics._regression":
         return len(classes) > 2 or isinstance(classes[0], Number)  # "no" and "yes" are 1 apart
-    names_labels = any(given.get(name) is not None for name in ("labels", "pos_label"))
-    return names_labels or not module.startswith("sklearn.metrics.")
+    return any(given.get(name) is not None for name in ("labels", "pos_label"))
+
+
+def _open_options(metric: Metric) -> dict[str, Parameter]:
+    """The parameters after the labels and predictions, less those that a partial has set."""
+    parameters = list(signature(metric).parameters.values())[2:]
+    return {one.name: one for one in parameters if one.name not in getattr(metric, "keywords", ())}
 
 
 def _positive(metric: Metric, classes: Array) -> int | None:
     """The position of the positive class as scikit-learn's search has it, if it is ours to say."""
-    parameters = signature(metric).parameters
+    parameters = _open_options(metric)
     if len(classes) != 2 or (own := parameters.get("pos_label")) is None:
         return None
     if own.default not in (1, None, own.empty):
@@ -69,7 +78,7 @@ def _positive(metric: Metric, classes: Array) -> int | None:
 
 def _needs_classes(scorer: Any, y: Array) -> bool:
     """Columns of scores need their classes. Among predictions, an absent class would score 0."""
-    own = signature(metric := scorer._score_func).parameters.get("labels")
+    own = _open_options(metric := scorer._score_func).get("labels")
     if own is None or not (own.default is None or own.default is own.empty):
         return False
     if getattr(metric, "__name__", None) in _NEED_TWO_CLASSES:
@@ -81,14 +90,18 @@ def _is_mean_over_classes(scorer: Any) -> bool:
     """Other metrics pass over a class that has no rows, but these would be undefined."""
     name = getattr(scorer._score_func, "__name__", None)
     is_one_vs_rest = name == "roc_auc_score" and scorer._kwargs.get("multi_class") == "ovr"
-    return is_one_vs_rest or name == "average_precision_score"
+    is_pooled = scorer._kwargs.get("average") == "micro"
+    return (is_one_vs_rest or name == "average_precision_score") and not is_pooled
 
 
 def _over_classes_with_rows(
     metric: Metric, classes: Array, y: Array, scores: Array, **options: Any
 ) -> Any:
     is_of_class = y[:, None] == classes
-    has_rows = is_of_class.any(axis=0)
+    weights = options.get("sample_weight")
+    has_rows = (is_of_class if weights is None else is_of_class[np.asarray(weights) > 0]).any(
+        axis=0
+    )
     # The metric itself refuses an unknown label, and a class that has no other to be compared with.
     if has_rows.all() or has_rows.sum() < 2 or not is_of_class.any(axis=1).all():
         return metric(y, scores, **options)

@@ -64,7 +64,7 @@ class SeparationCheck:
         return bool(sizes.max() > _RARE_SIZE and self.lone_separators().size)
 
     def _search(self, theta: Floats, runaway: bool, complete: bool) -> Diagnosis:
-        from fastlogit._fit.separation import LARGEST_DIAGNOSIS, find_separation, has_lost_curvature
+        from fastlogit._fit.separation import LARGEST_DIAGNOSIS, confirms_by_sums, find_separation
 
         if columns := tuple(self.lone_separators().tolist()):
             return Diagnosis(True, columns)
@@ -73,15 +73,8 @@ class SeparationCheck:
             return Diagnosis(runaway)
         theta, scaling = theta.reshape(target.family.outputs, -1), self._fit.scaling
         if not isinstance(data, InMemory):
-            # Rounding errors along collinear columns look like a runaway too.
-            threads = self._fit.settings.threads
-            return Diagnosis(
-                complete
-                or (
-                    runaway
-                    and has_lost_curvature(data, target, scaling, self._problem, theta, threads)
-                )
-            )
+            fit = data, target, scaling, self._problem, theta
+            return Diagnosis(complete or confirms_by_sums(*fit, self._fit.settings.threads))
         found = find_separation(data, target, scaling, self._problem, theta, complete, data.threads)
         if found is None:
             return Diagnosis()

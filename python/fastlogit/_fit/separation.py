@@ -28,6 +28,8 @@ _RAISED = 3  # a margin that a search has lifted off zero
 _LOWERED = 0.1  # a fall in a margin that is no noise beside that
 _CARRIED = 1e4  # a margin far past any that the solver gives a separated row for its own sake
 _FAINT = 1e-4  # the typical change in a score, along a difference of nearly equal columns
+_KEPT_CURVATURE = 1e-4  # the most that a separating direction has left, as a share of that at zero
+_NO_RISE = 1e-6  # a share of the loss that an inexact direction may add
 _RIDGE = 1e-14  # keeps a search from magnifying margins that are only noise
 _MOST_ROUNDS = 8
 _MOST_NAMED = 64  # columns, past which a shorter list is not worth more searches
@@ -47,7 +49,7 @@ def _highest_of_others(values: Floats) -> Floats:
 
 
 def lone_separators(data: Training, target: Target, scaling: Scaling) -> Integers:
-    """The columns in which one threshold has a class on one side and the rest on the other."""
+    """The columns in which one threshold has some classes on one side and the rest on the other."""
     lowest, highest = data.class_ranges(target, scaling.kept)
     may_fall, may_rise = scaling.open_directions(target.rows)[..., :-1]
     found = np.zeros(lowest.shape[1], bool)
@@ -59,6 +61,12 @@ def lone_separators(data: Training, target: Target, scaling: Scaling) -> Integer
         ):
             apart = below <= above if scaling.free_intercept else (below <= 0) & (above >= 0)
             found |= is_open & apart
+    if target.family.shift_invariant and scaling.free_intercept:
+        # Several classes may lie on each side.
+        order = lowest.argsort(axis=0)
+        starts, ends = (np.take_along_axis(own, order, 0) for own in (lowest, highest))
+        has_gap = (np.maximum.accumulate(ends)[:-1] <= starts[1:]).any(axis=0)
+        found |= has_gap & (may_fall & may_rise).all(axis=0)
     found &= lowest.min(axis=0) < highest.max(axis=0)
     return scaling.positions(np.flatnonzero(found))
 
@@ -198,7 +206,7 @@ def _flat_directions(
     return flat
 
 
-def has_lost_curvature(
+def confirms_by_sums(
     data: Training,
     target: Target,
     scaling: Scaling,
@@ -206,17 +214,39 @@ def has_lost_curvature(
     theta: Floats,
     threads: int,
 ) -> bool:
-    """Whether some direction is flat at theta, though it moves scores. It needs only sums of rows.
+    """Whether a suspicion of separation stands, from a few passes that need no row in hand.
 
-    That tells saturated rows from collinear columns, which are flat at zero too. A product with
-    the Hessian keeps the digits that its entries would lose.
+    Some direction must have lost nearly all the curvature that it had at zero, and collinear
+    columns lose none. Extreme rows lose theirs too, so the loss must also not rise when theta's
+    part along such directions is doubled.
     """
-    flat = _flat_directions(data, target, scaling, problem, theta, threads).T
-    if not len(flat):
+
+    def times_hessian(at: Floats, directions: Floats) -> Floats:
+        """Products keep the digits that the Hessian's entries would lose."""
+        request = _core.CurvatureRequest([], vector=directions.T.ravel())
+        return problem.sums(at, request, threads).curvature[0]
+
+    flat, zeros = _flat_directions(data, target, scaling, problem, theta, threads), 0 * theta
+    if not flat.size:
         return False
-    request = _core.CurvatureRequest([], vector=flat.ravel())
-    (products,) = problem.sums(np.zeros_like(theta), request, threads).curvature
-    return bool((flat * products).sum(axis=1).max() > _FLAT**2 * data.totals.sum())
+    # In the eigenvectors, each faint direction gets a product of its own, and so its own digits.
+    flat = flat @ np.linalg.eigh(times_hessian(zeros, flat) @ flat)[1]
+    products = times_hessian(zeros, flat)
+    sizes = (products * flat.T).sum(axis=1)
+    if not (moves := sizes > _FLAT**2 * data.totals.sum()).any():
+        return False
+    flat, products = (
+        flat[:, moves] / sizes[moves] ** 0.5,
+        products[moves] / sizes[moves, None] ** 0.5,
+    )
+    kept, turn = np.linalg.eigh(times_hessian(theta, flat) @ flat)
+    parts, loss = turn.T @ products @ theta.ravel(), problem.sums(theta, None, threads).loss
+    # Doubling a part costs the rows that are not saturated about kept * part^2 / 2.
+    is_free = (kept < _KEPT_CURVATURE) & (np.abs(kept) * parts**2 < _NO_RISE * loss)
+    if np.abs(parts[is_free]).max(initial=0) < 1:
+        return False
+    further = theta + (flat @ turn @ (parts * is_free)).reshape(theta.shape)
+    return bool(problem.sums(further, None, threads).loss <= loss * (1 + _NO_RISE))
 
 
 def _magnified(flat: Floats, margins: Floats) -> tuple[Floats, Floats]:

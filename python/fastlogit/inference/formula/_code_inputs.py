@@ -10,6 +10,8 @@ import numpy as np
 
 from fastlogit._data.spelling import folded
 from fastlogit._exceptions import listed
+from fastlogit._frames.base import Kind
+from fastlogit._frames.reading import column_of
 from fastlogit.inference.formula._expression import Expression
 from fastlogit.inference.formula._factors import Factor, Learnt, apply
 from fastlogit.inference.formula._inputs import Inputs
@@ -86,6 +88,32 @@ def check_finer_times(
                 f"Column {listed(list(units))} has fractions of the fit's unit, which "
                 f"{expression.text} counts. Round the new rows first, as with "
                 f"new[{name!r}].dt.floor({unit!r})."
+            )
+
+
+def check_times_for_text(
+    expression: Expression, inputs: Inputs, learnt: Learnt, types: Mapping[str, Any]
+) -> None:
+    """Refuses times in place of the fit's text or days, if the code counts their units.
+
+    Code such as `pd.to_datetime(day).dt.month` takes either, but parsing picks a unit of its own.
+    """
+    times = {}
+    for name in inputs.row_names(learnt.still_read(expression)):
+        if types[name] not in ("date", "string"):
+            continue
+        column = inputs.rows[name]
+        if types[name] == "string" and column_of(column).kind is Kind.DATE:
+            is_duration = pd.api.types.infer_dtype(column).startswith("timedelta")
+            column = pd.to_timedelta(column) if is_duration else pd.to_datetime(column)
+        if column.dtype.kind in "mM":
+            times[name] = column.dt.as_unit("s")
+    if times:
+        finer = {name: column.dt.as_unit("ms") for name, column in times.items()}
+        if not are_alike(*(_apply_with(expression, inputs, learnt, one) for one in (times, finer))):
+            raise ValueError(
+                f"Column {listed(list(times))} held text or days in the fit, and now has times, "
+                f"whose unit {expression.text} counts. Convert it as you did for the fit."
             )
 
 

@@ -23,6 +23,7 @@ from fastlogit.inference.formula._blocks import first_row, model_blocks
 from fastlogit.inference.formula._code_inputs import (
     check_finer_times,
     check_respelt_levels,
+    check_times_for_text,
     texts_in_code,
 )
 from fastlogit.inference.formula._expression import Expression
@@ -268,6 +269,7 @@ def fitted_inputs(encoding: Encoding, table: Table) -> Inputs:
         if not expression.is_column:
             learnt = Learnt(**copy.deepcopy(encoding["learnt"][text]))
             check_finer_times(expression, inputs, learnt, types)
+            check_times_for_text(expression, inputs, learnt, types)
             check_respelt_levels(expression, inputs, learnt, table, factors)
     return inputs
 

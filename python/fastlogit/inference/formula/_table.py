@@ -203,7 +203,7 @@ def describe_type(column: Any) -> Any:
     inferred = pd.api.types.infer_dtype(column) if column.dtype == object else None
     if inferred in ("date", "string"):
         return inferred
-    if inferred == "datetime":
+    if inferred in ("datetime", "timedelta"):
         column = column.infer_objects()
     if column.dtype.kind in "mM":
         return {"unit": column.dt.unit, "zone": _zone_of(column)}
@@ -250,19 +250,21 @@ def _in_fitted_zone(column: Any, name: str, unit: str, zone: str | None) -> Any:
         raise ValueError(f"Column {name!r} cannot take the fit's zone and unit: {fault}") from None
 
 
-def _without_timestamps(column: Any, name: str, fitted_type: str) -> Any:
-    """Code that was fitted on days or on text would read a timestamp's unit and hours as well."""
-    if column.dtype == object and pd.api.types.infer_dtype(column) == "datetime":
-        column = column.infer_objects()
-    if column.dtype.kind != "M" or column.isna().all():
+def _as_days(column: Any, name: str) -> Any:
+    """For a column that held `date` objects. Times of day are left for the code to read."""
+    if column.isna().all():
         return column
-    times = column.dropna()
-    if fitted_type == "date" and _zone_of(times) is None and times.equals(times.dt.normalize()):
-        return column.dt.date.where(column.notna(), np.nan)
-    raise ValueError(
-        f"Column {name!r} held {'days' if fitted_type == 'date' else 'text'} in the fit, and now "
-        "has times. Convert it as you did for the fit."
-    )
+    try:
+        if column.dtype.kind in "biuf":
+            raise ValueError
+        times = pd.to_datetime(column, format="ISO8601")
+    except (TypeError, ValueError):
+        raise ValueError(
+            f"Column {name!r} held days in the fit, and now has {column.dropna().iloc[0]!r}. "
+            "Convert it, as with pd.to_datetime."
+        ) from None
+    are_days = _zone_of(times) is None and times.equals(times.dt.normalize())
+    return times.dt.date.where(times.notna(), np.nan) if are_days else times
 
 
 def conform(column: Any, fitted_type: Any, name: str) -> Any:
@@ -279,7 +281,7 @@ def conform(column: Any, fitted_type: Any, name: str) -> Any:
     if fitted_type is None:
         return column
     if fitted_type in ("date", "string"):
-        return _without_timestamps(column, name, fitted_type)
+        return _as_days(column, name) if fitted_type == "date" else column
     if isinstance(fitted_type, dict):
         return _in_fitted_zone(column, name, **fitted_type)
     if column.dtype.kind not in "biuf":
