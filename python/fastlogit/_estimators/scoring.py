@@ -135,7 +135,7 @@ def _scored_models(
         yield stand_in, own
 
 
-def telling_rows(fold: EstimatorData, rows: Integers) -> Integers:
+def informative_rows(fold: EstimatorData, rows: Integers) -> Integers:
     """The validation rows that can tell one C from another.
 
     A class that the training rows lack is missed at every C, and would swamp the standard error of

@@ -12,7 +12,7 @@ import numpy as np
 from fastlogit._data.table.translation import translate
 from fastlogit._estimators.folds import row_numbers
 from fastlogit._estimators.grids import has_clearly_got_worse, next_C, values_before_a_stop
-from fastlogit._estimators.scoring import mean_scores, score_path, telling_rows
+from fastlogit._estimators.scoring import mean_scores, score_path, informative_rows
 from fastlogit._exceptions import warn
 from fastlogit._fit.formulation import check_size
 from fastlogit._fit.settings import Settings
@@ -33,15 +33,15 @@ class Search:
     splits: Iterable[tuple[Any, Any]]
     scoring: Any
     score_params: dict[str, Any]
-    scores_every_row: bool = False  # once it has turned out that no fold has a telling one
+    scores_every_row: bool = False  # once it has turned out that no fold has an informative one
 
     def validate(
         self, Cs: Floats, starts: Sequence[tuple[Floats, Floats] | None] = ()
     ) -> tuple[list[Solution], Floats]:
         """Each fold's paths, and their scores in the shape (folds, l1_ratios, Cs)."""
         data, settings, ratios = self.data, self.settings, self.ratios
-        paths, scores, is_told = [], [], self.scores_every_row
-        untold = []  # the folds are kept only while they may be needed again
+        paths, scores, is_informed = [], [], self.scores_every_row
+        seen_folds = []  # the folds are kept only while they may be needed again
         splits, own_start = iter(self.splits), iter(starts)
         while batch := list(islice(splits, max(_ROWS_AT_ONCE // (data.rows * len(ratios)), 1))):
             wanted, tests = [], []
@@ -58,8 +58,8 @@ class Search:
                     tests.append(row_numbers(test, data.rows))
             solved = zip(solve_paths(wanted, Cs), wanted, tests, strict=True)
             for path, (fold, own, ratio, _), test in solved:
-                rows = test if self.scores_every_row else telling_rows(fold, test)
-                is_told = is_told or len(rows) > 0
+                rows = test if self.scores_every_row else informative_rows(fold, test)
+                is_informed = is_informed or len(rows) > 0
                 scores.append(
                     score_path(self.scoring, self.score_params, fold, own, rows, path, Cs, ratio)
                 )
@@ -67,17 +67,17 @@ class Search:
                 if data.features.schema is not None and settings.bounds is not None:
                     coef = np.clip(coef, *settings.bounds)  # for levels that the fold lacks
                 paths.append(replace(path, coef=coef, intercept=intercept))
-            untold += [] if is_told else batch
+            seen_folds += [] if is_informed else batch
         if not paths:
             raise ValueError(
                 "cv gave no folds. An iterator of folds serves only one fit; use a list."
             )
-        if not is_told:
+        if not is_informed:
             warn(
                 "No fold is validated on a class that it could learn, so the scores say little of "
                 "C. Are the rows sorted by class? Use the default folds, which are stratified."
             )
-            self.splits, self.scores_every_row = untold, True
+            self.splits, self.scores_every_row = seen_folds, True
             return self.validate(Cs, starts)
         return paths, np.reshape(scores, (-1, len(ratios), len(Cs)))
 
