@@ -14,6 +14,7 @@ from fastlogit._exceptions import listed
 from fastlogit._frames import matrices
 from fastlogit._frames.base import Frame
 from fastlogit._frames.libraries import is_sparse, require_in_memory
+from fastlogit._frames.precision import without_sas_zeros
 from fastlogit._frames.reading import features_of
 from fastlogit._types import Array, Flags, Floats, Integers
 
@@ -261,6 +262,7 @@ def _smallest_entries(sparse: Any) -> Floats:
 
 def typical_size(column: Array) -> float:
     """The median size of the entries that are not zero."""
+    column = without_sas_zeros(column)
     return float(np.median(np.abs(column[column != 0]))) if column.any() else 0.0
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from fastlogit._data.levels import warn_of_twins
 from fastlogit._exceptions import listed, warn
 from fastlogit._frames.libraries import column_labels, require_in_memory
-from fastlogit._frames.precision import FLOAT64_INTEGER_LIMIT
+from fastlogit._frames.precision import FLOAT64_INTEGER_LIMIT, without_sas_zeros
 from fastlogit._frames.reading import to_numpy
 from fastlogit._frames.values import is_missing
 from fastlogit._types import Array, Floats, Integers
@@ -51,7 +51,7 @@ def label_array(y: Any, rows: int) -> Array:
             f"y should be a 1d array of labels, got an array of shape {labels.shape} instead."
         )
     check_length("y", len(labels), rows)
-    return labels
+    return without_sas_zeros(labels)
 
 
 def _distinct_objects(labels: Array) -> list[Any]:

@@ -20,7 +20,8 @@ def coefficients(
     draws those effects, which compare across units.
 
     A `Logit` or `MNLogit` result gets a forest plot: odds ratios with intervals at level
-    `1 - alpha`, and a factor's levels under its reference. It leaves out the constant and splines.
+    `1 - alpha`, and a factor's levels under its reference. It leaves out the constant and splines,
+    says which columns are separated, and marks the terms that are also in an interaction.
     """
     if isinstance(model, Results):
         return forest(model, top, standardize, alpha, ax)

@@ -8,13 +8,18 @@ from fastlogit.inference.covariance._wald import quantile
 from fastlogit.inference.effects._requests import chosen, shown
 from fastlogit.inference.models._results import Results
 from fastlogit.plot._models import event_name
-from fastlogit.plot._style import axes, colour, dashes, legend, marker, text
+from fastlogit.plot._style import COLOURS, axes, colour, dashes, legend, marker, text
 
 _POINTS, _MOST_LINES = 50, 16
 
 
-def _three_values(values: Any) -> list[float]:
-    return np.unique(np.nanquantile(np.asarray(values, float), [0.1, 0.5, 0.9])).tolist()
+def _styles(keys: int, outcomes: int) -> list[tuple[int, int]]:
+    """Each line's colour and pattern. The more numerous of keys and outcomes get the colours."""
+    pairs = product(range(keys), range(outcomes))
+    if min(keys, outcomes) > 1:
+        return [(key, outcome) if keys > outcomes else (outcome, key) for key, outcome in pairs]
+    # The colours repeat after a while, and the second round must not repeat the dashes too.
+    return [(k, k + k // COLOURS) for k in range(keys * outcomes)]
 
 
 def effect(
@@ -40,7 +45,7 @@ def effect(
     settings, groups = {variable: grid}, None
     keys: list[Any] = [None]
     if by in known:
-        keys = settings[by] = known[by].contrasted or _three_values(population.values(by))
+        keys = settings[by] = known[by].contrasted or population.typical_values(by, [0.1, 0.5, 0.9])
     elif by is not None:
         population.split(groups := by)
         keys = [key for (key,) in population.keys]
@@ -54,14 +59,14 @@ def effect(
     low, high = expit(logit(inside) - margins), expit(logit(inside) + margins)
 
     ax, handles = axes(ax), []
-    for k in range(len(lines)):
+    for k, (hue, pattern) in enumerate(_styles(len(keys), len(lines) // len(keys))):
         if own.contrasted:
             places = np.arange(len(grid)) + 0.5 * ((k + 0.5) / len(lines) - 0.5)
-            ax.vlines(places, low[:, k], high[:, k], color=colour(k))
-            handles += ax.plot(places, means[:, k], marker(k), color=colour(k))
+            ax.vlines(places, low[:, k], high[:, k], color=colour(hue))
+            handles += ax.plot(places, means[:, k], marker(pattern), color=colour(hue))
         else:
-            ax.fill_between(grid, low[:, k], high[:, k], color=colour(k), alpha=0.2, linewidth=0)
-            handles += ax.plot(grid, means[:, k], color=colour(k), linestyle=dashes(k))
+            ax.fill_between(grid, low[:, k], high[:, k], color=colour(hue), alpha=0.2, linewidth=0)
+            handles += ax.plot(grid, means[:, k], color=colour(hue), linestyle=dashes(pattern))
     if own.contrasted:
         ax.set_xticks(range(len(grid)), [text(shown(one), 20) for one in grid])
         ax.set_xlim(-0.5, len(grid) - 0.5)

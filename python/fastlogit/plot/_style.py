@@ -7,6 +7,7 @@ from typing import Any
 _COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000", "#F0E442")
 _MARKERS = "os^DvPX"
 _DASHES = ("-", "--", "-.", ":")
+COLOURS = len(_COLOURS)
 GREY = "#666666"
 
 

@@ -9,16 +9,21 @@ import numpy as np
 
 from fastlogit._data.labels import check_length
 from fastlogit._exceptions import listed
-from fastlogit._types import Array, Flags, Floats, Integers
+from fastlogit._types import Flags, Floats, Integers
 from fastlogit.inference.data._groups import Groups, crossed, read_labels
 
 
-def label_codes(name: str, given: Any, rows: int) -> tuple[Array, Integers]:
-    """The distinct labels of one column, and each row's position among them."""
-    if len(columns := read_labels(name, given, rows, None)) != 1:
-        raise ValueError(f"{name} must hold one label for each row, got {len(columns)} columns.")
-    groups = Groups.of(name, columns)
-    return groups.levels.values[0][groups.levels.keys[:, 0]], groups.codes.astype(np.intp)
+def label_codes(name: str, given: Any, rows: int) -> tuple[list[Any], Integers]:
+    """The distinct labels, and each row's position among them. Several columns are crossed."""
+    groups = Groups.of(name, read_labels(name, given, rows, None))
+    places = zip(groups.levels.values, groups.levels.keys.T, strict=True)
+    columns = [values[at].tolist() for values, at in places]
+    labels = list(zip(*columns, strict=True)) if columns[1:] else columns[0]
+    return labels, groups.codes.astype(np.intp)
+
+
+def _named(labels: list[Any], positions: Any) -> str:
+    return listed([labels[at] for at in positions])
 
 
 @dataclass
@@ -32,6 +37,7 @@ class Clusters:
         self.partitions = self.ways + [crossed(*self.ways) for _ in self.ways[1:]]
         self.counts = [len(np.unique(own[self.counted])) for own in self.partitions]
         self.count = min(self.counts)
+        self.df = self.count - 1
         if self.count < 2:
             raise ValueError("cov_type='cluster' needs at least 2 groups.")
 
@@ -70,7 +76,11 @@ class SurveyDesign:
         self.stratum_of = np.zeros(units.max() + 1, np.intp)
         self.stratum_of[units] = strata
         self.sizes = np.bincount(self.stratum_of)
-        self.unsampled = 1 - self._fractions(fpc, strata, names)
+        fractions = self._fractions(fpc, strata, names)
+        self.unsampled = 1 - fractions
+        # A row's weight is the inverse of its stratum's sampling fraction, if those differ.
+        differ = fractions.all() and np.ptp(fractions) > 0
+        self.implied_weights = 1 / fractions[strata[used]] if differ else None
         self.ways = self.partitions = [units[used]]
         present = np.unique(units[used][counted])
         reached = np.unique(self.stratum_of[present])
@@ -78,11 +88,11 @@ class SurveyDesign:
         # A unit that was certain to be chosen adds no variance.
         if (lonely := reached[(self.sizes[reached] == 1) & (self.unsampled[reached] > 1e-7)]).size:
             raise ValueError(
-                f"Stratum {listed(names[lonely].tolist())} has only one sampling unit, so its "
+                f"Stratum {_named(names, lonely)} has only one sampling unit, so its "
                 "variance cannot be measured. Merge it with a similar stratum."
             )
 
-    def _fractions(self, fpc: Any, strata: Integers, names: Array) -> Floats:
+    def _fractions(self, fpc: Any, strata: Integers, names: list[Any]) -> Floats:
         if fpc is None:
             return np.zeros(len(self.sizes))
         given = np.asarray(fpc, float)
@@ -93,22 +103,34 @@ class SurveyDesign:
         if not (given >= 0).all():
             raise ValueError("fpc has missing or negative values.")
         if (varies := np.unique(strata[found[strata] != given])).size:
-            raise ValueError(f"fpc varies within stratum {listed(names[varies].tolist())}.")
+            raise ValueError(f"fpc varies within stratum {_named(names, varies)}.")
         if found.max() > 1 and (short := found < self.sizes).any():
             raise ValueError(
                 "fpc is each stratum's number of units in the population, or else the share that "
-                f"was sampled. Stratum {listed(names[short].tolist())} has more units than that."
+                f"was sampled. Stratum {_named(names, np.flatnonzero(short))} has more units than that."
             )
         return self.sizes / found if found.max() > 1 else found
 
-    def meat(self, sums: list[Floats], nobs: float, rank: int) -> Floats:
-        totals = np.zeros((len(self.stratum_of), sums[0].shape[1]))
-        totals[: len(sums[0])] = sums[0]
+    def t_df(self, coefficients: int) -> int:
+        """As in `svyglm`, each slope of one equation costs a degree of freedom.
+
+        That is right only for slopes that do not vary within units, so at most half are lost.
+        """
+        return max(self.df + 1 - coefficients, (self.df + 1) // 2)
+
+    def deviations(self, sums: Floats) -> Floats:
+        """Rows whose squares add up to the design's covariance of the sums' total."""
+        totals = np.zeros((len(self.stratum_of), sums.shape[1]))
+        totals[: len(sums)] = sums
         means = np.zeros((len(self.sizes), totals.shape[1]))
         np.add.at(means, self.stratum_of, totals)
         totals -= (means / self.sizes[:, None])[self.stratum_of]
         scales = self.unsampled * self.sizes / np.maximum(self.sizes - 1, 1)
-        return np.asarray((totals.T * scales[self.stratum_of]) @ totals)
+        return np.asarray(totals * np.sqrt(scales)[self.stratum_of, None])
+
+    def meat(self, sums: list[Floats], nobs: float, rank: int) -> Floats:
+        deviations = self.deviations(sums[0])
+        return np.asarray(deviations.T @ deviations)
 
     def resampled(self, rng: np.random.Generator) -> Floats:
         """One unit fewer than each stratum has, scaled back up (Rao and Wu 1988)."""

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastlogit._types import Flags, Floats, Integers
-from fastlogit.inference.covariance._grouping import Grouping
+from fastlogit.inference.covariance._grouping import Grouping, SurveyDesign
 from fastlogit.inference.covariance._wald import SINGULAR
 from fastlogit.inference.data._groups import add_by_group
 from fastlogit.inference.data._observations import row_products
@@ -32,6 +32,8 @@ class Sandwich(NamedTuple):
     factor: Floats  # of the covariance
     unsupported: Floats  # directions in the parameters that it cannot measure
     is_indefinite: bool
+    # Of a survey: each sampling unit's score, in the coordinates of the bread's columns.
+    unit_scores: Floats | None = None
 
 
 def _inflated(
@@ -72,20 +74,22 @@ def _within_one_cluster(roots: Roots, clusters: Integers, directions: Floats) ->
 
 def _meat(
     scores: Blocks, size: int, units: Units, cov_type: str, grouping: Grouping | None
-) -> Floats:
+) -> tuple[Floats, Floats | None]:
+    """And for a survey, the sum of each unit's scores."""
     meat, count = np.zeros((size, size)), float(units.repeats.sum())
     partitions = [] if grouping is None else [codes[units.rows] for codes in grouping.partitions]
     sums = [np.zeros((codes.max() + 1, size)) for codes in partitions]
     for place, own in scores:
         if grouping is None:
             meat += (own.T * units.repeats[place]) @ own
-        for codes, totals in zip(partitions, sums, strict=True):
-            add_by_group(totals, codes[place], units.repeats[place], own)
+        for codes, own_sums in zip(partitions, sums, strict=True):
+            add_by_group(own_sums, codes[place], units.repeats[place], own)
     if grouping is not None:
-        return grouping.meat(sums, count, units.rank)
+        totals = sums[0] if isinstance(grouping, SurveyDesign) else None
+        return grouping.meat(sums, count, units.rank), totals
     if cov_type == "HC1" and count <= units.rank:
         raise ValueError("cov_type='HC1' needs more rows than coefficients.")
-    return meat * count / (count - units.rank) if cov_type == "HC1" else meat
+    return meat * count / (count - units.rank) if cov_type == "HC1" else meat, None
 
 
 def _sandwich(
@@ -137,8 +141,12 @@ def robust_factor(
         assert grouping is not None
         return np.hstack([_within_one_cluster(roots, codes, lost) for codes in grouping.ways])
 
-    meat = _meat(scores(), estimate.factor.shape[1], Units(data.repeats, rank), cov_type, grouping)
-    return _sandwich(estimate.factor, meat, unmeasured if grouping else None)
+    meat, totals = _meat(
+        scores(), estimate.factor.shape[1], Units(data.repeats, rank), cov_type, grouping
+    )
+    return _sandwich(estimate.factor, meat, unmeasured if grouping else None)._replace(
+        unit_scores=totals
+    )
 
 
 def sandwich_of_scores(
@@ -166,5 +174,7 @@ def sandwich_of_scores(
         return np.hstack([lost @ vectors[:, ~seen], *found])
 
     size = factor.shape[1]
-    meat = _meat(scores(np.eye(size)), size, units, cov_type, grouping)
-    return _sandwich(factor, meat, unmeasured if grouping else None)
+    meat, totals = _meat(scores(np.eye(size)), size, units, cov_type, grouping)
+    found = _sandwich(factor, meat, unmeasured if grouping else None)
+    # These are derivatives of the loss, and the estimate moves against them.
+    return found._replace(unit_scores=None if totals is None else -totals)

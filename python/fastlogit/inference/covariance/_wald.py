@@ -79,11 +79,18 @@ class WaldTest:
 
 
 def joint_test(
-    differences: Floats, factor: Floats, model_factor: Floats, df_resid: float | None
+    differences: Floats,
+    factor: Floats,
+    model_factor: Floats,
+    df_resid: float | None,
+    covariance_df: int | None = None,
 ) -> WaldTest:
     """Of differences whose covariance is factor @ factor.T. Repeated restrictions count once.
 
     The result is NaN if that covariance is singular where the model's own is not.
+
+    A covariance from clusters has few degrees of freedom, d. Then q restrictions have Hotelling's
+    distribution, and chi2 (d - q + 1) / (d q) is F on q and d - q + 1 (Korn and Graubard 1990).
     """
     errors = np.linalg.norm(model_factor, axis=1)
     if not errors.all():
@@ -93,14 +100,26 @@ def joint_test(
     basis, z = basis[:, :rank], differences / errors
     if not np.allclose(basis @ (basis.T @ z), z, rtol=1e-5, atol=1e-5):
         raise ValueError("The restrictions contradict each other.")
+    share = 1.0
+    if df_resid is not None and covariance_df is not None and rank > 1:
+        df_resid = max(covariance_df - rank + 1, 0)
+        share = df_resid / covariance_df
     whiten = (basis / sizes[:rank]).T
     directions, spreads, _ = np.linalg.svd(whiten @ (factor / errors[:, None]), full_matrices=False)
-    if len(spreads) < rank or spreads[-1] < SINGULAR:
+    if len(spreads) < rank or spreads[-1] < SINGULAR or not share:
         return WaldTest(np.nan, np.nan, rank, df_resid)
     chi2 = float(np.sum((directions.T @ (whiten @ z) / spreads) ** 2))
     if df_resid is None:
         return WaldTest(chi2, float(chdtrc(rank, chi2)), rank)
-    return WaldTest(chi2 / rank, float(fdtrc(rank, df_resid, chi2 / rank)), rank, df_resid)
+    ratio = share * chi2 / rank
+    return WaldTest(ratio, float(fdtrc(rank, df_resid, ratio)), rank, df_resid)
+
+
+def table_of_tests(tests: dict[str, WaldTest], are_f: bool) -> Any:
+    """A frame with a row for each test."""
+    rows = [(one.statistic, one.df, one.pvalue) for one in tests.values()]
+    table = frame(rows, list(tests), ["statistic", "df", "p_value"])
+    return table.assign(df_resid=[one.df_resid for one in tests.values()]) if are_f else table
 
 
 @dataclass(repr=False)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -104,6 +104,8 @@ def _shares(y: Any, trials: Floats | None, rows: int) -> tuple[Floats, Floats | 
 class Observations(InMemory):
     """Outcome 0 is the reference. With two outcomes, a row may be a share of events."""
 
+    drops_first: Sequence[int] = ()  # the columns that give way, if they are collinear with others
+
     def __init__(
         self,
         y: Any,
@@ -182,6 +184,11 @@ class Observations(InMemory):
         return np.ones(self.rows) if self.weights is None else self.weights
 
     @property
+    def sizes_of_rows(self) -> Floats:
+        """The number of trials that each row stands for. Sampling weights do not count."""
+        return self.repeats if self.trials is None else self.repeats * self.trials
+
+    @property
     def has_shares(self) -> bool:
         """Whether any row is over one trial, so that its variance may not be the binomial's."""
         return bool(
@@ -191,6 +198,22 @@ class Observations(InMemory):
     @property
     def has_bare_shares(self) -> bool:
         return self.trials is None and self.has_shares
+
+    def in_order_of_precedence(self, positions: Integers) -> Integers:
+        """The order in which these columns are kept, for as long as they are not collinear."""
+        return np.argsort(np.isin(positions, self.drops_first), kind="stable")
+
+    def with_sampling(self, weights: Floats) -> Self:
+        """The same rows, with these sampling weights."""
+        other = copy.copy(self)
+        other.sampling = weights
+        other._combine_weights()
+        other.moments = other.design.moments(other.weights, other.threads)
+        other._build_structure()
+        return other
+
+    def _build_structure(self) -> None:
+        """A structured likelihood holds the weights, and so must follow them."""
 
     def with_even_odds(self) -> Observations:
         """Two equally likely outcomes, whose Hessian at zero is a quarter of the Gram matrix."""
@@ -237,8 +260,7 @@ class Observations(InMemory):
         """With a last one of ones. Frequencies and trials count, and sampling weights do not."""
         moments = self.moments
         if self.sampling is not None:
-            sizes = self.repeats if self.trials is None else self.repeats * self.trials
-            moments = self.design.moments(sizes, self.threads)
+            moments = self.design.moments(self.sizes_of_rows, self.threads)
         return np.append(moments.mean, 1) * moments.weight
 
     def outcomes(self) -> Floats:

@@ -21,6 +21,7 @@ class Variable:
     is_binary: bool = False  # a number that is 0 or 1
     is_linear: bool = True  # every column is linear in it
     has_slope: bool = True  # or it enters only in steps
+    is_column: bool = False  # it is one column of X, which moves alone whatever it was made of
     is_offset: bool = False  # as well
     spread: float = 1.0
 

@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.special import logit
 
 from fastlogit._frames.matrices import dense
 from fastlogit._types import Flags, Floats, Integers
+from fastlogit.inference.data._slopes import column_slopes
 from fastlogit.inference.data._variables import Counterfactual, Variable, columns_of
-from fastlogit.inference.effects._links import Link
+from fastlogit.inference.effects._estimability import Estimability, Rows
 
-# Of a central difference: relative to the value or the spread, and at least this of the spread.
-_STEP, _LEAST_STEP = 1e-5, 1e-9
-_JUMP = 1e-3  # of a column's size, within one such step
 _MOST_DERIVATIVES = 1 << 28
 
 
@@ -75,27 +74,15 @@ class Slope:
             return rows.columns({name: self.level}) - rows.columns({name: one.levels[0]})
         if one.is_linear:
             return rows.columns({name: 1.0}) - rows.columns({name: 0.0})
-        x = rows.values(name)
-        size = np.where(x == 0, one.spread, np.minimum(np.abs(x), one.spread))
-        step = np.maximum(_STEP * size, _LEAST_STEP * one.spread)
-        here = dense(rows.columns({name: x}, True))
-        scale = np.maximum(np.ptp(here, axis=0), np.abs(here))
+        return column_slopes(rows, one)
 
-        def quotients(step: Floats) -> tuple[Floats, bool]:
-            step = np.maximum((x + step) - x, np.spacing(np.abs(x)))
-            below, above = (dense(rows.columns({name: x + k * step}, True)) for k in (-1, 1))
-            left, right = here - below, above - here
-            # At a jump, or at the edge of a term's domain, only one side has a slope.
-            smooth = np.abs(right - left) <= _JUMP * scale
-            side = np.where(np.isnan(left) | (np.abs(right) < np.abs(left)), right, left)
-            return np.where(smooth, (left + right) / 2, side) / step[:, None], bool(smooth.all())
 
-        found, is_smooth = quotients(step)
-        if not is_smooth or not x.all():
-            # An infinite slope, as of a root at 0, keeps growing as the step shrinks.
-            grows = np.abs(quotients(4 * step)[0]) < 0.9 * np.abs(found)
-            found[grows & (np.abs(found) * step[:, None] > _LEAST_STEP * scale)] = np.nan
-        return found
+class Cells(NamedTuple):
+    """The rows of a survey by sampling unit and group. Each array has an entry for each cell."""
+
+    units: Integers
+    groups: Integers
+    weights: Floats  # as in a `Block`
 
 
 @dataclass
@@ -105,6 +92,7 @@ class Block:
     weights: Floats  # each group's add up to 1 over all blocks
     groups: Integers
     counterfactuals: Mapping[Any, Counterfactual]  # by the variable that each can move
+    cells: Integers | None = None
 
     def matrix(self, quantity: Setting | Slope) -> Any:
         if not quantity.variables:
@@ -117,37 +105,66 @@ class Average:
     values: Floats  # (groups, outcomes)
     gradient: Floats  # (groups, outcomes, equations, columns)
     moved: Flags  # the columns that had a part in the change
+    doubt: Floats  # as `values`: the mean of the rows' doubts, as `Estimability.at_limit` has them
+    # (cells, outcomes): what each cell's rows add to their group's mean, beyond their share of it.
+    by_cell: Floats
+    cell_groups: Integers
+    has_no_value: bool = False  # some term had none for some row
 
     def __sub__(self, other: Average) -> Average:
-        moved = self.moved | other.moved
-        return Average(self.values - other.values, self.gradient - other.gradient, moved)
+        return Average(
+            self.values - other.values,
+            self.gradient - other.gradient,
+            self.moved | other.moved,
+            self.doubt + other.doubt,
+            self.by_cell - other.by_cell,
+            self.cell_groups,
+            self.has_no_value or other.has_no_value,
+        )
+
+    def _transformed(self, values: Floats, slopes: Floats) -> Average:
+        """By the chain rule, for a function with these values and slopes."""
+        return replace(
+            self,
+            values=values,
+            gradient=self.gradient * slopes[..., None, None],
+            doubt=self.doubt * slopes,
+            by_cell=self.by_cell * slopes[self.cell_groups],
+        )
 
     def log(self) -> Average:
-        gradient = self.gradient / self.values[..., None, None]
-        return Average(np.log(self.values), gradient, self.moved)
+        return self._transformed(np.log(self.values), 1 / self.values)
 
     def logit(self) -> Average:
-        return self.log() - Average(1 - self.values, -self.gradient, self.moved).log()
+        return self._transformed(logit(self.values), 1 / (self.values * (1 - self.values)))
 
 
 @dataclass
 class Averager:
     """Adds up blocks of rows. Only sums are kept, and never a Jacobian of the rows."""
 
-    link: Link
+    estimability: Estimability
+    dropped: Flags
     outcomes: Sequence[int]  # the reference is 0
     groups: int
     quantities: Sequence[Setting | Slope]
+    cells: Cells | None = None
     found: list[Average] = field(init=False)
 
     def __post_init__(self) -> None:
+        self.link = self.estimability.link
+        cell_groups = np.zeros(0, np.intp) if self.cells is None else self.cells.groups
         self.params, shape = self.link.params, (self.groups, len(self.outcomes))
         check_size(len(self.quantities), *shape, self.params.size)
+        check_size(len(self.quantities), len(cell_groups), len(self.outcomes), 1)
         self.found = [
             Average(
                 np.zeros(shape),
                 np.zeros((*shape, *self.params.shape)),
                 np.zeros(self.params.shape[1], bool),
+                np.zeros(shape),
+                np.zeros((len(cell_groups), len(self.outcomes))),
+                cell_groups,
             )
             for _ in self.quantities
         ]
@@ -158,6 +175,28 @@ class Averager:
             return np.asarray(X.T @ by_row)[None]
         places = block.groups, np.arange(len(by_row))
         return dense(sp.csr_array((by_row, places), (self.groups, len(by_row))) @ X)
+
+    def _judge(
+        self, block: Block, quantity: Setting | Slope, change: Any, scores: Floats, total: Average
+    ) -> None:
+        """Makes NaN of a group's mean if one of its rows has no estimate, and adds their doubts."""
+        judge, columns = self.estimability, columns_of(quantity.variables)
+        if judge.aliases is None and not judge.open_directions.size:
+            return
+        if isinstance(quantity, Slope):
+            spread = quantity.variable.spread
+            derivatives = Rows(sp.csr_array(block.X.shape), columns, change)
+            is_open, doubt = judge.at_limit(Rows(block.X), scores)
+            is_open, doubt = is_open | judge.has_open_slope(derivatives, scores), doubt / spread
+            is_aliased = judge.needs_alias(derivatives, spread)
+        else:
+            rows = Rows(block.X, columns, change)
+            (is_open, doubt), is_aliased = judge.at_limit(rows, scores), judge.needs_alias(rows)
+        # A bare column's effect is that in the model without the dropped ones, as its slope is.
+        if all(one.is_column for one in quantity.variables) and not self.dropped[columns].any():
+            is_aliased[:] = False
+        total.values[block.groups[is_open | is_aliased]] = np.nan
+        total.doubt += np.bincount(block.groups, doubt * block.weights, self.groups)[:, None]
 
     def add(self, block: Block, matrices: Iterable[Any]) -> None:
         """`matrices` has each quantity's `matrix` on these rows."""
@@ -177,10 +216,14 @@ class Averager:
                 )
             change = np.asarray(own @ coef[:, columns].T).T
             change = change + quantity.offset_change(block.offsets)
+            total.has_no_value |= bool(np.isnan(change).any())
+            self._judge(block, quantity, own, scores if is_slope else scores + change, total)
             for at, row in enumerate(
                 self.link.derivatives(scores, change, is_slope, self.outcomes)
             ):
                 total.values[:, at] += self._sums(block, row.values, ones)[:, 0]
+                if block.cells is not None:
+                    np.add.at(total.by_cell[:, at], block.cells, row.values * block.weights)
                 for e, (whole, first) in enumerate(zip(row.by_score, row.by_change, strict=True)):
                     total.gradient[:, at, e, :width] += self._sums(block, whole, block.X)
                     total.gradient[:, at, e][:, columns] += self._sums(block, first, own)
@@ -190,6 +233,9 @@ class Averager:
     def over(self, blocks: Iterable[Block]) -> list[Average]:
         for block in blocks:
             self.add(block, map(block.matrix, self.quantities))
+        for total in self.found:
+            if self.cells is not None:
+                total.by_cell -= self.cells.weights[:, None] * total.values[self.cells.groups]
         return self.found
 
     def at_mean(self, blocks: Iterable[Block], centre: Setting) -> list[Average]:

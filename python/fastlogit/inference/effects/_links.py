@@ -28,6 +28,16 @@ class Softmax:
     def coefficients(self, columns: int) -> Floats:
         return self.params
 
+    def split(self, directions: Floats, columns: int) -> tuple[Floats, Floats]:
+        """Directions of shape (equations, parameters, count): X's part, and the link's own."""
+        return directions, directions[0, :0]
+
+    def margins(self, scores: Floats, moves: Floats, own: Floats) -> tuple[Floats, Floats]:
+        """The log-odds of each row's likeliest outcome against each outcome, and their moves."""
+        scores, moves = (np.concatenate([0 * one[:1], one]) for one in (scores, moves))
+        top = scores.argmax(axis=0), np.arange(scores.shape[1])
+        return scores[top] - scores, moves[top] - moves
+
     def derivatives(
         self, scores: Floats, change: Floats, is_slope: bool, outcomes: Sequence[int]
     ) -> Iterator[Derivatives]:
@@ -51,6 +61,14 @@ class Cumulative:
 
     def coefficients(self, columns: int) -> Floats:
         return np.pad(self.params[:, : self.slopes], ((0, 0), (0, columns - self.slopes)))
+
+    def split(self, directions: Floats, columns: int) -> tuple[Floats, Floats]:
+        padding = (0, 0), (0, columns - self.slopes), (0, 0)
+        return np.pad(directions[:, : self.slopes], padding), directions[0, self.slopes :]
+
+    def margins(self, scores: Floats, moves: Floats, own: Floats) -> tuple[Floats, Floats]:
+        """The size of each row's log-odds at each threshold, and their moves."""
+        return np.abs(self.params[0, self.slopes :, None] - scores), own[:, None] - moves
 
     def derivatives(
         self, scores: Floats, change: Floats, is_slope: bool, outcomes: Sequence[int]

@@ -46,7 +46,7 @@ class _Entries:
         if self.values is None:
             lookup = np.arange(-1, self.width, dtype=np.int32)
             return OneHot(as_codes(self.columns[:, 0]), lookup, self.width)
-        if self.columns.shape == (1, self.width):
+        if np.array_equal(self.columns, [np.arange(self.width)]):
             return self.values
         columns, values = np.broadcast_arrays(self.columns, self.values)
         starts = np.append(0, np.cumsum((kept := columns >= 0).sum(axis=1)))

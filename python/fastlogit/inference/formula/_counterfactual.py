@@ -12,6 +12,7 @@ import numpy as np
 
 from fastlogit._data.blocks import BlockMatrix
 from fastlogit._types import Floats
+from fastlogit.inference.data._slopes import column_slopes
 from fastlogit.inference.data._variables import Variable, is_binary
 from fastlogit.inference.formula._blocks import first_row, model_blocks
 from fastlogit.inference.formula._encoding import Encoding, coded_as_fitted, model_matrix
@@ -20,7 +21,7 @@ from fastlogit.inference.formula._inputs import Inputs
 from fastlogit.inference.formula._syntax import expressions_of
 from fastlogit.inference.formula._table import conform, pd
 
-_MOST_DENSE_COLUMNS = 32
+_MOST_DENSE_COLUMNS, _SAMPLE = 32, 256
 
 
 class FormulaVariables:
@@ -45,9 +46,11 @@ class FormulaVariables:
     def is_coded(self, text: str) -> bool:
         return bool(self.encoding["encoders"][text][0] == "categorical")
 
-    def coded(self, text: str, inputs: Inputs) -> Any:
+    def coded(self, text: str, inputs: Inputs, smooth: bool = False) -> Any:
         expression = self.expressions[text]
-        factor = apply(expression, inputs, Learnt(**copy.deepcopy(self.encoding["learnt"][text])))
+        learnt = Learnt(**copy.deepcopy(self.encoding["learnt"][text]))
+        # A slope's steps are too small for a narrow float.
+        factor = apply(expression, inputs, replace(learnt, as_held=learnt.as_held and not smooth))
         if self.is_coded(text) and factor.missing.any():
             raise ValueError(f"{text} has no level for some of the values that were asked for.")
         everyone = np.ones(len(inputs.index), bool)
@@ -105,6 +108,33 @@ class FormulaVariables:
         }
         return {name: one for name, one in found.items() if one is not None}
 
+    def moves_smoothly(self, variable: Variable) -> bool:
+        """Whether some column has a slope in it, in a sample of the rows over its whole range."""
+        if variable.is_linear or not variable.has_slope:
+            return variable.has_slope
+        values = self.inputs.rows[variable.name].to_numpy(float, na_value=np.nan)
+        order = values.argsort()[: np.count_nonzero(~np.isnan(values))]
+        sample = order[np.unique(np.linspace(0, len(order) - 1, _SAMPLE).astype(np.intp))]
+        rows = FormulaRows(self, self.inputs.take(sample, pd.RangeIndex(len(sample))))
+        try:
+            return bool(column_slopes(rows, variable).any())
+        except ValueError:  # The code refuses values between the rows' own.
+            return False
+
+    def facts(self) -> dict[Any, dict[str, Any]]:
+        """The fields of each `Variable` that only the fit's rows can tell, for a stored result."""
+        facts: dict[Any, dict[str, Any]] = {}
+        for name, one in self.variables().items():
+            if one.levels is None:
+                facts[name] = {"spread": one.spread, "has_slope": self.moves_smoothly(one)}
+            elif one.factor is None:
+                # Names and free text must not be stored, and the encoding has none of those.
+                known, held = self.encoding.get("texts", {}), self.encoding["types"][name]
+                is_declared = held == "boolean" or isinstance(held, tuple | list)
+                if is_declared or set(one.levels) <= set(known.get(name, ())):
+                    facts[name] = {"levels": one.levels}
+        return facts
+
     def rows(self, inputs: Inputs, fixed: Mapping[Any, Any]) -> FormulaRows:
         return FormulaRows(self, self.changed(inputs, fixed))
 
@@ -149,7 +179,7 @@ class FormulaRows:
                     self._observed[text] = formula.coded(text, self.inputs)
                 values[text] = self._observed[text]
             else:
-                values[text] = formula.coded(text, inputs)
+                values[text] = formula.coded(text, inputs, smooth)
         found = BlockMatrix(model_blocks(formula.spec, values, len(inputs.index), terms))
         all_dense = all(isinstance(block, np.ndarray) for block in found.blocks)
         if found.shape[1] > _MOST_DENSE_COLUMNS and not all_dense:

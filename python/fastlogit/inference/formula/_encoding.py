@@ -6,7 +6,8 @@ import copy
 import math
 import re
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -30,6 +31,12 @@ from fastlogit.inference.formula._expression import Expression
 from fastlogit.inference.formula._factors import Factor, Learnt, apply, for_formulaic
 from fastlogit.inference.formula._inputs import Inputs, new_inputs
 from fastlogit.inference.formula._migration import completed
+from fastlogit.inference.formula._references import (
+    columns_of_declared,
+    empty_references,
+    references_in_use,
+    with_used_reference,
+)
 from fastlogit.inference.formula._syntax import expressions_of
 from fastlogit.inference.formula._table import Table, Use, as_levels, describe_type, pd, settle
 from fastlogit.inference.formula._transforms import formulaic
@@ -187,10 +194,12 @@ def encode_training(
     learnt: Mapping[str, Learnt],
     absorbs_constant: bool,
     table: Table,
-) -> tuple[Any, Encoding]:
-    """The columns of the complete rows, and their encoding.
+    counted: Flags | None,
+) -> tuple[Any, Encoding, Callable[[Flags], list[str]]]:
+    """The columns of the complete rows, their encoding, and a test for empty references.
 
     If the model absorbs a constant, factors are coded as beside one, and it gets no column.
+    `counted` flags the complete rows that the model uses, once that is known.
     """
     if absorbs_constant:
         terms = [_CONSTANT, *(term for term in terms if term != _CONSTANT)]
@@ -198,6 +207,9 @@ def encode_training(
     columns = for_each(
         factors, lambda text: _training_values(expressions[text], factors[text], complete, table)
     )
+    for text, column in columns.items():
+        if counted is not None and factors[text].is_categorical:
+            columns[text] = with_used_reference(column, counted)
     values, booleans, widths = {}, [], {}
     encoders: dict[str, Any] = {}
     for text, factor in factors.items():
@@ -216,6 +228,14 @@ def encode_training(
         warn_of_twins(objects(state.get("categories", ())), text)
     coding = {"encoders": encoders, "booleans": booleans, "absorbs_constant": absorbs_constant}
     X, spec = _columns(terms, values, int(complete.sum()), coding)
+    references = {
+        text: one for text, one in references_in_use(spec).items() if text not in booleans
+    }
+    for text in empty_references(references, columns, counted):
+        raise ValueError(
+            f"The reference of {text} is {references[text]!r}, which has no row that the model "
+            "uses. Declare another, as with Treatment(...)."
+        )
     widths_of_terms = [len(term.columns) for term in spec.structure]
 
     read = {
@@ -223,7 +243,7 @@ def encode_training(
         for text, expression in expressions.items()
         for reference in learnt[text].still_read(expression)
     }
-    return X, {
+    encoding = {
         "terms": terms,
         "learnt": {
             text: {**vars(one), "transforms": _plain(one.transforms)}
@@ -239,7 +259,10 @@ def encode_training(
         **coding,
         "columns": list(X.columns),
         "widths": [0, *widths_of_terms[1:]] if absorbs_constant else widths_of_terms,
+        "narrow": {name: held for name, held in inputs.narrow.items() if name in read},
+        "drops_first": columns_of_declared(spec, list(X.columns)),
     }
+    return X, encoding, partial(empty_references, references, columns)
 
 
 def predictors(encoding: Encoding, table: Table) -> list[Any]:
@@ -263,6 +286,7 @@ def fitted_inputs(encoding: Encoding, table: Table) -> Inputs:
             if not isinstance(encoding["types"].get(name), tuple | list):
                 levels[name] = categories, Use.FACTOR
     inputs = new_inputs(table, types := encoding["types"], encoding["frozen"], levels)
+    inputs.narrow = table.narrow_types(types) | encoding.get("narrow", {})
     factors = {name for name, (_, use) in levels.items() if use is Use.FACTOR}
     factors |= {name for name, held in types.items() if isinstance(held, tuple | list)}
     for text, expression in expressions.items():

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import keyword
 import re
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, cast
@@ -19,6 +20,11 @@ _LAGS = {
 }
 _LOOKUPS = {"map", "replace", "isin"}
 _COMPARERS = {"eq", "ne", "isin", "map"}
+_CUTTERS = {
+    *("between", "lt", "le", "gt", "ge", "eq", "ne", "less", "less_equal", "greater"),
+    *("greater_equal", "equal", "not_equal", "cut", "digitize", "searchsorted", *_LOOKUPS),
+}
+_RESCALERS = {"I", "C", "center", "scale", "standardize"}
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _OWN_SCOPE = (ast.Lambda, *_COMPREHENSIONS)
 
@@ -143,6 +149,9 @@ class Expression:
         )
         self.has_lag = any(map(_is_lag, calls))
         self.tests_missing = any(_callee(call) in _MISSING_TESTS for call in calls)
+        self.has_cut_off = any(isinstance(node, ast.Compare) for node in nodes) or any(
+            _callee(call) in _CUTTERS for call in calls
+        )
         self.has_caret = any(isinstance(node, ast.BitXor) for node in nodes)
         self.references = list(self._references(self._tree.body, {}))
 
@@ -194,6 +203,39 @@ class Expression:
             if callee in _LOOKUPS or (is_option and not is_fallback):
                 own["is_lookup"] = True
             yield from self._references(argument, {**how, **own})
+
+    def powers(self) -> Counter[Any]:
+        """The code as a product of powers, whatever the origin and the unit of each part.
+
+        So `I((age - 50) ** 2)` is age twice. What is no such product counts as a part itself.
+        """
+
+        def is_number(node: ast.AST) -> bool:
+            return not any(self._references(node, {})) or (
+                isinstance(node, ast.Call) and _callee(node) in ("mean", "median", "std", "min")
+            )
+
+        def of(node: ast.AST) -> Counter[Any]:
+            if (path := self._named(node)) is not None:
+                return Counter([path])
+            match node:
+                case ast.Call(func=ast.Name(id=name), args=[first, *_]) if name in _RESCALERS:
+                    return of(first)
+                case ast.Call(args=[first]) if _callee(node) == "square":
+                    return of(first) + of(first)
+                case ast.BinOp(base, ast.Pow(), ast.Constant(int(power))) if power > 0:
+                    return Counter({part: count * power for part, count in of(base).items()})
+                case ast.BinOp(left, ast.Add() | ast.Sub() | ast.Mult() | ast.Div(), right) if (
+                    is_number(right)
+                ):
+                    return of(left)
+                case ast.BinOp(left, ast.Add() | ast.Sub() | ast.Mult(), right) if is_number(left):
+                    return of(right)
+                case ast.BinOp(left, ast.Mult(), right):
+                    return of(left) + of(right)
+            return Counter([ast.unparse(node)])
+
+        return of(self._tree.body)
 
     def compared_texts(self, name: str, values: Mapping[str, Any]) -> list[str] | None:
         """The texts that it compares a column with, or None if it may read the column's letters.

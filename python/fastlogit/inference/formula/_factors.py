@@ -25,6 +25,7 @@ class Learnt:
     constants: dict[str, Any] = field(default_factory=dict)  # such as x.mean()
     exact: bool = False  # its integers stay integers
     counts_booleans: bool = True  # their sum is a count, where NumPy's is a logical or
+    as_held: bool = False  # it may have a cut-off, so narrow floats stay narrow, as in pandas
 
     def still_read(self, expression: Expression) -> list[Reference]:
         """Its references, less those that a constant has replaced."""
@@ -101,7 +102,7 @@ def _run(expression: Expression, inputs: Inputs, learnt: Learnt, learning: bool)
         return operand.astype(float) if is_boolean and learnt.counts_booleans else operand
 
     with np.errstate(invalid="ignore", divide="ignore"):
-        names = inputs.namespaces(expression, learnt.exact)
+        names = inputs.namespaces(expression, learnt.exact, learnt.as_held)
         found = expression.run(*names, on_call, on_compare, on_sum)
     factor = _as_factor(found, expression, inputs.index)
     return replace(factor, missing=factor.missing | undecided)
@@ -141,12 +142,15 @@ def _cannot_evaluate(expression: Expression, fault: Exception) -> ValueError:
 
 def _first_that_runs(expression: Expression, inputs: Inputs, exact: bool) -> tuple[Factor, Learnt]:
     """On the whole table, or if missing values make that fail, on the rows without them."""
+    is_users = any(f"{one.path[0]}()" in inputs.frozen for one in expression.references)
+    as_held = expression.has_cut_off or is_users
     try:
-        factor = _run(expression, inputs, learnt := Learnt(exact=exact), learning=True)
+        learnt = Learnt(exact=exact, as_held=as_held)
+        factor = _run(expression, inputs, learnt, learning=True)
     except Exception:
         if expression.has_lag or not _absent(expression.references, inputs).any():
             raise
-        learnt = Learnt(exact=exact)
+        learnt = Learnt(exact=exact, as_held=as_held)
         return _run_where_present(expression, inputs, learnt, learning=True), learnt
     absent = _absent(learnt.still_read(expression), inputs)
     return replace(factor, missing=factor.missing | absent), learnt

@@ -23,6 +23,7 @@ from fastlogit.inference.formula._table import (
     as_series,
     conform,
     conform_levels,
+    narrow_type,
     pd,
     settle,
 )
@@ -41,6 +42,8 @@ class Inputs:
     # New text in the fit's spelling, for the terms that only compare it. It is here, and not in
     # `rows`, if another term reads the column's letters.
     matched: dict[str, Any] = field(default_factory=dict)
+    # The types of the columns that came as float32 or float16, before they were widened.
+    narrow: dict[str, str] = field(default_factory=dict)
 
     def take(self, chosen: Any, index: Any = None) -> Inputs:
         """Some of the rows, under their own index or another."""
@@ -95,14 +98,19 @@ class Inputs:
         values = self.rows[name]
         return np.asarray(values.isna()) if values.ndim == 1 else np.zeros(len(self.index), bool)
 
-    def namespaces(self, expression: Expression, exact: bool) -> tuple[Names, Names]:
-        """The values and the functions that it runs on. Unless `exact`, integers are floats."""
+    def namespaces(self, expression: Expression, exact: bool, as_held: bool) -> tuple[Names, Names]:
+        """The values and the functions that it runs on. Unless `exact`, integers are floats.
+
+        With `as_held`, narrow floats have their own type, in which 0.7 is not less than 0.7.
+        """
         values, functions = {}, {}
         for reference in expression.references:
             key, name = self.key(reference), reference.path[0]
             if key in self.rows:
                 # A copy, since the user's function may write to what it is given.
                 values[key] = (self.rows[key] if exact else as_floats(self.rows[key])).copy()
+                if as_held and key in self.narrow:
+                    values[key] = values[key].astype(self.narrow[key])
                 continue
             found = (
                 self.overrides.get(name, built_in(name))
@@ -157,7 +165,7 @@ def training_inputs(
     references = (one for expression in expressions for one in expression.references)
     names = dict.fromkeys(one.path[0] for one in references if not one.called)
     columns = for_each(filter(table.__contains__, names), lambda name: settle(table[name], name))
-    inputs = Inputs(table.index)
+    inputs = Inputs(table.index, narrow=table.narrow_types(columns))
     for expression in expressions:
         for reference in expression.references:
             name = reference.path[0]
@@ -173,6 +181,7 @@ def training_inputs(
                 rows = None if reference.is_lookup else _as_rows(value, key, table.index)
                 if rows is not None:
                     inputs.rows[key] = rows
+                    inputs.narrow |= narrow_type(key, value)
                 elif expression.is_column:
                     raise unknown_name(reference, table)
                 elif key not in inputs.frozen:

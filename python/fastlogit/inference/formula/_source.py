@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -41,6 +41,7 @@ class Rows:
     encoding: Encoding
     used: Flags  # of the table's rows
     incomplete: int
+    empty_references: Callable[[Flags], list[str]]  # given which of these rows count
 
 
 def _in_order(name: str, given: Any, index: Any) -> Any:
@@ -77,6 +78,20 @@ def per_row(name: str, given: Any, table: Table) -> Floats:
     if column.dtype.kind not in "biuf":
         raise ValueError(f"{name} must hold numbers, and has {column.dropna().iloc[0]!r}.")
     return np.asarray(column.to_numpy(float, na_value=np.nan))
+
+
+def weights_in(texts: list[str], table: Table) -> Floats | None:
+    """The sum of these columns or terms in new rows, or None if those lack what it takes."""
+    if all(text in table for text in texts):
+        return np.asarray(sum(per_row(text, text, table) for text in texts)) if texts else None
+    try:
+        terms = [Expression(text, text not in table) for text in texts]
+        counts = _response.evaluate(
+            terms, training_inputs(terms, table, {}), np.ones(len(table), bool)
+        )
+    except (SyntaxError, ValueError):
+        return None
+    return np.asarray(sum(one.values.to_numpy(float, na_value=np.nan) for one in counts.values()))
 
 
 def _group_labels(groups: Any, table: Table) -> Any:
@@ -225,9 +240,21 @@ class Source:
             return given.iloc[used]
         return _in_order("groups", given, self.table.index[used])
 
+    def _trials(self) -> list[str]:
+        """The column that the two counts add up to, if they read one, or else their own code."""
+        left, everyone = self._parsed.left, np.ones(len(self.table), bool)
+        if not all(one.is_column for one in left):
+            total: Any = sum(
+                one.values for one in _response.evaluate(left, self.inputs, everyone).values()
+            )
+            for name in self.inputs.row_names(ref for one in left for ref in one.references):
+                if _same_values(total.dropna(), self.inputs.rows[name][total.notna()]):
+                    return [name]
+        return [one.text for one in left]
+
     def weight_columns(self) -> list[list[str]]:
-        """For each kind of weight, the columns that add up to it, or none if it has no name."""
-        found = [[one.text for one in self._parsed.left]] if len(self._parsed.left) == 2 else []
+        """For each kind of weight, the columns or terms that add up to it, if it has a name."""
+        found = [self._trials()] if len(self._parsed.left) == 2 else []
         for kind, values in self.beside.items():
             name: Any = self.named.get(kind, self._series_names[kind])
             is_column = isinstance(name, str) and name in self.table
@@ -239,13 +266,21 @@ class Source:
         """For the whole sample, and which of its rows are used. Unused rows may be outside it."""
         columns, in_sample = {}, np.ones(len(used), bool)
         for name, one in given.items():
-            if dimensions(one := _resolved(name, one, self.table)):
+            if len(names := column_names(one)) > 1:
+                columns[name] = to_numpy(_group_labels(names, self.table))
+                in_sample &= used | ~pd.isna(columns[name]).any(axis=1)
+            elif dimensions(one := _resolved(name, names[0] if names else one, self.table)):
                 columns[name] = to_numpy(_in_order(name, one, self.table.index))
                 in_sample &= used | ~pd.isna(columns[name]).reshape(len(used), -1).any(axis=1)
         return given | {name: own[in_sample] for name, own in columns.items()}, used[in_sample]
 
-    def rows(self, groups: Collection[str], absorbs_constant: bool) -> Rows:
-        """`groups` are columns that a dot leaves out, as it does those of weights and offsets."""
+    def rows(
+        self, groups: Collection[str], absorbs_constant: bool, counted: Flags | None = None
+    ) -> Rows:
+        """`groups` are columns that a dot leaves out, as it does those of weights and offsets.
+
+        `counted` flags those of the complete rows that the model uses, once that is known.
+        """
         parsed, inputs, chosen = self._parse({*self.serving, *groups}), self.inputs, self.chosen
         right = expressions_of(parsed.terms)
         left, factors, learnt = _response.evaluate(parsed.left, inputs, chosen), {}, {}
@@ -262,13 +297,13 @@ class Source:
         gaps |= {name: np.asarray(own.isna())[chosen] for name, own in self.labels.items()}
         missing = [factor.missing for factor in (*left.values(), *factors.values())]
         complete = ~np.any([*missing, *gaps.values()], axis=0)
-        if complete.mean() < 1 - _NOTABLE_LOSS:
+        if complete.mean() < 1 - _NOTABLE_LOSS and counted is None:
             blamed = _blame([*parsed.left, *right.values()], {**factors, **left}, inputs)
             blamed |= {self.named.get(name, name): rows for name, rows in gaps.items()}
             _report_loss(complete, blamed)
 
-        X, encoding = encode_training(
-            parsed.terms, factors, complete, inputs, learnt, absorbs_constant, self.table
+        X, encoding, empty_references = encode_training(
+            parsed.terms, factors, complete, inputs, learnt, absorbs_constant, self.table, counted
         )
         used = self.chosen.copy()
         used[used] = complete
@@ -289,4 +324,5 @@ class Source:
             encoding,
             used,
             int(np.count_nonzero(~complete)),
+            empty_references,
         )

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import ast
 import keyword
 import re
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from itertools import filterfalse
 from typing import Any
 
 import numpy as np
@@ -20,7 +23,7 @@ _FROM_R = {
     "relevel": "C(g, Treatment('reference'))",
     "cbind": "'successes + failures ~ x', or pass trials=",
     "offset": "logit(formula, data, offset='column')",
-    "ns": "cr(x, df=4, constraints='center')",
+    "i": "C(time, Treatment(reference)):treated, or C(g, Treatment(reference)) for one factor",
     "strata": "clogit(formula, data, groups='column')",
     "ordered": "C(y, levels=[...])",
     "ifelse": "np.where(test, yes, no)",
@@ -44,6 +47,14 @@ def expressions_of(terms: list[list[tuple[str, str]]]) -> dict[str, Expression]:
         for text, how in term
         if how != "literal"
     }
+
+
+def containing_terms(terms: list[list[tuple[str, str]]]) -> list[list[int]]:
+    """For each term, the positions of those that are its product with something more."""
+    parts = {text: one.powers() for text, one in expressions_of(terms).items()}
+    powers = [sum((parts.get(text, Counter()) for text, _ in term), Counter()) for term in terms]
+    products = [at for at, own in enumerate(powers) if own.total() > 1]
+    return [[at for at in products if own and own < powers[at]] for own in powers]
 
 
 def unknown_name(reference: Reference, table: Any) -> ValueError:
@@ -108,10 +119,17 @@ def _spelt(node: Any, nested: bool = False) -> str:
     return f"({text or symbol})" if nested else text or symbol
 
 
-def _variables(node: Any) -> set[str]:
-    if _is_token(node):
-        return set() if _is_number(node) else {node.token}
-    return {"."} if not node.args else set().union(*map(_variables, node.args))
+def _nodes(root: Any) -> Iterator[Any]:
+    """Each before its arguments. A sum of thousands of terms is too deep for recursion."""
+    waiting = [root]
+    while waiting:
+        yield (node := waiting.pop())
+        waiting += [] if _is_token(node) else reversed(node.args)
+
+
+def _variables(root: Any) -> set[str]:
+    leaves = (node for node in _nodes(root) if _is_token(node) or not node.args)
+    return {node.token if _is_token(node) else "." for node in leaves if not _is_number(node)}
 
 
 def _is_arithmetic(node: Any) -> bool:
@@ -125,27 +143,26 @@ def _is_arithmetic(node: Any) -> bool:
         return True
     if symbol in ("*", ":"):
         return all(map(_is_token, args)) and args[0].token == args[1].token
+    if symbol != "-":
+        return False
     earlier = _variables(args[0])
-    return symbol == "-" and "." not in earlier and not _variables(args[1]) <= earlier
+    return "." not in earlier and not _variables(args[1]) <= earlier
 
 
-def _refuse_arithmetic(node: Any) -> None:
-    if _is_token(node):
-        return
-    if _is_arithmetic(node):
-        code = _spelt(node)
+def _refuse_arithmetic(root: Any) -> None:
+    for node in filter(_is_arithmetic, filterfalse(_is_token, _nodes(root))):
         if node.operator.symbol in ("+", "-"):
             # The terms before the last one are no part of it.
             before = node.args[0]
             while not _is_token(before) and before.operator.symbol == "+":
                 before = before.args[-1]
             code = f"{_spelt(before)} {node.operator.symbol} {_spelt(node.args[1], True)}"
+        else:
+            code = _spelt(node)
         raise ValueError(
             f"In a formula, {node.operator.symbol} works on terms and not on numbers, and here it "
             f"would not do what it says. For arithmetic, write I({code})."
         )
-    for arg in node.args:
-        _refuse_arithmetic(arg)
 
 
 def _refuse_left_side(node: Any) -> None:
@@ -169,6 +186,19 @@ def _reserved_names_as_code(formula: str) -> str:
     return formula
 
 
+def _brackets_escaped(formula: str) -> str:
+    """formulaic counts the brackets in a call's strings, but not escapes such as \\x28."""
+
+    def escaped(match: re.Match[str]) -> str:
+        if match[0][0] == "`" or not re.search(r"[][(){}]", match[0]) or match["prefix"] == "f":
+            return match[0]
+        text = repr(ast.literal_eval(match[0]))
+        return re.sub(r"[][(){}]", lambda bracket: f"\\x{ord(bracket[0]):x}", text)
+
+    string = r"""(?P<prefix>\b[rf])?(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
+    return re.sub(f"`[^`]*`|{string}", escaped, formula)
+
+
 def _factor(factor: Any) -> tuple[str, str]:
     is_reserved = factor.expr in [f"`{name}`" for name in _RESERVED]
     return factor.expr, "python" if is_reserved else factor.eval_method.value
@@ -182,7 +212,7 @@ def parse(formula: str, columns: list[Any], functions: Collection[str]) -> Parse
     faults = formulaic.errors.FormulaicError, SyntaxError
     try:
         tree = formulaic.parser.DefaultFormulaParser().get_ast(
-            code := _reserved_names_as_code(formula)
+            code := _reserved_names_as_code(_brackets_escaped(formula))
         )
     except faults as fault:
         raise _unreadable(formula, columns, fault) from fault

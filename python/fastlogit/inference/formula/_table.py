@@ -17,7 +17,7 @@ import numpy as np
 from fastlogit._data.levels import UNSEEN, match_rows
 from fastlogit._exceptions import import_extra, listed
 from fastlogit._frames.base import Kind
-from fastlogit._frames.precision import FLOAT64_INTEGER_LIMIT
+from fastlogit._frames.precision import FLOAT64_INTEGER_LIMIT, without_sas_zeros
 from fastlogit._frames.reading import column_of, formula_frame
 from fastlogit._frames.values import Coded, Dictionary, objects, plain, zone_name
 from fastlogit.inference.data._labelled import row_index
@@ -113,8 +113,21 @@ class Table:
             if self._frame.kinds.get(position, Kind.NUMBER) in kinds:
                 yield label, self._series(position)
 
+    def narrow_types(self, names: Iterable[Any]) -> dict[str, str]:
+        """Of those among these columns that hold float32 or float16."""
+        numbers = (one for one in names if self._positions[one][0] not in self._frame.kinds)
+        return dict(item for name in numbers for item in narrow_type(name, self[name]).items())
+
     def to_pandas(self, names: Iterable[Any]) -> Any:
         return pd.DataFrame({name: self[name].array for name in names}, self.index)
+
+
+def narrow_type(name: str, values: Any) -> dict[str, str]:
+    """The name with its type, if that is a float of fewer than 64 bits, and otherwise nothing."""
+    dtype = getattr(values, "dtype", None)
+    dtype = getattr(dtype, "numpy_dtype", dtype)
+    is_narrow = isinstance(dtype, np.dtype) and dtype.kind == "f" and dtype.itemsize < 8
+    return {name: str(dtype)} if is_narrow else {}
 
 
 def as_series(values: Any) -> Any:
@@ -172,7 +185,8 @@ def settle(column: Any, name: str) -> Any:
         column = _from_objects(column, name)
     kind = column.dtype.kind
     if kind == "f":
-        return pd.Series(column.to_numpy(float, na_value=np.nan), column.index, copy=False)
+        numbers = without_sas_zeros(column.to_numpy(float, na_value=np.nan))
+        return pd.Series(numbers, column.index, copy=False)
     if kind == "b":
         return column.astype("boolean" if column.hasnans else bool)
     if kind in "iu":

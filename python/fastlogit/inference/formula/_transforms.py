@@ -9,6 +9,7 @@ import numpy as np
 
 from fastlogit._exceptions import import_extra
 from fastlogit._types import Floats
+from fastlogit.inference.formula._splines import natural_spline, restricted_spline
 from fastlogit.inference.formula._table import pd
 
 formulaic = import_extra("formulaic", "formula")
@@ -16,8 +17,11 @@ FactorValues = formulaic.materializers.types.FactorValues
 
 # formulaic's own exp10 is the tenth power.
 TRANSFORMS = {**formulaic.transforms.TRANSFORMS, "exp10": lambda x: 10.0**x}
+TRANSFORMS["ns"] = formulaic.utils.stateful_transforms.stateful_transform(natural_spline)
+TRANSFORMS["rcs"] = formulaic.utils.stateful_transforms.stateful_transform(restricted_spline)
 _NUMERIC = [
-    TRANSFORMS[name] for name in ("bs", "cc", "cr", "center", "poly", "scale", "standardize")
+    TRANSFORMS[name]
+    for name in ("bs", "cc", "cr", "ns", "rcs", "center", "poly", "scale", "standardize")
 ]
 _MOST_REPEATS = 50_000_000
 

@@ -27,6 +27,7 @@ from fastlogit.inference.likelihood._elimination import (
 _REDUNDANT = 1e-12
 _SUSPECT = 1e-7
 _PATIENCE = 30  # iterations
+_LIMIT = 25  # log-odds that leave a probability of 1e-11
 
 
 def _with_reference(data: Observations, params: Floats) -> Floats:
@@ -147,11 +148,11 @@ def redundant_columns(fit: Fit) -> Flags:
     """Those that the constant and the columns before them span."""
     scaling = fit.scaling
     free = scaling.free_coordinates()
-    size = np.count_nonzero(free)
-    order = np.roll(np.arange(size), 1 if free[-1] else 0)
+    positions = np.arange(scaling.columns) if scaling.kept is None else scaling.kept
+    order = fit.data.in_order_of_precedence(positions[free[:-1]])
+    order = np.append(len(order), order) if free[-1] else order  # the constant comes first
     gram = fit.gram()[np.ix_(order, order)]
     own = own_columns(gram, _REDUNDANT * gram.diagonal())[np.argsort(order)]
-    positions = np.arange(scaling.columns) if scaling.kept is None else scaling.kept
     redundant = idle_columns(fit)
     redundant[positions[free[:-1]]] = ~own[: np.count_nonzero(free[:-1])]
     return redundant
@@ -220,6 +221,13 @@ def limit_factor(hessian: Floats, flat: Floats) -> Floats:
     return factor
 
 
+def _saturated(data: Observations, params: Floats) -> Floats:
+    """Parameters that classify every row, scaled up until each probability is at its limit."""
+    logs = probabilities(data, params, _core.Prediction.log_probabilities)[data.repeats > 0]
+    runner_up, best = np.partition(logs, -2, axis=1)[:, -2:].T
+    return np.asarray(params * max(_LIMIT / (best - runner_up).min(), 1))
+
+
 def maximise(data: Observations, maxiter: int, start: Floats | None, tol: float) -> Estimate:
     fit, dropped, loss, hessian = full_rank_fit(data, maxiter, start, tol)
     separation, flat = fit.separation(), np.zeros((len(hessian), 0))
@@ -227,6 +235,8 @@ def maximise(data: Observations, maxiter: int, start: Floats | None, tol: float)
         flat = separation.directions[fit.coordinates().ravel()]
         flat = flat * (np.abs(flat) > 1e-7)
         loss = 0.0 if separation.complete else loss  # its limit
+        if separation.complete and data.offsets is None:
+            fit.params = _saturated(fit.data, fit.params)
     factor = fit.in_units(limit_factor(hessian, flat))
     undetermined = fit.in_units(flat)
     if (anchor := fit.scaling.anchor) is not None:

@@ -49,10 +49,14 @@ class Coefficients:
     use_t: bool = False
     _clusters: int | None = None
     _grouping: Grouping | None = None  # None once stored
-    _design_df: int | None = None  # of a survey
+    _design_df: int | None = None  # of a survey's t tests
+    _covariance_df: int | None = None  # the clusters less one, or a survey's units less its strata
+    _unit_scores: Floats | None = None  # of a survey, as in `Sandwich`; None once stored
     _is_indefinite: bool = False  # the two-way covariance was, before it was mended
     _weight_columns: list[list[str]] | None = None  # of a formula; those of each kind add up
     _binary_variables: list[Any] | None = None  # found when it is stored
+    _variable_facts: dict[Any, dict[str, Any]] | None = None  # of a formula; likewise
+    _whitener: Floats | None = None  # of `Estimability`, once it has been needed
     _sums: Floats | None = None  # of a formula's columns, and then of ones
     _has_shares: bool = False
     _has_constant: bool = True
@@ -125,12 +129,12 @@ class Coefficients:
     def _t_df(self) -> float | None:
         return self._df_inference if self.use_t else None
 
-    def _rows(self) -> tuple[Observations, Any]:
-        """The training rows and their index."""
+    def _rows(self, takes_new: bool = False) -> tuple[Observations, Any]:
+        """The training rows and their index. `takes_new` says that the caller accepts others."""
         if self.model is None:
             raise ValueError(
-                "This needs the training rows, which a stored result does not hold. Pass new "
-                "rows, or fit again."
+                "This needs the training rows, which a stored result does not hold. "
+                + ("Pass new rows, or fit again." if takes_new else "Fit the model again.")
             )
         return self.model.observations.without(self._dropped), self.model.index
 

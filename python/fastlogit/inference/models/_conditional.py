@@ -41,7 +41,7 @@ class ConditionalLogitResults(StructuredResults):
     _group_columns: list[Any]
     _is_choice: bool  # every group had one event
 
-    def _estimable(self, design: Design) -> Flags:
+    def _estimable(self, design: Design, offsets: Floats | None) -> Flags:
         return np.ones(design.rows, bool)  # only a row's group can tell
 
     def _other_columns(self) -> list[Any]:

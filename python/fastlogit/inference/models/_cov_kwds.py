@@ -52,10 +52,12 @@ def _aligned(model: Model, name: str, given: Any) -> Any:
 def _clusters(model: Model, groups: Any) -> Clusters:
     if not 1 <= len(ways := ways_of(groups)) <= 2:
         raise ValueError("groups must hold one label for each row, or two for two-way clusters.")
+    names = [f"Column {one!r} of groups" if isinstance(one, str) else "groups" for one in ways]
     if model._source is not None:
         ways = [model._source.groups(one, model._used) for one in ways]
     data = model.observations
-    codes = [label_codes("groups", _aligned(model, "groups", one), data.rows)[1] for one in ways]
+    ways = [_aligned(model, "groups", one) for one in ways]
+    codes = [label_codes(name, one, data.rows)[1] for name, one in zip(names, ways, strict=True)]
     return Clusters(codes, data.repeats > 0)
 
 

@@ -12,11 +12,19 @@ import numpy as np
 from fastlogit._exceptions import warn
 from fastlogit._fit.settings import choice
 from fastlogit._types import Floats
-from fastlogit.inference.covariance._wald import SINGULAR, depends_on, wald_table
+from fastlogit.inference.covariance._grouping import SurveyDesign
+from fastlogit.inference.covariance._wald import SINGULAR, wald_table
 from fastlogit.inference.data._labelled import frame
 from fastlogit.inference.data._variables import Variable, columns_of
-from fastlogit.inference.effects._averages import Average, Averager, Setting, Slope, check_size
-from fastlogit.inference.effects._links import Link, Softmax
+from fastlogit.inference.effects._averages import (
+    Average,
+    Averager,
+    Cells,
+    Setting,
+    Slope,
+    check_size,
+)
+from fastlogit.inference.effects._estimability import whitener_of
 from fastlogit.inference.effects._margins import MarginalEffects
 from fastlogit.inference.effects._requests import (
     COMPARISONS,
@@ -31,13 +39,16 @@ from fastlogit.inference.models._population import Population, by_names
 from fastlogit.inference.models._predictions import Predictions
 
 _HEADS = ["estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high"]
+# The delta method sees neither the doubt of separated rows, nor the variance that a single cluster
+# hides. These are the shares of its error that may be passed over.
+_NOTABLE_DOUBT, _UNMEASURED = 0.5, 0.3
+_INFINITE_DOUBT = 1e3  # as of the logarithm of a mean that is at 0
+_AT_LIMIT = 1e-9  # a separated mean that is nearer to 0 only shows where the solver stopped
+_MOST_FLOPS, _UNIT_SUMS = 1e10, 1 << 22
 
 
 class Effects(Predictions):
     _without_effects: ClassVar[str | None] = None  # the reason, for a model that has none
-
-    def _link(self) -> Link:
-        return Softmax(self._params)
 
     def _averaged_outcomes(self) -> Sequence[int]:
         return range(len(self._levels)) if self._classes else [1]
@@ -49,22 +60,59 @@ class Effects(Predictions):
         population.split(by)
         return population
 
-    def _with_errors(self, average: Average, exists: bool = True) -> tuple[Floats, Floats]:
-        """NaN where the change rests on a coefficient that has no estimate, or no error."""
+    def _measure_separation(self) -> None:
+        """Sets `_whitener`, which needs the fit's rows. Without it every doubt is 1."""
+        count = self._undetermined.shape[1]
+        if not count or self._whitener is not None or self.model is None:
+            return
+        data, judge, gram = self._rows()[0], self._estimability(), np.zeros((count, count))
+        if data.rows * len(self._levels) * count**2 > _MOST_FLOPS:
+            return
+        roots = np.sqrt(data.sizes_of_rows)
+        for place, rows, scores in self._scored_blocks(data.design, data.offsets):
+            moves = (judge.open_moves(rows, scores)[1] * roots[place, None]).reshape(-1, count)
+            gram += moves.T @ moves
+        self._whitener = whitener_of(gram)
+
+    def _design_errors(self, average: Average, cells: Cells, along_bread: Floats) -> Floats:
+        """A survey's, by linearisation (Graubard and Korn 1999).
+
+        A sampling unit moves a mean both through the coefficients and by being among its rows.
+        """
+        design, scores = self._grouping, self._unit_scores
+        assert isinstance(design, SurveyDesign)
+        assert scores is not None
+        groups, outcomes = average.values.shape
+        errors, step = np.empty((groups, outcomes)), max(_UNIT_SUMS // len(scores) // outcomes, 1)
+        along_bread = along_bread.reshape(groups, outcomes, -1)
+        for first in range(0, groups, step):
+            sums = np.tensordot(scores, along_bread[first : first + step], (1, 2))
+            own = (cells.groups >= first) & (cells.groups < first + step)
+            sums[cells.units[own], cells.groups[own] - first] += average.by_cell[own]
+            deviations = design.deviations(sums.reshape(len(sums), -1))
+            errors[first : first + step] = np.linalg.norm(deviations, axis=0).reshape(-1, outcomes)
+        return errors.ravel()
+
+    def _with_errors(
+        self, average: Average, cells: Cells | None, is_slope: bool
+    ) -> tuple[Floats, Floats]:
+        """The error is NaN where the delta method cannot measure the uncertainty."""
         gradient = average.gradient.reshape(average.values.size, -1)
-        values, moved = average.values.ravel().copy(), np.tile(average.moved, len(self._params))
-        errors, own = (np.linalg.norm(f, axis=1) for f in self._factors_of(gradient))
-        if (moved & self._estimated & ~self._determined).any() or not exists:
-            values[:] = np.nan
-        if self._aliases is not None and (average.moved & self._dropped).any():
-            rows = gradient.reshape(-1, len(self._labels))
-            values[depends_on(rows, *self._aliases).reshape(len(values), -1).any(axis=1)] = np.nan
-        unknown = np.isnan(values) | (errors < SINGULAR * own)
-        if moved.any():
-            unknown |= (moved & self._estimated & ~self._testable).any()
-        elif self._unsupported is not None:
-            unknown |= depends_on(gradient, self._unsupported)
-        errors[unknown] = np.nan
+        values, doubt = average.values.ravel().copy(), average.doubt.ravel()
+        values[~np.isfinite(values) | (doubt > _INFINITE_DOUBT)] = np.nan
+        gradient = np.where(np.isnan(values)[:, None], 0, gradient)
+        factor, along_bread = self._factors_of(gradient)
+        errors, own = np.linalg.norm(factor, axis=1), np.linalg.norm(along_bread, axis=1)
+        unknown = errors < SINGULAR * own
+        if cells is not None:
+            errors = self._design_errors(average, cells, along_bread)
+        if self._unsupported is not None:
+            unknown |= np.linalg.norm(gradient @ self._unsupported, axis=1) > _UNMEASURED * own
+        # A probability at 0 or 1 has no slope in the coefficients, and would pass for certain.
+        is_doubtful = doubt > _NOTABLE_DOUBT * errors
+        values[is_doubtful & (np.abs(values) < _AT_LIMIT)] = 0
+        values[is_doubtful & is_slope] = np.nan
+        errors[unknown | is_doubtful | np.isnan(values)] = np.nan
         return values.reshape(average.values.shape), errors.reshape(average.values.shape)
 
     def _estimates(
@@ -78,7 +126,16 @@ class Effects(Predictions):
         """Values and errors, of shape (2, effects, groups, outcomes)."""
         wanted = {id(one): one for e in effects for one in (e.quantity, e.against) if one}
         outcomes = self._averaged_outcomes()
-        averager = Averager(self._link(), outcomes, len(population.keys), list(wanted.values()))
+        self._measure_separation()
+        cells = population.cells() if centre is None else None
+        averager = Averager(
+            self._estimability(),
+            self._dropped,
+            outcomes,
+            len(population.keys),
+            list(wanted.values()),
+            cells,
+        )
         if centre is None:
             averages = averager.over(population.blocks(variables))
         else:
@@ -90,15 +147,17 @@ class Effects(Predictions):
             if effect.against is not None:
                 average = compared(average, found[id(effect.against)], comparison)
             own = effect.quantity
-            is_curve = isinstance(own, Slope) and not own.variable.is_linear
-            pairs.append(self._with_errors(average, bool(average.moved.any()) or not is_curve))
-            if is_curve and (np.isnan(average.values).any() or not average.moved.any()):
-                warn(
-                    f"{effect.term!r} enters only in steps, or its slope is infinite in some rows. "
-                    "Use avg_comparisons."
-                )
-            elif effect.against is not None and np.isnan(found[id(own)].values).any():
+            if isinstance(own, Slope) and not own.variable.is_linear:
+                if average.has_no_value:
+                    warn(
+                        f"{effect.term!r} has an infinite slope in some rows. Use avg_comparisons."
+                    )
+                elif not average.moved.any() and not population.has_slope(own.variable):
+                    warn(f"{effect.term!r} enters only in steps. Use avg_comparisons.")
+                    average.values[:] = np.nan
+            elif average.has_no_value:
                 warn(f"A term has no value at some of those asked for {effect.term!r}.")
+            pairs.append(self._with_errors(average, cells, isinstance(own, Slope)))
         shape = len(effects), 2, len(population.keys), len(outcomes)
         return np.reshape(pairs, shape).swapaxes(0, 1)
 
@@ -215,7 +274,8 @@ class Effects(Predictions):
         ----------
         variables : name, list of names or dict, default=None
             Everyone is set to each combination of their values, which gives standardised risks.
-            Those are a factor's levels, a number's extremes and quartiles, or what a dict lists.
+            Those are a factor's levels, a number's extremes and quartiles, or what a dict lists. A
+            number of up to five values gets them all.
         """
         population, grids = self._population(newdata, offset, by), []
         for variable, said in (
@@ -223,8 +283,7 @@ class Effects(Predictions):
         ):
             values = variable.contrasted if said is None else checked_values(variable, said)
             if values is None:
-                own = np.asarray(population.values(variable.name), float)
-                values = np.unique(np.nanquantile(own, np.linspace(0, 1, 5))).tolist()
+                values = population.typical_values(variable.name, [0, 0.25, 0.5, 0.75, 1])
             grids.append([(variable, value) for value in values])
         # The combinations multiply, so they are counted before they are listed.
         shape = len(population.keys), len(self._averaged_outcomes()), self._link().params.size

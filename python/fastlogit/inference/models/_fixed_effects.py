@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from typing import Any
 
 import numpy as np
@@ -17,21 +18,33 @@ from fastlogit.inference.data._groups import Combinations, column_names, find_ke
 from fastlogit.inference.data._labelled import labelled
 from fastlogit.inference.effects._diagnostics import Prediction
 from fastlogit.inference.likelihood._nesting import NOT_NESTED
+from fastlogit.inference.models._models import NullModel
 from fastlogit.inference.models._results import BinaryResiduals
 from fastlogit.inference.models._structured_model import StructuredModel
 from fastlogit.inference.models._structured_results import StructuredResults
-from fastlogit.inference.structured._estimate import Maximum
-from fastlogit.inference.structured._fixed_effects import FixedEffectsRows, bias_corrected
+from fastlogit.inference.structured._estimate import Maximum, maximise
+from fastlogit.inference.structured._fit import StructuredFit
+from fastlogit.inference.structured._fixed_effects import FixedEffectsRows
+from fastlogit.inference.structured._rows import StructuredRows
+from fastlogit.inference.structured._short_groups import conditioned, corrected, leading_bias
 
-_SHORT = 30  # observations for each level, on average: the bias is then over 3%
-_LARGEST_CORRECTION = 0.25  # of the slopes; from there on it overshoots
+# The default leaves the plain maximum once its bias would pass this share of the slopes, or this
+# many standard errors. At half of one, a 95% interval covers 92%.
+_LARGEST_BIAS, _LARGEST_BIAS_IN_ERRORS = 0.2, 0.5
+_UNSEEN_BIAS = 0.25  # standard errors, below which a bias's share of the slopes is mostly noise
+# The correction's first-order theory fails past this bias by the groups' lengths, which is that of
+# four trials for each level, or once it takes away this share of the slopes.
+_SHORTEST_CORRECTED, _LARGEST_CORRECTION = 0.3, 0.3
+_SHORT = 30  # trials for each effect, below which a note gives the plain maximum's bias
+_LONGEST_CONDITIONED = 200  # trials in a group, past which the recursion is slow
 
 
 class FixedEffectsLogitResults(BinaryResiduals, StructuredResults):
     """The result of a fit with fixed effects: as `LogitResults`, without effects and influence.
 
     `df_model`, `df_resid`, `aic` and the null model are those of the same model with dummies. The
-    summary tests the slopes together, by Wald's test.
+    summary tests the slopes together, by Wald's test. If `method` is "Conditional", the
+    likelihoods and the degrees of freedom are those of `clogit`.
     """
 
     __module__ = "fastlogit"
@@ -47,8 +60,22 @@ class FixedEffectsLogitResults(BinaryResiduals, StructuredResults):
     _links: list[tuple[str, str, Integers, Integers]]  # of the factors that are not all connected
     _limits_by_levels: tuple[Integers, Floats]  # the combinations that are predicted perfectly
 
+    # Of a fit that has left the plain maximum: the log-likelihood there.
+    _plain_llf: float | None = None
+    _share_of_bias: float = 0.0
+    _conditional_rows: StructuredRows | None = None  # None once stored
+
+    def __getstate__(self) -> dict[str, Any]:
+        stored = copy.copy(self)
+        stored._conditional_rows = None
+        return super(FixedEffectsLogitResults, stored).__getstate__()
+
     @property
     def _rank(self) -> int:
+        return super()._rank + self._absorbed * (self.method != "Conditional")
+
+    @property
+    def _free_parameters(self) -> int:
         return super()._rank + self._absorbed
 
     @property
@@ -56,13 +83,41 @@ class FixedEffectsLogitResults(BinaryResiduals, StructuredResults):
         return False
 
     @property
-    def _trusts_likelihood(self) -> bool:
-        return self.method == "MLE" and super()._trusts_likelihood
+    def llr_pvalue(self) -> float:
+        """As in `LogitResults`. NaN for corrected slopes, which are no likelihood's maximum."""
+        return np.nan if self.method == "Bias-corrected" else super().llr_pvalue
 
-    def _require_likelihood(self, instead: str) -> None:
-        if self.method != "MLE":
-            raise ValueError(f"Corrected slopes are not the likelihood's maximum. Use {instead}.")
-        super()._require_likelihood(instead)
+    def _ratio_to(self, restricted: Any) -> float:
+        """Short groups inflate the plain ratio as they do the slopes: in pairs, exactly twofold."""
+        if self.method == restricted.method != "Bias-corrected":
+            return super()._ratio_to(restricted)
+        ours, theirs = (
+            one.llf if one._plain_llf is None else one._plain_llf for one in (self, restricted)
+        )
+        return float(2 * (ours - theirs) / (1 + self._share_of_bias))
+
+    def _ratio_without(self, zeros: Flags) -> float:
+        if self._plain_llf is None or not zeros.any():
+            return super()._ratio_without(zeros)
+        if self._conditional_rows is not None:
+            smaller = maximise(self._conditional_rows.without(zeros), 1000, None, 1e-8)
+            return 2 * (self.llf - self._rows()[0].log_combinations() + smaller.fit.loss)
+        gain = self._plain_llf - self._rows()[0].log_combinations() + self._loss_without(zeros)
+        return 2 * gain / (1 + self._share_of_bias)
+
+    def _least_loss(self, fixed: Floats | None, start: Floats | None) -> float:
+        if (data := self._conditional_rows) is None:
+            return super()._least_loss(fixed, start)
+        data = data.without(self._dropped)
+        return StructuredFit(data if fixed is None else data.holding(fixed[0]), 1000).loss
+
+    def _profile_limits(self, alpha: float) -> Floats:
+        if self.method == "Bias-corrected":
+            raise ValueError(
+                "Corrected slopes are not the likelihood's maximum. Use method='wald', or fit with "
+                "method='ml'."
+            )
+        return super()._profile_limits(alpha)
 
     def fixed_effects(self) -> dict[str, Any]:
         """A series of each factor's effects by level, without the dropped levels.
@@ -82,7 +137,7 @@ class FixedEffectsLogitResults(BinaryResiduals, StructuredResults):
             found[name] = pd.Series(self._effects[name], index, name=name, copy=True)
         return found
 
-    def _estimable(self, design: Design) -> Flags:
+    def _estimable(self, design: Design, offsets: Floats | None) -> Flags:
         return np.ones(design.rows, bool)  # only a row's levels can tell
 
     def _other_columns(self) -> list[Any]:
@@ -220,29 +275,87 @@ class FixedEffectsLogit(StructuredModel):
         return cls
 
     def _check_method(self, method: Any) -> str:
-        if method != "bias_corrected":
+        if method not in ("bias_corrected", "conditional"):
             return super()._check_method(method)
-        data = self.observations
-        if (count := len(data.finest())) > 2:
-            raise ValueError(
-                f"The bias correction is known for one or two factors, and there are {count}."
-            )
-        if data.sampling is not None or data.has_bare_shares:
+        if method == "bias_corrected" and not self._has_known_trials:
             raise ValueError(
                 "The bias depends on each level's number of trials, which sampling weights and "
                 "shares without trials do not give."
             )
-        return "bias_corrected"
+        return str(method)
 
-    def _maximum(self, method: str, maxiter: int, start: Floats | None, tol: float) -> Maximum:
-        found = super()._maximum(method, maxiter, start, tol)
-        if method != "bias_corrected":
+    @property
+    def _has_known_trials(self) -> bool:
+        return self.observations.sampling is None and not self.observations.has_bare_shares
+
+    def _against_conditioning(self, grouping: Grouping | None) -> str | None:
+        """What rules the conditional likelihood out, if anything does."""
+        data = self.observations
+        groups, *others = data.finest()
+        if others:
+            return "there are several factors"
+        if data.has_bare_shares:
+            return "shares without trials have no number of events"
+        if data.sampling is not None and not groups.determine(data.sampling):
+            return "the sampling weights vary within its levels"
+        if grouping is not None and not all(map(groups.determine, grouping.ways)):
+            return "its levels do not lie within the clusters"
+        return None
+
+    def _maximum(
+        self, method: str, maxiter: int, start: Floats | None, tol: float, grouping: Grouping | None
+    ) -> Maximum:
+        found, data = super()._maximum(method, maxiter, start, tol, grouping), self.observations
+        if method == "bias_corrected":
+            return corrected(found, leading_bias(found), maxiter)
+        if method == "conditional":
+            if reason := self._against_conditioning(grouping):
+                raise ValueError(f"The likelihood cannot be conditioned on a factor, as {reason}.")
+            return conditioned(found, data, maxiter, tol)
+        # Shares stand for many trials. Without a maximum or a finite slope, nothing is biased.
+        is_settled = found.fit.report.converged or found.separation is not None
+        if (
+            method != "auto"
+            or data.has_bare_shares
+            or not (is_settled and found.factor.slopes.size)
+        ):
             return found
-        if found.separation is not None:
-            raise ValueError(
-                "The outcomes are separated, so there are no finite slopes to correct."
-            )
-        return bias_corrected(found, maxiter)
+        return self._without_bias(found, maxiter, tol, grouping)
+
+    def _without_bias(
+        self, found: Maximum, maxiter: int, tol: float, grouping: Grouping | None
+    ) -> Maximum:
+        """The default: the maximum itself if its bias is small, or else the best remedy."""
+        data, bias = self.observations, leading_bias(found)
+        share = bias.size / bias.size_of_slopes if bias.size > _UNSEEN_BIAS else 0
+        is_large = data.share_of_bias > _LARGEST_BIAS or share > _LARGEST_BIAS / (1 + _LARGEST_BIAS)
+        if not is_large and bias.size <= _LARGEST_BIAS_IN_ERRORS:
+            return found
+        reason = self._against_conditioning(grouping)
+        is_trusted = (
+            self._has_known_trials
+            and data.share_of_bias <= _SHORTEST_CORRECTED
+            and (share <= _LARGEST_CORRECTION or bias.size <= 1)
+        )
+        is_long = data.largest.sums(data.sizes_of_rows).max() > _LONGEST_CONDITIONED
+        if reason is None and not (is_long and is_trusted):
+            return conditioned(found, data, maxiter, tol)
+        if is_trusted:
+            return corrected(found, bias, maxiter)
+        if not is_large:
+            return found
+        raise ValueError(
+            f"There are {1 + 1 / data.share_of_bias:.2g} trials for each fixed effect, which would "
+            "bias the slopes by over a fifth. That cannot be corrected here, and the likelihood "
+            f"cannot be conditioned on a factor, as {reason}. Use clogit on the factor with the "
+            "most levels, with the others as terms such as C(year). For the biased maximum, which "
+            "is fixest's, pass method='ml'."
+        )
+
+    def _null_model(self, estimate: Any) -> NullModel:
+        if (conditioned := estimate.found.conditioned) is None:
+            return super()._null_model(estimate)
+        return NullModel(conditioned.data.null_loss(), False, None)
 
     def _units(self, grouping: Grouping | None, rank: int) -> Units:
         data = self.observations
@@ -267,20 +380,16 @@ class FixedEffectsLogit(StructuredModel):
                 "only within the sets that other rows connect. The slopes are at their limits, and "
                 "their errors are valid."
             )
-        name = max(counts, key=counts.__getitem__)
-        length = data.totals.sum() / counts[name]
-        if result.method != "MLE":
-            notes.append("The slopes are corrected for the leading bias of short groups.")
-        elif length < _SHORT and data.slopes:
-            remedy = (
-                "fit(method='bias_corrected'), or clogit"
-                if length >= 6
-                else "clogit, as they are too short even for fit(method='bias_corrected')"
-            )
+        trials = f"With {1 + 1 / data.share_of_bias:.3g} trials for each effect"
+        if result.method == "Conditional":
             notes.append(
-                f"A level of {name} has {length:.3g} observations on average. Groups so short bias "
-                f"the slopes away from 0. See {remedy}."
+                f"{trials}, the plain maximum (method='ml') is biased. The slopes, their errors "
+                "and the likelihood are conditional on each level's number of events."
             )
+        elif result.method != "MLE":
+            notes.append(f"{trials}, the slopes are corrected for the bias of method='ml'.")
+        elif data.share_of_bias > 1 / _SHORT and data.slopes:
+            notes.append(f"{trials}, the slopes are too large by about {data.share_of_bias:.0%}.")
         return notes
 
     def _own_warnings(self, estimate: Any) -> list[str]:
@@ -295,7 +404,11 @@ class FixedEffectsLogit(StructuredModel):
 
     def _result(self, estimate: Any, maxiter: int, cov_type: str, grouping: Grouping | None) -> Any:
         result, data = super()._result(estimate, maxiter, cov_type, grouping), self.observations
-        result._absorbed = data.absorbed
+        result._absorbed, result._share_of_bias = data.absorbed, data.share_of_bias
+        if (least_loss := estimate.found.least_loss) is not None:
+            result._plain_llf = data.log_combinations() - least_loss
+        if (conditioned := estimate.found.conditioned) is not None:
+            result._conditional_rows = conditioned.data
         result._effects = data.normalised(estimate.found.fit.at.nuisance)
         result._factors = {name: dict(vars(own.levels)) for name, own in data.groups.items()}
         result._links = [tuple(link) for link in data.links if not link.is_whole]

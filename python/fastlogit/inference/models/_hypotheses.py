@@ -11,6 +11,7 @@ from scipy.special import chdtrc
 from fastlogit._exceptions import warn
 from fastlogit._fit.settings import choice
 from fastlogit._types import Flags, Floats
+from fastlogit.inference.covariance._marginality import beyond, estimable_within
 from fastlogit.inference.covariance._restrictions import restrictions
 from fastlogit.inference.covariance._wald import (
     SINGULAR,
@@ -19,9 +20,9 @@ from fastlogit.inference.covariance._wald import (
     WaldTest,
     depends_on,
     joint_test,
+    table_of_tests,
     unit_rows,
 )
-from fastlogit.inference.data._labelled import frame
 from fastlogit.inference.likelihood._maximum import maximise, null_loss
 from fastlogit.inference.likelihood._nesting import (
     NOT_NESTED,
@@ -42,6 +43,7 @@ _NO_RATIOS = (
 
 
 class Hypotheses(Coefficients):
+    _encoding: dict[str, Any] | None  # of a formula
     _is_plain: ClassVar[bool] = True  # its rows are independent, and it has only coefficients
 
     @property
@@ -58,14 +60,17 @@ class Hypotheses(Coefficients):
             )
         return matrix, values
 
-    def _joint(self, matrix: Floats, values: Any, use_f: bool) -> WaldTest:
+    def _joint(
+        self, matrix: Floats, values: Any, use_f: bool, are_finite: bool = False
+    ) -> WaldTest:
         df_resid = self._df_inference if use_f else None
-        if not len(matrix) or depends_on(matrix, self._without_errors).any():
+        unknown = self._without_errors[:, self._undetermined.shape[1] * are_finite :]
+        if not len(matrix) or depends_on(matrix, unknown).any():
             return WaldTest(
                 np.nan, np.nan, int(np.linalg.matrix_rank(matrix)) if len(matrix) else 0, df_resid
             )
         differences = matrix @ self._params.ravel() - values
-        return joint_test(differences, *self._factors_of(matrix), df_resid)
+        return joint_test(differences, *self._factors_of(matrix), df_resid, self._covariance_df)
 
     def wald_test(
         self, r_matrix: Any, *, use_f: bool | None = None, scalar: bool = True
@@ -80,7 +85,8 @@ class Hypotheses(Coefficients):
             Equations such as "x1 = 0, x2 = x3 = x4"; or R in `R @ params = 0`; or `(R, q)`. For
             `MNLogit`, R has each equation's columns in turn, and a name is "outcome_column".
         use_f : bool, default=None
-            Give the F test and not chi-squared. By default, only after `fit(use_t=True)`.
+            Give the F test and not chi-squared. By default, if the fit uses t. Under
+            clusters or a survey design it is the adjusted F.
         scalar : bool, default=True
             Accepted for compatibility. The results are always numbers.
         """
@@ -90,7 +96,7 @@ class Hypotheses(Coefficients):
         return test
 
     def f_test(self, r_matrix: Any) -> WaldTest:
-        """`wald_test` as an F test, on `df_resid`, or on one less than the number of clusters."""
+        """`wald_test` as an F test: on `df_resid`, or under clusters or a design the adjusted F."""
         return self.wald_test(r_matrix, use_f=True)
 
     def t_test(self, r_matrix: Any, *, use_t: bool | None = None) -> Contrasts:
@@ -116,23 +122,74 @@ class Hypotheses(Coefficients):
         owners += [""] * (len(self._labels) - len(owners))  # thresholds are no term
         return terms, np.tile(owners, len(self._params))
 
+    def _containing(self) -> dict[str, list[str]]:
+        """For each term, those that contain it, as `a:b` does `a`, and `I(x**2)` does `x`."""
+        names = [name for name, _ in self._term_owners()[0]]
+        if self._encoding is None or self._terms is None:
+            return {name: [] for name in names}
+        from fastlogit.inference.formula._syntax import containing_terms
+
+        found = containing_terms(self._encoding["terms"])
+        return {name: [names[at] for at in own] for name, own in zip(names, found, strict=True)}
+
+    def _estimable_within(self, chosen: Flags, finite: bool = False) -> Floats:
+        """Rows that span the combinations of these coefficients that have an estimate.
+
+        Unless they must be `finite`, only collinearity rules any out, and separation does not.
+        """
+        equations = len(self._params)
+        if self._aliases is None:
+            chosen, directions = chosen & self._estimated, np.zeros((len(chosen), 0))
+        else:
+            directions = scipy.linalg.block_diag(*[self._aliases[0]] * equations)
+        if finite:
+            directions = np.hstack([directions, self._undetermined])
+        spreads = np.ones(len(self._labels)) if self._spreads is None else self._spreads[1]
+        sizes = np.tile(np.where(spreads > 0, spreads, 1), equations)
+        return estimable_within(chosen, directions, sizes)
+
+    def _loss_without(self, zeros: Flags) -> float:
+        """The least loss without these columns. Collinear ones may take their place."""
+        self._rows()
+        assert self.model is not None
+        data = self.model.observations
+        if (zeros | ~np.tile(data.moments.max_abs > 0, data.equations)).all():
+            return null_loss(data, False)
+        return maximise(data.without(zeros[: data.columns]), 1000, None, 1e-8).loss
+
     def _ratio_without(self, zeros: Flags) -> float:
-        data = self._rows()[0]
+        """Twice the log-likelihood that these coefficients add to the model."""
+        if not zeros.any():
+            return 0.0
         if self.method == "Firth":
             from fastlogit.inference.likelihood._firth import penalised_ratios
 
-            return float(penalised_ratios(data, self._params, zeros[None])[0])
-        if (zeros == self._estimated).all():
-            loss = null_loss(data, False)
-        else:
-            loss = maximise(data.without(zeros[: data.columns]), 1000, None, 1e-8).loss
-        return max(2 * (self.llf - data.log_combinations() + loss), 0.0)
+            held = (zeros & self._estimated)[None]
+            return float(penalised_ratios(self._rows()[0], self._params, held)[0])
+        return 2 * (self.llf - self._rows()[0].log_combinations() + self._loss_without(zeros))
+
+    def _term_test(self, own: Flags, containing: Flags, is_wald: bool) -> WaldTest:
+        """Of a term's coefficients, in the model without those of the terms that contain it."""
+        sets = own | containing, containing
+        whole, part = map(self._estimable_within, sets)
+        df = len(whole) - len(part)
+        if df and not is_wald:
+            ratio = max(self._ratio_without(sets[0]) - self._ratio_without(sets[1]), 0.0)
+            return WaldTest(ratio, float(chdtrc(df, ratio)), df)
+        if self._undetermined.size:
+            whole, part = (self._estimable_within(one, finite=True) for one in sets)
+        if not df or len(whole) - len(part) < df:
+            return WaldTest(np.nan, np.nan, df, np.nan)
+        tested = beyond(whole, part, self._factors_of(whole)[1], self._factors_of(part)[1])
+        # What the algebra leaves along an open direction is only rounding error.
+        return self._joint(tested, 0, self.use_t, are_finite=True)
 
     def anova(self, test: str = "wald") -> Any:
         """A frame with a test of each term but the constant: `statistic`, `df` and `p_value`.
 
-        Each tests that all the term's coefficients are zero, with the other terms kept, as R's
-        `drop1`. For a term inside an interaction, that is its effect where the other part is zero.
+        The tests are of type II, as in R's `car::Anova`. Each term is tested beside all the others,
+        except those that contain it: its interactions and its higher powers. So no p-value depends
+        on a reference level or on where a variable is centred.
 
         Parameters
         ----------
@@ -143,18 +200,14 @@ class Hypotheses(Coefficients):
         is_wald = choice("test", test, ("wald", "lr")) == "wald"
         if not is_wald:
             self._require_likelihood("test='wald'")
-        terms, owners = self._term_owners()
-        varies, rows = np.tile(~self._constant, len(self._params)), {}
-        for name in (name for name, _ in terms if varies[owners == name].any()):
-            zeros = (owners == name) & self._estimated
-            if is_wald or not zeros.any():
-                found = self._joint(unit_rows(zeros), 0, self.use_t)
-                rows[name] = found.statistic, found.df, found.pvalue
-            else:
-                ratio, df = self._ratio_without(zeros), int(zeros.sum())
-                rows[name] = ratio, df, chdtrc(df, ratio)
-        table = frame(list(rows.values()), list(rows), ["statistic", "df", "p_value"])
-        return table.assign(df_resid=self._df_inference) if is_wald and self.use_t else table
+        owners = self._term_owners()[1]
+        varies = np.tile(~self._constant, len(self._params))
+        tests = {
+            name: self._term_test(owners == name, np.isin(owners, containing), is_wald)
+            for name, containing in self._containing().items()
+            if varies[owners == name].any()
+        }
+        return table_of_tests(tests, is_wald and self.use_t)
 
     def wald_test_terms(
         self,
@@ -236,6 +289,14 @@ class Hypotheses(Coefficients):
             )
         return float(penalised_ratios(self._rows()[0], self._params, zeros[None])[0])
 
+    @property
+    def _free_parameters(self) -> int:
+        """With any that the likelihood has been conditioned on."""
+        return self._rank
+
+    def _ratio_to(self, restricted: Any) -> float:
+        return float(2 * (self.llf - restricted.llf))
+
     def _check_nests(self, restricted: Any) -> None:
         if self.model is not None and restricted.model is not None:
             check_rows_nest(self._rows(), restricted._rows())
@@ -257,7 +318,7 @@ class Hypotheses(Coefficients):
             raise ValueError(
                 "The fits are of different models, so their likelihoods do not compare."
             )
-        if self.method != restricted.method:
+        if (self.method == "Firth") != (restricted.method == "Firth"):
             raise ValueError("A Firth fit and a plain one have no likelihood in common.")
         if self.nobs != restricted.nobs:
             raise ValueError(
@@ -266,11 +327,11 @@ class Hypotheses(Coefficients):
             )
         if len(self._levels) != len(restricted._levels):
             raise ValueError("The fits have different outcomes, so they are not nested.")
-        if (df := self._rank - restricted._rank) <= 0:
+        if (df := self._free_parameters - restricted._free_parameters) <= 0:
             raise ValueError(f"{NOT_NESTED}. Call full.compare_lr_test(restricted).")
         self._check_nests(restricted)
         if self.method == "Firth":
             statistic = self._penalised_ratio_to(restricted, df)
-        elif (statistic := 2 * (self.llf - restricted.llf)) < 1e-8 * min(self.llf, -1):
+        elif (statistic := self._ratio_to(restricted)) < 1e-8 * min(self.llf, -1):
             raise ValueError("The smaller model fits better, so the larger has not converged.")
         return max(statistic, 0.0), float(chdtrc(df, max(statistic, 0))), df

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -18,11 +18,12 @@ class Line:
     label: str
     column: int | None  # None for a reference level
     count: float = np.nan  # of the rows at a level
+    inside: tuple[str, ...] = ()  # the terms that contain its own
 
     @property
     def is_basis(self) -> bool:
         """Its coefficient means nothing without the term's others."""
-        return re.search(r"\b(bs|cr|cc|poly)\(", self.term) is not None
+        return re.search(r"\b(bs|cr|cc|ns|rcs|poly)\(", self.term) is not None
 
 
 def _level_lines(result: Results, term: str, columns: range) -> list[Line] | None:
@@ -46,12 +47,12 @@ def _level_lines(result: Results, term: str, columns: range) -> list[Line] | Non
 
 
 def lines_of(result: Results) -> list[Line]:
-    names, lines, first = result._names, [], 0
+    names, lines, first = result._names, list[Line](), 0
+    containing = result._containing()
     for term, width in result._terms or [(name, 1) for name in names]:
         columns, first = range(first, first + width), first + width
-        lines += _level_lines(result, term, columns) or [
-            Line(term, names[at], at) for at in columns
-        ]
+        own = _level_lines(result, term, columns) or [Line(term, names[at], at) for at in columns]
+        lines += [replace(line, inside=tuple(containing[term])) for line in own]
     return lines
 
 

@@ -15,7 +15,7 @@ from fastlogit._data.labels import numbers
 from fastlogit._fit.settings import choice, flag, number, whole_number
 from fastlogit._frames.libraries import shape_of
 from fastlogit._frames.reading import frame_of, to_numpy
-from fastlogit._types import Floats
+from fastlogit._types import Flags, Floats
 from fastlogit.inference.covariance._grouping import Grouping, SurveyDesign
 from fastlogit.inference.covariance._sandwich import COVARIANCES, Sandwich, robust_factor
 from fastlogit.inference.data._constant import as_table
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from fastlogit.inference.formula._source import Source
 
 # statsmodels' optimisers all aim at the same maximum.
-_METHODS = ("newton", "firth", "bfgs", "lbfgs", "cg", "ncg", "nm", "powell")
+_METHODS = ("auto", "ml", "newton", "firth", "bfgs", "lbfgs", "cg", "ncg", "nm", "powell")
 _MOST_DENSE = 1 << 27
 
 
@@ -107,12 +107,25 @@ class Model:
             model._refusal = str(fault)
         else:
             model = cast(Any, cls)(rows.y, rows.X, **rows.beside)
+            if (counted := model._counted()) is not None and rows.empty_references(counted):
+                rows = source.rows(groups or (), cls._absorbs_constant, counted)
+                model = cast(Any, cls)(rows.y, rows.X, **rows.beside)
+            model.observations.drops_first = rows.encoding["drops_first"]
             model.endog_names, model._encoding = rows.response, rows.encoding
             if model._used is not None:  # it has dropped rows of its own
                 rows.used[rows.used.copy()] = model._used
             model._used, model._incomplete = rows.used, rows.incomplete
         model._source = source
         return model
+
+    def _counted(self) -> Flags | None:
+        """Which of the rows that it was given are kept and have weight, or None if all are."""
+        has_weight = self.observations.repeats > 0
+        if self._used is None:
+            return None if has_weight.all() else has_weight
+        counted: Flags = self._used.copy()
+        counted[self._used] = has_weight
+        return counted
 
     if not TYPE_CHECKING:  # or any name would pass for an attribute
 
@@ -186,6 +199,15 @@ class Model:
         columns = [name for own in behind for name in own]
         return self._from_source(self._source, columns) if columns or self._refusal else self
 
+    def _weighted_by(self, grouping: Grouping | None) -> Model:
+        """Without weights of its own, the model in which a design's `fpc` implies them."""
+        weights = grouping.implied_weights if isinstance(grouping, SurveyDesign) else None
+        if weights is None or self.observations.sampling is not None:
+            return self
+        weighted = copy.copy(self)
+        weighted.observations = self.observations.with_sampling(weights)
+        return weighted
+
     def _covariance_type(self, given: str | None, penalised: bool) -> str:
         data = self.observations
         by_design = data.sampling is not None
@@ -207,16 +229,14 @@ class Model:
         return cov_type
 
     def _check_method(self, method: Any) -> str:
-        if method == "bias_corrected":
-            raise ValueError(
-                "method='bias_corrected' is for fixed effects, as in 'y ~ x | person'."
-            )
+        if method in ("bias_corrected", "conditional"):
+            raise ValueError(f"method={method!r} is for fixed effects, as in 'y ~ x | person'.")
         return str(choice("method", method, _METHODS))
 
     def fit(
         self,
         start_params: Any = None,
-        method: str = "newton",
+        method: str = "auto",
         maxiter: int = 1000,
         *,
         disp: bool = False,
@@ -231,10 +251,11 @@ class Model:
         ----------
         start_params : array, default=None
             Where to start. The answer does not depend on it.
-        method : str, default="newton"
-            "firth" penalises the likelihood so that estimates are finite and less biased, for two
-            outcomes. "bias_corrected" removes the leading bias of one or two fixed effects.
-            statsmodels' optimisers' names all give the plain maximum.
+        method : str, default="auto"
+            "ml" gives the plain maximum, as do the names of statsmodels' optimisers. So does
+            "auto", except where short groups would bias it under fixed effects. It then chooses
+            "conditional", which is for one factor, or "bias_corrected". "firth" penalises the
+            likelihood so that estimates are finite and less biased, for two outcomes.
         maxiter : int, default=1000
             The most iterations.
         disp : bool, default=False
@@ -247,7 +268,7 @@ class Model:
             `strata`, `psu` and `fpc`. With a formula, each may name a column.
         use_t : bool, default=None
             Use t and F distributions, on `df_resid`, or on one less than the number of clusters.
-            By default only for "survey", on the design's degrees of freedom.
+            That is the default for "cluster" and "survey", whose joint tests are then adjusted F.
         tol : float, default=1e-8
             About the coefficients' error. Anything looser counts as 1e-8, which the errors need.
         """
@@ -259,10 +280,11 @@ class Model:
         model = self._without_groups(cov_kwds)
         cov_type = model._covariance_type(cov_type, penalised)
         grouping = read_grouping(model, cov_type, cov_kwds)
+        model = model._weighted_by(grouping)
         start = None if start_params is None else model._parameters(start_params, "start_params")
-        estimate = model._estimate(method, maxiter, start, tol)
+        estimate = model._estimate(method, maxiter, start, tol, grouping)
         result = model._result(estimate, maxiter, cov_type, grouping)
-        result.use_t = cov_type == "survey" if use_t is None else use_t
+        result.use_t = grouping is not None if use_t is None else use_t
         announce(result, estimate, model)
         if disp:
             print(
@@ -271,7 +293,9 @@ class Model:
             )
         return result
 
-    def _estimate(self, method: str, maxiter: int, start: Floats | None, tol: float) -> Estimate:
+    def _estimate(
+        self, method: str, maxiter: int, start: Floats | None, tol: float, grouping: Grouping | None
+    ) -> Estimate:
         if method == "firth":
             return maximise_penalised(self.observations, maxiter)
         return maximise(self.observations, maxiter, start, tol)
@@ -315,11 +339,13 @@ class Model:
         data, report, separation = self.observations, estimate.report, estimate.separation
         null, combinations = self._null_model(estimate), data.log_combinations()
         llf, llnull = combinations - estimate.loss, combinations - null.loss
-        factor, unsupported, is_indefinite = estimate.factor, None, False
+        factor, unsupported, is_indefinite, totals = estimate.factor, None, False, None
         rank = data.equations * int(np.count_nonzero(~estimate.dropped))
         ratio = estimate.penalised_ratio
         if cov_type != "nonrobust":
-            factor, unsupported, is_indefinite = self._sandwich(estimate, cov_type, grouping, rank)
+            factor, unsupported, is_indefinite, totals = self._sandwich(
+                estimate, cov_type, grouping, rank
+            )
         # The solver stopped by itself, on a suspicion of separation that may not have held.
         unconfirmed = report.stop_reason == "separated" and report.n_iter < maxiter
         result = self.results(
@@ -354,7 +380,11 @@ class Model:
             _has_shares=data.has_shares,
             _grouping=grouping,
             _clusters=None if grouping is None else grouping.count,
-            _design_df=grouping.df + 1 - rank if isinstance(grouping, SurveyDesign) else None,
+            _design_df=grouping.t_df(rank // data.equations)
+            if isinstance(grouping, SurveyDesign)
+            else None,
+            _covariance_df=None if grouping is None else grouping.df,
+            _unit_scores=totals,
             _is_indefinite=is_indefinite,
             _offset_summary=None
             if data.offsets is None
@@ -370,6 +400,8 @@ class Model:
             result._terms = list(zip(names, self._encoding["widths"], strict=True))
             result._offset_column = self._source.named.get("offset")
             result._weight_columns, result._sums = self._source.weight_columns(), data.column_sums()
+            if data.sampling is not None and "sampling_weights" not in self._source.beside:
+                result._weight_columns.append([])  # a design has implied them
         return result
 
 

@@ -37,6 +37,8 @@ def _described(result: Results, estimate: Estimate, model: Model) -> list[str]:
         notes.append(f"The outcomes are shares without trials, and the errors {errors}.")
     if result._grouping is not None:
         notes.append(result._grouping.note())
+    if result.use_t:
+        notes.append(f"t has {result._df_inference:g} degrees of freedom.")
     if not (result._has_constant or model._absorbs_constant):
         notes.append("The model has no constant, so the null model has none either.")
     if result.method == "Firth":
@@ -81,12 +83,6 @@ def _findings(result: Results, estimate: Estimate, model: Model) -> list[tuple[s
             "widen the errors. One way probably has too few clusters."
         )
         findings.append((message, UserWarning))
-    if result._design_df is not None and result._design_df < 1:
-        message = (
-            "The survey design has too few sampling units for so many coefficients: no degrees of "
-            "freedom are left for t tests. Pass use_t=False for normal ones."
-        )
-        findings += [(message, UserWarning)] * result.use_t
     return findings + [(message, UserWarning) for message in model._own_warnings(estimate)]
 
 

@@ -12,11 +12,11 @@ from scipy.special import expit
 from fastlogit import _core
 from fastlogit._data.design import Design
 from fastlogit._fit.settings import choice
-from fastlogit._types import Flags, Floats
+from fastlogit._types import Floats
 from fastlogit.inference.covariance._grouping import Grouping
 from fastlogit.inference.covariance._sandwich import Units, sandwich_of_scores
-from fastlogit.inference.covariance._wald import depends_on
-from fastlogit.inference.data._labelled import frame, labelled, outcome_index
+from fastlogit.inference.covariance._wald import depends_on, table_of_tests
+from fastlogit.inference.data._labelled import labelled, outcome_index
 from fastlogit.inference.data._observations import row_products
 from fastlogit.inference.effects._diagnostics import Prediction
 from fastlogit.inference.effects._links import Cumulative, Link
@@ -81,12 +81,6 @@ class OrderedLogitResults(StructuredResults):
 
     def _whole_factor(self) -> Floats:
         return self._factor if self._bands is None else whole_factor(self._factor, self._bands)
-
-    def _estimable(self, design: Design) -> Flags:
-        assert self._aliases is not None
-        combinations, slack = self._aliases
-        moves = self._alias_scores(design) - combinations[len(self._slopes)]
-        return np.asarray((np.abs(moves) <= slack).all(axis=1))
 
     def _scored(self, exog: Any, offset: Any, by_level: bool) -> tuple[Design, Floats, Any]:
         design, offsets, index, known = self._new_rows(exog, offset)
@@ -184,13 +178,13 @@ class OrderedLogitResults(StructuredResults):
                 self._grouping,
             ).factor
         owners = self._term_owners()[1][~self._constant][estimated]
-        freed = [
-            ("all", np.ones(len(owners), bool)),
-            *((str(one), owners == one) for one in dict.fromkeys(owners)),
-        ]
-        tests = [general.test(own, meat, self._t_df) for _, own in freed]
-        rows = [(test.statistic, test.df, test.pvalue) for test in tests]
-        return frame(rows, [name for name, _ in freed], ["statistic", "df", "p_value"])
+        containing, dfs = self._containing(), (self._t_df, self._covariance_df)
+        everything = np.ones(len(owners), bool)
+        tests = {"all": general.test(everything, ~everything, meat, *dfs)}
+        for term in map(str, dict.fromkeys(owners)):
+            beside = np.isin(owners, [name for name, own in containing.items() if term in own])
+            tests[term] = general.test(owners == term, beside, meat, *dfs)
+        return table_of_tests(tests, self.use_t)
 
 
 class OrderedLogit(StructuredModel):
@@ -233,8 +227,10 @@ class OrderedLogit(StructuredModel):
             )
         return cov_type
 
-    def _estimate(self, method: str, maxiter: int, start: Floats | None, tol: float) -> Estimate:
-        estimate: Any = super()._estimate(method, maxiter, start, tol)
+    def _estimate(
+        self, method: str, maxiter: int, start: Floats | None, tol: float, grouping: Grouping | None
+    ) -> Estimate:
+        estimate: Any = super()._estimate(method, maxiter, start, tol, grouping)
         if estimate.separation is not None:
             data, moves = estimate.data, estimate.undetermined
             sizes = data.moments.max_abs[: data.slopes] @ np.abs(moves[: data.slopes])

@@ -20,7 +20,7 @@ from fastlogit.inference.data._variables import (
     Variable,
     is_binary,
 )
-from fastlogit.inference.effects._averages import Block
+from fastlogit.inference.effects._averages import Block, Cells
 
 if TYPE_CHECKING:
     from fastlogit.inference.formula._counterfactual import FormulaVariables
@@ -41,10 +41,11 @@ def by_names(by: Any) -> list[Any]:
 class Population:
     formula: FormulaVariables | None = None
     table: Any = None  # where `by` finds its columns
+    _cell_of_row: Integers | None = None  # once `cells` has found any
 
     def __init__(self, result: Predictions, newdata: Any, offset: Any = None) -> None:
         """`newdata` is as the result's `_new_table` gives it."""
-        self.result = result
+        self.result, self._is_fitted = result, newdata is None
         self._offset_column = result._offset_column if offset is None else None
         self.design, self.offsets, _, complete = result._new_rows(newdata, offset)
         weights = result._rows()[0].explicit_weights if newdata is None else None
@@ -77,7 +78,7 @@ class Population:
     def _read_formula(self, newdata: Any, weights: Floats | None) -> Floats | None:
         from fastlogit.inference.formula._encoding import fitted_inputs
         from fastlogit.inference.formula._migration import completed
-        from fastlogit.inference.formula._source import per_row
+        from fastlogit.inference.formula._source import weights_in
 
         result = self.result
         assert result._encoding is not None
@@ -92,10 +93,8 @@ class Population:
         self.inputs = fitted_inputs(self._encoding, self.table)
         found = np.ones(len(self.table))
         for names in result._weight_columns or ():
-            if names and all(name in self.table for name in names):
-                own = np.nan_to_num(
-                    sum(per_row(one, one, self.table) for one in names), posinf=np.inf
-                )
+            if (own := weights_in(names, self.table)) is not None:
+                own = np.nan_to_num(own, posinf=np.inf)
                 found *= np.asarray(row_weights(own, len(found), names[0]))
             elif len(found) > 1:
                 warn("The fit has weights or trials that newdata lacks, so its rows count equally.")
@@ -113,9 +112,17 @@ class Population:
         # Within [0, 1], only zeros and ones have this much variance. So one pass serves for all
         # columns, where `is_binary` would need each as a dense series.
         binary = (moments.lowest == 0) & (moments.highest == 1)
+        stored = self.result._spreads
+        spreads = np.sqrt(variance) if stored is None else stored[1]
         binary &= np.isclose(variance, mean * (1 - mean), rtol=1e-11, atol=0)
         return {
-            label: Variable(label, np.array([at]), is_binary=bool(binary[at]))
+            label: Variable(
+                label,
+                np.array([at]),
+                is_binary=bool(binary[at]),
+                is_column=True,
+                spread=float(spreads[at] or 1),
+            )
             for label, at in self.positions.items()
         }
 
@@ -123,6 +130,9 @@ class Population:
         found = self.formula.variables() if self.formula else self.column_variables()
         if (binary := self.result._binary_variables) is not None:
             found = {name: replace(one, is_binary=name in binary) for name, one in found.items()}
+        for name, facts in (self.result._variable_facts or {}).items():
+            if name in found:
+                found[name] = replace(found[name], **facts)
         if self._offset_column in found:
             found[self._offset_column] = replace(found[self._offset_column], is_offset=True)
         return found
@@ -147,6 +157,48 @@ class Population:
             return self.table[name].array.take(self._in_table[self.rows])
         raise ValueError(f"by names {listed([name])}, which is not a column of the data.")
 
+    def has_slope(self, variable: Variable) -> bool:
+        """Whether it moves some column smoothly in some of the fit's rows, if not in these."""
+        if self.formula is None or variable.name in (self.result._variable_facts or {}):
+            return variable.has_slope
+        return self.formula.moves_smoothly(variable)
+
+    def typical_values(self, name: Any, shares: list[float]) -> list[float]:
+        """A number's values if they are no more than the `shares`, and otherwise those quantiles.
+
+        The quantiles are NumPy's, of the rows as their frequencies and trials repeat them.
+        """
+        values = np.asarray(self.values(name), float)
+        if self._is_fitted:
+            times = self.result._rows()[0].sizes_of_rows[self.rows]
+        else:
+            times = (
+                np.ones(len(values)) if self.result._weighted_by_design else self.weights[self.rows]
+            )
+        present = ~np.isnan(values)
+        distinct, codes = np.unique(values[present], return_inverse=True)
+        if len(distinct) <= len(shares):
+            return list(distinct.tolist())
+        ends = np.bincount(codes, times[present]).cumsum()
+        ranks = np.multiply(shares, ends[-1] - 1)
+        low, high = (distinct[ends.searchsorted(f(ranks), "right")] for f in (np.floor, np.ceil))
+        return list(np.unique(low + (ranks % 1) * (high - low)).tolist())
+
+    def cells(self) -> Cells | None:
+        """Only the rows of a survey's own fit are a sample. Any others are taken as given."""
+        if not self._is_fitted or self.result._unit_scores is None:
+            return None
+        assert self.result._grouping is not None
+        units, count = self.result._grouping.ways[0][self.rows], len(self.keys)
+        keys, self._cell_of_row = np.unique(units * count + self.groups, return_inverse=True)
+        weights = np.asarray(np.bincount(self._cell_of_row, self._shares()), float)
+        return Cells(*np.divmod(keys, count), weights)
+
+    def _shares(self) -> Floats:
+        """Each row's share of its group's weight."""
+        weights = self.weights[self.rows]
+        return np.asarray(weights / np.bincount(self.groups, weights)[self.groups])
+
     def split(self, by: Any) -> None:
         """Into groups, by the names of columns. A missing value makes a group too."""
         if by is None:
@@ -165,8 +217,7 @@ class Population:
         """The formula moves its own `variables`, beside the `fixed` ones. The rest are columns."""
         if len(set(self.result._labels)) < len(self.result._labels):
             raise ValueError("Effects go by name, and several columns of X have the same one.")
-        design, weights = self.design, self.weights[self.rows]
-        weights = weights / np.bincount(self.groups, weights)[self.groups]
+        design, weights = self.design, self._shares()
         is_csc = design.sparse and design.values.format == "csc"
         values = design.values.tocsr() if is_csc else design.values
         equations = len(self.result._params)
@@ -184,4 +235,5 @@ class Population:
                 movers |= dict.fromkeys(variables, self.formula.rows(self._some(rows), fixed or {}))
             offsets = np.zeros((equations, 1)) if self.offsets is None else self.offsets[:, rows]
             offsets = np.broadcast_to(offsets, (equations, len(rows)))
-            yield Block(X, offsets, weights[place], self.groups[place], movers)
+            cells = None if self._cell_of_row is None else self._cell_of_row[place]
+            yield Block(X, offsets, weights[place], self.groups[place], movers, cells)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -21,11 +21,12 @@ from fastlogit.inference.data._labelled import check_aligned, labelled, outcome_
 from fastlogit.inference.data._new_rows import matched_rows, with_a_column
 from fastlogit.inference.data._observations import row_products
 from fastlogit.inference.effects._diagnostics import Prediction
+from fastlogit.inference.effects._estimability import Estimability, Rows
+from fastlogit.inference.effects._links import Link, Softmax
 from fastlogit.inference.models._hypotheses import Hypotheses
 
 
 class Predictions(Hypotheses):
-    _encoding: dict[str, Any] | None  # of a formula
     _needs_offset: bool
     _offset_column: str | None
 
@@ -34,16 +35,34 @@ class Predictions(Hypotheses):
         constant = place if place is not None and self._constant[place] else None
         return matched_rows(exog, self._labels, self._is_labelled, constant)
 
-    def _estimable(self, design: Design) -> Flags:
-        """The rows that need no dropped column."""
-        assert self._aliases is not None
-        return ~depends_on(design.values, *self._aliases)
+    def _link(self) -> Link:
+        return Softmax(self._params)
+
+    def _estimability(self) -> Estimability:
+        return Estimability(self._link(), self._aliases, self._undetermined, self._whitener)
+
+    def _scored_blocks(
+        self, design: Design, offsets: Floats | None
+    ) -> Iterator[tuple[slice, Rows, Floats]]:
+        """Blocks that are small enough for their moves along the open directions, with scores."""
+        coef, count = self._link().coefficients(design.columns), self._undetermined.shape[1]
+        spread = len(self._levels) * (1 + count // design.columns)
+        for place, block in design.blocks(spread=spread):
+            own = 0 if offsets is None else offsets[-len(coef) :, place]
+            yield place, Rows(block), np.asarray(block @ coef.T).T + own
+
+    def _estimable(self, design: Design, offsets: Floats | None) -> Flags:
+        """The rows that need no dropped column, and that separation does not leave open."""
+        judge, found = self._estimability(), np.ones(design.rows, bool)
+        for place, rows, scores in self._scored_blocks(design, offsets):
+            found[place] = ~(judge.needs_alias(rows) | judge.at_limit(rows, scores)[0])
+        return found
 
     def _new_rows(self, exog: Any, offset: Any) -> tuple[Design, Floats | None, Any, Any]:
         """X, its offsets, its index, and which rows have a prediction (None for all)."""
         outcomes, known = self._levels[-len(self._params) :], None
         if exog is None:
-            data, index = self._rows()
+            data, index = self._rows(takes_new=True)
             check_aligned("offset", offset, index)
             own = None if data.offsets is None else data.offsets[-len(outcomes) :]
             offsets = own if offset is None else row_offsets(offset, data.rows, outcomes)
@@ -75,10 +94,11 @@ class Predictions(Hypotheses):
                 "This model was fitted with an offset. Pass offset= for the new rows too, or "
                 "offset=0."
             )
-        if self._aliases is not None:
-            estimable = self._estimable(design)
+        offsets = row_offsets(offset, design.rows, outcomes)
+        if self._aliases is not None or self._undetermined.size:
+            estimable = self._estimable(design, offsets)
             known = estimable if known is None else known & estimable
-        return design, row_offsets(offset, design.rows, outcomes), index, known
+        return design, offsets, index, known
 
     def _new_table(self, exog: Any, named: Iterable[Any] = ()) -> Any:
         """A formula's new rows as its table, so that they are read once. Others stay as they are.
@@ -117,7 +137,8 @@ class Predictions(Hypotheses):
         ----------
         exog : array or data frame, default=None
             Columns as in X, or for a formula the raw data. There, a row with a missing value
-            gives NaN. So does a row that needs a dropped column, such as one in an empty cell.
+            gives NaN. So does a row that needs a dropped column, such as one in an empty cell,
+            and one that separation leaves undecided.
         offset : array, default=None
             Needed if the fit had one, unless a formula named its column.
         which : {"mean", "linear"}, default="mean"

@@ -42,9 +42,13 @@ class Results(Effects):
             from fastlogit.inference.formula._scope import refuse_to_store_rows
 
             refuse_to_store_rows(self._encoding["frozen"])
-        state = {**vars(self), "model": None, "_grouping": None}
-        if self.model is not None and self._without_effects is None:
-            state["_binary_variables"] = self._population(None, None, None).binary_variables()
+        if has_effects := self.model is not None and self._without_effects is None:
+            self._measure_separation()
+        state = {**vars(self), "model": None, "_grouping": None, "_unit_scores": None}
+        if has_effects:
+            population = self._population(None, None, None)
+            state["_binary_variables"] = population.binary_variables()
+            state["_variable_facts"] = population.formula and population.formula.facts()
         return pack(state)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -118,8 +122,12 @@ class Results(Effects):
         model, notes = type(self).__name__.removesuffix("Results"), list(self._notes)
         test = "LLR p-value", p_value(self.llr_pvalue)
         if not self._shows_ratio:
-            test = "Wald p-value", p_value(found := self._model_test().pvalue)
-            if np.isnan(found) and self.df_model and not self._undetermined.size:
+            test = "Wald p-value", p_value((found := self._model_test()).pvalue)
+            if np.isfinite(found.pvalue) and found.df_resid is not None:
+                notes.append(
+                    f"The Wald test is F on {found.df} and {found.df_resid:g} degrees of freedom."
+                )
+            if np.isnan(found.pvalue) and self.df_model and not self._undetermined.size:
                 notes.append(
                     "The robust covariance is singular, as with too few clusters, so there is no "
                     "test of all the coefficients together."

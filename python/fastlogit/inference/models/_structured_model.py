@@ -70,13 +70,17 @@ class StructuredModel(Model):
             )
         return cov_type
 
-    def _maximum(self, method: str, maxiter: int, start: Floats | None, tol: float) -> Maximum:
+    def _maximum(
+        self, method: str, maxiter: int, start: Floats | None, tol: float, grouping: Grouping | None
+    ) -> Maximum:
         data = self.observations
         first = None if start is None else Parameters(*np.split(start[0], [data.slopes]))
         return maximise(data, maxiter, first, tol)
 
-    def _estimate(self, method: str, maxiter: int, start: Floats | None, tol: float) -> Estimate:
-        found = self._maximum(method, maxiter, start, tol)
+    def _estimate(
+        self, method: str, maxiter: int, start: Floats | None, tol: float, grouping: Grouping | None
+    ) -> Estimate:
+        found = self._maximum(method, maxiter, start, tol, grouping)
         params, factor = self._reported(found.fit.at)[None], self._reported(found.factor)
         dropped = np.zeros(params.size, bool)
         dropped[: found.fit.data.slopes] = found.dropped[: found.fit.data.slopes]
@@ -86,11 +90,15 @@ class StructuredModel(Model):
             factor=factor,
             bread=factor,
             undetermined=self._reported(found.undetermined),
-            loss=found.fit.loss,
+            loss=(found.conditioned.maximum if found.conditioned else found).fit.loss,
             report=found.fit.report,
             dropped=dropped,
             separation=found.separation,
-            method="Bias-corrected" if method == "bias_corrected" else "MLE",
+            method="Conditional"
+            if found.conditioned
+            else "Bias-corrected"
+            if found.correction
+            else "MLE",
             found=found,
         )
 
@@ -112,12 +120,18 @@ class StructuredModel(Model):
         self, estimate: Any, cov_type: str, grouping: Grouping | None, rank: int
     ) -> Sandwich:
         fit, whole = estimate.found.fit, self._covariance_factor(estimate)
+        if (conditioned := estimate.found.conditioned) is None:
+            units = self._units(grouping, rank)
+        else:
+            fit, units = (
+                conditioned.maximum.fit,
+                Units(np.ones(len(conditioned.rows)), rank, conditioned.rows),
+            )
 
         def scores(directions: Floats) -> Iterator[tuple[slice, Floats]]:
             along = Parameters(whole.slopes @ directions, whole.nuisance @ directions)
             return fit.data.unit_scores(fit.at, fit.residuals, along)
 
-        units = self._units(grouping, rank)
         return sandwich_of_scores(self._reported(whole), scores, units, cov_type, grouping)
 
     def _columns_fields(self, estimate: Any) -> dict[str, Any]:

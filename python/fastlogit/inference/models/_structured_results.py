@@ -17,7 +17,7 @@ from fastlogit.inference.data._new_rows import matched_rows, with_a_column
 from fastlogit.inference.likelihood._nesting import NOT_SPANNED, matching_order, telling_scores
 from fastlogit.inference.likelihood._profile import profile_intervals
 from fastlogit.inference.models._results import Results
-from fastlogit.inference.structured._estimate import spans
+from fastlogit.inference.structured._estimate import maximise, spans
 from fastlogit.inference.structured._fit import StructuredFit
 from fastlogit.inference.structured._rows import StructuredRows, linear_scores
 
@@ -92,9 +92,10 @@ class StructuredResults(Results):
             data = data.holding(fixed[0])
         return StructuredFit(data, 1000, None if start is None else start[0]).loss
 
-    def _ratio_without(self, zeros: Flags) -> float:
-        loss = self._least_loss(np.where(zeros[None, ~self._constant], 0, np.nan), None)
-        return max(2 * (self.llf - self._rows()[0].log_combinations() + loss), 0.0)
+    def _loss_without(self, zeros: Flags) -> float:
+        self._rows()
+        model: Any = self.model
+        return maximise(model.observations.without(zeros), 1000, None, 1e-8).fit.loss
 
     def _profile_limits(self, alpha: float) -> Floats:
         """Thresholds keep their Wald limits."""

@@ -95,6 +95,9 @@ class ConditionalRows(StructuredRows):
         self.sizes, self.events = self.groups.sums(None), self.groups.sums(self.shares[kept])
         _check_sizes(self.sizes, self.events)
         self._keep(kept)
+        self._build_structure()
+
+    def _build_structure(self) -> None:
         self.structure = _core.Structure.conditional(self.groups.codes, self.shares, self.weights)
 
     def first_guess(self, scores: Floats | None) -> Floats:

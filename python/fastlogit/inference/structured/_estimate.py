@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from fastlogit._fit.separation import Separation
-from fastlogit._types import Flags, Floats
+from fastlogit._types import Flags, Floats, Integers
 from fastlogit.inference.likelihood._elimination import own_columns
 from fastlogit.inference.likelihood._maximum import limit_factor
 from fastlogit.inference.structured._fit import StructuredFit
@@ -20,6 +21,14 @@ _REDUNDANT = 1e-10
 _NOISE = 1e-7  # of a standardised column's part in a combination
 
 
+class Conditioned(NamedTuple):
+    """The conditional fit behind a fixed-effects one."""
+
+    maximum: Maximum
+    data: StructuredRows  # with the dropped columns too
+    rows: Integers  # one of the fixed-effects model's for each group
+
+
 @dataclass
 class Maximum:
     fit: StructuredFit  # without the dropped columns
@@ -29,12 +38,27 @@ class Maximum:
     aliases: Parameters  # for each dropped column, a direction that changes no probability
     separation: Separation | None = None
     correction: tuple[float, float] | None = None  # its size and the slopes', in standard errors
+    conditioned: Conditioned | None = None
+    least_loss: float | None = None  # if the slopes have since been moved off the maximum
+
+    @property
+    def open_directions(self) -> Floats:
+        """Those of the separation, over the free standardised slopes."""
+        return _open_directions(self.separation, len(self.fit.information))
+
+
+def _open_directions(separation: Separation | None, size: int) -> Floats:
+    if separation is None:
+        return np.zeros((size, 0))
+    return np.asarray(separation.directions * (np.abs(separation.directions) > _NOISE))
 
 
 def at_zero_slopes(data: StructuredRows) -> tuple[StructuredFit, Flags]:
     """The curvature there, and which of its free columns the rest of the model does not span."""
     plain = StructuredFit(data.without_offsets(), 0)
-    return plain, own_columns(plain.information, _REDUNDANT * plain.sizes)
+    order = data.in_order_of_precedence(plain.free_columns)
+    own = own_columns(plain.information[np.ix_(order, order)], _REDUNDANT * plain.sizes[order])
+    return plain, own[np.argsort(order)]
 
 
 def _aliases(plain: StructuredFit, own: Flags, dropped: Flags) -> Parameters:
@@ -66,9 +90,8 @@ def maximise(data: StructuredRows, maxiter: int, start: Parameters | None, tol: 
         plain if same_start else None,
     )
     del plain  # it holds a number for each level and column
-    separation, flat = find_separation(fit, at_zero), np.zeros((len(at_zero), 0))
+    flat = _open_directions(separation := find_separation(fit, at_zero), len(at_zero))
     if separation is not None:
-        flat = separation.directions * (np.abs(separation.directions) > _NOISE)
         fit.report = replace(fit.report, stop_reason="separated")
         fit.loss = 0.0 if separation.complete else fit.loss  # its limit
     factor = limit_factor(fit.information, flat)

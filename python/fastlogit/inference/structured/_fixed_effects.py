@@ -7,16 +7,13 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
 
 from fastlogit import _core
 from fastlogit._types import Array, Floats, Integers
 from fastlogit.inference.data._groups import Groups, read_factors
 from fastlogit.inference.data._observations import row_products
-from fastlogit.inference.likelihood._maximum import limit_factor, null_loss
+from fastlogit.inference.likelihood._maximum import null_loss
 from fastlogit.inference.structured._connections import Link, connect
-from fastlogit.inference.structured._estimate import Maximum
-from fastlogit.inference.structured._fit import StructuredFit
 from fastlogit.inference.structured._rows import Parameters, Rivals, StructuredRows
 
 _MOST_RESPONSES = 1 << 28  # levels times columns
@@ -69,6 +66,9 @@ class FixedEffectsRows(StructuredRows):
             raise ValueError(
                 "The fixed effects together predict every row, so none is left for the slopes."
             )
+        self._build_structure()
+
+    def _build_structure(self) -> None:
         # The other rows are at their limit, where they add nothing.
         self.open_weights = (
             self.weights if self.open_rows.all() else self.explicit_weights * self.open_rows
@@ -101,6 +101,12 @@ class FixedEffectsRows(StructuredRows):
             if not any(finer.determine(self.groups[name].codes) for finer in found):
                 found.append(self.groups[name])
         return found
+
+    @cached_property
+    def share_of_bias(self) -> float:
+        """As a share of the true slopes, by the groups' lengths: 1 / (T - 1) for one factor."""
+        trials = float(self.sizes_of_rows @ self.open_rows)
+        return self.absorbed / max(trials - self.absorbed, 1)
 
     def normalised(self, nuisance: Floats) -> dict[str, Floats]:
         """By factor. After the first, each connected set's first level has an effect of zero."""
@@ -173,27 +179,3 @@ class FixedEffectsRows(StructuredRows):
         that are not nested in the clusters."""
         free = (own for own in self.groups.values() if not any(map(own.determine, ways)))
         return min(1 + sum(own.count - 1 for own in free), self.absorbed)
-
-
-def bias_corrected(found: Maximum, maxiter: int) -> Maximum:
-    """Less the first-order bias of each factor's effects (Fernández-Val and Weidner 2016).
-
-    The effects are then fitted again for the new slopes, and the information is taken there.
-    """
-    data, at = found.fit.data, found.fit.at
-    assert isinstance(data, FixedEffectsRows)
-    scores = data.rival_scores(at, True)
-    chances, rest = expit(scores), expit(-scores)
-    curvatures = data.explicit_weights * data.open_rows * chances * rest
-    inverses = sum((1 / own.sums(curvatures).clip(_TINY))[own.codes] for own in data.finest())
-    skews = curvatures * (rest - chances) * inverses / 2
-    whitened = sum(skews[place] @ rows for place, rows in data.demeaned(found.factor))
-    slopes = (at.slopes + found.factor.slopes @ whitened)[: data.slopes]
-    refitted = StructuredFit(data.holding(slopes), maxiter)
-    fit = StructuredFit(data, 0, slopes, refitted.at.nuisance)
-    fit.report = found.fit.report if refitted.report.converged else refitted.report
-    flat = np.zeros((len(fit.information), 0))
-    factor = fit.along(limit_factor(fit.information, flat))
-    plain = np.linalg.lstsq(found.factor.slopes, at.slopes, rcond=0)[0]
-    sizes = float(np.linalg.norm(whitened)), float(np.linalg.norm(plain))
-    return Maximum(fit, found.dropped, factor, found.undetermined, found.aliases, None, sizes)

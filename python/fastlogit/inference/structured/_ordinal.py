@@ -88,6 +88,9 @@ class OrdinalRows(StructuredRows):
                 f"Outcome {listed(self.classes[light].tolist())} has under {_LEAST_SHARE:g} of the "
                 "weight, so its thresholds cannot be told apart. Merge it with a neighbour."
             )
+        self._build_structure()
+
+    def _build_structure(self) -> None:
         self.structure = _core.Structure.ordinal(self.codes, self.weights)
 
     def _read_outcomes(self, y: Any, multinomial: bool) -> None:

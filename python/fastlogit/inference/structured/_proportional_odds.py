@@ -70,16 +70,29 @@ class GeneralModel:
                         ) @ rows
         return total.reshape(np.prod(self.shape), -1)
 
-    def test(self, freed: Flags, meat: Floats | None, df_resid: float | None) -> WaldTest:
+    def test(
+        self,
+        freed: Flags,
+        beside: Flags,
+        meat: Floats | None,
+        df_resid: float | None,
+        covariance_df: int | None,
+    ) -> WaldTest:
         """That the slopes of these columns are the same, given that all the others are.
 
+        The columns `beside` them, of the terms that theirs contains, may differ too.
         For a robust test, `meat` is a factor of the gradient's covariance.
         """
         thresholds, columns = map(np.eye, self.shape)
         tested = np.kron(thresholds[:, 1:], columns[:, 1:][:, freed])
         constants = np.kron(thresholds, columns[:, :1])
         basis = np.hstack(
-            [tested, constants, np.kron(np.ones((len(thresholds), 1)), columns[:, 1:])]
+            [
+                tested,
+                np.kron(thresholds[:, 1:], columns[:, 1:][:, beside]),
+                constants,
+                np.kron(np.ones((len(thresholds), 1)), columns[:, 1:]),
+            ]
         )
         count, factor = tested.shape[1], inverse_factor(basis.T @ self.information @ basis)
         if not count or factor is None:
@@ -87,4 +100,4 @@ class GeneralModel:
         # The score test is the Wald test of one scoring step.
         step = factor[:count] @ factor.T @ basis.T
         spread = factor[:count] if meat is None else step @ meat
-        return joint_test(step @ self.gradient, spread, factor[:count], df_resid)
+        return joint_test(step @ self.gradient, spread, factor[:count], df_resid, covariance_df)

@@ -1,0 +1,50 @@
+"""The derivative of a formula's columns by one variable, row by row."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from fastlogit._frames.matrices import dense
+from fastlogit._types import Floats
+from fastlogit.inference.data._variables import Counterfactual, Variable
+
+_FIRST_STEP = 1e-5  # of the value, or of the variable's spread if that is less or the value is 0
+_LEAST_STEP = 1e-9  # of the spread, at first
+_SHRINK, _MOST_ROUNDS = 32, 8
+_AGREEMENT = 1e-3  # of two difference quotients
+_ROUNDING = 1e-14  # of a column's value
+
+
+def column_slopes(rows: Counterfactual, variable: Variable) -> Floats:
+    """Differences on both sides, at a step that each row shrinks until they agree.
+
+    At a kink they never do, and the slope is their mean. At a jump, or at the edge of a term's
+    domain, only one side settles, and it is that side's. If neither does, as for a root at 0, the
+    slope is NaN. A row without a value stays where a term has filled it in, so its slope is 0.
+    """
+    x = rows.values(name := variable.name)
+    size = np.where(x == 0, variable.spread, np.minimum(np.abs(x), variable.spread))
+    step = np.maximum(_FIRST_STEP * size, _LEAST_STEP * variable.spread)
+    here = dense(rows.columns({name: x}, True))
+    settled = np.full((2, *here.shape), np.nan)  # each side's quotient
+    settled[:, np.isnan(x)] = 0
+    last = np.full_like(settled, np.nan)
+    for _ in range(_MOST_ROUNDS):
+        # Equal steps would agree where a column is steep and odd, as `arcsinh` is about 0.
+        steps = np.maximum((x + step) - x, np.spacing(np.abs(x))) * np.array([[-1], [2]])
+        moved = np.array([dense(rows.columns({name: x + own}, True)) for own in steps])
+        sides = (moved - here) / ((x + steps) - x)[..., None]
+        noise = _ROUNDING * np.abs(here) / np.abs(steps[0, :, None])
+        agree = np.abs(sides[0] - sides[1]) <= _AGREEMENT * np.abs(sides).sum(axis=0) + noise
+        settled = np.where(np.isnan(settled) & agree, (2 * sides[0] + sides[1]) / 3, settled)
+        # A quotient that falls with the step is on its way to 0, as at the bottom of a parabola.
+        is_steady = (np.abs(sides - last) <= _AGREEMENT * np.abs(last) + noise) | (
+            np.abs(sides) < np.abs(last) / 2
+        )
+        is_steady &= step[:, None] >= np.spacing(np.abs(x))[:, None]
+        settled = np.where(np.isnan(settled) & is_steady, sides, settled)
+        if not np.isnan(settled).any():
+            break
+        last, step = sides, step / _SHRINK
+    left, right = settled
+    return np.where(np.isnan(left), right, np.where(np.isnan(right), left, (left + right) / 2))
