@@ -15,7 +15,7 @@ INSTALL := $(BIN)/pip install --no-build-isolation -C build-dir=$(BUILD)/wheel \
 CONFIGURE := $(BIN)/cmake -G Ninja -DFASTLOGIT_WERROR=ON \
 	-DCMAKE_PREFIX_PATH="$$($(BIN)/python -c 'import site; print(site.getsitepackages()[0])')"
 
-.PHONY: demo docs test test-core test-clang test-windows wheel lint harness sanitize search search-sanitized real-tables
+.PHONY: demo docs test test-core test-clang test-windows wheel lint harness sanitize search search-sanitized real-tables error-rates
 
 demo: $(INSTALLED)
 	$(BIN)/python examples/demo.py
@@ -52,6 +52,10 @@ search: $(INSTALLED)
 TABLES ?= 300
 real-tables: $(INSTALLED) $(VENV)/test-tools
 	OPENBLAS_NUM_THREADS=1 PYTHONPATH=tests $(BIN)/python -m real_tables --tables $(TABLES)
+
+SAMPLES ?= 1000
+error-rates: $(INSTALLED) $(VENV)/test-tools
+	OPENBLAS_NUM_THREADS=1 PYTHONPATH=tests $(BIN)/python -m error_rates --samples $(SAMPLES)
 
 lint: $(VENV)/test-tools
 	$(BIN)/pip install -q ruff==0.17.8 mypy==2.5.0 clang-format==23.1.8 import-linter==2.18

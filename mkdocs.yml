@@ -9,6 +9,7 @@ nav:
   - guide.md
   - inference.md
   - designs.md
+  - error-rates.md
   - serving.md
   - large-data.md
   - migrating.md

@@ -14,7 +14,7 @@ births["race"] = pd.Categorical.from_codes(births["race"] - 1, ["white", "black"
 births["weight"] = births["lwt"] * 0.4536  # the mother's, in kg
 
 crude = logit("low ~ smoke", births).fit()
-spline = "cr(weight, df=3, constraints='center')"
+spline = "ns(weight, 3)"
 adjusted = logit(f"low ~ smoke + race + irritability + age + {spline}", births).fit()
 
 table = compare({"Crude": crude, "Adjusted": adjusted}, exp=True)

@@ -14,6 +14,7 @@ import pyarrow as pa
 import pytest
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
+from scipy.special import fdtrc
 
 import fastlogit
 from fastlogit import LogitResults, MNLogitResults, add_constant, logit, mnlogit
@@ -30,9 +31,19 @@ def both(formula=FORMULA, model="logit", **options):
     return [getattr(lib, model)(formula, D).fit(disp=0, **options) for lib in (fastlogit, smf)]
 
 
-@pytest.mark.parametrize("options", [{}, {"use_t": True}, CLUSTERED, {"use_t": True, **CLUSTERED}])
+@pytest.mark.parametrize(
+    "options", [{}, {"use_t": True}, {"use_t": False, **CLUSTERED}, {"use_t": True, **CLUSTERED}]
+)
 def test_tests(options):
     ours, theirs = both(**options)
+    clusters = D.age.nunique() if "cov_type" in options else None
+
+    def adjusted(ratio, q, df):
+        """statsmodels' F, with the adjustment for a covariance from clusters."""
+        df = df if clusters is None else clusters - q
+        ratio = ratio if clusters is None else ratio * df / (clusters - 1)
+        return ratio, fdtrc(q, df, ratio), df
+
     assert_allclose(ours.pvalues, theirs.pvalues)
     assert_allclose(ours.conf_int(), theirs.conf_int())
     for hypothesis in ("x = 1, g[T.b] - g[T.c]", np.eye(7)[3]):
@@ -41,11 +52,16 @@ def test_tests(options):
         assert np.shape(a.pvalue) == np.shape(b.pvalue)
         for name in ("f_test", "wald_test"):
             a, b = (getattr(fit, name)(hypothesis) for fit in (ours, theirs))
-            assert_allclose(
-                [a.statistic, a.pvalue, a.df_denom], [b.statistic, b.pvalue, b.df_denom]
-            )
+            right = [b.statistic, b.pvalue, b.df_denom]
+            if b.distribution == "F":
+                right = adjusted(b.statistic, b.df_num, b.df_denom)
+            assert_allclose([a.statistic, a.pvalue, a.df_denom], right)
     for given in ({}, {"skip_single": True, "combine_terms": ["x"]}):
         a, b = (fit.wald_test_terms(**given).table for fit in (ours, theirs))
+        if "df_denom" in b:
+            b["statistic"], b["pvalue"], b["df_denom"] = adjusted(
+                b.statistic, b.df_constraint, b.df_denom
+            )
         pd.testing.assert_frame_equal(a, b, check_dtype=False)
 
 

@@ -137,13 +137,15 @@ def test_a_step_has_no_slope_at_its_edge():
     assert_allclose(found, [(p * (1 - p)).mean() * fit.params["age"], np.nan])
 
 
-def test_what_needs_an_empty_cell_or_a_separated_level_is_nan():
+def test_an_empty_cell_has_no_estimate_and_a_separated_level_no_error():
     with pytest.warns(CollinearityWarning):
         fit = logit("y ~ g * flag + x", D[~(D.flag & (D.g == "c"))]).fit()
     assert fit.avg_slopes()["estimate"].isna().tolist() == [False, True, True, False]
     with pytest.warns(SeparationWarning):
         fit = logit("y ~ g + x", D.assign(y=D.y * (D.g != "c"))).fit()
-    assert fit.avg_slopes()["estimate"].isna().tolist() == [False, True, False]
+    limit = fit.avg_comparisons({"g": ("a", "c")})
+    assert_allclose(limit.estimate, -fit.predict(D.assign(g="a")).mean())
+    assert fit.avg_predictions("g")["std_error"].isna().tolist() == [False, False, True]
 
 
 def test_get_margeff_goes_through_variables():

@@ -513,7 +513,7 @@ def test_an_id_is_refused_before_its_columns_are_made():
         ("y ~ as.factor(g)", "C(g)"),
         ("cbind(y, 1 - y) ~ x", "successes + failures"),
         ("y ~ x + offset(z)", "offset='column'"),
-        ("y ~ ns(age, 3)", "cr(x"),
+        ("y ~ i(g, x)", "Treatment(reference)"),
         ("y ~ sqrt(age)", "np.sqrt"),
         ("y ~ C(class)", "Q('class')"),
         ("y ~ C(`class`)", "Q('class')"),

@@ -16,11 +16,12 @@ FIT = logit(FORMULA, BIRTHS).fit()
 
 def test_anova():
     ratios, wald = FIT.anova("lr"), FIT.anova()
-    assert_allclose(ratios["statistic"], R["drop1"], rtol=1e-7)
+    highest = [1, 2, 5]  # the terms that no other contains
+    assert_allclose(ratios["statistic"].iloc[highest], np.take(R["drop1"], highest), rtol=1e-7)
     assert ratios["df"].tolist() == wald["df"].tolist() == [1, 1, 1, 2, 1, 2]
-    own = ["C(race)[T.2]", "C(race)[T.3]"]
+    own = ["C(race)[T.2]:smoke", "C(race)[T.3]:smoke"]
     expected = FIT.params[own] @ np.linalg.solve(FIT.cov_params().loc[own, own], FIT.params[own])
-    assert wald.loc["C(race)", "statistic"] == pytest.approx(expected)
+    assert wald.loc["C(race):smoke", "statistic"] == pytest.approx(expected)
     full, less = (mnlogit(f"race ~ {terms}", BIRTHS).fit() for terms in ("age + lwt", "age"))
     assert_allclose(full.anova("lr").loc["lwt"][:2], [2 * (full.llf - less.llf), 2])
 

@@ -266,7 +266,7 @@ def trial(seed: int) -> Iterator[dict[str, Any]]:
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         start = time.process_time()
-        result = model.fit()
+        result = model.fit(method="ml")
     stop = "converged" if result.converged else "separated"
     yield {"stop": stop, "iterations": result.n_iter, "seconds": time.process_time() - start}
     yield verdict(problem, result, [warning.category for warning in caught])

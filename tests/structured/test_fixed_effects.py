@@ -17,12 +17,12 @@ CASES = {"one_way": "nr", "two_way": "nr + year", "crossed": "nr + year^black"}
 def test_it_matches_fixest(case, panel, r):
     offset = "known" if case == "crossed" else None
     model = logit(f"union ~ married + lwage | {CASES[case]}", panel, offset=offset)
-    result = model.fit()
+    result = model.fit(method="ml")
     for name in ("params", "bse", "llf"):
         assert_allclose(getattr(result, name), r[case][name], rtol=1e-6)
     assert [result.nobs] == r[case]["n"]
     for name, column in (("by_person", "nr"), ("by_half", "half")):
-        robust = model.fit(cov_type="cluster", cov_kwds={"groups": column})
+        robust = model.fit(method="ml", cov_type="cluster", cov_kwds={"groups": column})
         assert_allclose(robust.bse, r[case][name], rtol=1e-6)
 
 
@@ -33,7 +33,7 @@ def test_the_correction_matches_alpaca(case, panel, r):
     assert_allclose(result.bse, r[f"corrected_{case}"]["bse"], rtol=1e-5)
     assert "corrected" in str(result.summary())
     with pytest.raises(ValueError, match="not the likelihood's maximum"):
-        result.anova("lr")
+        result.conf_int(method="profile")
 
 
 @pytest.mark.parametrize("ways", [1, 2])
@@ -44,7 +44,7 @@ def test_the_correction_removes_most_of_the_bias(ways):
         effects = rng.normal(0, 0.5, (300, ways))[labels, np.arange(ways)].sum(axis=1)
         x = effects + rng.standard_normal(3000)
         model = FixedEffectsLogit(x + effects > rng.logistic(size=3000), x, fixed_effects=labels)
-        plain, corrected = model.fit(), model.fit(method="bias_corrected")
+        plain, corrected = model.fit(method="ml"), model.fit(method="bias_corrected")
         low, high = corrected.conf_int()[0]
         found.append((plain.params[0], corrected.params[0], low < 1 < high))
     plain, corrected, coverage = np.mean(found, axis=0)
@@ -57,7 +57,7 @@ def test_the_correction_removes_most_of_the_bias(ways):
     "beside", [{}, {"freq_weights": "w"}, {"sampling_weights": "w"}, {"trials": "w"}]
 )
 def test_it_is_the_model_with_dummies(beside, rows):
-    result = logit("y ~ a + b | t + g", rows, offset="c", **beside).fit()
+    result = logit("y ~ a + b | t + g", rows, offset="c", **beside).fit(method="ml")
     shares = rows["y"] / (rows["w"] if "trials" in beside else 1)
     kept = rows[reference.varying_rows(shares.to_numpy(), [rows["t"], rows["g"]])]
     assert len(kept) < len(rows)
@@ -82,14 +82,13 @@ def test_levels_are_dropped_until_none_is_constant(rows):
     chain = pd.DataFrame(
         {"g": 1000 + (steps + 1) // 2, "t": 1000 + steps // 2, "y": steps % 2, "a": 0.0}
     )
-    alone = logit("y ~ a | g + t", rows).fit()
-    result = logit("y ~ a | g + t", pd.concat([rows, chain])).fit()
+    alone = logit("y ~ a | g + t", rows).fit(method="ml")
+    result = logit("y ~ a | g + t", pd.concat([rows, chain])).fit(method="ml")
     assert (result.nobs, result.llf) == (alone.nobs, pytest.approx(alone.llf))
     text = " ".join(str(result.summary()).split())
     assert f"{1001 - alone.nobs} rows were dropped" in text
     assert "201 of t" in text
-    assert "bias_corrected" in text
-    assert "clogit" in text
+    assert "the slopes are too large by about" in text
 
 
 @pytest.mark.parametrize("months", [1, 7])
@@ -100,7 +99,7 @@ def test_workers_who_seldom_move_along_a_chain_of_firms(months):
     factors = [worker, firm, rng.integers(months, size=60_000)]
     X = rng.standard_normal((60_000, 2)) + np.outer(firm / 10, [1, 0])
     y = (X[:, 0] - firm / 10 + X[:, 1] > rng.logistic(size=60_000)) * 1.0
-    result = FixedEffectsLogit(y, X, fixed_effects=factors).fit()
+    result = FixedEffectsLogit(y, X, fixed_effects=factors).fit(method="ml")
     theta = np.hstack([result.params, *result.fixed_effects().values()])
     assert (result.converged, result.nobs) == (True, 60_000)
     loss, *derivatives = reference.fixed_effects(
@@ -151,7 +150,7 @@ SHAPES = [
 @pytest.mark.parametrize("shape", SHAPES)
 def test_poorly_connected_factors_have_the_estimates_and_errors_of_a_direct_solve(shape):
     y, X, factors = poorly_connected(shape, 600)
-    result = FixedEffectsLogit(y, X, fixed_effects=factors).fit()
+    result = FixedEffectsLogit(y, X, fixed_effects=factors).fit(method="ml")
     kept = reference.varying_rows(y, factors)
     factors = [np.unique(own[kept], return_inverse=True)[1] for own in factors]
     theta = np.hstack([result.params, *result.fixed_effects().values()])
@@ -275,12 +274,7 @@ def test_labels_come_in_any_form(rows):
         (lambda d: logit("y ~ a | c", d), "No row is left"),
         (lambda d: fastlogit.ologit("grade ~ a | g", d), "cannot absorb"),
         (lambda d: logit("y ~ a", d).fit(method="bias_corrected"), "is for fixed effects"),
-        (
-            lambda d: logit("y ~ a | g + t + u", d.assign(u=d.index % 3)).fit(
-                method="bias_corrected"
-            ),
-            "one or two",
-        ),
+        (lambda d: logit("y ~ a | g + t", d).fit(method="conditional"), "several factors"),
         (lambda d: logit("y ~ a | g", d).fit().avg_slopes(), "no standard errors"),
         (lambda d: logit("y ~ a | g", d).fit().get_prediction(), "no standard errors"),
     ],
@@ -302,7 +296,6 @@ def test_a_correction_that_overshoots_gives_a_warning():
     model = FixedEffectsLogit(
         2 * x > rng.logistic(size=6000), x, fixed_effects=np.arange(6000) // 3
     )
-    assert "too short even" in " ".join(str(model.fit().summary()).split())
     with pytest.warns(UserWarning, match="Use clogit"):
         model.fit(method="bias_corrected")
 

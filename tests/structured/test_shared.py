@@ -68,8 +68,11 @@ def test_large_tables_in_blocks_give_the_same_bits_on_any_threads(kind, rows):
     big["level"] = (big["c"] * 1000).astype(int) % 20
     for terms in ("a + b", "a + C(level)"):
         with threadpool_limits(1):
-            alone = model_of(kind, terms, big).fit()
-        result, small = model_of(kind, terms, big).fit(), model_of(kind, terms, big[:600]).fit()
+            alone = model_of(kind, terms, big).fit(method="ml")
+        result, small = (
+            model_of(kind, terms, big).fit(method="ml"),
+            model_of(kind, terms, big[:600]).fit(method="ml"),
+        )
         assert_array_equal(result.params, alone.params)
         assert_allclose(result.params, small.params, atol=1e-7)
         assert_allclose(result.bse * 120**0.5, small.bse, rtol=1e-6)
@@ -88,31 +91,36 @@ def test_frequencies_are_repeats(kind, cov_type, rows):
 
 def test_a_survey_of_one_stratum_has_clustered_errors_without_their_scale(kind, rows):
     model = model_of(kind, "a + b", rows, sampling_weights="w")
-    design = model.fit(cov_type="survey", cov_kwds={"psu": "site"})
-    ratios = design.bse / model.fit(cov_type="cluster", cov_kwds={"groups": "site"}).bse
+    design = model.fit(method="ml", cov_type="survey", cov_kwds={"psu": "site"})
+    ratios = (
+        design.bse / model.fit(method="ml", cov_type="cluster", cov_kwds={"groups": "site"}).bse
+    )
     assert_allclose(ratios, ratios.iloc[0], rtol=1e-9)
     assert 0.99 < ratios.iloc[0] < 1
 
 
 def test_likelihood_ratios_agree(kind, rows):
-    full, less = model_of(kind, "a + b", rows).fit(), model_of(kind, "I(2 * a)", rows).fit()
+    full, less = (
+        model_of(kind, "a + b", rows).fit(method="ml"),
+        model_of(kind, "I(2 * a)", rows).fit(method="ml"),
+    )
     statistic, _, df = full.compare_lr_test(less)
     assert (statistic, df) == (pytest.approx(full.anova("lr").loc["b", "statistic"]), 1)
     assert full.model.loglike(full.params) == pytest.approx(full.llf, rel=1e-12)
     for limit in full.conf_int(method="profile").loc["b"]:
-        held = model_of(kind, "a", rows, offset=limit * rows["b"]).fit()
+        held = model_of(kind, "a", rows, offset=limit * rows["b"]).fit(method="ml")
         assert 2 * (full.llf - held.llf) == pytest.approx(3.841459, rel=1e-6)
-    empty = model_of(kind, "1", rows).fit()
+    empty = model_of(kind, "1", rows).fit(method="ml")
     assert full.compare_lr_test(empty)[2] == 2
     assert kind == "fixed" or empty.llf == pytest.approx(full.llnull)
     assert "Regression Results" in str(empty.summary())
     assert np.isfinite(predicted(kind, empty, rows)).any(axis=None)
     with pytest.raises(ValueError, match="not nested"):
-        full.compare_lr_test(model_of(kind, "c", rows).fit())
+        full.compare_lr_test(model_of(kind, "c", rows).fit(method="ml"))
     with pytest.raises(ValueError, match="different models"):
-        full.compare_lr_test(fastlogit.logit("y ~ a", rows).fit())
+        full.compare_lr_test(fastlogit.logit("y ~ a", rows).fit(method="ml"))
     assert full.wald_test("b = 0").pvalue == pytest.approx(full.pvalues["b"])
-    assert_allclose(full.model.fit(full.params + 3).params, full.params, rtol=1e-7)
+    assert_allclose(full.model.fit(full.params + 3, "ml").params, full.params, rtol=1e-7)
 
 
 def test_collinear_columns_are_dropped(kind, rows):

@@ -104,10 +104,10 @@ class SurveyDesign:
             raise ValueError("fpc has missing or negative values.")
         if (varies := np.unique(strata[found[strata] != given])).size:
             raise ValueError(f"fpc varies within stratum {_named(names, varies)}.")
-        if found.max() > 1 and (short := found < self.sizes).any():
+        if found.max() > 1 and (short := np.flatnonzero(found < self.sizes)).size:
             raise ValueError(
                 "fpc is each stratum's number of units in the population, or else the share that "
-                f"was sampled. Stratum {_named(names, np.flatnonzero(short))} has more units than that."
+                f"was sampled. Stratum {_named(names, short)} has more units than that."
             )
         return self.sizes / found if found.max() > 1 else found
 

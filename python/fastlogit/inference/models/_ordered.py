@@ -15,7 +15,7 @@ from fastlogit._fit.settings import choice
 from fastlogit._types import Floats
 from fastlogit.inference.covariance._grouping import Grouping
 from fastlogit.inference.covariance._sandwich import Units, sandwich_of_scores
-from fastlogit.inference.covariance._wald import depends_on, table_of_tests
+from fastlogit.inference.covariance._wald import table_of_tests
 from fastlogit.inference.data._labelled import labelled, outcome_index
 from fastlogit.inference.data._observations import row_products
 from fastlogit.inference.effects._diagnostics import Prediction
@@ -134,10 +134,7 @@ class OrderedLogitResults(StructuredResults):
             variances[place] = a * a * along + 2 * a * b * across + b * b * (gaps**2).sum(axis=1)
         with np.errstate(divide="ignore", invalid="ignore"):
             logits, errors = np.log(chances) - np.log(others), np.sqrt(variances.clip(0)) / others
-        if (unknown := self._without_errors)[self._constant].any():
-            errors[:] = np.nan
-        elif unknown.size:
-            errors[depends_on(design.values, unknown[~self._constant])] = np.nan
+        errors[self._lack_errors(design)] = np.nan
         nested = outcome_index(index, design.rows, self._levels)
         return Prediction(logits, errors, False, nested, self._t_df)
 

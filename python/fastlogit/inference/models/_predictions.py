@@ -16,7 +16,6 @@ from fastlogit._frames.libraries import dimensions
 from fastlogit._frames.names import take_named
 from fastlogit._threads import default_threads
 from fastlogit._types import Flags, Floats
-from fastlogit.inference.covariance._wald import depends_on
 from fastlogit.inference.data._labelled import check_aligned, labelled, outcome_index
 from fastlogit.inference.data._new_rows import matched_rows, with_a_column
 from fastlogit.inference.data._observations import row_products
@@ -45,7 +44,7 @@ class Predictions(Hypotheses):
         self, design: Design, offsets: Floats | None
     ) -> Iterator[tuple[slice, Rows, Floats]]:
         """Blocks that are small enough for their moves along the open directions, with scores."""
-        coef, count = self._link().coefficients(design.columns), self._undetermined.shape[1]
+        coef, count = self._link().coefficients(design.columns), self._without_errors.shape[1]
         spread = len(self._levels) * (1 + count // design.columns)
         for place, block in design.blocks(spread=spread):
             own = 0 if offsets is None else offsets[-len(coef) :, place]
@@ -56,6 +55,18 @@ class Predictions(Hypotheses):
         judge, found = self._estimability(), np.ones(design.rows, bool)
         for place, rows, scores in self._scored_blocks(design, offsets):
             found[place] = ~(judge.needs_alias(rows) | judge.at_limit(rows, scores)[0])
+        return found
+
+    def _lack_errors(self, design: Design) -> Flags:
+        """The rows that are at a limit, or that a robust covariance cannot measure."""
+        judge, found = (
+            Estimability(self._link(), None, self._without_errors),
+            np.zeros(design.rows, bool),
+        )
+        for place, rows, scores in (
+            self._scored_blocks(design, None) if judge.open_directions.size else ()
+        ):
+            found[place] = judge.open_moves(rows, scores)[1].any(axis=(0, 2))
         return found
 
     def _new_rows(self, exog: Any, offset: Any) -> tuple[Design, Floats | None, Any, Any]:
@@ -169,9 +180,7 @@ class Predictions(Hypotheses):
                     np.einsum("ik,ikr->ir", slopes[place, 1:], rows), axis=1
                 )
         errors[np.isnan(logits)] = np.nan
-        if self._without_errors.size:
-            side_by_side = np.hstack(np.split(self._without_errors, len(self._params)))
-            errors[depends_on(design.values, side_by_side)] = np.nan
+        errors[self._lack_errors(design)] = np.nan
         if not self._outcomes:
             return Prediction(logits[:, 0], errors[:, 0], linear, index, self._t_df)
         nested = outcome_index(index, design.rows, self._outcomes)
