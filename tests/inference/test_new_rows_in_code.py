@@ -139,7 +139,7 @@ def test_timestamps_are_days_for_code_that_was_fitted_on_days_and_are_no_text(da
     formula = "y ~ I(pd.to_datetime(day).astype('int64') / 1e9)"
     result = fastlogit.logit(formula, data.assign(day=times.dt.date)).fit()
     assert_allclose(result.predict({"day": times}), result.predict())
-    with pytest.raises(ValueError, match="'day' held text or days"):
+    with pytest.raises(ValueError, match="'day' held days"):
         result.predict({"day": times + pd.Timedelta(1, "h")})
     assert_allclose(result.predict({"day": times.astype(str)}), result.predict())
     with pytest.raises(ValueError, match="'day' held days"):
@@ -155,3 +155,32 @@ def test_code_that_parses_text_takes_the_times_themselves(data):
     formula = "y ~ I(pd.to_datetime(when).dt.hour)"
     result = fastlogit.logit(formula, data.assign(when=times.astype(str))).fit()
     assert_allclose(result.predict({"when": times}), by_hand(result, times.dt.hour))
+
+
+WHEN = pd.Series(pd.date_range("2020-01-01", periods=600, freq="37h"))
+HOLIDAYS = list(WHEN.dt.date[::3])
+TOKYO = WHEN.dt.tz_localize("Asia/Tokyo")
+
+
+@pytest.mark.parametrize(
+    ("term", "fitted", "new"),
+    [
+        ("day.isin(HOLIDAYS)", WHEN.dt.date, [WHEN.dt.date[0], WHEN[1].to_pydatetime()]),
+        ("day.isin(HOLIDAYS)", WHEN.dt.date, ["2020-01-01T00:00:00.000Z"]),
+        ("pd.to_datetime(day).dt.hour", TOKYO.astype(str), TOKYO.dt.tz_convert("UTC")),
+        ("pd.to_datetime(day).dt.month", WHEN.dt.strftime("%Y%m%d"), [20200901]),
+        ("day.astype(str).str[:2].astype(int)", WHEN.dt.strftime("%d/%m/%Y"), WHEN),
+    ],
+)
+def test_times_that_the_code_would_read_otherwise_than_the_fits_are_refused(
+    data, term, fitted, new
+):
+    result = fastlogit.logit(f"y ~ I({term})", data.assign(day=fitted)).fit()
+    with pytest.raises(ValueError, match="'day' held"):
+        result.predict({"day": new})
+
+
+def test_code_that_parses_text_to_utc_takes_times_in_any_zone(data):
+    formula = "y ~ I(pd.to_datetime(day, utc=True).dt.hour)"
+    result = fastlogit.logit(formula, data.assign(day=TOKYO.astype(str))).fit()
+    assert_allclose(result.predict({"day": TOKYO.dt.tz_convert("Europe/Paris")}), result.predict())

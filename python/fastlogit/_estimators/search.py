@@ -12,7 +12,7 @@ import numpy as np
 from fastlogit._data.table.translation import translate
 from fastlogit._estimators.folds import row_numbers
 from fastlogit._estimators.grids import has_clearly_got_worse, next_C, values_before_a_stop
-from fastlogit._estimators.scoring import mean_scores, score_path, informative_rows
+from fastlogit._estimators.scoring import informative_rows, mean_scores, score_path
 from fastlogit._exceptions import warn
 from fastlogit._fit.formulation import check_size
 from fastlogit._fit.settings import Settings

@@ -29,7 +29,7 @@ _LOWERED = 0.1  # a fall in a margin that is no noise beside that
 _CARRIED = 1e4  # a margin far past any that the solver gives a separated row for its own sake
 _FAINT = 1e-4  # the typical change in a score, along a difference of nearly equal columns
 _KEPT_CURVATURE = 1e-4  # the most that a separating direction has left, as a share of that at zero
-_NO_RISE = 1e-6  # a share of the loss that an inexact direction may add
+_NO_RISE = 1e-6  # a share of the loss to which a fit counts as indifferent
 _RIDGE = 1e-14  # keeps a search from magnifying margins that are only noise
 _MOST_ROUNDS = 8
 _MOST_NAMED = 64  # columns, past which a shorter list is not worth more searches
@@ -217,8 +217,8 @@ def confirms_by_sums(
     """Whether a suspicion of separation stands, from a few passes that need no row in hand.
 
     Some direction must have lost nearly all the curvature that it had at zero, and collinear
-    columns lose none. Extreme rows lose theirs too, so the loss must also not rise when theta's
-    part along such directions is doubled.
+    columns lose none. Extreme rows lose theirs too, so the other rows must also be
+    indifferent to theta's part along it.
     """
 
     def times_hessian(at: Floats, directions: Floats) -> Floats:
@@ -241,12 +241,9 @@ def confirms_by_sums(
     )
     kept, turn = np.linalg.eigh(times_hessian(theta, flat) @ flat)
     parts, loss = turn.T @ products @ theta.ravel(), problem.sums(theta, None, threads).loss
-    # Doubling a part costs the rows that are not saturated about kept * part^2 / 2.
+    # Doubling a part would cost the rows that are not saturated about kept * part^2 / 2.
     is_free = (kept < _KEPT_CURVATURE) & (np.abs(kept) * parts**2 < _NO_RISE * loss)
-    if np.abs(parts[is_free]).max(initial=0) < 1:
-        return False
-    further = theta + (flat @ turn @ (parts * is_free)).reshape(theta.shape)
-    return bool(problem.sums(further, None, threads).loss <= loss * (1 + _NO_RISE))
+    return bool(np.abs(parts[is_free]).max(initial=0) >= 1)
 
 
 def _magnified(flat: Floats, margins: Floats) -> tuple[Floats, Floats]:

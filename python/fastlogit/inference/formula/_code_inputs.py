@@ -12,12 +12,13 @@ from fastlogit._data.spelling import folded
 from fastlogit._exceptions import listed
 from fastlogit._frames.base import Kind
 from fastlogit._frames.reading import column_of
-from fastlogit.inference.formula._expression import Expression
+from fastlogit.inference.formula._expression import Expression, Reference
 from fastlogit.inference.formula._factors import Factor, Learnt, apply
 from fastlogit.inference.formula._inputs import Inputs
 from fastlogit.inference.formula._probe import are_alike
 from fastlogit.inference.formula._table import Table, pd
 
+_PARSERS = {"to_datetime", "to_timedelta"}
 _MOST_TEXTS, _ROWS_PER_TEXT = 10_000, 5  # within which a column of text counts as having levels
 
 
@@ -91,30 +92,44 @@ def check_finer_times(
             )
 
 
+def _is_parsed_or_compared(use: Reference) -> bool:
+    return len(use.path) == 1 and bool(use.callees) and use.callees[-1] in (*_PARSERS, "I")
+
+
 def check_times_for_text(
     expression: Expression, inputs: Inputs, learnt: Learnt, types: Mapping[str, Any]
 ) -> None:
-    """Refuses times in place of the fit's text or days, if the code counts their units.
+    """Refuses times or numbers in place of the fit's text, if the code reads them otherwise.
 
-    Code such as `pd.to_datetime(day).dt.month` takes either, but parsing picks a unit of its own.
+    Code that only parses or compares the text, as `pd.to_datetime(day).dt.month` does, takes times
+    too. But it must not depend on their unit, which parsing picks, nor on the text's own zone.
     """
-    times = {}
-    for name in inputs.row_names(learnt.still_read(expression)):
-        if types[name] not in ("date", "string"):
+    times, references = {}, learnt.still_read(expression)
+    for name in (one for one in inputs.row_names(references) if types[one] == "string"):
+        column, uses = inputs.rows[name], [one for one in references if one.path[0] == name]
+        is_time = column_of(column).kind is Kind.DATE
+        is_parsed = any(_PARSERS.intersection(one.callees) for one in uses)
+        if column.isna().all() or not (is_time or (is_parsed and column.dtype.kind in "iuf")):
             continue
-        column = inputs.rows[name]
-        if types[name] == "string" and column_of(column).kind is Kind.DATE:
-            is_duration = pd.api.types.infer_dtype(column).startswith("timedelta")
-            column = pd.to_timedelta(column) if is_duration else pd.to_datetime(column)
-        if column.dtype.kind in "mM":
-            times[name] = column.dt.as_unit("s")
+        refusal = ValueError(
+            f"Column {name!r} held text in the fit, and now has {column.dropna().iloc[0]!r}, which "
+            f"{expression.text} would read otherwise. Convert it to text like the fit's."
+        )
+        if not is_time or not all(map(_is_parsed_or_compared, uses)):
+            raise refusal
+        is_duration = pd.api.types.infer_dtype(column).startswith("timedelta")
+        in_utc = all("utc=True" in one.calls[-1] for one in uses)
+        try:
+            column = pd.to_timedelta(column) if is_duration else pd.to_datetime(column, utc=in_utc)
+        except (TypeError, ValueError):
+            raise refusal from None
+        if getattr(column.dtype, "tz", None) is not None and not in_utc:
+            raise refusal
+        times[name] = column.dt.as_unit("s")
     if times:
         finer = {name: column.dt.as_unit("ms") for name, column in times.items()}
         if not are_alike(*(_apply_with(expression, inputs, learnt, one) for one in (times, finer))):
-            raise ValueError(
-                f"Column {listed(list(times))} held text or days in the fit, and now has times, "
-                f"whose unit {expression.text} counts. Convert it as you did for the fit."
-            )
+            raise refusal
 
 
 def check_respelt_levels(

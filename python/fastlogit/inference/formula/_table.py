@@ -7,10 +7,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterable, Iterator
-from datetime import date, timedelta, timezone
+from contextlib import suppress
+from datetime import date, datetime, timedelta, timezone
 from enum import Enum, auto
 from numbers import Integral
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -201,6 +202,8 @@ def _zone_of(column: Any) -> str | None:
 def describe_type(column: Any) -> Any:
     """A settled column's type in plain values, for `conform`."""
     inferred = pd.api.types.infer_dtype(column) if column.dtype == object else None
+    if inferred == "date" and any(isinstance(one, datetime) for one in column.unique()):
+        return None  # days and times together
     if inferred in ("date", "string"):
         return inferred
     if inferred in ("datetime", "timedelta"):
@@ -251,20 +254,20 @@ def _in_fitted_zone(column: Any, name: str, unit: str, zone: str | None) -> Any:
 
 
 def _as_days(column: Any, name: str) -> Any:
-    """For a column that held `date` objects. Times of day are left for the code to read."""
-    if column.isna().all():
-        return column
-    try:
-        if column.dtype.kind in "biuf":
-            raise ValueError
-        times = pd.to_datetime(column, format="ISO8601")
-    except (TypeError, ValueError):
+    """For a column that held `date` objects, whose code may compare them with other days."""
+
+    def as_day(value: Any) -> date:
+        with suppress(TypeError, ValueError):
+            time = pd.Timestamp(datetime.fromisoformat(value) if isinstance(value, str) else value)
+            if isinstance(value, str | date) and time.tz is None and time == time.normalize():
+                return cast(date, time.date())
         raise ValueError(
-            f"Column {name!r} held days in the fit, and now has {column.dropna().iloc[0]!r}. "
-            "Convert it, as with pd.to_datetime."
-        ) from None
-    are_days = _zone_of(times) is None and times.equals(times.dt.normalize())
-    return times.dt.date.where(times.notna(), np.nan) if are_days else times
+            f"Column {name!r} held days in the fit, and now has {value!r}. Give days without a "
+            "time or a zone, as with pd.to_datetime(...).dt.date."
+        )
+
+    codes, values = pd.factorize(column.astype(object))
+    return pd.Series(objects([*map(as_day, values), np.nan])[codes], column.index, object)
 
 
 def conform(column: Any, fitted_type: Any, name: str) -> Any:
