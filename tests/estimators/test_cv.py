@@ -551,3 +551,17 @@ def test_labels_on_both_sides_of_63_bits_stay_whole():
     assert LogisticRegression().fit(X, [labels[one] for one in y]).classes_.tolist() == labels
     chunks = [(X[rows], np.array(labels, object)[y[rows]]) for rows in np.split(order, 10)]
     assert LogisticRegression().fit_chunks(lambda: chunks).classes_.tolist() == labels
+
+
+def test_numpy_hashes_beside_a_plain_zero_stay_whole():
+    X, y = make_data(200, 3, 3)
+    labels = [0, np.uint64(2**63 + 1), np.uint64(2**63 + 2)]
+    found = LogisticRegression().fit(X, [labels[one] for one in y]).classes_
+    assert found.tolist() == [0, 2**63 + 1, 2**63 + 2]
+
+
+def test_a_likelihood_ratio_takes_labels_of_any_type():
+    X, y = make_data()
+    search = LogisticRegressionCV(Cs=[1], scoring="positive_likelihood_ratio")
+    right = search.fit(X, y).scores_
+    assert_allclose(search.fit(X, np.array([b"no", b"yes"])[y]).scores_, right)

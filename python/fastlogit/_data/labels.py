@@ -81,6 +81,8 @@ def encode(labels: Array) -> tuple[Array, Integers]:
         position = {label: code for code, label in enumerate(distinct)}
         codes = np.fromiter(map(position.__getitem__, labels), np.intp, len(labels))
         if all(isinstance(label, int | float | np.number | np.bool_) for label in distinct):
+            # A NumPy integer would be rounded before it is compared with a float.
+            distinct = [int(one) if isinstance(one, np.integer) else one for one in distinct]
             typed = np.array(distinct)
             if typed.dtype != object and typed.tolist() == distinct:
                 return encode(typed)[0], codes

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import sys
 from collections.abc import Callable, Mapping
 from functools import partial
 from inspect import Parameter, signature
@@ -48,12 +49,12 @@ def _ranks(y: Array, classes: Array) -> tuple[Array, Array]:
 
 def _reads_values(metric: Metric, given: Mapping[str, Any], classes: Array) -> bool:
     """Whether ranks in place of the labels could change the metric's answer."""
-    import sklearn.metrics
-
+    module = getattr(metric, "__module__", None) or ""
     # A wrapper may have copied the name and the module of a metric, and so identity must decide.
-    if getattr(sklearn.metrics, getattr(metric, "__name__", ""), None) is not metric:
+    original = getattr(sys.modules.get(module), getattr(metric, "__name__", ""), None)
+    if original is not metric or not module.startswith("sklearn.metrics."):
         return True
-    if metric.__module__ == "sklearn.metrics._regression":
+    if module == "sklearn.metrics._regression":
         return len(classes) > 2 or isinstance(classes[0], Number)  # "no" and "yes" are 1 apart
     return any(given.get(name) is not None for name in ("labels", "pos_label"))
 
@@ -90,8 +91,7 @@ def _is_mean_over_classes(scorer: Any) -> bool:
     """Other metrics pass over a class that has no rows, but these would be undefined."""
     name = getattr(scorer._score_func, "__name__", None)
     is_one_vs_rest = name == "roc_auc_score" and scorer._kwargs.get("multi_class") == "ovr"
-    is_pooled = scorer._kwargs.get("average") == "micro"
-    return (is_one_vs_rest or name == "average_precision_score") and not is_pooled
+    return is_one_vs_rest or name == "average_precision_score"
 
 
 def _over_classes_with_rows(
@@ -105,6 +105,8 @@ def _over_classes_with_rows(
     # The metric itself refuses an unknown label, and a class that has no other to be compared with.
     if has_rows.all() or has_rows.sum() < 2 or not is_of_class.any(axis=1).all():
         return metric(y, scores, **options)
+    if {**getattr(metric, "keywords", {}), **options}.get("average") == "micro":
+        has_rows[:] = True  # all the columns are pooled, and so none is undefined
     return metric(is_of_class[:, has_rows], scores[:, has_rows], **options)
 
 

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 # Nearly equal columns can hide a runaway from the solver, but not how long it took.
 _SUSPICIOUS_ITERATIONS = 40
+_LARGEST_ON_SUSPICION = 1024  # coefficients of a stream, past which its Hessian outweighs the fit
 _RARE_SIZE = 10  # standard deviations, as of a flag in one row of a hundred
 _SATURATING_SCORE = 30  # a row's loss is then lost in the rounding of the others'
 
@@ -73,6 +74,8 @@ class SeparationCheck:
             return Diagnosis(runaway)
         theta, scaling = theta.reshape(target.family.outputs, -1), self._fit.scaling
         if not isinstance(data, InMemory):
+            if not runaway and theta.size > _LARGEST_ON_SUSPICION:
+                return Diagnosis()
             fit = data, target, scaling, self._problem, theta
             return Diagnosis(complete or confirms_by_sums(*fit, self._fit.settings.threads))
         found = find_separation(data, target, scaling, self._problem, theta, complete, data.threads)

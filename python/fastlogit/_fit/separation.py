@@ -243,7 +243,8 @@ def confirms_by_sums(
     parts, loss = turn.T @ products @ theta.ravel(), problem.sums(theta, None, threads).loss
     # Doubling a part would cost the rows that are not saturated about kept * part^2 / 2.
     is_free = (kept < _KEPT_CURVATURE) & (np.abs(kept) * parts**2 < _NO_RISE * loss)
-    return bool(np.abs(parts[is_free]).max(initial=0) >= 1)
+    # A part counts if it moves at least one row's score by about 1.
+    return bool(is_free.any() and np.abs(parts[is_free]).max(initial=0) ** 2 >= data.lightest)
 
 
 def _magnified(flat: Floats, margins: Floats) -> tuple[Floats, Floats]:
