@@ -174,3 +174,12 @@ def test_proportional_odds_has_its_size_and_power():
         p_values.append(OrderedLogit(y, X).fit().test_proportional_odds()["p_value"])
     assert 0.02 <= np.mean([own["all"] < 0.05 for own in p_values[:-1]]) <= 0.09
     assert p_values[-1]["x1"] < 1e-3
+
+
+def test_the_test_of_proportional_odds_is_the_same_for_clusters_as_for_a_surveys_units(wine):
+    model = ologit("rating ~ temp", wine)
+    clustered, surveyed = (
+        model.fit(cov_type=kind, cov_kwds={key: "judge"}).test_proportional_odds().statistic
+        for kind, key in (("cluster", "groups"), ("survey", "psu"))
+    )
+    assert_allclose(clustered * 71 / 67, surveyed)  # clusters also have (n - 1) / (n - k)

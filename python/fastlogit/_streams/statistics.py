@@ -157,6 +157,7 @@ def merge_statistics(a: StreamStatistics, b: StreamStatistics) -> StreamStatisti
     if (a.offset_sums is None) != (b.offset_sums is None):
         raise ValueError("Some chunks have an offset and others have none.")
     kinds = {a.classes.dtype.kind, b.classes.dtype.kind}
+    # NumPy would join signed and unsigned integers as floats, and round them.
     alike = len(kinds) == 1 or (kinds <= set("biuf") and kinds != set("iu"))
     classes, codes = encode(np.concatenate([a.classes, b.classes], dtype=None if alike else object))
     if len(classes) > MOST_CLASSES:  # one class is no fault until the last chunk

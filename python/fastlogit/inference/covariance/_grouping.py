@@ -35,7 +35,8 @@ class Clusters:
 
     def __post_init__(self) -> None:
         self.partitions = self.ways + [crossed(*self.ways) for _ in self.ways[1:]]
-        self.counts = [len(np.unique(own[self.counted])) for own in self.partitions]
+        self.present = [np.unique(own[self.counted]) for own in self.partitions]
+        self.counts = [len(own) for own in self.present]
         self.count = min(self.counts)
         self.df = self.count - 1
         if self.count < 2:
@@ -44,6 +45,8 @@ class Clusters:
     def meat(self, sums: list[Floats], nobs: float, rank: int) -> Floats:
         if nobs <= rank:
             raise ValueError("cov_type='cluster' needs more rows than coefficients.")
+        # The sums add up to 0 at a maximum, but not in a score test, which would lose its power.
+        sums = [own[at] - own[at].mean(axis=0) for own, at in zip(sums, self.present, strict=True)]
         parts = (
             sign * count / (count - 1) * (own.T @ own)
             for own, count, sign in zip(sums, self.counts, (1, 1, -1), strict=False)
