@@ -116,7 +116,8 @@ class Table:
 
     def narrow_types(self, names: Iterable[Any]) -> dict[str, str]:
         """Of those among these columns that hold float32 or float16."""
-        numbers = (one for one in names if self._positions[one][0] not in self._frame.kinds)
+        columns = {name: self._frame.column(self._positions[name][0]) for name in names}
+        numbers = (name for name, column in columns.items() if column.kind is Kind.NUMBER)
         return dict(item for name in numbers for item in narrow_type(name, self[name]).items())
 
     def to_pandas(self, names: Iterable[Any]) -> Any:
