@@ -244,7 +244,7 @@ def confirms_by_sums(
     # Doubling a part would cost the rows that are not saturated about kept * part^2 / 2.
     is_free = (kept < _KEPT_CURVATURE) & (np.abs(kept) * parts**2 < _NO_RISE * loss)
     # A part counts if it moves at least one row's score by about 1.
-    return bool(is_free.any() and np.abs(parts[is_free]).max(initial=0) ** 2 >= data.lightest)
+    return bool(is_free.any() and np.abs(parts[is_free]).max() ** 2 >= data.lightest)
 
 
 def _magnified(flat: Floats, margins: Floats) -> tuple[Floats, Floats]:

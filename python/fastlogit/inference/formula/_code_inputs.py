@@ -157,9 +157,8 @@ def check_respelt_levels(
                 _apply_with(expression, respelt, learnt, {name: text})
                 for text in (respelt.rows[name].astype(object), spellings)
             )
-        except (
-            ValueError
-        ):  # The code needs a categorical, as `cat.codes` does, and not its letters.
+        except ValueError:
+            # The code needs a categorical, as `cat.codes` does, and not its letters.
             continue
         if not are_alike(as_level, as_given):
             raise ValueError(

@@ -286,7 +286,8 @@ def fitted_inputs(encoding: Encoding, table: Table) -> Inputs:
             if not isinstance(encoding["types"].get(name), tuple | list):
                 levels[name] = categories, Use.FACTOR
     inputs = new_inputs(table, types := encoding["types"], encoding["frozen"], levels)
-    inputs.narrow = table.narrow_types(types) | encoding.get("narrow", {})
+    if any(one.get("as_held") for one in encoding["learnt"].values()):
+        inputs.narrow = table.narrow_types(types) | encoding.get("narrow", {})
     factors = {name for name, (_, use) in levels.items() if use is Use.FACTOR}
     factors |= {name for name, held in types.items() if isinstance(held, tuple | list)}
     for text, expression in expressions.items():

@@ -13,9 +13,9 @@ from fastlogit.inference.formula._transforms import formulaic
 _CONTRASTS = formulaic.transforms.contrasts
 
 
-def has_rows(column: Any, counted: Flags | None) -> Flags:
+def has_rows(column: Any, counted: Flags) -> Flags:
     """Whether each level of a categorical has a row that counts."""
-    codes = column.array.codes if counted is None else column.array.codes[counted]
+    codes = column.array.codes[counted]
     return np.bincount(codes, minlength=len(column.cat.categories)) > 0
 
 
@@ -51,15 +51,12 @@ def empty_references(
     references: Mapping[str, Any], columns: Mapping[str, Any], counted: Flags | None
 ) -> list[str]:
     """The factors whose reference has no row that counts."""
-    return [
-        text
-        for text, level in references.items()
-        if (counted is None and level not in columns[text].cat.categories)
-        or (
-            counted is not None
-            and level not in columns[text].cat.categories[has_rows(columns[text], counted)]
-        )
-    ]
+
+    def used_levels(column: Any) -> Any:
+        levels = column.cat.categories
+        return levels if counted is None else levels[has_rows(column, counted)]
+
+    return [text for text, level in references.items() if level not in used_levels(columns[text])]
 
 
 def columns_of_declared(spec: Any, names: list[str]) -> list[int]:

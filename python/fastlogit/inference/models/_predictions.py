@@ -59,13 +59,11 @@ class Predictions(Hypotheses):
 
     def _lack_errors(self, design: Design) -> Flags:
         """The rows that are at a limit, or that a robust covariance cannot measure."""
-        judge, found = (
-            Estimability(self._link(), None, self._without_errors),
-            np.zeros(design.rows, bool),
-        )
-        for place, rows, scores in (
-            self._scored_blocks(design, None) if judge.open_directions.size else ()
-        ):
+        found = np.zeros(design.rows, bool)
+        if not (directions := self._without_errors).size:
+            return found
+        judge = Estimability(self._link(), None, directions)
+        for place, rows, scores in self._scored_blocks(design, None):
             found[place] = judge.open_moves(rows, scores)[1].any(axis=(0, 2))
         return found
 
