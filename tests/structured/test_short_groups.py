@@ -1,5 +1,6 @@
 """The default fit with fixed effects does not report slopes that short groups have biased."""
 
+import copy
 import pickle
 
 import numpy as np
@@ -35,6 +36,7 @@ def test_its_ratios_and_profiles_are_conditional_too():
     data = panel_of(2)
     result, right = logit("y ~ x + z | g", data).fit(), clogit("y ~ x + z", data, groups="g").fit()
     assert_allclose(result.anova("lr"), right.anova("lr"), rtol=1e-6)
+    assert_allclose(copy.deepcopy(result).anova("lr"), right.anova("lr"), rtol=1e-6)
     assert_allclose(result.conf_int(method="profile"), right.conf_int(method="profile"), rtol=1e-6)
     for method in ("auto", "ml"):
         ratio = result.compare_lr_test(logit("y ~ x | g", data).fit(method=method))[0]

@@ -175,6 +175,9 @@ class Observations(InMemory):
             self.counts = (self.totals * self.counts.sum() / self.totals.sum()).astype(np.intp)
             self.lightest = 0.0  # a small loss no longer proves separation
 
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self  # the rows are never changed, and the core's views of them cannot be copied
+
     def targets(self, target: Target) -> Floats:
         return self.shares
 
