@@ -1,5 +1,10 @@
 """At home among scikit-learn's tools."""
 
+import os
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import onnxruntime
 import pandas as pd
@@ -231,3 +236,20 @@ def test_export_keeps_names():
     assert_array_equal(
         LogisticRegression().fit(frame, y).to_sklearn().feature_names_in_, frame.columns
     )
+
+
+@pytest.mark.skipif(
+    not sklearn.__version__.startswith("1.9."), reason="The tests to leave out are listed for 1.9."
+)
+def test_scikit_learns_own_tests_pass_on_our_classes(tmp_path):
+    search_path = os.pathsep.join([str(Path(__file__).parent), *sys.path])
+    module = "sklearn.linear_model.tests.test_logistic"
+    run = subprocess.run(
+        [sys.executable, "-m", "pytest", "-q", "-p", "swap_classes", "--pyargs", module],
+        cwd=tmp_path,
+        env={**os.environ, "PYTHONPATH": search_path},
+        capture_output=True,
+        text=True,
+    )
+    assert run.returncode == 0, run.stdout + run.stderr
+    assert "223 passed" in run.stdout
