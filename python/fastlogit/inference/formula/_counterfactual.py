@@ -15,11 +15,12 @@ from fastlogit._types import Floats
 from fastlogit.inference.data._slopes import column_slopes
 from fastlogit.inference.data._variables import Variable, is_binary
 from fastlogit.inference.formula._blocks import first_row, model_blocks
+from fastlogit.inference.formula._conform import conform
 from fastlogit.inference.formula._encoding import Encoding, coded_as_fitted, model_matrix
 from fastlogit.inference.formula._factors import Learnt, apply
 from fastlogit.inference.formula._inputs import Inputs
 from fastlogit.inference.formula._syntax import expressions_of
-from fastlogit.inference.formula._table import conform, pd
+from fastlogit.inference.formula._table import pd
 
 _MOST_DENSE_COLUMNS, _SAMPLE = 32, 256
 

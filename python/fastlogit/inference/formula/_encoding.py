@@ -27,6 +27,7 @@ from fastlogit.inference.formula._code_inputs import (
     check_times_for_text,
     texts_in_code,
 )
+from fastlogit.inference.formula._conform import Use, as_levels, describe_type
 from fastlogit.inference.formula._expression import Expression
 from fastlogit.inference.formula._factors import Factor, Learnt, apply, for_formulaic
 from fastlogit.inference.formula._inputs import Inputs, new_inputs
@@ -38,7 +39,7 @@ from fastlogit.inference.formula._references import (
     with_used_reference,
 )
 from fastlogit.inference.formula._syntax import expressions_of
-from fastlogit.inference.formula._table import Table, Use, as_levels, describe_type, pd, settle
+from fastlogit.inference.formula._table import Table, pd, settle
 from fastlogit.inference.formula._transforms import formulaic
 
 Encoding: TypeAlias = dict[str, Any]

@@ -13,20 +13,11 @@ from fastlogit._exceptions import for_each
 from fastlogit._frames.names import with_near_misses
 from fastlogit._frames.reading import library_column
 from fastlogit._types import Flags, Floats
+from fastlogit.inference.formula._conform import Use, conform, conform_levels
 from fastlogit.inference.formula._expression import Expression, Reference, handles_missing
 from fastlogit.inference.formula._scope import Frozen, freeze, is_library, is_plain, thaw
 from fastlogit.inference.formula._syntax import unknown_name
-from fastlogit.inference.formula._table import (
-    Table,
-    Use,
-    as_floats,
-    as_series,
-    conform,
-    conform_levels,
-    narrow_type,
-    pd,
-    settle,
-)
+from fastlogit.inference.formula._table import Table, as_floats, as_series, narrow_type, pd, settle
 from fastlogit.inference.formula._transforms import TRANSFORMS
 
 Names: TypeAlias = dict[str, Any]

@@ -7,10 +7,11 @@ from typing import Any
 
 from fastlogit._exceptions import listed
 from fastlogit._types import Flags
+from fastlogit.inference.formula._conform import as_levels
 from fastlogit.inference.formula._expression import Expression
 from fastlogit.inference.formula._factors import Factor, learn_on
 from fastlogit.inference.formula._inputs import Inputs
-from fastlogit.inference.formula._table import as_levels, pd, settle
+from fastlogit.inference.formula._table import pd, settle
 from fastlogit.inference.formula._transforms import formulaic
 
 _CONTRASTS = formulaic.transforms.contrasts
