@@ -565,3 +565,28 @@ def test_a_likelihood_ratio_takes_labels_of_any_type():
     search = LogisticRegressionCV(Cs=[1], scoring="positive_likelihood_ratio")
     right = search.fit(X, y).scores_
     assert_allclose(search.fit(X, np.array([b"no", b"yes"])[y]).scores_, right)
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [np.array([b"no", b"yes"]), np.array([np.timedelta64(1, "D"), np.timedelta64(2, "D")], object)],
+)
+def test_bytes_and_durations_are_labels_under_a_number_of_folds(labels):
+    X, y = make_data(200, 3)
+    found, right = (LogisticRegressionCV(Cs=[1], cv=3).fit(X, one) for one in (labels[y], y))
+    assert_allclose(found.scores_, right.scores_)
+
+
+def test_average_precision_over_samples_ranks_a_class_without_rows_too():
+    """With one label to a row it is the mean reciprocal rank."""
+    r = np.random.default_rng(0)
+    X = r.normal(size=(300, 3))
+    y = (X @ r.normal(size=(3, 4)) + r.gumbel(size=(300, 4))).argmax(axis=1)
+    scorer = make_scorer(
+        average_precision_score, average="samples", response_method="predict_proba"
+    )
+    model = LogisticRegressionCV(Cs=[1], scoring=scorer).fit(X, y)
+    X, y = X[y != 1], y[y != 1]
+    chances = model.predict_proba(X)
+    ranks = (chances >= chances[np.arange(len(y)), y][:, None]).sum(axis=1)
+    assert_allclose(model.score(X, y), (1 / ranks).mean())

@@ -292,9 +292,8 @@ def test_new_timestamps_for_iso_text(words):
     times = pd.date_range("2020-07-01", periods=600, freq="37min").floor("12h")
     words["t"] = times.strftime("%Y-%m-%dT%H:%M:%S")
     result = fastlogit.logit("y ~ I(t > '2020-07-05T06')", words).fit()
-    new = pd.DataFrame({"t": pd.to_datetime(["2020-07-05 11:00"])})
-    with pytest.raises(ValueError, match="'t'"):
-        result.predict(new)
+    new = pd.DataFrame({"t": pd.to_datetime(["2020-07-05 11:00", "2020-07-05 05:00"])})
+    assert_allclose(result.predict(new), by_hand(result, [1, 0]))
 
 
 def test_an_unseen_number_for_codes_with_leading_zeros(words):

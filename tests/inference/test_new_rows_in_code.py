@@ -134,7 +134,7 @@ def test_code_that_counts_the_units_between_two_finer_columns_refuses_them(data,
         result.predict(new)
 
 
-def test_timestamps_are_days_for_code_that_was_fitted_on_days_and_are_no_text(data):
+def test_timestamps_are_days_for_code_that_was_fitted_on_days_or_on_their_text(data):
     times = pd.Series(pd.date_range("2020-01-01", periods=600, unit="ns"))
     formula = "y ~ I(pd.to_datetime(day).astype('int64') / 1e9)"
     result = fastlogit.logit(formula, data.assign(day=times.dt.date)).fit()
@@ -146,8 +146,9 @@ def test_timestamps_are_days_for_code_that_was_fitted_on_days_and_are_no_text(da
         result.predict({"day": 20200901})
     result = fastlogit.logit(formula, data.assign(day=times.astype(str))).fit()
     for new in (times, times.dt.date):
-        with pytest.raises(ValueError, match="'day' held text"):
-            result.predict({"day": new})
+        assert_allclose(result.predict({"day": new}), result.predict())
+    with pytest.raises(ValueError, match="'day' held text"):
+        result.predict({"day": times + pd.Timedelta(1, "h")})
 
 
 def test_code_that_parses_text_takes_the_times_themselves(data):
@@ -168,6 +169,8 @@ TOKYO = WHEN.dt.tz_localize("Asia/Tokyo")
         ("day.isin(HOLIDAYS)", WHEN.dt.date, [WHEN.dt.date[0], WHEN[1].to_pydatetime()]),
         ("day.isin(HOLIDAYS)", WHEN.dt.date, ["2020-01-01T00:00:00.000Z"]),
         ("pd.to_datetime(day).dt.hour", TOKYO.astype(str), TOKYO.dt.tz_convert("UTC")),
+        ("pd.to_datetime(day).dt.hour", TOKYO.astype(str), TOKYO.dt.tz_convert(None)),
+        ("day >= '12:00'", WHEN.dt.strftime("%H:%M"), WHEN),
         ("pd.to_datetime(day).dt.month", WHEN.dt.strftime("%Y%m%d"), [20200901]),
         ("day.astype(str).str[:2].astype(int)", WHEN.dt.strftime("%d/%m/%Y"), WHEN),
     ],
@@ -184,3 +187,33 @@ def test_code_that_parses_text_to_utc_takes_times_in_any_zone(data):
     formula = "y ~ I(pd.to_datetime(day, utc=True).dt.hour)"
     result = fastlogit.logit(formula, data.assign(day=TOKYO.astype(str))).fit()
     assert_allclose(result.predict({"day": TOKYO.dt.tz_convert("Europe/Paris")}), result.predict())
+
+
+@pytest.mark.filterwarnings("ignore:200 of 600 rows have missing")
+@pytest.mark.parametrize("layout", ["%Y-%m-%d", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M"])
+@pytest.mark.parametrize(
+    "term",
+    [
+        "day.notna()",
+        "I(day <= '2020-06-01')",
+        "I(day == other)",
+        "day.between('2020-03-01', '2020-09-01')",
+        "I(day.isna() | (day > '2020-06-01'))",
+        "C(day.str[3].fillna('none'))",
+    ],
+)
+def test_times_are_spelt_as_the_fits_iso_text_was(data, term, layout):
+    days = WHEN.dt.normalize().where(data.k > 0)
+    other = (days + pd.to_timedelta(data.k - 1, "D")).dt.strftime(layout)
+    table = data.assign(day=days.dt.strftime(layout), other=other)
+    result = fastlogit.logit(f"y ~ {term}", table).fit()
+    for new in (days, days.dt.date):
+        assert_allclose(result.predict(table.assign(day=new)), result.predict(table))
+
+
+@pytest.mark.parametrize("gap", [pd.NaT, None])
+def test_one_new_row_may_lack_a_time_that_the_code_fills(data, gap):
+    ends = (WHEN + pd.Timedelta(30, "D")).where(data.k > 0)
+    formula = "y ~ I((end.fillna(pd.Timestamp('2023')) - start).dt.days)"
+    result = fastlogit.logit(formula, data.assign(start=WHEN, end=ends)).fit()
+    assert_allclose(result.predict({"start": WHEN[0], "end": gap}), by_hand(result, [1096]))

@@ -129,7 +129,7 @@ class Objective:
         root, X = np.diag(np.sqrt(self.l2)), _dense(self.X)
         for mix in mixes[:, :, -self.outputs :].transpose(1, 0, 2):
             rows = (mix[:, :, None] * X[:, None, :]).reshape(len(X), -1)
-            root = np.linalg.qr(np.vstack([root, rows]), "r")
+            root = np.linalg.qr(np.vstack([root, rows], dtype=float), "r")
         return root
 
     def affords_hessian(self, size: int) -> bool:

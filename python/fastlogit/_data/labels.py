@@ -73,6 +73,12 @@ def scored_labels(y: Any, rows: int) -> Array:
     return classes[codes]
 
 
+def _is_number(label: Any) -> bool:
+    """NumPy counts its durations among the integers."""
+    is_duration = isinstance(label, np.timedelta64)
+    return isinstance(label, int | float | np.number | np.bool_) and not is_duration
+
+
 def encode(labels: Array) -> tuple[Array, Integers]:
     """The sorted classes, and each row's position among them."""
     kind = labels.dtype.kind
@@ -80,7 +86,7 @@ def encode(labels: Array) -> tuple[Array, Integers]:
         distinct = _distinct_objects(labels)
         position = {label: code for code, label in enumerate(distinct)}
         codes = np.fromiter(map(position.__getitem__, labels), np.intp, len(labels))
-        if all(isinstance(label, int | float | np.number | np.bool_) for label in distinct):
+        if all(map(_is_number, distinct)):
             # A NumPy integer would be rounded before it is compared with a float.
             distinct = [int(one) if isinstance(one, np.integer) else one for one in distinct]
             typed = np.array(distinct)

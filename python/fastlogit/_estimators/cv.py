@@ -210,7 +210,8 @@ class LogisticRegressionCV(LinearClassifier):
             splitter.get_n_splits(X, data.codes, **split_params) * len(ratios) * len(Cs), data
         )
         settings = settings.constrained(self, data.features, data.outputs)
-        labels = data.codes if self.cv is None or data.y.dtype == object else data.y
+        # The splitters of scikit-learn refuse objects and bytes.
+        labels = data.codes if self.cv is None or data.y.dtype.kind in "OS" else data.y
         splits = splitter.split(X, labels, **split_params)
         adapts = self._given_Cs is None and self.alphas is None
         if adapts:

@@ -105,8 +105,8 @@ def _over_classes_with_rows(
     # The metric itself refuses an unknown label, and a class that has no other to be compared with.
     if has_rows.all() or has_rows.sum() < 2 or not is_of_class.any(axis=1).all():
         return metric(y, scores, **options)
-    if {**getattr(metric, "keywords", {}), **options}.get("average") == "micro":
-        has_rows[:] = True  # all the columns are pooled, and so none is undefined
+    if {**getattr(metric, "keywords", {}), **options}.get("average") in ("micro", "samples"):
+        has_rows[:] = True  # these means are not over the columns, and so none is undefined
     return metric(is_of_class[:, has_rows], scores[:, has_rows], **options)
 
 

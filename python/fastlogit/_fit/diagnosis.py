@@ -65,20 +65,17 @@ class SeparationCheck:
         return bool(sizes.max() > _RARE_SIZE and self.lone_separators().size)
 
     def _search(self, theta: Floats, runaway: bool, complete: bool) -> Diagnosis:
-        from fastlogit._fit.separation import LARGEST_DIAGNOSIS, confirms_by_sums, find_separation
+        from fastlogit._fit.separation import LARGEST_DIAGNOSIS, find_separation
 
         if columns := tuple(self.lone_separators().tolist()):
             return Diagnosis(True, columns)
         data, target = self._fit.data, self._target
-        if theta.size > LARGEST_DIAGNOSIS:
+        is_cheap = runaway or isinstance(data, InMemory)
+        if theta.size > (LARGEST_DIAGNOSIS if is_cheap else _LARGEST_ON_SUSPICION):
             return Diagnosis(runaway)
         theta, scaling = theta.reshape(target.family.outputs, -1), self._fit.scaling
-        if not isinstance(data, InMemory):
-            if not runaway and theta.size > _LARGEST_ON_SUSPICION:
-                return Diagnosis()
-            fit = data, target, scaling, self._problem, theta
-            return Diagnosis(complete or confirms_by_sums(*fit, self._fit.settings.threads))
-        found = find_separation(data, target, scaling, self._problem, theta, complete, data.threads)
+        threads = self._fit.settings.threads
+        found = find_separation(data, target, scaling, self._problem, theta, complete, threads)
         if found is None:
             return Diagnosis()
         return Diagnosis(runaway or found.columns.size > 0, tuple(found.columns.tolist()), found)

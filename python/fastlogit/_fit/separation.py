@@ -12,26 +12,29 @@ import numpy as np
 import scipy.linalg
 
 from fastlogit import _core
-from fastlogit._data.design import typical_size
 from fastlogit._fit.family import Binomial
 from fastlogit._fit.scaling import Scaling
-from fastlogit._fit.training import InMemory, Target, Training
+from fastlogit._fit.training import MarginQuery, Target, Training
 from fastlogit._types import Flags, Floats, Integers
 
 LARGEST_DIAGNOSIS = 4096  # coefficients
 # The search holds a margin for each row, rival class and flat direction, up to these limits.
 _MOST_MARGINS, _MOST_DIRECTIONS, _MOST_FLOPS = 1 << 25, 1000, 1e10
+_FEW_MARGINS = 1 << 20  # past these, a stream hands over only the ones that move
 _FLAT = 1e-9  # curvature, as a share of the total weight
 SATURATED = 6  # log-odds that any separated row has passed when the solver stops
 _ZERO = 1e-7  # a change in a score, along a direction of unit length
+_MOVE = 100 * _ZERO  # the least such change that counts
 _RAISED = 3  # a margin that a search has lifted off zero
 _LOWERED = 0.1  # a fall in a margin that is no noise beside that
-_CARRIED = 1e4  # a margin far past any that the solver gives a separated row for its own sake
 _FAINT = 1e-4  # the typical change in a score, along a difference of nearly equal columns
-_KEPT_CURVATURE = 1e-4  # the most that a separating direction has left, as a share of that at zero
-_NO_RISE = 1e-6  # a share of the loss to which a fit counts as indifferent
 _RIDGE = 1e-14  # keeps a search from magnifying margins that are only noise
 _MOST_ROUNDS = 8
+_FAR = 100  # times a direction, which takes the raised margins past 300
+# A row is tied if its move is below this share of the terms that add up to it.
+_TIED, _TIED_IN_FLOAT32 = 1e-12, 1e-6
+_NO_MOVE = 1e-18  # along a direction of unit length, where those terms are zeros
+_RIDGE_OF_TIES, _MOST_REFINEMENTS = 1e-13, 6
 _MOST_NAMED = 64  # columns, past which a shorter list is not worth more searches
 
 
@@ -71,29 +74,6 @@ def lone_separators(data: Training, target: Target, scaling: Scaling) -> Integer
     return scaling.positions(np.flatnonzero(found))
 
 
-@dataclass
-class _Margins:
-    """The log-odds that must not fall: one for each row and each class that it is not."""
-
-    data: InMemory
-    target: Target
-    scaling: Scaling
-    threads: int
-
-    def of(self, theta: Floats, with_offsets: bool = False) -> Floats:
-        data, targets = self.data, self.data.targets(self.target)
-        coef, intercept = self.scaling.unscale(theta.reshape(self.target.family.outputs, -1))
-        offsets = (
-            data.offsets[self.target.rows] if with_offsets and data.offsets is not None else None
-        )
-        scores = data.design.predict(
-            coef, intercept, offsets, _core.Prediction.scores, self.threads
-        )
-        if data.weights is not None:
-            scores, targets = scores[data.weights > 0], targets[data.weights > 0]
-        return self.target.family.margins(scores, targets)
-
-
 def _split(rows: Floats) -> tuple[Floats, Floats]:
     """Orthonormal directions that leave the rows at zero but for noise, and the others."""
     sizes, directions = np.linalg.eigh(rows.T @ rows)
@@ -102,7 +82,7 @@ def _split(rows: Floats) -> tuple[Floats, Floats]:
 
 
 def _moves(rows: Floats) -> Flags:
-    return np.abs(rows).max(axis=1, initial=0) > 100 * _ZERO
+    return np.abs(rows).max(axis=1, initial=0) > _MOVE
 
 
 def _raise_margins(margins: Floats, threads: int) -> Floats:
@@ -182,18 +162,9 @@ def _null_space(hessian: Floats, least: float) -> Floats:
 
 
 def _flat_directions(
-    data: Training,
-    target: Target,
-    scaling: Scaling,
-    problem: _core.Problem,
-    theta: Floats | None,
-    threads: int,
+    data: Training, problem: _core.Problem, movable: Flags, theta: Floats | None, threads: int
 ) -> Floats:
     """Without a point, all directions."""
-    may_fall, may_rise = scaling.open_directions(target.rows)
-    movable = may_fall | may_rise
-    if target.family.shift_invariant:
-        movable[0] &= ~(may_fall & may_rise).all(axis=0)  # the first class is the reference
     coordinates = np.flatnonzero(movable)
     if coordinates.size and theta is not None:
         request = _core.CurvatureRequest([coordinates.tolist()])
@@ -204,47 +175,6 @@ def _flat_directions(
     flat = np.zeros((movable.size, basis.shape[1]))
     flat[coordinates] = basis
     return flat
-
-
-def confirms_by_sums(
-    data: Training,
-    target: Target,
-    scaling: Scaling,
-    problem: _core.Problem,
-    theta: Floats,
-    threads: int,
-) -> bool:
-    """Whether a suspicion of separation stands, from a few passes that need no row in hand.
-
-    Some direction must have lost nearly all the curvature that it had at zero, and collinear
-    columns lose none. Extreme rows lose theirs too, so the other rows must also be
-    indifferent to theta's part along it.
-    """
-
-    def times_hessian(at: Floats, directions: Floats) -> Floats:
-        """Products keep the digits that the Hessian's entries would lose."""
-        request = _core.CurvatureRequest([], vector=directions.T.ravel())
-        return problem.sums(at, request, threads).curvature[0]
-
-    flat, zeros = _flat_directions(data, target, scaling, problem, theta, threads), 0 * theta
-    if not flat.size:
-        return False
-    # In the eigenvectors, each faint direction gets a product of its own, and so its own digits.
-    flat = flat @ np.linalg.eigh(times_hessian(zeros, flat) @ flat)[1]
-    products = times_hessian(zeros, flat)
-    sizes = (products * flat.T).sum(axis=1)
-    if not (moves := sizes > _FLAT**2 * data.totals.sum()).any():
-        return False
-    flat, products = (
-        flat[:, moves] / sizes[moves] ** 0.5,
-        products[moves] / sizes[moves, None] ** 0.5,
-    )
-    kept, turn = np.linalg.eigh(times_hessian(theta, flat) @ flat)
-    parts, loss = turn.T @ products @ theta.ravel(), problem.sums(theta, None, threads).loss
-    # Doubling a part would cost the rows that are not saturated about kept * part^2 / 2.
-    is_free = (kept < _KEPT_CURVATURE) & (np.abs(kept) * parts**2 < _NO_RISE * loss)
-    # A part counts if it moves at least one row's score by about 1.
-    return bool(is_free.any() and np.abs(parts[is_free]).max() ** 2 >= data.lightest)
 
 
 def _magnified(flat: Floats, margins: Floats) -> tuple[Floats, Floats]:
@@ -260,19 +190,23 @@ def _magnified(flat: Floats, margins: Floats) -> tuple[Floats, Floats]:
     return flat @ stretch, margins @ stretch
 
 
-def is_searchable(margins: int, directions: int) -> bool:
-    count = margins * directions
-    return (
-        count <= _MOST_MARGINS
-        and directions <= _MOST_DIRECTIONS
-        and count * directions <= _MOST_FLOPS
-    )
+def most_margins(directions: int) -> int:
+    """That a search along this many directions may hold."""
+    if directions > _MOST_DIRECTIONS:
+        return 0
+    return int(min(_MOST_MARGINS / directions, _MOST_FLOPS / directions**2))
 
 
 class Found(NamedTuple):
     direction: Floats  # in theta, by few columns
     undetermined: Floats
     complete: bool
+
+    @property
+    def plain_direction(self) -> Floats:
+        """Without the entries that are only noise beside its largest."""
+        sizes = np.abs(self.direction)
+        return self.direction * (sizes > 10 * _ZERO * sizes.max())
 
 
 def search_margins(
@@ -300,32 +234,55 @@ def search_margins(
     # Between nearly equal columns, a direction can be so long that what passed for noise matters.
     if (given @ (allowed @ best)).min(initial=0) < -_LOWERED:
         return None
-    direction = flat @ best
-    direction *= np.abs(direction) > 10 * _ZERO * np.abs(direction).max()
     everything = bool(open_rows.all() and moving.all() and raised[:real].all())
-    return Found(direction, flat @ _split(margins[~raised])[0], everything)
+    return Found(flat @ best, flat @ _split(margins[~raised])[0], everything)
 
 
-def is_outliers_work(data: InMemory, columns: Integers, sizes: Floats, least_margin: float) -> bool:
-    """Beside an extreme entry, a column's other entries pass for zeros. They must agree too."""
-    typical = max(sizes * [typical_size(data.design.column(int(j))) for j in columns], default=1)
-    return bool(typical < 1e-2 and least_margin < -1e-3 * typical)
+def _leaves_other_rows_alone(
+    data: Training,
+    scaling: Scaling,
+    problem: _core.Problem,
+    movable: Flags,
+    far: Floats,
+    direction: Floats,
+    threads: int,
+) -> bool:
+    """Whether the rows that a direction does not raise are tied along it, but for rounding.
 
+    The search passes over small moves as noise. But beside an extreme entry, or among nearly equal
+    columns, every ordinary row's move is small. At the point `far`, the raised rows have no
+    curvature. There, take out of the direction d what the Hessian H of the other rows can explain:
 
-def _is_followed_far(moves: Floats, fitted: Floats) -> bool:
-    """Whether the fit has gone so far along a direction that its falls in margins are no noise.
+        d <- d - inverse(H + ridge) H d
 
-    A separated row's margin stops at a few dozen. A far larger one belongs to an extreme row, which
-    the fit carried along while it followed the same direction for the sake of the other rows.
+    Then d'Hd is the sum of squares of those rows' moves. Products keep the digits that the
+    entries of H would lose.
     """
-    raised = moves > moves.max() * _ZERO**0.5
-    if fitted[raised].min() < _CARRIED:
-        return False
-    return bool((fitted[raised] / moves[raised]).min() * moves.min() < -_LOWERED)
+    coordinates = np.flatnonzero(movable)
+    request = _core.CurvatureRequest([coordinates.tolist()])
+    (hessian,) = problem.sums(far, request, threads).curvature
+    total, curvatures = data.totals.sum(), np.zeros(far.shape)
+    curvatures[movable] = hessian.diagonal().clip(0)
+    # A move's rounding error goes with the sizes of its terms, before the columns were centred.
+    sizes = np.sqrt(curvatures)
+    sizes[:, :-1] += sizes[:, -1:] * np.abs(scaling.centre * scaling.scale)
+    precision = _TIED_IN_FLOAT32 if data.single else _TIED
+    rounding = (np.abs(direction) * (precision * sizes + _NO_MOVE * total**0.5)).sum()
+
+    hessian[np.diag_indices_from(hessian)] += _RIDGE_OF_TIES * total
+    factor, refined = scipy.linalg.lu_factor(hessian), direction.flatten()
+    for _ in range(_MOST_REFINEMENTS):
+        request = _core.CurvatureRequest([], vector=refined)
+        product = problem.sums(far, request, threads).curvature[0].ravel()
+        if refined @ product <= rounding**2:
+            # Nothing is left of a direction that was itself explained.
+            return bool(np.vdot(refined, direction) > np.vdot(direction, direction) / 2)
+        refined[coordinates] -= scipy.linalg.lu_solve(factor, product[coordinates])
+    return False
 
 
 def find_separation(
-    data: InMemory,
+    data: Training,
     target: Target,
     scaling: Scaling,
     problem: _core.Problem,
@@ -335,30 +292,33 @@ def find_separation(
 ) -> Separation | None:
     """`complete` says that theta is known to classify every row."""
     may_fall, may_rise = scaling.open_directions(target.rows)
-    flat = _flat_directions(data, target, scaling, problem, None if complete else theta, threads)
+    movable = may_fall | may_rise
+    if target.family.shift_invariant:
+        movable[0] &= ~(may_fall & may_rise).all(axis=0)  # the first class is the reference
+    flat = _flat_directions(data, problem, movable, None if complete else theta, threads)
     if not (size := flat.shape[1]):
         return None
     unnamed = Separation(np.zeros(0, np.intp), flat, complete)
-    if not is_searchable(data.rows * max(len(theta) - 1, 1), size):
+    if not (most := most_margins(size)):
+        return unnamed
+    models = scaling.unscale(np.vstack([theta.ravel(), flat.T]).reshape(-1, *theta.shape))
+    least_move = _MOVE * (data.rows * len(theta) * size > _FEW_MARGINS)
+    if (gathered := data.margins(target, MarginQuery(*models, most, least_move))) is None:
         return unnamed
 
-    measure = _Margins(data, target, scaling, threads)
-    margins = np.array([measure.of(direction) for direction in flat.T]).T
-    fitted = measure.of(theta, with_offsets=True)
-    open_rows = (fitted > SATURATED) | complete
+    margins, open_rows = gathered[:, 1:], (gathered[:, 0] > SATURATED) | complete
     side = (may_rise.astype(float) - may_fall).ravel()
     found = search_margins(flat, margins, open_rows, side, theta.shape[1], threads)
-    if found is None and (longer := _magnified(flat, margins))[0] is not flat:
+    if found is None and len(margins) and (longer := _magnified(flat, margins))[0] is not flat:
         found = search_margins(*longer, open_rows, side, theta.shape[1], threads)
         found = found and found._replace(undetermined=np.linalg.qr(found.undetermined)[0])
     if found is None:
         return unnamed if complete else None
-    direction = found.direction.reshape(theta.shape)
-    sizes = np.abs(direction[:, :-1]).max(axis=0) * scaling.scale
-    sizes, columns = sizes[sizes > 0], scaling.positions(np.flatnonzero(sizes))
+    direction = found.plain_direction.reshape(theta.shape)
+    columns = scaling.positions(np.flatnonzero(direction[:, :-1].any(axis=0) & (scaling.scale > 0)))
     if complete:
         return Separation(columns, flat, True)
-    moves = measure.of(direction)
-    if is_outliers_work(data, columns, sizes, moves.min()) or _is_followed_far(moves, fitted):
+    far = theta + _FAR * found.direction.reshape(theta.shape)
+    if not _leaves_other_rows_alone(data, scaling, problem, movable, far, direction, threads):
         return None
     return Separation(columns, found.undetermined, found.complete)

@@ -47,6 +47,37 @@ class Target:
     rows: Integers  # of `coef_`, and of the offsets: one for each of the family's outputs
 
 
+@dataclass(frozen=True, slots=True)
+class MarginQuery:
+    """Asks for the log-odds of each row's class against each other one, under several models.
+
+    The first model is a fit, and so has the offsets. The others are directions from it.
+    """
+
+    coef: Floats  # (models, outputs, columns)
+    intercept: Floats  # (models, outputs)
+    most: int  # margins that may be held
+    least_move: float  # a stream leaves out the margins that no direction moves by this much
+
+    def of(
+        self,
+        design: Design,
+        family: Family,
+        targets: Floats,
+        weights: Floats | None,
+        offsets: Floats | None,
+        threads: int,
+    ) -> Floats:
+        """A row for each margin of the rows that have weight, and a column for each model."""
+        counted = slice(None) if weights is None else weights > 0
+        found: list[Floats] = []
+        for coef, intercept in zip(self.coef, self.intercept, strict=True):
+            own = None if found else offsets
+            scores = design.predict(coef, intercept, own, _core.Prediction.scores, threads)
+            found.append(family.margins(scores[counted], targets[counted]))
+        return np.array(found).T
+
+
 class Training:
     """A summary of the rows, wherever they are. Weights are sample weights times class weights."""
 
@@ -81,6 +112,10 @@ class Training:
 
     def class_ranges(self, target: Target, kept: Integers | None) -> Floats:
         """The kept columns' lowest and highest values: (2, classes of the target, columns)."""
+        raise NotImplementedError
+
+    def margins(self, target: Target, query: MarginQuery) -> Floats | None:
+        """Those that the query asks for, or None if they are more than it allows."""
         raise NotImplementedError
 
 
@@ -148,6 +183,13 @@ class InMemory(Training):
     def class_ranges(self, target: Target, kept: Integers | None) -> Floats:
         view = self.for_passes.narrowed(kept, None)
         return class_ranges(view, self.targets(target), self.weights, target.family, self.threads)
+
+    def margins(self, target: Target, query: MarginQuery) -> Floats | None:
+        if self.rows * max(target.family.outputs - 1, 1) > query.most:
+            return None
+        offsets = None if self.offsets is None else self.offsets[target.rows]
+        targets = self.targets(target)
+        return query.of(self.design, target.family, targets, self.weights, offsets, self.threads)
 
     def problem(self, scaling: Scaling, target: Target, path_length: int = 1) -> _core.Problem:
         design, targets, weights = self.for_passes, self.targets(target), self.weights

@@ -11,6 +11,7 @@ import numpy as np
 
 from fastlogit import _core
 from fastlogit._data.columns import Columns
+from fastlogit._data.design import Design
 from fastlogit._data.labels import (
     check_class_count,
     class_weights,
@@ -25,7 +26,7 @@ from fastlogit._data.table.schema import Schema
 from fastlogit._data.table.screening import screen
 from fastlogit._data.table.survey import Survey
 from fastlogit._fit.scaling import Scaling
-from fastlogit._fit.training import Target, Training, class_ranges
+from fastlogit._fit.training import MarginQuery, Target, Training, class_ranges
 from fastlogit._streams.statistics import (
     Chunk,
     check_columns,
@@ -39,6 +40,7 @@ from fastlogit._streams.statistics import (
 from fastlogit._types import Array, Floats, Integers
 
 T = TypeVar("T")
+Gathered = tuple[int, list[Floats]]  # a number of rows, and their blocks
 
 
 class Rows(Protocol):
@@ -60,9 +62,7 @@ class ChunkReader:
     shift: Floats | None
     threads: int
 
-    def read(
-        self, chunk: Chunk
-    ) -> tuple[_core.DesignMatrix, Floats, Floats | None, Floats | None] | None:
+    def read(self, chunk: Chunk) -> tuple[Design, Floats, Floats | None, Floats | None] | None:
         X, (y, weights, offset), _ = split_chunk(chunk)
         if X is None:
             return None
@@ -74,7 +74,7 @@ class ChunkReader:
             weights = self.class_weights[codes] * (1 if weights is None else weights)
         offsets = row_offsets(offset, design.rows, output_classes(self.classes))
         return (
-            design.on(self.features).narrowed(self.kept, self.shift),
+            design.on(self.features),
             self.target.family.targets(codes, len(self.classes)),
             weights,
             None if offsets is None else offsets[self.target.rows],
@@ -90,8 +90,10 @@ class ChunkReader:
     ) -> tuple[int, _core.Sums] | None:
         if (found := self.read(chunk)) is None:
             return None
-        count = len(found[1])
-        problem = _core.in_memory(*found, family=self.target.family.core(), scaling=scaling)
+        count, view = found[0].rows, found[0].narrowed(self.kept, self.shift)
+        problem = _core.in_memory(
+            view, *found[1:], family=self.target.family.core(), scaling=scaling
+        )
         if request is not None:
             # Each chunk draws its share of the sample; a small one, enough rows to be fair.
             share = max(request.rows * count / total_rows, 32)
@@ -103,7 +105,21 @@ class ChunkReader:
     def ranges(self, chunk: Chunk) -> Floats | None:
         if (found := self.read(chunk)) is None:
             return None
-        return class_ranges(*found[:3], self.target.family, self.threads)
+        view = found[0].narrowed(self.kept, self.shift)
+        return class_ranges(view, *found[1:3], self.target.family, self.threads)
+
+    def margins(self, query: MarginQuery, chunk: Chunk) -> Gathered | None:
+        if (found := self.read(chunk)) is None:
+            return None
+        margins = query.of(found[0], self.target.family, *found[1:], self.threads)
+        margins = margins[np.abs(margins[:, 1:]).max(axis=1) >= query.least_move]
+        return len(margins), [margins]
+
+
+def gather(most: int, a: Gathered, b: Gathered) -> Gathered:
+    """Past `most` rows they are only counted, so that memory does not grow with the stream."""
+    count = a[0] + b[0]
+    return count, a[1] + b[1] if count <= most else []
 
 
 def merge_ranges(a: Floats, b: Floats) -> Floats:
@@ -161,6 +177,11 @@ class Stream(Training):
         if found is None:
             raise ValueError("The source gave no rows on a later pass. It must be read afresh.")
         return found
+
+    def margins(self, target: Target, query: MarginQuery) -> Floats | None:
+        measure = partial(self._reader(target, None, None).margins, query)
+        count, blocks = self.source.reduce(measure, partial(gather, query.most)) or (0, [])
+        return np.vstack(blocks) if blocks and count <= query.most else None
 
     def _count_dense(self, scaling: Scaling) -> int:
         if self.dense is None:

@@ -12,6 +12,7 @@ from fastlogit._data.spelling import folded
 from fastlogit._exceptions import listed
 from fastlogit._frames.base import Kind
 from fastlogit._frames.reading import column_of
+from fastlogit.inference.formula._conform import time_layout
 from fastlogit.inference.formula._expression import Expression, Reference
 from fastlogit.inference.formula._factors import Factor, Learnt, apply
 from fastlogit.inference.formula._inputs import Inputs
@@ -30,10 +31,11 @@ def texts_in_code(
     Those are the texts that the code compares it with, and the fit's own values. Of names and free
     text, only other spellings of the former are kept, as a result holds no rows. "spelt" lists
     the columns whose letters some term may read, so that new text must reach that term as it is.
+    "time_layouts" says how to spell new times for the columns whose text spells times.
     """
     plain = (one for one in expressions.values() if one.is_column_or_factor)
     factors = inputs.row_names(reference for one in plain for reference in one.references)
-    texts, spelt = {}, []
+    texts, spelt, layouts = {}, [], {}
     for name, column in inputs.rows.items():
         is_text = isinstance(column, pd.Series) and column.dtype == object
         if not is_text or name not in read or name in factors:
@@ -41,6 +43,8 @@ def texts_in_code(
         values = column.dropna().unique()
         if not all(isinstance(value, str) for value in values):
             continue
+        if layout := time_layout(column):
+            layouts[name] = layout
         uses = [inputs.compared_texts(one, name) for one in expressions.values()]
         literals = list(dict.fromkeys(text for use in uses for text in use or ()))
         if len(values) > min(_MOST_TEXTS, len(column) // _ROWS_PER_TEXT):
@@ -51,7 +55,7 @@ def texts_in_code(
         texts[name] = list(dict.fromkeys([*values, *literals]))
         if None in uses:
             spelt.append(name)
-    return {"texts": texts, "spelt": spelt}
+    return {"texts": texts, "spelt": spelt, "time_layouts": layouts}
 
 
 def _apply_with(
@@ -92,8 +96,8 @@ def check_finer_times(
             )
 
 
-def _is_parsed_or_compared(use: Reference) -> bool:
-    return len(use.path) == 1 and bool(use.callees) and use.callees[-1] in (*_PARSERS, "I")
+def _is_parsed(use: Reference) -> bool:
+    return len(use.path) == 1 and bool(use.callees) and use.callees[-1] in _PARSERS
 
 
 def check_times_for_text(
@@ -101,8 +105,9 @@ def check_times_for_text(
 ) -> None:
     """Refuses times or numbers in place of the fit's text, if the code reads them otherwise.
 
-    Code that only parses or compares the text, as `pd.to_datetime(day).dt.month` does, takes times
-    too. But it must not depend on their unit, which parsing picks, nor on the text's own zone.
+    These are the times that could not be spelt as the fit's text was. Code that only parses it, as
+    `pd.to_datetime(day).dt.month` does, takes them too. But it must not depend on their unit, which
+    parsing picks, nor on the text's own zone.
     """
     times, references = {}, learnt.still_read(expression)
     for name in (one for one in inputs.row_names(references) if types[one] == "string"):
@@ -115,7 +120,7 @@ def check_times_for_text(
             f"Column {name!r} held text in the fit, and now has {column.dropna().iloc[0]!r}, which "
             f"{expression.text} would read otherwise. Convert it to text like the fit's."
         )
-        if not is_time or not all(map(_is_parsed_or_compared, uses)):
+        if not is_time or not all(map(_is_parsed, uses)):
             raise refusal
         is_duration = pd.api.types.infer_dtype(column).startswith("timedelta")
         in_utc = all("utc=True" in one.calls[-1] for one in uses)

@@ -15,7 +15,7 @@ from fastlogit._exceptions import listed
 from fastlogit._frames.base import Kind
 from fastlogit._frames.reading import column_of
 from fastlogit._frames.values import Coded, Dictionary, objects, zone_name
-from fastlogit.inference.formula._table import pd, settle
+from fastlogit.inference.formula._table import as_text_if_empty, pd, settle
 
 
 class Use(Enum):
@@ -24,6 +24,48 @@ class Use(Enum):
     FACTOR = auto()
     COMPARED = auto()  # code compares its values or looks them up, as in `job == "fixed"`
     SPELT = auto()  # code reads their letters, as in `word.str.isupper()`
+
+
+# Text that spells times, with its digits as zeros, and the unit that each layout shows.
+_ISO_UNITS = {"0000-00-00": "D"} | {
+    f"0000-00-00{space}{clock}": unit
+    for space in " T"
+    for clock, unit in (("00:00", "m"), ("00:00:00", "s"), ("00:00:00.000", "ms"))
+}
+_ZONED, _SAMPLED_TEXTS = "zoned", 1000
+
+
+def _layout(text: str) -> str:
+    layout = re.sub(r"\d", "0", text)
+    return _ZONED if re.search(r"00:00[:.0]* ?(Z|UTC|[+-]00:?(00)?)$", layout) else layout
+
+
+def time_layout(column: Any) -> str | None:
+    """Of a column of text, if its values are all times in one ISO layout, or all have a zone."""
+    sample = column.iloc[:: max(len(column) // _SAMPLED_TEXTS, 1)].dropna()
+    first = _layout(sample.iloc[0]) if len(sample) else ""
+    is_time = first in _ISO_UNITS or first == _ZONED
+    return first if is_time and all(_layout(text) == first for text in sample) else None
+
+
+def in_time_layout(column: Any, layout: str, name: str) -> Any:
+    """Times as the fit's text would spell them. Those that it cannot spell stay as they are."""
+    if column_of(column).kind is not Kind.DATE:
+        return column
+    try:
+        times = pd.to_datetime(column)
+    except (TypeError, ValueError):  # such as durations, or times in several zones
+        return column
+    if layout == _ZONED and times.dt.tz is None and times.notna().any():
+        raise ValueError(f"Column {name!r} held text with a zone in the fit, and now has no zone.")
+    if layout == _ZONED or times.dt.tz is not None:
+        return column
+    exact = times.to_numpy()
+    shown = exact.astype(f"M8[{_ISO_UNITS[layout]}]")
+    if ((shown != exact) & times.notna()).any():
+        return column
+    texts = np.char.replace(np.datetime_as_string(shown), "T", layout[10:11])
+    return pd.Series(texts, column.index, object).where(times.notna())
 
 
 def _zone_of(column: Any) -> str | None:
@@ -44,7 +86,8 @@ def describe_type(column: Any) -> Any:
     if inferred in ("datetime", "timedelta"):
         column = column.infer_objects()
     if column.dtype.kind in "mM":
-        return {"unit": column.dt.unit, "zone": _zone_of(column)}
+        is_duration = column.dtype.kind == "m"
+        return {"unit": column.dt.unit, "zone": _zone_of(column), "is_duration": is_duration}
     if isinstance(column.dtype, pd.CategoricalDtype):
         return column.dtype.categories.tolist(), bool(column.dtype.ordered)
     return {"f": "number", "i": "integer", "u": "integer", "b": "boolean"}.get(column.dtype.kind)
@@ -63,15 +106,16 @@ def as_levels(column: Any, levels: list[Any], name: str, ordered: bool = False) 
     return pd.Series(pd.Categorical.from_codes(codes.clip(-1), levels, ordered), column.index)
 
 
-def _in_fitted_zone(column: Any, name: str, unit: str, zone: str | None) -> Any:
+def _in_fitted_zone(column: Any, name: str, unit: str, zone: str | None, is_duration: bool) -> Any:
     """Code such as `when.dt.hour` must see equal instants alike. Finer times keep their unit."""
     if column.isna().all():
-        return column
+        gaps = pd.Series(pd.NaT, column.index, f"{'m' if is_duration else 'M'}8[{unit}]")
+        return gaps if zone is None else gaps.dt.tz_localize(zone)
     if column.dtype == object and column_of(column).kind is Kind.DATE:
         first = column.dropna().iloc[0]
         has_zone = getattr(first, "tzinfo", None) is not None
-        is_duration = isinstance(first, timedelta)
-        column = pd.to_timedelta(column) if is_duration else pd.to_datetime(column, utc=has_zone)
+        is_span = isinstance(first, timedelta)
+        column = pd.to_timedelta(column) if is_span else pd.to_datetime(column, utc=has_zone)
     if column.dtype.kind not in "mM":
         raise ValueError(
             f"Column {name!r} held dates or durations in the fit, and now has "
@@ -118,8 +162,10 @@ def conform(column: Any, fitted_type: Any, name: str) -> Any:
     column = settle(column, name)
     if fitted_type is None:
         return column
-    if fitted_type in ("date", "string"):
-        return _as_days(column, name) if fitted_type == "date" else column
+    if fitted_type == "date":
+        return _as_days(column, name)
+    if fitted_type == "string":
+        return as_text_if_empty(column)
     if isinstance(fitted_type, dict):
         return _in_fitted_zone(column, name, **fitted_type)
     if column.dtype.kind not in "biuf":
@@ -140,7 +186,7 @@ def _as_text(value: Any, levels: list[str], name: str) -> str:
     """An unseen number or date that has taken the place of text, if the fit's spelling is plain."""
     if isinstance(value, date):
         text = str(value).removesuffix(" 00:00:00")
-        is_plain = any(re.sub(r"\d", "0", one) == re.sub(r"\d", "0", text) for one in levels)
+        is_plain = any(_layout(one) == _layout(text) != _ZONED for one in levels)
     else:
         text = str(int(value) if isinstance(value, float) and value.is_integer() else value)
         is_plain = not any(re.fullmatch(r"0\d+|-?\d+\.\d*0", one) for one in levels)

@@ -286,7 +286,8 @@ def fitted_inputs(encoding: Encoding, table: Table) -> Inputs:
             # A categorical column has all its declared levels in its type, and goes by those.
             if not isinstance(encoding["types"].get(name), tuple | list):
                 levels[name] = categories, Use.FACTOR
-    inputs = new_inputs(table, types := encoding["types"], encoding["frozen"], levels)
+    types, layouts = encoding["types"], encoding.get("time_layouts", {})
+    inputs = new_inputs(table, types, encoding["frozen"], levels, layouts)
     if any(one.get("as_held") for one in encoding["learnt"].values()):
         inputs.narrow = table.narrow_types(types) | encoding.get("narrow", {})
     factors = {name for name, (_, use) in levels.items() if use is Use.FACTOR}

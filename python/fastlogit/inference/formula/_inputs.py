@@ -13,11 +13,19 @@ from fastlogit._exceptions import for_each
 from fastlogit._frames.names import with_near_misses
 from fastlogit._frames.reading import library_column
 from fastlogit._types import Flags, Floats
-from fastlogit.inference.formula._conform import Use, conform, conform_levels
+from fastlogit.inference.formula._conform import Use, conform, conform_levels, in_time_layout
 from fastlogit.inference.formula._expression import Expression, Reference, handles_missing
 from fastlogit.inference.formula._scope import Frozen, freeze, is_library, is_plain, thaw
 from fastlogit.inference.formula._syntax import unknown_name
-from fastlogit.inference.formula._table import Table, as_floats, as_series, narrow_type, pd, settle
+from fastlogit.inference.formula._table import (
+    Table,
+    as_floats,
+    as_series,
+    as_text_if_empty,
+    narrow_type,
+    pd,
+    settle,
+)
 from fastlogit.inference.formula._transforms import TRANSFORMS
 
 Names: TypeAlias = dict[str, Any]
@@ -45,9 +53,10 @@ class Inputs:
             else values.iloc[chosen].set_axis(index)
             for name, values in self.rows.items()
         }
-        rows = {
-            name: settle(v, name) if isinstance(v, pd.Series) else v for name, v in rows.items()
-        }
+        for name, values in rows.items():
+            if isinstance(values, pd.Series):
+                settled = settle(values, name)
+                rows[name] = as_text_if_empty(settled) if values.dtype == object else settled
         frequencies = None if self.frequencies is None else self.frequencies[chosen]
         matched = {name: text.iloc[chosen].set_axis(index) for name, text in self.matched.items()}
         return replace(self, index=index, rows=rows, frequencies=frequencies, matched=matched)
@@ -187,6 +196,7 @@ def new_inputs(
     types: Mapping[str, Any],
     frozen: dict[str, Frozen],
     levels: Mapping[str, tuple[list[Any], Use]],
+    time_layouts: Mapping[str, str],
 ) -> Inputs:
     """`types` names all that the fit read for each row, which must now be columns.
 
@@ -200,6 +210,8 @@ def new_inputs(
 
     def read(name: str) -> Any:
         column = table[name].set_axis(index)
+        if name in time_layouts:
+            column = in_time_layout(column, time_layouts[name], name)
         if name not in levels:
             return conform(column, types[name], name)
         known, use = levels[name]

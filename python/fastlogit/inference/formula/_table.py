@@ -185,6 +185,11 @@ def settle(column: Any, name: str) -> Any:
     return column
 
 
+def as_text_if_empty(column: Any) -> Any:
+    """For a column of objects, which settles as numbers if only its gaps are left."""
+    return pd.Series(np.nan, column.index, object) if column.isna().all() else column
+
+
 def as_floats(values: Any) -> Any:
     """For arithmetic, in which integers of any width could wrap around."""
     if isinstance(values, pd.DataFrame):

@@ -5,13 +5,9 @@ from __future__ import annotations
 import numpy as np
 import scipy.linalg
 
-from fastlogit._fit.separation import (
-    SATURATED,
-    Separation,
-    is_outliers_work,
-    is_searchable,
-    search_margins,
-)
+from fastlogit._data.design import typical_size
+from fastlogit._fit.separation import SATURATED, Separation, most_margins, search_margins
+from fastlogit._fit.training import InMemory
 from fastlogit._types import Floats, Integers
 from fastlogit.inference.likelihood._elimination import inverse_factor
 from fastlogit.inference.structured._fit import StructuredFit
@@ -51,6 +47,14 @@ def _flat_directions(fit: StructuredFit, at_zero: Floats) -> Floats:
     return np.linalg.qr(vectors[:, values < _FLAT])[0]
 
 
+def _is_outliers_work(
+    data: InMemory, columns: Integers, sizes: Floats, least_margin: float
+) -> bool:
+    """Beside an extreme entry, a column's other entries pass for zeros. They must agree too."""
+    typical = max(sizes * [typical_size(data.design.column(int(j))) for j in columns], default=1)
+    return bool(typical < 1e-2 and least_margin < -1e-3 * typical)
+
+
 def find_separation(fit: StructuredFit, at_zero: Floats) -> Separation | None:
     """Its directions are over the free slopes. `at_zero` is their information at the start."""
     data, flat, complete = fit.data, _flat_directions(fit, at_zero), fit.is_complete
@@ -59,7 +63,7 @@ def find_separation(fit: StructuredFit, at_zero: Floats) -> Separation | None:
         return unnamed if complete else None
     scores = data.rival_scores(fit.at, True)
     upper, lower = _pairs(data.rivals(), scores)
-    if not is_searchable(len(upper), flat.shape[1]):
+    if len(upper) > most_margins(flat.shape[1]):
         return unnamed
 
     def margins(directions: Floats) -> Floats:
@@ -77,14 +81,14 @@ def find_separation(fit: StructuredFit, at_zero: Floats) -> Separation | None:
         return unnamed
     if found is None and not data.effects_can_separate:
         return None
-    direction = flat[:, :1] if found is None else found.direction[:-1, None]
+    direction = flat[:, :1] if found is None else found.plain_direction[:-1, None]
     sizes = np.abs(fit.along(direction).slopes[:, 0])
     columns = np.flatnonzero(sizes)
     if complete:
         return Separation(columns, flat, True)
     own = margins(direction)[:, 0]
     least = -np.abs(own[~is_open]).max(initial=0) if found is None else own.min()
-    if is_outliers_work(data, columns, sizes[columns], least):
+    if _is_outliers_work(data, columns, sizes[columns], least):
         return None
     if found is None:
         return unnamed
