@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from scipy.special import expit
 from sklearn.metrics import log_loss
 
-from fastlogit import LogisticRegression, MNLogit, SeparationWarning, add_constant
+from fastlogit import LogisticRegression, Logit, MNLogit, SeparationWarning, add_constant
 
 
 def three_classes(r):
@@ -231,3 +231,38 @@ def test_chunks_name_the_columns_that_separate_together():
     X[:, 2], y = X[:, 0] + gap, np.where(gap, gap > 0, r.random(300) < 0.5)
     with pytest.warns(SeparationWarning, match="column 0, 2"):
         LogisticRegression(C=np.inf).fit_chunks(lambda: [(X[:100], y[:100]), (X[100:], y[100:])])
+
+
+def truncated_cube(r):
+    """The rows just past the knot move a millionth as much as the last."""
+    x, age = r.normal(size=300), r.uniform(18, 90, 300)
+    return np.c_[x, np.maximum(age - 80, 0) ** 3], (x > r.logistic(size=300)) | (age > 80)
+
+
+def hinge(r):
+    x, age = r.normal(size=3000), r.uniform(18, 90, 3000)
+    return np.c_[x, age, np.maximum(age - 30, 0)], (x > r.logistic(size=3000)) & (age > 30)
+
+
+def fees_of_any_size(r):
+    x, price = r.normal(size=500), np.exp(r.normal(8, 2, 500)).round(2)
+    fee = (r.random(500) < 0.15) * (np.exp(r.normal(3, 2, 500)).round(2) + 0.01)
+    return np.c_[x, price, price + fee], (x > r.logistic(size=500)) | (fee > 0)
+
+
+def sums_widened_from_float32(r):
+    x, a, b = r.normal(size=(3, 500)).round(2)
+    extra = (r.random(500) < 0.15) * (r.exponential(size=500) + 0.01)
+    X = np.c_[x, a, b, a + b + extra].astype(np.float32).astype(float)
+    return X, (x > r.logistic(size=500)) | (extra > 0)
+
+
+@pytest.mark.parametrize(
+    "draw", [truncated_cube, hinge, fees_of_any_size, sums_widened_from_float32]
+)
+def test_faint_rises_and_rounded_ties_do_not_hide_separation(draw):
+    for seed in range(15):
+        X, y = draw(np.random.default_rng(seed))
+        assert is_separated(X, y, in_chunks=True)
+        with pytest.warns(SeparationWarning):
+            assert Logit(y, add_constant(X)).fit().separating

@@ -190,7 +190,9 @@ def test_code_that_parses_text_to_utc_takes_times_in_any_zone(data):
 
 
 @pytest.mark.filterwarnings("ignore:200 of 600 rows have missing")
-@pytest.mark.parametrize("layout", ["%Y-%m-%d", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M"])
+@pytest.mark.parametrize(
+    "layout", ["%Y-%m-%d", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M", "%Y-%m-%dT%H:%M:%S.%f"]
+)
 @pytest.mark.parametrize(
     "term",
     [
@@ -217,3 +219,9 @@ def test_one_new_row_may_lack_a_time_that_the_code_fills(data, gap):
     formula = "y ~ I((end.fillna(pd.Timestamp('2023')) - start).dt.days)"
     result = fastlogit.logit(formula, data.assign(start=WHEN, end=ends)).fit()
     assert_allclose(result.predict({"start": WHEN[0], "end": gap}), by_hand(result, [1096]))
+
+
+def test_text_with_the_day_before_the_month_is_not_taken_for_iso(data):
+    formula = "y ~ I(pd.to_datetime(day, format='%Y-%d-%m').dt.month)"
+    result = fastlogit.logit(formula, data.assign(day=WHEN.dt.strftime("%Y-%d-%m"))).fit()
+    assert_allclose(result.predict({"day": WHEN.dt.normalize()}), result.predict())

@@ -32,9 +32,9 @@ _RIDGE = 1e-14  # keeps a search from magnifying margins that are only noise
 _MOST_ROUNDS = 8
 _FAR = 100  # times a direction, which takes the raised margins past 300
 # A row is tied if its move is below this share of the terms that add up to it.
-_TIED, _TIED_IN_FLOAT32 = 1e-12, 1e-6
+_TIED, _TIED_IN_FLOAT32 = 1e-12, 3e-7
 _NO_MOVE = 1e-18  # along a direction of unit length, where those terms are zeros
-_RIDGE_OF_TIES, _MOST_REFINEMENTS = 1e-13, 6
+_RIDGE_OF_TIES, _MOST_REFINEMENTS = 1e-13, 4
 _MOST_NAMED = 64  # columns, past which a shorter list is not worth more searches
 
 
@@ -197,6 +197,11 @@ def most_margins(directions: int) -> int:
     return int(min(_MOST_MARGINS / directions, _MOST_FLOPS / directions**2))
 
 
+def _without_noise(direction: Floats) -> Floats:
+    sizes = np.abs(direction)
+    return np.asarray(direction * (sizes > 10 * _ZERO * sizes.max()))
+
+
 class Found(NamedTuple):
     direction: Floats  # in theta, by few columns
     undetermined: Floats
@@ -205,8 +210,7 @@ class Found(NamedTuple):
     @property
     def plain_direction(self) -> Floats:
         """Without the entries that are only noise beside its largest."""
-        sizes = np.abs(self.direction)
-        return self.direction * (sizes > 10 * _ZERO * sizes.max())
+        return _without_noise(self.direction)
 
 
 def search_margins(
@@ -238,46 +242,65 @@ def search_margins(
     return Found(flat @ best, flat @ _split(margins[~raised])[0], everything)
 
 
-def _leaves_other_rows_alone(
+def _precisions(data: Training, scaling: Scaling) -> Floats:
+    """The share of each coordinate's entries that may be rounding error.
+
+    A column may have been widened from float32, and then its extremes still fit that type.
+    """
+    extremes = scaling.of_kept(np.array([data.moments.lowest, data.moments.highest]))
+    with np.errstate(over="ignore"):
+        is_narrow = (extremes.astype(np.float32) == extremes).all(axis=0)
+    return np.append(np.where(is_narrow, _TIED_IN_FLOAT32, _TIED), _TIED)
+
+
+def _can_be_followed(
     data: Training,
     scaling: Scaling,
     problem: _core.Problem,
     movable: Flags,
-    far: Floats,
+    theta: Floats,
     direction: Floats,
     threads: int,
 ) -> bool:
-    """Whether the rows that a direction does not raise are tied along it, but for rounding.
+    """Whether the loss stays low along a direction, for as far as rounding lets a fit go.
 
-    The search passes over small moves as noise. But beside an extreme entry, or among nearly equal
-    columns, every ordinary row's move is small. At the point `far`, the raised rows have no
-    curvature. There, take out of the direction d what the Hessian H of the other rows can explain:
+    The search passes over small falls in margins as noise. But beside an extreme entry, or among
+    nearly equal columns, every ordinary row's move is small, and its fall is real. To tell the two
+    apart, the noise is taken out of the direction d, by the Hessian H at a point where the rows
+    that it raises have no curvature left:
 
         d <- d - inverse(H + ridge) H d
 
-    Then d'Hd is the sum of squares of those rows' moves. Products keep the digits that the
-    entries of H would lose.
+    H d is a product, which keeps the digits that the entries of H would lose.
     """
-    coordinates = np.flatnonzero(movable)
-    request = _core.CurvatureRequest([coordinates.tolist()])
-    (hessian,) = problem.sums(far, request, threads).curvature
-    total, curvatures = data.totals.sum(), np.zeros(far.shape)
+    coordinates, far = np.flatnonzero(movable), theta + _FAR * direction
+    sums = problem.sums(far, _core.CurvatureRequest([coordinates.tolist()]), threads)
+    (hessian,), curvatures = sums.curvature, np.zeros(theta.shape)
+    loss = problem.sums(theta, None, threads).loss + data.lightest
+    # These are the typical sizes of the entries in the rows that are not saturated, before
+    # centring. The loss stands for the sum of those rows' curvatures.
     curvatures[movable] = hessian.diagonal().clip(0)
-    # A move's rounding error goes with the sizes of its terms, before the columns were centred.
-    sizes = np.sqrt(curvatures)
+    sizes = np.sqrt(curvatures / loss)
     sizes[:, :-1] += sizes[:, -1:] * np.abs(scaling.centre * scaling.scale)
-    precision = _TIED_IN_FLOAT32 if data.single else _TIED
-    rounding = (np.abs(direction) * (precision * sizes + _NO_MOVE * total**0.5)).sum()
+    errors = (_precisions(data, scaling) * sizes + _NO_MOVE).ravel()
 
-    hessian[np.diag_indices_from(hessian)] += _RIDGE_OF_TIES * total
-    factor, refined = scipy.linalg.lu_factor(hessian), direction.flatten()
+    def keeps_the_loss_low(own: Floats) -> bool:
+        end = theta.ravel() + own / (np.abs(own) @ errors)
+        return bool(problem.sums(end, None, threads).loss < 2 * loss)
+
+    hessian[np.diag_indices_from(hessian)] += _RIDGE_OF_TIES * data.totals.sum()
+    factor, start = scipy.linalg.lu_factor(hessian), _without_noise(direction.ravel())
+    refined = start.copy()
     for _ in range(_MOST_REFINEMENTS):
+        if keeps_the_loss_low(_without_noise(refined)):
+            return True
         request = _core.CurvatureRequest([], vector=refined)
         product = problem.sums(far, request, threads).curvature[0].ravel()
-        if refined @ product <= rounding**2:
-            # Nothing is left of a direction that was itself explained.
-            return bool(np.vdot(refined, direction) > np.vdot(direction, direction) / 2)
         refined[coordinates] -= scipy.linalg.lu_solve(factor, product[coordinates])
+        if refined @ start < start @ start / 2:  # the direction itself was noise
+            return False
+        if keeps_the_loss_low(refined):
+            return True
     return False
 
 
@@ -314,11 +337,11 @@ def find_separation(
         found = found and found._replace(undetermined=np.linalg.qr(found.undetermined)[0])
     if found is None:
         return unnamed if complete else None
-    direction = found.plain_direction.reshape(theta.shape)
-    columns = scaling.positions(np.flatnonzero(direction[:, :-1].any(axis=0) & (scaling.scale > 0)))
+    direction = found.direction.reshape(theta.shape)
+    is_used = _without_noise(direction)[:, :-1].any(axis=0) & (scaling.scale > 0)
+    columns = scaling.positions(np.flatnonzero(is_used))
     if complete:
         return Separation(columns, flat, True)
-    far = theta + _FAR * found.direction.reshape(theta.shape)
-    if not _leaves_other_rows_alone(data, scaling, problem, movable, far, direction, threads):
+    if not _can_be_followed(data, scaling, problem, movable, theta, direction, threads):
         return None
     return Separation(columns, found.undetermined, found.complete)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -67,15 +68,13 @@ class MarginQuery:
         weights: Floats | None,
         offsets: Floats | None,
         threads: int,
-    ) -> Floats:
-        """A row for each margin of the rows that have weight, and a column for each model."""
+    ) -> Iterator[Floats]:
+        """Under each model in turn, the margins of the rows that have weight."""
         counted = slice(None) if weights is None else weights > 0
-        found: list[Floats] = []
         for coef, intercept in zip(self.coef, self.intercept, strict=True):
-            own = None if found else offsets
-            scores = design.predict(coef, intercept, own, _core.Prediction.scores, threads)
-            found.append(family.margins(scores[counted], targets[counted]))
-        return np.array(found).T
+            scores = design.predict(coef, intercept, offsets, _core.Prediction.scores, threads)
+            yield family.margins(scores[counted], targets[counted])
+            offsets = None
 
 
 class Training:
@@ -115,7 +114,7 @@ class Training:
         raise NotImplementedError
 
     def margins(self, target: Target, query: MarginQuery) -> Floats | None:
-        """Those that the query asks for, or None if they are more than it allows."""
+        """A column for each of the query's models, or None if the rows would be too many."""
         raise NotImplementedError
 
 
@@ -189,7 +188,8 @@ class InMemory(Training):
             return None
         offsets = None if self.offsets is None else self.offsets[target.rows]
         targets = self.targets(target)
-        return query.of(self.design, target.family, targets, self.weights, offsets, self.threads)
+        found = query.of(self.design, target.family, targets, self.weights, offsets, self.threads)
+        return np.array(list(found)).T
 
     def problem(self, scaling: Scaling, target: Target, path_length: int = 1) -> _core.Problem:
         design, targets, weights = self.for_passes, self.targets(target), self.weights

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from itertools import islice
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
@@ -40,6 +41,7 @@ from fastlogit._streams.statistics import (
 from fastlogit._types import Array, Floats, Integers
 
 T = TypeVar("T")
+_MOST_GATHERED = 1 << 22  # numbers, in the search for separation
 Gathered = tuple[int, list[Floats]]  # a number of rows, and their blocks
 
 
@@ -111,9 +113,13 @@ class ChunkReader:
     def margins(self, query: MarginQuery, chunk: Chunk) -> Gathered | None:
         if (found := self.read(chunk)) is None:
             return None
-        margins = query.of(found[0], self.target.family, *found[1:], self.threads)
-        margins = margins[np.abs(margins[:, 1:]).max(axis=1) >= query.least_move]
-        return len(margins), [margins]
+        # They are computed twice, so that only those which are kept are held for all the models.
+        by_model = partial(query.of, found[0], self.target.family, *found[1:], self.threads)
+        moves = (np.abs(own) >= query.least_move for own in islice(by_model(), 1, None))
+        kept = np.flatnonzero(reduce(np.logical_or, moves))
+        if len(kept) > query.most:
+            return len(kept), []
+        return len(kept), [np.array([own[kept] for own in by_model()]).T]
 
 
 def gather(most: int, a: Gathered, b: Gathered) -> Gathered:
@@ -179,6 +185,7 @@ class Stream(Training):
         return found
 
     def margins(self, target: Target, query: MarginQuery) -> Floats | None:
+        query = replace(query, most=min(query.most, _MOST_GATHERED // len(query.coef)))
         measure = partial(self._reader(target, None, None).margins, query)
         count, blocks = self.source.reduce(measure, partial(gather, query.most)) or (0, [])
         return np.vstack(blocks) if blocks and count <= query.most else None

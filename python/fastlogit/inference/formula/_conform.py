@@ -27,10 +27,9 @@ class Use(Enum):
 
 
 # Text that spells times, with its digits as zeros, and the unit that each layout shows.
+_CLOCKS = {"00:00": "m", "00:00:00": "s", "00:00:00.000": "ms", "00:00:00.000000": "us"}
 _ISO_UNITS = {"0000-00-00": "D"} | {
-    f"0000-00-00{space}{clock}": unit
-    for space in " T"
-    for clock, unit in (("00:00", "m"), ("00:00:00", "s"), ("00:00:00.000", "ms"))
+    f"0000-00-00{space}{clock}": unit for space in " T" for clock, unit in _CLOCKS.items()
 }
 _ZONED, _SAMPLED_TEXTS = "zoned", 1000
 
@@ -44,13 +43,15 @@ def time_layout(column: Any) -> str | None:
     """Of a column of text, if its values are all times in one ISO layout, or all have a zone."""
     sample = column.iloc[:: max(len(column) // _SAMPLED_TEXTS, 1)].dropna()
     first = _layout(sample.iloc[0]) if len(sample) else ""
-    is_time = first in _ISO_UNITS or first == _ZONED
-    return first if is_time and all(_layout(text) == first for text in sample) else None
+    if first not in (*_ISO_UNITS, _ZONED) or any(_layout(text) != first for text in sample):
+        return None
+    # The same digits could have the day before the month.
+    return first if first == _ZONED or all(text[5:7] <= "12" for text in sample) else None
 
 
 def in_time_layout(column: Any, layout: str, name: str) -> Any:
     """Times as the fit's text would spell them. Those that it cannot spell stay as they are."""
-    if column_of(column).kind is not Kind.DATE:
+    if column.empty or column_of(column).kind is not Kind.DATE:
         return column
     try:
         times = pd.to_datetime(column)
