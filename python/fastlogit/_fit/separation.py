@@ -5,6 +5,7 @@ some (Albert and Anderson 1984). After the solver has followed such directions, 
 along them and their rows are saturated, so there is little left to search.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -312,8 +313,13 @@ def find_separation(
     theta: Floats,
     complete: bool,
     threads: int,
+    lone: Sequence[int] = (),
 ) -> Separation | None:
-    """`complete` says that theta is known to classify every row."""
+    """`complete` says that theta is known to classify every row.
+
+    `lone` has the columns that are known to separate on their own. They are proof enough, so if the
+    search then fails, every flat direction counts as open.
+    """
     may_fall, may_rise = scaling.open_directions(target.rows)
     movable = may_fall | may_rise
     if target.family.shift_invariant:
@@ -321,13 +327,13 @@ def find_separation(
     flat = _flat_directions(data, problem, movable, None if complete else theta, threads)
     if not (size := flat.shape[1]):
         return None
-    unnamed = Separation(np.zeros(0, np.intp), flat, complete)
+    unsearched = Separation(np.array(lone, np.intp), flat, complete)
     if not (most := most_margins(size)):
-        return unnamed
+        return unsearched
     models = scaling.unscale(np.vstack([theta.ravel(), flat.T]).reshape(-1, *theta.shape))
     least_move = _MOVE * (data.rows * len(theta) * size > _FEW_MARGINS)
     if (gathered := data.margins(target, MarginQuery(*models, most, least_move))) is None:
-        return unnamed
+        return unsearched
 
     margins, open_rows = gathered[:, 1:], (gathered[:, 0] > SATURATED) | complete
     side = (may_rise.astype(float) - may_fall).ravel()
@@ -336,12 +342,13 @@ def find_separation(
         found = search_margins(*longer, open_rows, side, theta.shape[1], threads)
         found = found and found._replace(undetermined=np.linalg.qr(found.undetermined)[0])
     if found is None:
-        return unnamed if complete else None
+        return unsearched if complete or lone else None
     direction = found.direction.reshape(theta.shape)
     is_used = _without_noise(direction)[:, :-1].any(axis=0) & (scaling.scale > 0)
     columns = scaling.positions(np.flatnonzero(is_used))
     if complete:
         return Separation(columns, flat, True)
-    if not _can_be_followed(data, scaling, problem, movable, theta, direction, threads):
+    fit = data, scaling, problem, movable, theta
+    if not (lone or _can_be_followed(*fit, direction, threads)):
         return None
     return Separation(columns, found.undetermined, found.complete)

@@ -43,7 +43,7 @@ def texts_in_code(
         values = column.dropna().unique()
         if not all(isinstance(value, str) for value in values):
             continue
-        if layout := time_layout(column):
+        if layout := time_layout(values):
             layouts[name] = layout
         uses = [inputs.compared_texts(one, name) for one in expressions.values()]
         literals = list(dict.fromkeys(text for use in uses for text in use or ()))

@@ -39,10 +39,10 @@ def _layout(text: str) -> str:
     return _ZONED if re.search(r"00:00[:.0]* ?(Z|UTC|[+-]00:?(00)?)$", layout) else layout
 
 
-def time_layout(column: Any) -> str | None:
-    """Of a column of text, if its values are all times in one ISO layout, or all have a zone."""
-    sample = column.iloc[:: max(len(column) // _SAMPLED_TEXTS, 1)].dropna()
-    first = _layout(sample.iloc[0]) if len(sample) else ""
+def time_layout(texts: Any) -> str | None:
+    """Of a column's distinct texts, if they are all times in one ISO layout, or all have a zone."""
+    sample = texts[:: max(len(texts) // _SAMPLED_TEXTS, 1)]
+    first = _layout(sample[0]) if len(sample) else ""
     if first not in (*_ISO_UNITS, _ZONED) or any(_layout(text) != first for text in sample):
         return None
     # The same digits could have the day before the month.

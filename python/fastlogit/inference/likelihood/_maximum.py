@@ -71,6 +71,7 @@ class Fit:
         self.params: Floats = coef[1:] - coef[0] if self._target.family.shift_invariant else coef
         self.report: FitReport = solution.reports[0]
         self._diagnosed = solution.separation
+        self._blamed = [at for blamed in solution.separating for at in blamed.positions]
 
     def separation(self) -> Separation | None:
         if self.report.stop_reason != "separated":
@@ -84,6 +85,7 @@ class Fit:
             self.theta(self.params),
             self.report.loss <= data.separating_loss,
             data.threads,
+            self._blamed,
         )
 
     def theta(self, params: Floats) -> Floats:
