@@ -221,7 +221,9 @@ def test_one_new_row_may_lack_a_time_that_the_code_fills(data, gap):
     assert_allclose(result.predict({"start": WHEN[0], "end": gap}), by_hand(result, [1096]))
 
 
-def test_text_with_the_day_before_the_month_is_not_taken_for_iso(data):
+@pytest.mark.parametrize("unit", ["D", "M"])
+def test_text_with_the_day_before_the_month_is_not_taken_for_iso(data, unit):
+    days = WHEN.dt.to_period(unit).dt.start_time
     formula = "y ~ I(pd.to_datetime(day, format='%Y-%d-%m').dt.month)"
-    result = fastlogit.logit(formula, data.assign(day=WHEN.dt.strftime("%Y-%d-%m"))).fit()
-    assert_allclose(result.predict({"day": WHEN.dt.normalize()}), result.predict())
+    result = fastlogit.logit(formula, data.assign(day=days.dt.strftime("%Y-%d-%m"))).fit()
+    assert_allclose(result.predict({"day": days}), result.predict())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
@@ -20,6 +21,7 @@ from fastlogit.inference.formula._probe import are_alike
 from fastlogit.inference.formula._table import Table, pd
 
 _PARSERS = {"to_datetime", "to_timedelta"}
+_DAY_FIRST = re.compile(r"%Y-%d|dayfirst\s*=\s*True")
 _MOST_TEXTS, _ROWS_PER_TEXT = 10_000, 5  # within which a column of text counts as having levels
 
 
@@ -36,6 +38,8 @@ def texts_in_code(
     plain = (one for one in expressions.values() if one.is_column_or_factor)
     factors = inputs.row_names(reference for one in plain for reference in one.references)
     texts, spelt, layouts = {}, [], {}
+    # If no day is past 12, only the code that parses the text can show that it is not ISO.
+    puts_day_first = any(_DAY_FIRST.search(one.text) for one in expressions.values())
     for name, column in inputs.rows.items():
         is_text = isinstance(column, pd.Series) and column.dtype == object
         if not is_text or name not in read or name in factors:
@@ -44,6 +48,8 @@ def texts_in_code(
         if not all(isinstance(value, str) for value in values):
             continue
         if layout := time_layout(values):
+            if puts_day_first:
+                continue
             layouts[name] = layout
         uses = [inputs.compared_texts(one, name) for one in expressions.values()]
         literals = list(dict.fromkeys(text for use in uses for text in use or ()))

@@ -26,6 +26,8 @@ from fastlogit.inference.likelihood._elimination import (
 # spread. Any less, and the Hessian would leave the standard errors under four digits.
 _REDUNDANT = 1e-12
 _SUSPECT = 1e-7
+_INFLATED = 1e9  # a variance inflation past which the Hessian leaves an error under six digits
+_LARGEST_CORRECTION = 1e4  # of a standard error, by refinement
 _PATIENCE = 30  # iterations
 _LIMIT = 25  # log-odds that leave a probability of 1e-11
 
@@ -105,6 +107,30 @@ class Fit:
         request = _core.CurvatureRequest([block])
         sums = self._problem.sums(self.theta(params), request, self.data.threads)
         return sums.loss, sums.curvature[0]
+
+    def refined(self, factor: Floats, hessian: Floats) -> Floats:
+        """A factor F of the covariance, with the digits that the Hessian's entries had lost.
+
+        M = F'HF should be the identity, but is not where a column of F is long, as for the powers
+        of a year. Products of H with those columns give M, and F inverse(cholesky(M))' replaces F.
+        """
+        free, roots = self.coordinates().ravel(), np.sqrt(np.abs(hessian.diagonal()))[:, None]
+        if not (is_long := ((roots * factor) ** 2).sum(axis=0) > _INFLATED).any():
+            return factor
+        vectors = np.zeros((np.count_nonzero(is_long), len(free)))
+        vectors[:, free] = factor[:, is_long].T
+        request = _core.CurvatureRequest([], vector=vectors.ravel())
+        (products,) = self._problem.sums(
+            self.theta(self.params), request, self.data.threads
+        ).curvature
+        middle = np.eye(factor.shape[1])
+        middle[is_long] = products.reshape(vectors.shape)[:, free] @ factor
+        middle[:, is_long] = middle[is_long].T
+        correction = inverse_factor(middle)
+        # A direction that only saturated rows measure has no curvature to find.
+        if correction is None or np.abs(correction).max() > _LARGEST_CORRECTION:
+            return factor
+        return np.asarray(factor @ correction)
 
     def gram(self) -> Floats:
         """A multiple of X'WX on the free coordinates: the first class's Hessian at zero."""
@@ -239,7 +265,7 @@ def maximise(data: Observations, maxiter: int, start: Floats | None, tol: float)
         loss = 0.0 if separation.complete else loss  # its limit
         if separation.complete and data.offsets is None:
             fit.params = _saturated(fit.data, fit.params)
-    factor = fit.in_units(limit_factor(hessian, flat))
+    factor = fit.in_units(fit.refined(limit_factor(hessian, flat), hessian))
     undetermined = fit.in_units(flat)
     if (anchor := fit.scaling.anchor) is not None:
         own = undetermined[anchor :: data.columns]
