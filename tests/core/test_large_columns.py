@@ -257,8 +257,16 @@ def sums_widened_from_float32(r):
     return X, (x > r.logistic(size=500)) | (extra > 0)
 
 
+def marks_with_whole_extremes(r):
+    """From 1 to 7 in tenths, widened from float32. Only a sum of exactly 8 has both outcomes."""
+    a, b = r.normal(40, 15, (2, 2000)).clip(10, 70).round()
+    y = np.where(a + b == 80, r.random(2000) < 0.5, a + b > 80)
+    return (np.c_[a, b] / 10).astype(np.float32).astype(float), y
+
+
 @pytest.mark.parametrize(
-    "draw", [truncated_cube, hinge, fees_of_any_size, sums_widened_from_float32]
+    "draw",
+    [truncated_cube, hinge, fees_of_any_size, sums_widened_from_float32, marks_with_whole_extremes],
 )
 def test_faint_rises_and_rounded_ties_do_not_hide_separation(draw):
     for seed in range(15):

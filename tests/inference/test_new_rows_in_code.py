@@ -227,3 +227,20 @@ def test_text_with_the_day_before_the_month_is_not_taken_for_iso(data, unit):
     formula = "y ~ I(pd.to_datetime(day, format='%Y-%d-%m').dt.month)"
     result = fastlogit.logit(formula, data.assign(day=days.dt.strftime("%Y-%d-%m"))).fit()
     assert_allclose(result.predict({"day": days}), result.predict())
+
+
+def test_one_column_with_the_day_first_leaves_the_others_as_they_are(data):
+    days = WHEN.dt.normalize()
+    table = data.assign(
+        born=days.dt.strftime("%d/%m/%Y"),
+        day=days.dt.strftime("%Y-%m-%d"),
+        seen=TOKYO.dt.strftime("%d/%m/%Y %H:%M%z"),
+    )
+    formula = (
+        "y ~ I(pd.to_datetime(born, dayfirst=True).dt.month) + I(day >= '2021-01-01')"
+        " + I(pd.to_datetime(seen, dayfirst=True, utc=True).dt.hour)"
+    )
+    result = fastlogit.logit(formula, table).fit()
+    assert_allclose(result.predict(table.assign(day=days)), result.predict())
+    with pytest.raises(ValueError, match="'seen' held text with a zone"):
+        result.predict(table.assign(seen=WHEN))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -13,7 +13,7 @@ from fastlogit._data.spelling import folded
 from fastlogit._exceptions import listed
 from fastlogit._frames.base import Kind
 from fastlogit._frames.reading import column_of
-from fastlogit.inference.formula._conform import time_layout
+from fastlogit.inference.formula._conform import ZONED, time_layout
 from fastlogit.inference.formula._expression import Expression, Reference
 from fastlogit.inference.formula._factors import Factor, Learnt, apply
 from fastlogit.inference.formula._inputs import Inputs
@@ -23,6 +23,16 @@ from fastlogit.inference.formula._table import Table, pd
 _PARSERS = {"to_datetime", "to_timedelta"}
 _DAY_FIRST = re.compile(r"%Y-%d|dayfirst\s*=\s*True")
 _MOST_TEXTS, _ROWS_PER_TEXT = 10_000, 5  # within which a column of text counts as having levels
+
+
+def _is_parsed_day_first(name: str, expressions: Iterable[Expression]) -> bool:
+    """If no day is past 12, only the code that parses a text can show that it is not ISO."""
+    uses = (one for own in expressions for one in own.references if one.path[0] == name)
+    return any(
+        callee in _PARSERS and _DAY_FIRST.search(call)
+        for one in uses
+        for callee, call in zip(one.callees, one.calls, strict=True)
+    )
 
 
 def texts_in_code(
@@ -38,8 +48,6 @@ def texts_in_code(
     plain = (one for one in expressions.values() if one.is_column_or_factor)
     factors = inputs.row_names(reference for one in plain for reference in one.references)
     texts, spelt, layouts = {}, [], {}
-    # If no day is past 12, only the code that parses the text can show that it is not ISO.
-    puts_day_first = any(_DAY_FIRST.search(one.text) for one in expressions.values())
     for name, column in inputs.rows.items():
         is_text = isinstance(column, pd.Series) and column.dtype == object
         if not is_text or name not in read or name in factors:
@@ -48,7 +56,7 @@ def texts_in_code(
         if not all(isinstance(value, str) for value in values):
             continue
         if layout := time_layout(values):
-            if puts_day_first:
+            if layout != ZONED and _is_parsed_day_first(name, expressions.values()):
                 continue
             layouts[name] = layout
         uses = [inputs.compared_texts(one, name) for one in expressions.values()]

@@ -31,22 +31,22 @@ _CLOCKS = {"00:00": "m", "00:00:00": "s", "00:00:00.000": "ms", "00:00:00.000000
 _ISO_UNITS = {"0000-00-00": "D"} | {
     f"0000-00-00{space}{clock}": unit for space in " T" for clock, unit in _CLOCKS.items()
 }
-_ZONED, _SAMPLED_TEXTS = "zoned", 1000
+ZONED, _SAMPLED_TEXTS = "zoned", 1000
 
 
 def _layout(text: str) -> str:
     layout = re.sub(r"\d", "0", text)
-    return _ZONED if re.search(r"00:00[:.0]* ?(Z|UTC|[+-]00:?(00)?)$", layout) else layout
+    return ZONED if re.search(r"00:00[:.0]* ?(Z|UTC|[+-]00:?(00)?)$", layout) else layout
 
 
 def time_layout(texts: Any) -> str | None:
     """Of a column's distinct texts, if they are all times in one ISO layout, or all have a zone."""
     sample = texts[:: max(len(texts) // _SAMPLED_TEXTS, 1)]
     first = _layout(sample[0]) if len(sample) else ""
-    if first not in (*_ISO_UNITS, _ZONED) or any(_layout(text) != first for text in sample):
+    if first not in (*_ISO_UNITS, ZONED) or any(_layout(text) != first for text in sample):
         return None
     # The same digits could have the day before the month.
-    return first if first == _ZONED or all(text[5:7] <= "12" for text in sample) else None
+    return first if first == ZONED or all(text[5:7] <= "12" for text in sample) else None
 
 
 def in_time_layout(column: Any, layout: str, name: str) -> Any:
@@ -57,9 +57,9 @@ def in_time_layout(column: Any, layout: str, name: str) -> Any:
         times = pd.to_datetime(column)
     except (TypeError, ValueError):  # such as durations, or times in several zones
         return column
-    if layout == _ZONED and times.dt.tz is None and times.notna().any():
+    if layout == ZONED and times.dt.tz is None and times.notna().any():
         raise ValueError(f"Column {name!r} held text with a zone in the fit, and now has no zone.")
-    if layout == _ZONED or times.dt.tz is not None:
+    if layout == ZONED or times.dt.tz is not None:
         return column
     exact = times.to_numpy()
     shown = exact.astype(f"M8[{_ISO_UNITS[layout]}]")
@@ -187,7 +187,7 @@ def _as_text(value: Any, levels: list[str], name: str) -> str:
     """An unseen number or date that has taken the place of text, if the fit's spelling is plain."""
     if isinstance(value, date):
         text = str(value).removesuffix(" 00:00:00")
-        is_plain = any(_layout(one) == _layout(text) != _ZONED for one in levels)
+        is_plain = any(_layout(one) == _layout(text) != ZONED for one in levels)
     else:
         text = str(int(value) if isinstance(value, float) and value.is_integer() else value)
         is_plain = not any(re.fullmatch(r"0\d+|-?\d+\.\d*0", one) for one in levels)
