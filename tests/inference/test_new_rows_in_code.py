@@ -244,3 +244,19 @@ def test_one_column_with_the_day_first_leaves_the_others_as_they_are(data):
     assert_allclose(result.predict(table.assign(day=days)), result.predict())
     with pytest.raises(ValueError, match="'seen' held text with a zone"):
         result.predict(table.assign(seen=WHEN))
+
+
+@pytest.mark.parametrize(
+    "term",
+    [
+        "day.map(lambda s: pd.to_datetime(s, format='%Y-%d-%m').month)",
+        "pd.DatetimeIndex(day, dayfirst=True).month",
+    ],
+)
+def test_other_code_that_puts_the_day_first_refuses_times(data, term):
+    months = WHEN.dt.to_period("M").dt.start_time
+    result = fastlogit.logit(
+        f"y ~ I({term})", data.assign(day=months.dt.strftime("%Y-%d-%m"))
+    ).fit()
+    with pytest.raises(ValueError, match="'day' held text"):
+        result.predict({"day": months})

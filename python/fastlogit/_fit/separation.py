@@ -247,12 +247,12 @@ def _precisions(data: Training, scaling: Scaling) -> Floats:
     """The share of each coordinate's entries that may be rounding error.
 
     A column may have been widened from float32, and then its extremes still fit that type. So do
-    years and dates, but those are exact. They are known by whole extremes, far from zero.
+    years and dates, but those are exact. They are known by whole extremes of 1,000 or more.
     """
     extremes = scaling.of_kept(np.array([data.moments.lowest, data.moments.highest]))
     with np.errstate(over="ignore"):
         is_narrow = (extremes.astype(np.float32) == extremes).all(axis=0)
-    is_year = (extremes % 1 == 0).all(axis=0) & (extremes[0] > 10 * (extremes[1] - extremes[0]))
+    is_year = (extremes % 1 == 0).all(axis=0) & (extremes[0] >= 1000)
     is_narrow &= data.single | ~is_year
     return np.append(np.where(is_narrow, _TIED_IN_FLOAT32, _TIED), _TIED)
 

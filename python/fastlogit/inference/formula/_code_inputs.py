@@ -27,12 +27,8 @@ _MOST_TEXTS, _ROWS_PER_TEXT = 10_000, 5  # within which a column of text counts 
 
 def _is_parsed_day_first(name: str, expressions: Iterable[Expression]) -> bool:
     """If no day is past 12, only the code that parses a text can show that it is not ISO."""
-    uses = (one for own in expressions for one in own.references if one.path[0] == name)
-    return any(
-        callee in _PARSERS and _DAY_FIRST.search(call)
-        for one in uses
-        for callee, call in zip(one.callees, one.calls, strict=True)
-    )
+    readers = (own for own in expressions if any(one.path[0] == name for one in own.references))
+    return any(_DAY_FIRST.search(own.text) for own in readers)
 
 
 def texts_in_code(
