@@ -346,12 +346,11 @@ def find_separation(
         found = found and found._replace(undetermined=np.linalg.qr(found.undetermined)[0])
     if found is None:
         return unsearched if complete or lone else None
-    direction = found.direction.reshape(theta.shape)
-    is_used = _without_noise(direction)[:, :-1].any(axis=0) & (scaling.scale > 0)
+    is_used = found.plain_direction.reshape(theta.shape)[:, :-1].any(axis=0) & (scaling.scale > 0)
     columns = scaling.positions(np.flatnonzero(is_used))
     if complete:
         return Separation(columns, flat, True)
-    fit = data, scaling, problem, movable, theta
-    if not (lone or _can_be_followed(*fit, direction, threads)):
+    direction = found.direction.reshape(theta.shape)
+    if not (lone or _can_be_followed(data, scaling, problem, movable, theta, direction, threads)):
         return None
     return Separation(columns, found.undetermined, found.complete)

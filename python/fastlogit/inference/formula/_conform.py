@@ -187,7 +187,8 @@ def _as_text(value: Any, levels: list[str], name: str) -> str:
     """An unseen number or date that has taken the place of text, if the fit's spelling is plain."""
     if isinstance(value, date):
         text = str(value).removesuffix(" 00:00:00")
-        is_plain = any(_layout(one) == _layout(text) != ZONED for one in levels)
+        layout = _layout(text)
+        is_plain = layout != ZONED and layout in map(_layout, levels)
     else:
         text = str(int(value) if isinstance(value, float) and value.is_integer() else value)
         is_plain = not any(re.fullmatch(r"0\d+|-?\d+\.\d*0", one) for one in levels)

@@ -78,8 +78,7 @@ def corrected(found: Maximum, bias: Bias, maxiter: int) -> Maximum:
 def conditioned(found: Maximum, whole: FixedEffectsRows, maxiter: int, tol: float) -> Maximum:
     """The conditional likelihood's slopes and errors. It needs a row for each trial."""
     (groups,) = whole.finest()
-    trials = 1 if whole.trials is None else whole.trials
-    times = (whole.repeats * trials).astype(np.intp)
+    times = whole.sizes_of_rows.astype(np.intp)
     rows = np.repeat(np.arange(whole.rows), times)
     # A row's events come first among its trials.
     ranks = np.arange(len(rows)) - (times.cumsum() - times)[rows]
