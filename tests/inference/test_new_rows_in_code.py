@@ -260,3 +260,29 @@ def test_other_code_that_puts_the_day_first_refuses_times(data, term):
     ).fit()
     with pytest.raises(ValueError, match="'day' held text"):
         result.predict({"day": months})
+
+
+DAY_FIRST, MONTH_FIRST = "%Y-%d-%m", "%Y-%m-%d"
+
+
+def month_of_day_first(text):
+    return pd.to_datetime(text, format=DAY_FIRST).dt.month
+
+
+def month_of_iso(text):
+    return pd.to_datetime(text, format=MONTH_FIRST).dt.month
+
+
+def test_a_format_counts_in_a_variable_or_a_function_too(data):
+    months = WHEN.dt.to_period("M").dt.start_time
+
+    def fit(term, layout):
+        return fastlogit.logit(f"y ~ I({term})", data.assign(day=months.dt.strftime(layout))).fit()
+
+    for result in (
+        fit("pd.to_datetime(day, format=DAY_FIRST).dt.month", DAY_FIRST),
+        fit("month_of_iso(day)", MONTH_FIRST),
+    ):
+        assert_allclose(result.predict({"day": months}), by_hand(result, months.dt.month))
+    with pytest.raises(ValueError, match="'day' held text"):
+        fit("month_of_day_first(day)", DAY_FIRST).predict({"day": months})

@@ -21,14 +21,21 @@ from fastlogit.inference.formula._probe import are_alike
 from fastlogit.inference.formula._table import Table, pd
 
 _PARSERS = {"to_datetime", "to_timedelta"}
-_DAY_FIRST = re.compile(r"%Y-%d|dayfirst\s*=\s*True")
+_DAY_FIRST = re.compile(r"%Y-%d|dayfirst(?!\s*=\s*False)")
 _MOST_TEXTS, _ROWS_PER_TEXT = 10_000, 5  # within which a column of text counts as having levels
 
 
-def _is_parsed_day_first(name: str, expressions: Iterable[Expression]) -> bool:
-    """If no day is past 12, only the code that parses a text can show that it is not ISO."""
-    readers = (own for own in expressions if any(one.path[0] == name for one in own.references))
-    return any(_DAY_FIRST.search(own.text) for own in readers)
+def _is_parsed_day_first(name: str, expressions: Iterable[Expression], inputs: Inputs) -> bool:
+    """If no day is past 12, only the code that parses a text can show that it is not ISO.
+
+    The format may stand in the formula, or in a variable or a function that was frozen with it.
+    """
+    for expression in expressions:
+        if any(one.path[0] == name for one in expression.references):
+            frozen = [inputs.frozen.get(inputs.key(one) or "") for one in expression.references]
+            if _DAY_FIRST.search(f"{expression.text} {frozen}"):
+                return True
+    return False
 
 
 def texts_in_code(
@@ -52,7 +59,7 @@ def texts_in_code(
         if not all(isinstance(value, str) for value in values):
             continue
         if layout := time_layout(values):
-            if layout != ZONED and _is_parsed_day_first(name, expressions.values()):
+            if layout != ZONED and _is_parsed_day_first(name, expressions.values(), inputs):
                 continue
             layouts[name] = layout
         uses = [inputs.compared_texts(one, name) for one in expressions.values()]
