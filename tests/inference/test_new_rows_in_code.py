@@ -250,11 +250,12 @@ def test_one_column_with_the_day_first_leaves_the_others_as_they_are(data):
     "term",
     [
         "day.map(lambda s: pd.to_datetime(s, format='%Y-%d-%m').month)",
-        "pd.DatetimeIndex(day, dayfirst=True).month",
+        "day.str[8:10].astype(int)",
     ],
 )
-def test_other_code_that_puts_the_day_first_refuses_times(data, term):
-    months = WHEN.dt.to_period("M").dt.start_time
+@pytest.mark.parametrize("day", [1, 15])
+def test_other_code_that_puts_the_day_first_refuses_times(data, term, day):
+    months = WHEN.dt.to_period("M").dt.start_time + pd.Timedelta(day - 1, "D")
     result = fastlogit.logit(
         f"y ~ I({term})", data.assign(day=months.dt.strftime("%Y-%d-%m"))
     ).fit()
@@ -274,7 +275,7 @@ def month_of_iso(text):
 
 
 def test_a_format_counts_in_a_variable_or_a_function_too(data):
-    months = WHEN.dt.to_period("M").dt.start_time
+    months = WHEN.dt.to_period("M").dt.start_time + pd.Timedelta(4, "D")
 
     def fit(term, layout):
         return fastlogit.logit(f"y ~ I({term})", data.assign(day=months.dt.strftime(layout))).fit()

@@ -25,8 +25,14 @@ _DAY_FIRST = re.compile(r"%Y-%d|dayfirst(?!\s*=\s*False)")
 _MOST_TEXTS, _ROWS_PER_TEXT = 10_000, 5  # within which a column of text counts as having levels
 
 
+def _looks_day_first(texts: Collection[str]) -> bool:
+    """Whether it is year-day-month: by a month past 12, or as only the first days of months."""
+    months, days = ({text[at : at + 2] for text in texts} for at in (5, 8))
+    return max(months) > "12" or (months == {"01"} and "01" < max(days) <= "12")
+
+
 def _is_parsed_day_first(name: str, expressions: Iterable[Expression], inputs: Inputs) -> bool:
-    """If no day is past 12, only the code that parses a text can show that it is not ISO.
+    """Where the digits could be ISO's, the code that parses them may show that they are not.
 
     The format may stand in the formula, or in a variable or a function that was frozen with it.
     """
@@ -59,7 +65,9 @@ def texts_in_code(
         if not all(isinstance(value, str) for value in values):
             continue
         if layout := time_layout(values):
-            if layout != ZONED and _is_parsed_day_first(name, expressions.values(), inputs):
+            if layout != ZONED and (
+                _looks_day_first(values) or _is_parsed_day_first(name, expressions.values(), inputs)
+            ):
                 continue
             layouts[name] = layout
         uses = [inputs.compared_texts(one, name) for one in expressions.values()]

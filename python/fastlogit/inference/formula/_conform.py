@@ -40,13 +40,12 @@ def _layout(text: str) -> str:
 
 
 def time_layout(texts: Any) -> str | None:
-    """Of a column's distinct texts, if they are all times in one ISO layout, or all have a zone."""
+    """Of a column's distinct texts, if they all have one of ISO's layouts, or all have a zone."""
     sample = texts[:: max(len(texts) // _SAMPLED_TEXTS, 1)]
     first = _layout(sample[0]) if len(sample) else ""
     if first not in (*_ISO_UNITS, ZONED) or any(_layout(text) != first for text in sample):
         return None
-    # The same digits could have the day before the month.
-    return first if first == ZONED or all(text[5:7] <= "12" for text in sample) else None
+    return first
 
 
 def in_time_layout(column: Any, layout: str, name: str) -> Any:
