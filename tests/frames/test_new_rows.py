@@ -192,3 +192,12 @@ def test_a_count_is_refused_beside_weights_that_add_up_to_one():
     with pytest.raises(ValueError, match="add up to only 1"):
         LogisticRegression(min_frequency=5).fit(FRAME, Y, weights)
     assert "grade[A]" in LogisticRegression(min_frequency=0.01).fit(FRAME, Y, weights).coef_names_
+
+
+@pytest.mark.parametrize("blank", ["", "nan"])
+def test_blank_text_is_a_gap_though_every_level_is_pooled(blank):
+    notes = pd.Series([f"note {row % 100}" for row in range(len(Y))]).where(FRAME["age"] > 40)
+    model = LogisticRegression(min_frequency=0.05).fit(pd.DataFrame({"note": notes}), Y)
+    given, gap, rare = (model.predict_proba({"note": one}) for one in (blank, None, "note 1"))
+    assert_array_equal(given, gap)
+    assert not np.allclose(gap, rare)

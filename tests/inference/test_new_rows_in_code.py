@@ -247,13 +247,12 @@ def test_one_column_with_the_day_first_leaves_the_others_as_they_are(data):
 
 
 @pytest.mark.parametrize(
-    "term",
+    ("term", "day"),
     [
-        "day.map(lambda s: pd.to_datetime(s, format='%Y-%d-%m').month)",
-        "day.str[8:10].astype(int)",
+        ("day.map(lambda s: pd.to_datetime(s, format='%Y-%d-%m').month)", 1),
+        ("day.str[8:10].astype(int)", 15),
     ],
 )
-@pytest.mark.parametrize("day", [1, 15])
 def test_other_code_that_puts_the_day_first_refuses_times(data, term, day):
     months = WHEN.dt.to_period("M").dt.start_time + pd.Timedelta(day - 1, "D")
     result = fastlogit.logit(
@@ -287,3 +286,37 @@ def test_a_format_counts_in_a_variable_or_a_function_too(data):
         assert_allclose(result.predict({"day": months}), by_hand(result, months.dt.month))
     with pytest.raises(ValueError, match="'day' held text"):
         fit("month_of_day_first(day)", DAY_FIRST).predict({"day": months})
+
+
+@pytest.mark.parametrize("blank", ["", " ", "nan"])
+@pytest.mark.parametrize("distinct", [3, 600])
+@pytest.mark.parametrize(
+    "term", ["I(note.isna())", "C(note.fillna('z').str[0])", "I(note.fillna('none').str.len())"]
+)
+def test_blank_text_is_the_gap_that_the_fit_had(data, term, distinct, blank):
+    notes = pd.Series([f"n{row % distinct}" for row in range(600)]).where(data.w != "ok")
+    result = fastlogit.logit(f"y ~ {term}", data.assign(note=notes)).fit()
+    for frame in (pd.DataFrame, pl.DataFrame):
+        assert_allclose(
+            result.predict(frame({"note": notes.fillna(blank).tolist()})), result.predict()
+        )
+
+
+def test_blank_text_stays_text_where_the_fit_had_it_or_had_no_gaps(data):
+    words = data.w.replace("bye", "")
+    for column in (data.w, words, words.where(data.x < 1.5)):
+        result = fastlogit.logit("y ~ I(w.str.len())", data.assign(w=column)).fit()
+        assert_allclose(result.predict({"w": [""]}), by_hand(result, [0]))
+
+
+@pytest.mark.parametrize("rows", [3, 60_000])  # the latter are kept as codes
+def test_blank_text_that_code_makes_is_not_the_reference_level(data, rows):
+    table = data.assign(w=[f" w{row % 20}" for row in range(600)])
+    result = fastlogit.logit("y ~ C(w.str.strip())", table).fit()
+    found = result.predict({"w": [None, " ", " w0"] * (rows // 3)})
+    assert_allclose(found, [np.nan, np.nan, table.y[::20].mean()] * (rows // 3), rtol=1e-6)
+
+
+def test_a_clipped_float32_has_the_levels_that_pandas_gives_it(data):
+    doses = np.tile([7, 7.06, 7.5, 6], 150).astype(np.float32)
+    assert len(fastlogit.logit("y ~ C(x.clip(7, 7.06))", data.assign(x=doses)).fit().params) == 2

@@ -24,6 +24,7 @@ from fastlogit._data.spelling import (
     band,
     folded,
     hides_its_value,
+    is_blank,
     meaning,
 )
 from fastlogit._exceptions import listed, warn
@@ -256,7 +257,8 @@ class Levels:
     def locate(self, values: Array, is_converted: bool = False) -> Integers:
         """The position of the level that each value stands for, or one of the codes above."""
         if not len(self):
-            return np.full(len(values), UNSEEN)
+            blanks = np.fromiter(map(is_blank, values), bool, len(values))
+            return np.where(blanks, GAP, UNSEEN)
         if is_numeric(values):
             if values.dtype == self.values.dtype and np.array_equal(values, self.values):
                 return np.arange(len(values))

@@ -45,6 +45,11 @@ class Band(NamedTuple):
     has_upper: bool
 
 
+def is_blank(value: Any) -> bool:
+    """Whether it is text that stands for a gap, even among other text."""
+    return isinstance(value, str | bytes) and folded(value) in GAP_SPELLINGS_IN_TEXT
+
+
 def folded(text: str | bytes) -> str:
     """The text without its letter case, its surrounding spaces and the ".0" of a whole number.
 

@@ -34,8 +34,6 @@ _MOST_ROUNDS = 8
 _FAR = 100  # times a direction, which takes the raised margins past 300
 # A row is tied if its move is below this share of the terms that add up to it.
 _TIED, _TIED_IN_FLOAT32 = 1e-12, 3e-7
-_FAR_FROM_ZERO = 1000
-_ALL_WHOLE_IN_FLOAT32 = 2**23  # from here on, rounding leaves no fraction
 _NO_MOVE = 1e-18  # along a direction of unit length, where those terms are zeros
 _RIDGE_OF_TIES, _MOST_REFINEMENTS = 1e-13, 4
 _MOST_NAMED = 64  # columns, past which a shorter list is not worth more searches
@@ -245,40 +243,24 @@ def search_margins(
     return Found(flat @ best, flat @ _split(margins[~raised])[0], everything)
 
 
-def _fit_float32(values: Floats) -> Flags:
-    """Whether float32 holds every value of each column."""
-    with np.errstate(over="ignore"):
-        return np.asarray((values.astype(np.float32) == values).all(axis=0))
-
-
-def _entries(data: Training, target: Target, scaling: Scaling, kept: Integers) -> Floats | None:
-    """These columns' entries, but for sign and order: they are the margins along each column."""
-    coef = np.zeros((1 + len(kept), len(target.rows), scaling.columns))
-    coef[1 + np.arange(len(kept)), 0, scaling.positions(kept)] = 1
-    query = MarginQuery(coef, np.zeros(coef.shape[:2]), most_margins(len(kept)), 0)
-    margins = data.margins(target, query)
-    return None if margins is None else margins[:, 1:]
-
-
-def _precisions(data: Training, target: Target, scaling: Scaling) -> Floats:
+def _precisions(data: Training, scaling: Scaling) -> Floats:
     """The share of each coordinate's entries that may be rounding error.
 
     A column may have been widened from float32, and then its extremes still fit that type. So do
-    those of years, dates and counts, which are exact. Far from zero that difference matters, so
-    there all the entries decide.
+    years and dates, but those are exact. They are known by whole extremes of 1,000 or more, the
+    higher of which is at most twice the lower.
     """
     extremes = scaling.of_kept(np.array([data.moments.lowest, data.moments.highest]))
-    is_rounded = _fit_float32(extremes)
-    far = np.flatnonzero(is_rounded & (extremes[0] >= _FAR_FROM_ZERO) & (not data.single))
-    if far.size and (entries := _entries(data, target, scaling, far)) is not None:
-        is_count = (entries % 1 == 0).all(axis=0) & (extremes[1, far] < _ALL_WHOLE_IN_FLOAT32)
-        is_rounded[far] = _fit_float32(entries) & ~is_count
-    return np.append(np.where(is_rounded, _TIED_IN_FLOAT32, _TIED), _TIED)
+    with np.errstate(over="ignore"):
+        is_narrow = (extremes.astype(np.float32) == extremes).all(axis=0)
+    lowest, highest = extremes
+    is_year = (extremes % 1 == 0).all(axis=0) & (lowest >= 1000) & (highest <= 2 * lowest)
+    is_narrow &= data.single | ~is_year
+    return np.append(np.where(is_narrow, _TIED_IN_FLOAT32, _TIED), _TIED)
 
 
 def _can_be_followed(
     data: Training,
-    target: Target,
     scaling: Scaling,
     problem: _core.Problem,
     movable: Flags,
@@ -306,7 +288,7 @@ def _can_be_followed(
     curvatures[movable] = hessian.diagonal().clip(0)
     sizes = np.sqrt(curvatures / loss)
     sizes[:, :-1] += sizes[:, -1:] * np.abs(scaling.centre * scaling.scale)
-    errors = (_precisions(data, target, scaling) * sizes + _NO_MOVE).ravel()
+    errors = (_precisions(data, scaling) * sizes + _NO_MOVE).ravel()
 
     def keeps_the_loss_low(own: Floats) -> bool:
         end = theta.ravel() + own / (np.abs(own) @ errors)
@@ -371,6 +353,6 @@ def find_separation(
     if complete:
         return Separation(columns, flat, True)
     direction = found.direction.reshape(theta.shape)
-    if lone or _can_be_followed(data, target, scaling, problem, movable, theta, direction, threads):
-        return Separation(columns, found.undetermined, found.complete)
-    return None
+    if not (lone or _can_be_followed(data, scaling, problem, movable, theta, direction, threads)):
+        return None
+    return Separation(columns, found.undetermined, found.complete)

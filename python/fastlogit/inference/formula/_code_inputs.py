@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from fastlogit._data.spelling import folded
+from fastlogit._data.spelling import folded, is_blank
 from fastlogit._exceptions import listed
 from fastlogit._frames.base import Kind
 from fastlogit._frames.reading import column_of
@@ -25,14 +25,8 @@ _DAY_FIRST = re.compile(r"%Y-%d|dayfirst(?!\s*=\s*False)")
 _MOST_TEXTS, _ROWS_PER_TEXT = 10_000, 5  # within which a column of text counts as having levels
 
 
-def _looks_day_first(texts: Collection[str]) -> bool:
-    """Whether it is year-day-month: by a month past 12, or as only the first days of months."""
-    months, days = ({text[at : at + 2] for text in texts} for at in (5, 8))
-    return max(months) > "12" or (months == {"01"} and "01" < max(days) <= "12")
-
-
 def _is_parsed_day_first(name: str, expressions: Iterable[Expression], inputs: Inputs) -> bool:
-    """Where the digits could be ISO's, the code that parses them may show that they are not.
+    """If no day is past 12, only the code that parses a text can show that it is not ISO.
 
     The format may stand in the formula, or in a variable or a function that was frozen with it.
     """
@@ -53,10 +47,12 @@ def texts_in_code(
     text, only other spellings of the former are kept, as a result holds no rows. "spelt" lists
     the columns whose letters some term may read, so that new text must reach that term as it is.
     "time_layouts" says how to spell new times for the columns whose text spells times.
+    "blanks_are_gaps" lists the columns that had gaps and no blank text, which is how another reader
+    would give those gaps.
     """
     plain = (one for one in expressions.values() if one.is_column_or_factor)
     factors = inputs.row_names(reference for one in plain for reference in one.references)
-    texts, spelt, layouts = {}, [], {}
+    texts, spelt, layouts, with_gaps = {}, [], {}, []
     for name, column in inputs.rows.items():
         is_text = isinstance(column, pd.Series) and column.dtype == object
         if not is_text or name not in read or name in factors:
@@ -64,10 +60,10 @@ def texts_in_code(
         values = column.dropna().unique()
         if not all(isinstance(value, str) for value in values):
             continue
+        if column.hasnans and not any(map(is_blank, values)):
+            with_gaps.append(name)
         if layout := time_layout(values):
-            if layout != ZONED and (
-                _looks_day_first(values) or _is_parsed_day_first(name, expressions.values(), inputs)
-            ):
+            if layout != ZONED and _is_parsed_day_first(name, expressions.values(), inputs):
                 continue
             layouts[name] = layout
         uses = [inputs.compared_texts(one, name) for one in expressions.values()]
@@ -76,11 +72,11 @@ def texts_in_code(
             if not literals:
                 continue
             spellings = set(map(folded, literals))
-            values = [value for value in values if folded(value) in spellings]
+            values = [value for value in values if folded(value) in spellings or is_blank(value)]
         texts[name] = list(dict.fromkeys([*values, *literals]))
         if None in uses:
             spelt.append(name)
-    return {"texts": texts, "spelt": spelt, "time_layouts": layouts}
+    return {"texts": texts, "spelt": spelt, "time_layouts": layouts, "blanks_are_gaps": with_gaps}
 
 
 def _apply_with(

@@ -287,7 +287,8 @@ def fitted_inputs(encoding: Encoding, table: Table) -> Inputs:
             if not isinstance(encoding["types"].get(name), tuple | list):
                 levels[name] = categories, Use.FACTOR
     types, layouts = encoding["types"], encoding.get("time_layouts", {})
-    inputs = new_inputs(table, types, encoding["frozen"], levels, layouts)
+    blanks_are_gaps = encoding.get("blanks_are_gaps", ())
+    inputs = new_inputs(table, types, encoding["frozen"], levels, layouts, blanks_are_gaps)
     if any(one.get("as_held") for one in encoding["learnt"].values()):
         inputs.narrow = table.narrow_types(types) | encoding.get("narrow", {})
     factors = {name for name, (_, use) in levels.items() if use is Use.FACTOR}
@@ -345,4 +346,9 @@ def encode_new(encoding: Encoding, table: Table) -> tuple[Any, Flags]:
     if list(found.columns) != encoding["columns"]:
         raise ValueError("The new rows give other columns than the fit had.")
     X = found if isinstance(found, BlockMatrix) else found.to_numpy(float)
-    return X if complete.all() else X[np.maximum(complete.cumsum() - 1, 0)], complete
+    X, coded = X if complete.all() else X[np.maximum(complete.cumsum() - 1, 0)], complete.copy()
+    # Code may make blank text, which is known for a gap only once it has matched no level.
+    for text, own in values.items():
+        if "categories" in encoding["encoders"][text][1]:
+            complete[coded] &= np.asarray(own.notna())
+    return X, complete

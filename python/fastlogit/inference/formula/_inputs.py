@@ -13,7 +13,13 @@ from fastlogit._exceptions import for_each
 from fastlogit._frames.names import with_near_misses
 from fastlogit._frames.reading import library_column
 from fastlogit._types import Flags, Floats
-from fastlogit.inference.formula._conform import Use, conform, conform_levels, in_time_layout
+from fastlogit.inference.formula._conform import (
+    Use,
+    conform,
+    conform_levels,
+    in_time_layout,
+    with_blanks_as_gaps,
+)
 from fastlogit.inference.formula._expression import Expression, Reference, handles_missing
 from fastlogit.inference.formula._scope import Frozen, freeze, is_library, is_plain, thaw
 from fastlogit.inference.formula._syntax import unknown_name
@@ -197,6 +203,7 @@ def new_inputs(
     frozen: dict[str, Frozen],
     levels: Mapping[str, tuple[list[Any], Use]],
     time_layouts: Mapping[str, str],
+    blanks_are_gaps: Collection[str],
 ) -> Inputs:
     """`types` names all that the fit read for each row, which must now be columns.
 
@@ -210,6 +217,8 @@ def new_inputs(
 
     def read(name: str) -> Any:
         column = table[name].set_axis(index)
+        if name in blanks_are_gaps:
+            column = with_blanks_as_gaps(column)
         if name in time_layouts:
             column = in_time_layout(column, time_layouts[name], name)
         if name not in levels:
