@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.feature_selection import RFE, SelectFromModel
 
-from fastlogit import LogisticRegression
+from fastlogit import LogisticRegression, OnlineLogisticRegression
 from fastlogit._data.table import screening
 from frames.loans import loans, one_hot
 
@@ -201,3 +201,11 @@ def test_blank_text_is_a_gap_though_every_level_is_pooled(blank):
     given, gap, rare = (model.predict_proba({"note": one}) for one in (blank, None, "note 1"))
     assert_array_equal(given, gap)
     assert not np.allclose(gap, rare)
+
+
+@pytest.mark.filterwarnings("ignore:.*levels that differ only")
+def test_a_later_batch_may_bring_a_third_spelling():
+    model, y = OnlineLogisticRegression(), [0, 1, 0, 1]
+    for titles in (["cook", "Cook", "nurse", "nurse"], [" COOK", "nurse", "cook", "Nurse"]):
+        model.partial_fit(pd.DataFrame({"job": titles}), y, classes=[0, 1])
+    assert set(model.coef_names_) == {"job[cook]", "job[Cook]", "job[ COOK]", "job[nurse]"}

@@ -317,6 +317,37 @@ def test_blank_text_that_code_makes_is_not_the_reference_level(data, rows):
     assert_allclose(found, [np.nan, np.nan, table.y[::20].mean()] * (rows // 3), rtol=1e-6)
 
 
-def test_a_clipped_float32_has_the_levels_that_pandas_gives_it(data):
-    doses = np.tile([7, 7.06, 7.5, 6], 150).astype(np.float32)
-    assert len(fastlogit.logit("y ~ C(x.clip(7, 7.06))", data.assign(x=doses)).fit().params) == 2
+@pytest.mark.parametrize("term", ["C(k):C(w.str.strip())", "C(w.str.strip(), levels=WORDS)"])
+def test_blank_text_that_code_makes_is_missing_in_any_coding(data, term):
+    result = fastlogit.logit(f"y ~ {term}", data.assign(y=data.x > 0)).fit()
+    found = result.predict({"w": [data.w[0], " "], "k": [0, 0]})
+    assert_allclose(found, [np.asarray(result.predict())[0], np.nan])
+
+
+def test_an_effect_gives_no_level_to_blank_text_that_code_makes(data):
+    table = data.assign(w=data.w.where(data.k > 0, ""))
+    result = fastlogit.logit("y ~ C(np.where(k > 0, w, 'single'))", table).fit()
+    with pytest.raises(ValueError, match="has no level"):
+        result.avg_predictions({"k": [1]})
+
+
+def test_a_term_of_one_level_leaves_the_other_effects(data):
+    with pytest.warns(UserWarning, match="'k' enters only in steps"):
+        found = fastlogit.logit("y ~ x + C(k.clip(5, 6))", data).fit().avg_slopes()["estimate"]
+    plain = fastlogit.logit("y ~ x", data).fit().avg_slopes()["estimate"]
+    assert_allclose(found.iloc[0], plain.iloc[0])
+
+
+@pytest.mark.parametrize(
+    ("layout", "term"),
+    [
+        ("%Y-%d-%m", "pd.to_datetime(day, format='%Y-%d-%m', errors='coerce').dt.month"),
+        ("%Y-%m-%d", "day.str[5:7].astype(int)"),
+    ],
+)
+def test_one_timestamp_keeps_its_month_among_few_days_and_a_code_for_no_date(data, layout, term):
+    days = pd.Series(pd.date_range("2021-01-01", periods=100).repeat(6)).dt.strftime(layout)
+    days[0] = "9999-99-99"
+    result = fastlogit.logit(f"y ~ I({term})", data.assign(day=days)).fit()
+    for day in map(pd.Timestamp, ["2021-02-03", "2021-05-20"]):
+        assert_allclose(result.predict({"day": [day]}), by_hand(result, [day.month]))

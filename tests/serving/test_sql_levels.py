@@ -234,9 +234,10 @@ def test_hundreds_of_bands(database):
 
 def test_a_factor_whose_levels_are_all_pooled(database):
     X = pd.DataFrame({"g": [*"abcdef", *[None] * 6]})
-    model = LogisticRegression(min_frequency=3).fit(X, np.arange(12) % 5 < 2)
-    database.create({"g": "TEXT"}, [["a"], ["z"], [""], [None]])
-    assert not differences(database, model, ["a", "z", "", None])
+    model = LogisticRegression(min_frequency=3).fit(X, np.arange(12) > 4)
+    values = ["a", "z", "", " NaN", "none", None]
+    database.create({"g": "TEXT"}, [[value] for value in values])
+    assert not differences(database, model, values)
 
 
 @pytest.mark.parametrize(("declared", "dtype"), [("FLOAT8", float), ("REAL", np.float32)])

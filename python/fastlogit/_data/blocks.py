@@ -123,7 +123,7 @@ class BlockMatrix:
     def toarray(self) -> Floats:
         if len(self.blocks) == 1 and isinstance(self.blocks[0], np.ndarray):
             return self.blocks[0]
-        return self.tocsr().toarray()
+        return self.tocsr().toarray() if self.blocks else np.zeros(self.shape)
 
     @property
     def T(self) -> Any:

@@ -301,8 +301,11 @@ class Levels:
         return np.where(positions < GAP, UNSEEN, positions)
 
     def respelt(self, column: Coded, subject: str) -> Coded:
-        """The column with each value that `match` finds replaced by its level."""
-        positions = self.match(column, subject)
+        """More training values, with each that `match` finds replaced by its level.
+
+        Text that could be several levels is one more, as it would be in a fit to all the rows.
+        """
+        positions = self.match(column, subject, is_lenient=self.are_text)
         values = column.values.astype(object)
         values[positions >= 0] = self.values[positions[positions >= 0]]
         values[positions == GAP] = None

@@ -8,7 +8,7 @@ which gives them branches.
 from __future__ import annotations
 
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from copy import deepcopy
 from functools import partial, reduce
 from itertools import repeat
@@ -89,10 +89,17 @@ def _on_objects(*functions: Function) -> Function:
     return _chain(as_objects, flat, series, *functions, as_objects, column)
 
 
-def only_gaps(other: Any) -> Function:
-    """Gives NaN for a gap, and `other` for every other value."""
+def only_gaps(blanks: Collection[str], other: Any) -> Function:
+    """Gives NaN for a gap or for text that folds to one of the `blanks`, and else `other`."""
     is_gap = methodcaller("isna")
-    return _on_objects(methodcaller("where", is_gap, other), methodcaller("mask", is_gap, np.nan))
+    spellings = [*blanks, *(str(blank.encode()) for blank in blanks)]
+    fold = _each(str), _each(str.strip), _each(str.casefold)
+    is_blank = _chain(*fold, methodcaller("isin", spellings))
+    return _on_objects(
+        methodcaller("mask", is_blank, np.nan),
+        methodcaller("where", is_gap, other),
+        methodcaller("mask", is_gap, np.nan),
+    )
 
 
 def folding(kept: list[Any], suffix: str, takes_numbers: bool) -> Function:

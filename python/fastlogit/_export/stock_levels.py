@@ -19,7 +19,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler, TargetEncoder
 
-from fastlogit._data.spelling import GAP_SPELLINGS, Sort, folded
+from fastlogit._data.spelling import GAP_SPELLINGS, GAP_SPELLINGS_IN_TEXT, Sort, folded
 from fastlogit._data.table.factor import Factor
 from fastlogit._exceptions import import_extra, listed
 from fastlogit._export import stock_functions
@@ -107,10 +107,10 @@ class LevelEncoder:
 
     def _no_levels(self) -> tuple[Array, list[int]]:
         """Every level was pooled, so the column may be of any type, and only gaps stand apart."""
-        answers, self._prepare = self._answers, stock_functions.only_gaps(0)
+        answers, self._prepare = self._answers, stock_functions.only_gaps(GAP_SPELLINGS_IN_TEXT, 0)
         # skl2onnx can make a key of 0 for any type of input. It refuses None for an input of
         # numbers, and must, since ONNX Runtime would not match NaN.
-        gaps = [] if answers.gap == answers.unseen else _gaps()
+        gaps = [] if answers.gap == answers.unseen else [*_gaps(), *GAP_SPELLINGS_IN_TEXT]
         return objects([0, *gaps]), [answers.unseen, *(answers.gap for _ in gaps)]
 
     def _texts(self) -> tuple[Array, list[int]]:

@@ -67,7 +67,7 @@ class LevelWriter:
         return self._sql.lookup(subject, table, otherwise)
 
     def expression(self, result_type: str) -> str:
-        found = self._by_text(self._by_meaning()) if self._answers.known else self._unseen
+        found = self._by_text(self._by_meaning() if self._answers.known else self._unseen)
         gap = f"CAST({self._result(self._answers.gap)} AS {result_type})"
         sql, general = self._sql, case([(self._value.is_a("gap"), gap)], found)
         written = self._steps.written_out(general, sql.most_growth)

@@ -117,4 +117,4 @@ def model_blocks(
     for is_dense, run in groupby(blocks, lambda block: isinstance(block, np.ndarray)):
         own = list(run)
         joined += [np.vstack([one.T for one in own]).T] if is_dense else own
-    return joined
+    return joined or [np.empty((rows, 0))]  # a factor of one level has no column

@@ -40,18 +40,18 @@ def _layout(text: str) -> str:
     return ZONED if re.search(r"00:00[:.0]* ?(Z|UTC|[+-]00:?(00)?)$", layout) else layout
 
 
-def _has_iso_months(texts: Any) -> bool:
-    """Text in ISO's layout could have the day before the month."""
-    return all(text[5:7] <= "12" for text in texts if text[4:5] == "-")
+def has_iso_months(texts: Any) -> bool:
+    """Text in ISO's layout could have the day before the month. "9999-99-99" shows neither."""
+    return not any(text[4:5] == "-" and text[5:7] > "12" >= text[8:10] for text in texts)
 
 
 def time_layout(texts: Any) -> str | None:
-    """Of a column's distinct texts, if they are all times in one ISO layout, or all have a zone."""
+    """Of a column's distinct texts, if they all have one of ISO's layouts, or all have a zone."""
     sample = texts[:: max(len(texts) // _SAMPLED_TEXTS, 1)]
     first = _layout(sample[0]) if len(sample) else ""
     if first not in (*_ISO_UNITS, ZONED) or any(_layout(text) != first for text in sample):
         return None
-    return first if first == ZONED or _has_iso_months(sample) else None
+    return first
 
 
 def in_time_layout(column: Any, layout: str, name: str) -> Any:
@@ -74,8 +74,8 @@ def in_time_layout(column: Any, layout: str, name: str) -> Any:
     return pd.Series(texts, column.index, object).where(times.notna())
 
 
-def with_blanks_as_gaps(column: Any) -> Any:
-    blanks = list(filter(is_blank, column_of(column).dictionary().values))
+def with_blanks_as_gaps(column: Any, name: str) -> Any:
+    blanks = list(filter(is_blank, column_of(column, name).dictionary().values))
     return column.mask(column.isin(blanks)) if blanks else column
 
 
@@ -199,7 +199,7 @@ def _as_text(value: Any, levels: list[str], name: str) -> str:
         text = str(value).removesuffix(" 00:00:00")
         layout = _layout(text)
         alike = [one for one in levels if _layout(one) == layout]
-        is_plain = layout != ZONED and bool(alike) and _has_iso_months(alike)
+        is_plain = layout != ZONED and bool(alike) and has_iso_months(alike)
     else:
         text = str(int(value) if isinstance(value, float) and value.is_integer() else value)
         is_plain = not any(re.fullmatch(r"0\d+|-?\d+\.\d*0", one) for one in levels)

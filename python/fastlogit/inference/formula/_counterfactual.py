@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import cached_property
@@ -16,8 +15,13 @@ from fastlogit.inference.data._slopes import column_slopes
 from fastlogit.inference.data._variables import Variable, is_binary
 from fastlogit.inference.formula._blocks import first_row, model_blocks
 from fastlogit.inference.formula._conform import conform
-from fastlogit.inference.formula._encoding import Encoding, coded_as_fitted, model_matrix
-from fastlogit.inference.formula._factors import Learnt, apply
+from fastlogit.inference.formula._encoding import (
+    Encoding,
+    coded_as_fitted,
+    model_matrix,
+    new_factor,
+)
+from fastlogit.inference.formula._factors import Learnt
 from fastlogit.inference.formula._inputs import Inputs
 from fastlogit.inference.formula._syntax import expressions_of
 from fastlogit.inference.formula._table import pd
@@ -49,9 +53,7 @@ class FormulaVariables:
 
     def coded(self, text: str, inputs: Inputs, smooth: bool = False) -> Any:
         expression = self.expressions[text]
-        learnt = Learnt(**copy.deepcopy(self.encoding["learnt"][text]))
-        # A slope's steps are too small for a narrow float.
-        factor = apply(expression, inputs, replace(learnt, as_held=learnt.as_held and not smooth))
+        factor = new_factor(expression, inputs, self.encoding, smooth)
         if self.is_coded(text) and factor.missing.any():
             raise ValueError(f"{text} has no level for some of the values that were asked for.")
         everyone = np.ones(len(inputs.index), bool)

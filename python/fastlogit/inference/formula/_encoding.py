@@ -7,6 +7,7 @@ import math
 import re
 import warnings
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -14,10 +15,11 @@ import numpy as np
 
 from fastlogit import _core
 from fastlogit._data.blocks import BlockMatrix, LabelledBlocks
-from fastlogit._data.levels import warn_of_twins
+from fastlogit._data.levels import GAP, match_rows, warn_of_twins
 from fastlogit._data.table.screening import are_numbers_as_text
 from fastlogit._exceptions import for_each, listed
 from fastlogit._frames.matrices import as_codes
+from fastlogit._frames.reading import column_of
 from fastlogit._frames.values import objects
 from fastlogit._types import Flags
 from fastlogit.inference.formula._blocks import first_row, model_blocks
@@ -302,6 +304,23 @@ def fitted_inputs(encoding: Encoding, table: Table) -> Inputs:
     return inputs
 
 
+def new_factor(
+    expression: Expression, inputs: Inputs, encoding: Encoding, is_smooth: bool = False
+) -> Factor:
+    """A factor on new rows. Blank text that its code makes is missing, unless it is a level.
+
+    `is_smooth` widens narrow floats, since a slope's steps are too small for them.
+    """
+    learnt = Learnt(**copy.deepcopy(encoding["learnt"][expression.text]))
+    factor = apply(expression, inputs, replace(learnt, as_held=learnt.as_held and not is_smooth))
+    levels = encoding["encoders"][expression.text][1].get("categories")
+    if levels is None or expression.is_column_or_factor or factor.values.dtype.kind != "O":
+        return factor
+    made = column_of(factor.values, expression.text).coded()
+    positions = match_rows(made, levels, expression.text, is_lenient=True)
+    return replace(factor, missing=factor.missing | (positions == GAP))
+
+
 def coded_as_fitted(
     expression: Expression, factor: Factor, complete: Flags, encoding: Encoding, inputs: Inputs
 ) -> Any:
@@ -330,7 +349,7 @@ def encode_new(encoding: Encoding, table: Table) -> tuple[Any, Flags]:
     inputs = fitted_inputs(encoding, table)
     complete = np.ones(len(table), bool)
     factors = {
-        text: apply(expression, inputs, Learnt(**copy.deepcopy(encoding["learnt"][text])))
+        text: new_factor(expression, inputs, encoding)
         for text, expression in expressions.items()
         if len(table)
     }
@@ -346,9 +365,4 @@ def encode_new(encoding: Encoding, table: Table) -> tuple[Any, Flags]:
     if list(found.columns) != encoding["columns"]:
         raise ValueError("The new rows give other columns than the fit had.")
     X = found if isinstance(found, BlockMatrix) else found.to_numpy(float)
-    X, coded = X if complete.all() else X[np.maximum(complete.cumsum() - 1, 0)], complete.copy()
-    # Code may make blank text, which is known for a gap only once it has matched no level.
-    for text, own in values.items():
-        if "categories" in encoding["encoders"][text][1]:
-            complete[coded] &= np.asarray(own.notna())
-    return X, complete
+    return X if complete.all() else X[np.maximum(complete.cumsum() - 1, 0)], complete

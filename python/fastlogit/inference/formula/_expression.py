@@ -23,7 +23,6 @@ _COMPARERS = {"eq", "ne", "isin", "map"}
 _CUTTERS = {
     *("between", "lt", "le", "gt", "ge", "eq", "ne", "less", "less_equal", "greater"),
     *("greater_equal", "equal", "not_equal", "cut", "digitize", "searchsorted", *_LOOKUPS),
-    *("clip", "minimum", "maximum"),
 }
 _RESCALERS = {"I", "C", "center", "scale", "standardize"}
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)

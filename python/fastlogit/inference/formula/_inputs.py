@@ -218,7 +218,7 @@ def new_inputs(
     def read(name: str) -> Any:
         column = table[name].set_axis(index)
         if name in blanks_are_gaps:
-            column = with_blanks_as_gaps(column)
+            column = with_blanks_as_gaps(column, name)
         if name in time_layouts:
             column = in_time_layout(column, time_layouts[name], name)
         if name not in levels:
