@@ -209,3 +209,13 @@ def test_a_later_batch_may_bring_a_third_spelling():
     for titles in (["cook", "Cook", "nurse", "nurse"], [" COOK", "nurse", "cook", "Nurse"]):
         model.partial_fit(pd.DataFrame({"job": titles}), y, classes=[0, 1])
     assert set(model.coef_names_) == {"job[cook]", "job[Cook]", "job[ COOK]", "job[nurse]"}
+
+
+@pytest.mark.parametrize(
+    "later", [pd.to_datetime(["2021-01-05", "2021-02-05"]), pd.cut([20, 50], [0, 30, 100])]
+)
+def test_a_later_batch_of_another_sort_is_refused(later):
+    model = OnlineLogisticRegression(categorical_features=["g"])
+    model.partial_fit(pd.DataFrame({"g": ["01/05/2021", "02/05/2021"]}), [0, 1], classes=[0, 1])
+    with pytest.raises(ValueError, match="another type"):
+        model.partial_fit(pd.DataFrame({"g": later}), [0, 1])

@@ -351,3 +351,12 @@ def test_one_timestamp_keeps_its_month_among_few_days_and_a_code_for_no_date(dat
     result = fastlogit.logit(f"y ~ I({term})", data.assign(day=days)).fit()
     for day in map(pd.Timestamp, ["2021-02-03", "2021-05-20"]):
         assert_allclose(result.predict({"day": [day]}), by_hand(result, [day.month]))
+
+
+@pytest.mark.parametrize("no_date", ["9999-99-99", "0000-00-00"])
+def test_a_code_for_no_date_does_not_make_other_text_iso(data, no_date):
+    days = pd.Series(pd.date_range("2021-01-01", periods=100).repeat(6)).dt.strftime("%d/%m/%Y")
+    days[0] = no_date
+    result = fastlogit.logit("y ~ I(day.str[:2].astype(int))", data.assign(day=days)).fit()
+    with pytest.raises(ValueError, match="'day' held text"):
+        result.predict({"day": [pd.Timestamp("2021-05-03")]})

@@ -238,6 +238,7 @@ def test_a_factor_whose_levels_are_all_pooled(database):
     values = ["a", "z", "", " NaN", "none", None]
     database.create({"g": "TEXT"}, [[value] for value in values])
     assert not differences(database, model, values)
+    assert "SELECT" not in model.to_sql("postgresql")  # which would prevent parallel scoring
 
 
 @pytest.mark.parametrize(("declared", "dtype"), [("FLOAT8", float), ("REAL", np.float32)])

@@ -276,7 +276,7 @@ def test_every_level_is_pooled(dtype, gaps):
     X = pd.DataFrame({"g": levels + [np.nan] * gaps})
     model = LogisticRegression(categorical_features=["g"], min_frequency=5)
     model.fit(X, np.arange(len(X)) > 8)
-    values = [levels[3], np.nan, *(["", "nan"] if dtype is object else [])]
+    values = [levels[3], np.nan, *(["", " ", "nan", "NaN"] if dtype is object else [])]
     expected = [python_answer(model, value)[0] for value in values]
     assert_allclose([in_pipeline(model)(value, dtype) for value in values], expected)
     if gaps and dtype is not object:

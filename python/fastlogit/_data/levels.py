@@ -268,13 +268,19 @@ class Levels:
             positions[others] = self._locate_objects(values[others].tolist(), is_converted)
         return positions
 
-    def match(self, column: Coded, subject: str, is_lenient: bool = False) -> Integers:
+    def match(
+        self, column: Coded, subject: str, is_lenient: bool = False, allows_twins: bool = False
+    ) -> Integers:
         """For each of a column's values, its level's position, UNSEEN or GAP.
 
         Any other value that a row has is refused. `subject` names the column in the message.
         If `is_lenient`, text is never refused, nor is a value that could be several levels.
+        If it `allows_twins`, only text that could be several levels is let through, as unseen.
         """
         positions = self.locate(column.values, column.is_converted)
+        if allows_twins and self.are_text and not column.is_converted:
+            is_text = np.fromiter(map(_is_text, column.values), bool, len(positions))
+            positions = np.where(is_text & (positions == AMBIGUOUS), UNSEEN, positions)
         if is_lenient:
             is_text = np.fromiter(map(_is_text, column.values), bool, len(positions))
             is_open = (positions == AMBIGUOUS) | (is_text & (positions < GAP))
@@ -305,7 +311,7 @@ class Levels:
 
         Text that could be several levels is one more, as it would be in a fit to all the rows.
         """
-        positions = self.match(column, subject, is_lenient=self.are_text)
+        positions = self.match(column, subject, allows_twins=True)
         values = column.values.astype(object)
         values[positions >= 0] = self.values[positions[positions >= 0]]
         values[positions == GAP] = None

@@ -110,7 +110,8 @@ class LevelEncoder:
         answers, self._prepare = self._answers, stock_functions.only_gaps(GAP_SPELLINGS_IN_TEXT, 0)
         # skl2onnx can make a key of 0 for any type of input. It refuses None for an input of
         # numbers, and must, since ONNX Runtime would not match NaN.
-        gaps = [] if answers.gap == answers.unseen else [*_gaps(), *GAP_SPELLINGS_IN_TEXT]
+        blanks = [*GAP_SPELLINGS_IN_TEXT, " ", "NaN"]  # ONNX cannot fold text
+        gaps = [] if answers.gap == answers.unseen else [*_gaps(), *blanks]
         return objects([0, *gaps]), [answers.unseen, *(answers.gap for _ in gaps)]
 
     def _texts(self) -> tuple[Array, list[int]]:

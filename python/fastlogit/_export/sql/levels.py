@@ -54,7 +54,8 @@ class LevelWriter:
         self._by_folded_text = answers.by_folded_text([*answers.texts, *GAP_SPELLINGS, *numerals])
         self._steps = Steps(sql)
         keys = self._by_folded_text.keys()
-        self._value = Value(column, sql, self._steps, keys, self._has_blobs, not self._are_text)
+        parses_text = bool(answers.known) and not self._are_text
+        self._value = Value(column, sql, self._steps, keys, self._has_blobs, parses_text)
 
     def _result(self, slot: int) -> str:
         return "NULL" if slot == REFUSED else self._slot_result(slot)

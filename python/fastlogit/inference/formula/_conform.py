@@ -41,7 +41,7 @@ def _layout(text: str) -> str:
 
 
 def has_iso_months(texts: Any) -> bool:
-    """Text in ISO's layout could have the day before the month. "9999-99-99" shows neither."""
+    """Whether no text shows that the day comes before the month. "9999-99-99" does not."""
     return not any(text[4:5] == "-" and text[5:7] > "12" >= text[8:10] for text in texts)
 
 
@@ -199,7 +199,8 @@ def _as_text(value: Any, levels: list[str], name: str) -> str:
         text = str(value).removesuffix(" 00:00:00")
         layout = _layout(text)
         alike = [one for one in levels if _layout(one) == layout]
-        is_plain = layout != ZONED and bool(alike) and has_iso_months(alike)
+        has_a_date = any("01" <= one[5:7] <= "12" for one in alike)  # "0000-00-00" is none
+        is_plain = layout != ZONED and has_a_date and has_iso_months(alike)
     else:
         text = str(int(value) if isinstance(value, float) and value.is_integer() else value)
         is_plain = not any(re.fullmatch(r"0\d+|-?\d+\.\d*0", one) for one in levels)
