@@ -8,7 +8,7 @@ unseen if it is of the levels' sort. Anything else is refused, as is a value tha
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from itertools import repeat
 from typing import Any
@@ -29,7 +29,7 @@ from fastlogit._data.spelling import (
 )
 from fastlogit._exceptions import listed, warn
 from fastlogit._frames.values import Coded, Dictionary, factorize, objects, plain
-from fastlogit._types import Array, Integers
+from fastlogit._types import Array, Flags, Integers
 
 MOST_LEVELS = 1 << 24
 
@@ -49,6 +49,13 @@ def is_numeric(values: Array) -> bool:
 
 def _is_text(value: Any) -> bool:
     return isinstance(value, str | bytes)
+
+
+def _flag_objects(test: Callable[[Any], bool], values: Array) -> Flags:
+    """Which values pass a test that no number does, so an array of numbers is not walked."""
+    if is_numeric(values):
+        return np.zeros(len(values), bool)
+    return np.fromiter(map(test, values), bool, len(values))
 
 
 def sorted_order(values: Array) -> Integers:
@@ -257,8 +264,7 @@ class Levels:
     def locate(self, values: Array, is_converted: bool = False) -> Integers:
         """The position of the level that each value stands for, or one of the codes above."""
         if not len(self):
-            blanks = np.fromiter(map(is_blank, values), bool, len(values))
-            return np.where(blanks, GAP, UNSEEN)
+            return np.where(_flag_objects(is_blank, values), GAP, UNSEEN)
         if is_numeric(values):
             if values.dtype == self.values.dtype and np.array_equal(values, self.values):
                 return np.arange(len(values))
@@ -279,10 +285,10 @@ class Levels:
         """
         positions = self.locate(column.values, column.is_converted)
         if allows_twins and self.are_text and not column.is_converted:
-            is_text = np.fromiter(map(_is_text, column.values), bool, len(positions))
+            is_text = _flag_objects(_is_text, column.values)
             positions = np.where(is_text & (positions == AMBIGUOUS), UNSEEN, positions)
         if is_lenient:
-            is_text = np.fromiter(map(_is_text, column.values), bool, len(positions))
+            is_text = _flag_objects(_is_text, column.values)
             is_open = (positions == AMBIGUOUS) | (is_text & (positions < GAP))
             positions = np.where(is_open, UNSEEN, positions)
         if positions.min(initial=0) >= GAP:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from fastlogit._data.spelling import folded, is_blank
+from fastlogit._data.spelling import GAP_SPELLINGS_IN_TEXT, folded, is_blank
 from fastlogit._exceptions import listed
 from fastlogit._frames.base import Kind
 from fastlogit._frames.reading import column_of
@@ -72,8 +72,8 @@ def texts_in_code(
         if len(values) > min(_MOST_TEXTS, len(column) // _ROWS_PER_TEXT):
             if not literals:
                 continue
-            spellings = set(map(folded, literals))
-            values = [value for value in values if folded(value) in spellings or is_blank(value)]
+            spellings = {*map(folded, literals), *GAP_SPELLINGS_IN_TEXT}
+            values = [value for value in values if folded(value) in spellings]
         texts[name] = list(dict.fromkeys([*values, *literals]))
         if None in uses:
             spelt.append(name)
