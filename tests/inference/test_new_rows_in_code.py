@@ -353,10 +353,21 @@ def test_one_timestamp_keeps_its_month_among_few_days_and_a_code_for_no_date(dat
         assert_allclose(result.predict({"day": [day]}), by_hand(result, [day.month]))
 
 
-@pytest.mark.parametrize("no_date", ["9999-99-99", "0000-00-00"])
+@pytest.mark.parametrize("no_date", ["9999-99-99", "0000-00-00", "9999-12-31", "1900-01-01"])
 def test_a_code_for_no_date_does_not_make_other_text_iso(data, no_date):
     days = pd.Series(pd.date_range("2021-01-01", periods=100).repeat(6)).dt.strftime("%d/%m/%Y")
     days[0] = no_date
     result = fastlogit.logit("y ~ I(day.str[:2].astype(int))", data.assign(day=days)).fit()
     with pytest.raises(ValueError, match="'day' held text"):
         result.predict({"day": [pd.Timestamp("2021-05-03")]})
+
+
+@pytest.mark.parametrize("word", ["", "unknown"])
+@pytest.mark.parametrize("count", [20, 300])
+def test_iso_text_beside_a_word_takes_timestamps(data, word, count):
+    days = pd.Series(np.resize(pd.date_range("2021-01-01", periods=count), len(data)))
+    days = days.dt.strftime("%Y-%m-%d").astype(object)
+    days[:30], days[30:60] = "0000-00-00", word
+    result = fastlogit.logit("y ~ I(day == '0000-00-00')", data.assign(day=days)).fit()
+    for new in ([pd.Timestamp("2021-05-03")], [pd.Timestamp("2021-05-03"), word]):
+        assert_allclose(result.predict({"day": new}), data.y[30:].mean(), rtol=1e-6)

@@ -46,12 +46,15 @@ def has_iso_months(texts: Any) -> bool:
 
 
 def time_layout(texts: Any) -> str | None:
-    """Of a column's distinct texts, if they all have one of ISO's layouts, or all have a zone."""
+    """Of a column's distinct texts, if they all have one of ISO's layouts, or all have a zone.
+
+    Words such as "unknown" do not count, unless they outnumber the texts that have digits.
+    """
     sample = texts[:: max(len(texts) // _SAMPLED_TEXTS, 1)]
-    first = _layout(sample[0]) if len(sample) else ""
-    if first not in (*_ISO_UNITS, ZONED) or any(_layout(text) != first for text in sample):
+    layouts = [_layout(text) for text in sample if re.search(r"\d", text)]
+    if len(set(layouts)) != 1 or 2 * len(layouts) < len(sample):
         return None
-    return first
+    return layouts[0] if layouts[0] in (*_ISO_UNITS, ZONED) else None
 
 
 def in_time_layout(column: Any, layout: str, name: str) -> Any:
@@ -193,14 +196,11 @@ def conform(column: Any, fitted_type: Any, name: str) -> Any:
     return settle(column.astype("Int64"), name) if whole else column
 
 
-def _as_text(value: Any, levels: list[str], name: str) -> str:
+def _as_text(value: Any, levels: list[str], layout: str | None, name: str) -> str:
     """An unseen number or date that has taken the place of text, if the fit's spelling is plain."""
     if isinstance(value, date):
-        text = str(value).removesuffix(" 00:00:00")
-        layout = _layout(text)
-        alike = [one for one in levels if _layout(one) == layout]
-        has_a_date = any("01" <= one[5:7] <= "12" for one in alike)  # "0000-00-00" is none
-        is_plain = layout != ZONED and has_a_date and has_iso_months(alike)
+        text = in_time_layout(pd.Series([value]), layout, name).iloc[0] if layout else value
+        is_plain = isinstance(text, str)
     else:
         text = str(int(value) if isinstance(value, float) and value.is_integer() else value)
         is_plain = not any(re.fullmatch(r"0\d+|-?\d+\.\d*0", one) for one in levels)
@@ -209,15 +209,16 @@ def _as_text(value: Any, levels: list[str], name: str) -> str:
             f"Column {name!r} held text such as {levels[0]!r} in the fit, and now has {value!r}. "
             "Pass it as text."
         )
-    return text
+    return str(text)
 
 
 def conform_levels(
-    column: Any, levels: list[Any], fitted_type: Any, name: str, use: Use = Use.FACTOR
+    column: Any, levels: list[Any], fitted_type: Any, name: str, use: Use, layout: str | None
 ) -> Any:
     """As `conform`, once each value that stands for a level is replaced by that level.
 
     Unless the column is a factor in some term, text that is not plainly one is left to the code.
+    `layout` is that of the fit's text, if it spelt times.
     """
     codes, values, *_ = column_of(column, name).dictionary()
     # The work is done on the distinct values that rows have, the gap among them.
@@ -229,7 +230,8 @@ def conform_levels(
     is_kept = positions == UNSEEN
     if not is_factor:
         is_text = np.array([isinstance(one, str | bytes) for one in given], bool)
-        given[is_kept & ~is_text] = [_as_text(v, levels, name) for v in given[is_kept & ~is_text]]
+        others = is_kept & ~is_text
+        given[others] = [_as_text(value, levels, layout, name) for value in given[others]]
         is_kept |= is_text & (use is Use.SPELT)
     respelt = np.where(is_kept, given, np.append(objects(levels), np.nan)[positions.clip(-1)])
     series = pd.Series(respelt, dtype=object)

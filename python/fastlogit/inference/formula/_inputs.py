@@ -219,13 +219,13 @@ def new_inputs(
         column = table[name].set_axis(index)
         if name in blanks_are_gaps:
             column = with_blanks_as_gaps(column, name)
-        if name in time_layouts:
-            column = in_time_layout(column, time_layouts[name], name)
+        if layout := time_layouts.get(name):
+            column = in_time_layout(column, layout, name)
         if name not in levels:
             return conform(column, types[name], name)
         known, use = levels[name]
         if use is Use.SPELT:
-            matched[name] = conform_levels(column, known, types[name], name, Use.COMPARED)
-        return conform_levels(column, known, types[name], name, use)
+            matched[name] = conform_levels(column, known, types[name], name, Use.COMPARED, layout)
+        return conform_levels(column, known, types[name], name, use, layout)
 
     return Inputs(index, for_each(types, read), frozen, matched=matched)
