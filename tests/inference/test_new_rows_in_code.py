@@ -371,3 +371,22 @@ def test_iso_text_beside_a_word_takes_timestamps(data, word, count):
     result = fastlogit.logit("y ~ I(day == '0000-00-00')", data.assign(day=days)).fit()
     for new in ([pd.Timestamp("2021-05-03")], [pd.Timestamp("2021-05-03"), word]):
         assert_allclose(result.predict({"day": new}), data.y[30:].mean(), rtol=1e-6)
+
+
+@pytest.mark.parametrize("word", ["unknown", "walk-in", "drop-out"])
+def test_a_word_among_iso_days_is_matched_and_says_nothing_of_their_order(data, word):
+    days = pd.Series(np.resize(pd.date_range("2021-01-01", periods=30, freq="5D"), len(data)))
+    data = data.assign(day=days.dt.strftime("%Y-%m-%d").where(data.index >= 40, word))
+    result = fastlogit.logit("y ~ I(day.str[5:7] == '03')", data).fit()
+    assert_allclose(result.predict({"day": [pd.Timestamp("2022-03-04")]}), by_hand(result, [1]))
+    month = "pd.to_datetime(day, format='%Y-%d-%m', errors='coerce').dt.month.fillna(0)"
+    result = fastlogit.logit(f"y ~ I(day == {word!r}) + I({month})", data).fit()
+    assert_allclose(result.predict({"day": [word.title()]}), by_hand(result, [1], [0]))
+
+
+def test_a_second_layout_counts_among_thousands_of_texts():
+    day = pd.Series(pd.date_range("2021-01-01 00:13", periods=5000, freq="37min")).astype(str)
+    day[7::10] = "1900-01-01"
+    y = np.random.default_rng(0).logistic(size=len(day)) + 2 * (day == "1900-01-01") > 0
+    result = fastlogit.logit("y ~ I(day == '1900-01-01')", {"day": day, "y": y}).fit()
+    assert_allclose(result.predict({"day": [pd.Timestamp("1900-01-01")]}), y[7::10].mean())

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from contextlib import suppress
 from datetime import date, datetime, timedelta, timezone
 from enum import Enum, auto
@@ -32,29 +33,38 @@ _CLOCKS = {"00:00": "m", "00:00:00": "s", "00:00:00.000": "ms", "00:00:00.000000
 _ISO_UNITS = {"0000-00-00": "D"} | {
     f"0000-00-00{space}{clock}": unit for space in " T" for clock, unit in _CLOCKS.items()
 }
-ZONED, _SAMPLED_TEXTS = "zoned", 1000
+_AS_ZEROS = str.maketrans("123456789", "0" * 9)
+ZONED = "zoned"
+_FIRST_TEXTS = 1000  # if all of these are words, the column is not searched for times
 
 
 def _layout(text: str) -> str:
-    layout = re.sub(r"\d", "0", text)
+    layout = text.translate(_AS_ZEROS)
     return ZONED if re.search(r"00:00[:.0]* ?(Z|UTC|[+-]00:?(00)?)$", layout) else layout
+
+
+def is_word(text: str) -> bool:
+    """Whether it has no digit, as "unknown" among dates."""
+    return "0" not in text.translate(_AS_ZEROS)
 
 
 def has_iso_months(texts: Any) -> bool:
     """Whether no text shows that the day comes before the month. "9999-99-99" does not."""
-    return not any(text[4:5] == "-" and text[5:7] > "12" >= text[8:10] for text in texts)
+    return all(is_word(text) for text in texts if text[5:7] > "12" >= text[8:10])
 
 
 def time_layout(texts: Any) -> str | None:
     """Of a column's distinct texts, if they all have one of ISO's layouts, or all have a zone.
 
-    Words such as "unknown" do not count, unless they outnumber the texts that have digits.
+    Words do not count, unless they outnumber the other texts.
     """
-    sample = texts[:: max(len(texts) // _SAMPLED_TEXTS, 1)]
-    layouts = [_layout(text) for text in sample if re.search(r"\d", text)]
-    if len(set(layouts)) != 1 or 2 * len(layouts) < len(sample):
+    first = next((_layout(text) for text in texts[:_FIRST_TEXTS] if not is_word(text)), "")
+    if first not in (*_ISO_UNITS, ZONED):
         return None
-    return layouts[0] if layouts[0] in (*_ISO_UNITS, ZONED) else None
+    shapes = Counter(text.translate(_AS_ZEROS) for text in texts)
+    dated = {shape: count for shape, count in shapes.items() if not is_word(shape)}
+    is_uniform = all(_layout(shape) == first for shape in dated)
+    return first if is_uniform and 2 * sum(dated.values()) >= len(texts) else None
 
 
 def in_time_layout(column: Any, layout: str, name: str) -> Any:
