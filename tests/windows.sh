@@ -50,4 +50,5 @@ wineboot --init </dev/null
 windows_python() { wine "$python/python.exe" "$@" </dev/null 2>&1 | cat; }
 levels="$(windows_python -c "from fastlogit import _core; print(*_core.available, sep='|', end='')")"
 ctest --test-dir "$work/build" --output-on-failure -j 2 -R "^($levels)\."
-windows_python -m pytest -n 2 -p no:cacheprovider "$@"
+# Under Wine, ONNX Runtime crashes whenever it raises an error, which that file makes it do.
+windows_python -m pytest -n 2 -p no:cacheprovider --ignore tests/serving/test_stock.py "$@"

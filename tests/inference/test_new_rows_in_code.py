@@ -384,9 +384,22 @@ def test_a_word_among_iso_days_is_matched_and_says_nothing_of_their_order(data, 
     assert_allclose(result.predict({"day": [word.title()]}), by_hand(result, [1], [0]))
 
 
-def test_a_second_layout_counts_among_thousands_of_texts():
-    day = pd.Series(pd.date_range("2021-01-01 00:13", periods=5000, freq="37min")).astype(str)
-    day[7::10] = "1900-01-01"
-    y = np.random.default_rng(0).logistic(size=len(day)) + 2 * (day == "1900-01-01") > 0
-    result = fastlogit.logit("y ~ I(day == '1900-01-01')", {"day": day, "y": y}).fit()
-    assert_allclose(result.predict({"day": [pd.Timestamp("1900-01-01")]}), y[7::10].mean())
+@pytest.mark.parametrize(
+    ("zone", "other", "term"),
+    [
+        (None, "1900-01-01", "day == '1900-01-01'"),
+        (None, "unknown", "pd.to_datetime(day, format='%Y-%d-%m %X', errors='coerce').isna()"),
+        ("CET", "0000-00-00 00:00:00", "pd.to_datetime(day, errors='coerce', utc=True).dt.hour"),
+    ],
+)
+@pytest.mark.parametrize("new", ["1900-01-01", "2021-02-11 01:00"])
+def test_times_are_refused_if_one_text_in_thousands_leaves_their_spelling_open(
+    zone, other, term, new
+):
+    day = pd.Series(pd.date_range("2021-01-20 01:00", periods=2500, freq="h", tz=zone).repeat(6))
+    day = day.astype(str)
+    day[306:312] = other
+    data = {"day": day, "y": day.index % 3 == 0}
+    result = fastlogit.logit(f"y ~ I({term})", data).fit()
+    with pytest.raises(ValueError, match="'day' held text"):
+        result.predict({"day": [pd.Timestamp(new)]})

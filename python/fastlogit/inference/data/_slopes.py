@@ -23,6 +23,7 @@ def column_slopes(rows: Counterfactual, variable: Variable) -> Floats:
     slope is NaN. A row without a value stays where a term has filled it in, so its slope is 0.
     """
     x = rows.values(name := variable.name)
+    least = np.spacing(np.abs(np.nan_to_num(x)))  # the smallest step that moves x
     size = np.where(x == 0, variable.spread, np.minimum(np.abs(x), variable.spread))
     step = np.maximum(_FIRST_STEP * size, _LEAST_STEP * variable.spread)
     # At 0 nothing says how small a step is small enough, so the sides must agree more closely.
@@ -33,7 +34,7 @@ def column_slopes(rows: Counterfactual, variable: Variable) -> Floats:
     first, last = None, np.full_like(settled, np.nan)
     for _ in range(_MOST_ROUNDS):
         # Equal steps would agree where a column is steep and odd, as `arcsinh` is about 0.
-        steps = np.maximum((x + step) - x, np.spacing(np.abs(x))) * np.array([[-1], [2]])
+        steps = np.maximum((x + step) - x, least) * np.array([[-1], [2]])
         moved = np.array([dense(rows.columns({name: x + own}, True)) for own in steps])
         sides = (moved - here) / ((x + steps) - x)[..., None]
         noise = _ROUNDING * np.abs(here) / np.abs(steps[0, :, None])
@@ -44,7 +45,7 @@ def column_slopes(rows: Counterfactual, variable: Variable) -> Floats:
         # A quotient that keeps falling is on its way to 0, as at the bottom of a parabola.
         is_steady = np.abs(sides) < _AGREEMENT * np.abs(first)
         is_steady |= np.abs(sides - last) <= _STEADY * np.abs(last) + noise
-        is_steady &= step[:, None] >= np.spacing(np.abs(x))[:, None]
+        is_steady &= step[:, None] >= least[:, None]
         settled = np.where(np.isnan(settled) & is_steady, sides, settled)
         if not np.isnan(settled).any():
             break

@@ -54,7 +54,7 @@ def has_iso_months(texts: Any) -> bool:
 
 
 def time_layout(texts: Any) -> str | None:
-    """Of a column's distinct texts, if they all have one of ISO's layouts, or all have a zone.
+    """Of a column's distinct texts, if they all have one of ISO's layouts, or any has a zone.
 
     Words do not count, unless they outnumber the other texts.
     """
@@ -63,8 +63,9 @@ def time_layout(texts: Any) -> str | None:
         return None
     shapes = Counter(text.translate(_AS_ZEROS) for text in texts)
     dated = {shape: count for shape, count in shapes.items() if not is_word(shape)}
-    is_uniform = all(_layout(shape) == first for shape in dated)
-    return first if is_uniform and 2 * sum(dated.values()) >= len(texts) else None
+    if ZONED in (layouts := set(map(_layout, dated))):
+        return ZONED
+    return first if len(layouts) == 1 and 2 * sum(dated.values()) >= len(texts) else None
 
 
 def in_time_layout(column: Any, layout: str, name: str) -> Any:
@@ -207,7 +208,7 @@ def conform(column: Any, fitted_type: Any, name: str) -> Any:
 
 
 def _as_text(value: Any, levels: list[str], layout: str | None, name: str) -> str:
-    """An unseen number or date that has taken the place of text, if the fit's spelling is plain."""
+    """A number or a time that has taken the place of text, if the fit's spelling is plain."""
     if isinstance(value, date):
         text = in_time_layout(pd.Series([value]), layout, name).iloc[0] if layout else value
         is_plain = isinstance(text, str)
@@ -233,8 +234,13 @@ def conform_levels(
     codes, values, *_ = column_of(column, name).dictionary()
     # The work is done on the distinct values that rows have, the gap among them.
     codes, in_use = pd.factorize(codes)
-    distinct = Coded.of(Dictionary(in_use, values))
     is_factor = use is Use.FACTOR
+    if not is_factor and values.dtype.kind in "OM":
+        # A level that looks like a time may mean another one to the code, so only a layout counts.
+        values = objects(values).copy()
+        for at in (at for at in in_use if at >= 0 and isinstance(values[at], date)):
+            values[at] = _as_text(values[at], levels, layout, name)
+    distinct = Coded.of(Dictionary(in_use, values))
     positions = match_rows(distinct, levels, f"Column {name!r}", is_lenient=not is_factor)
     given = np.append(objects(values), np.nan)[in_use]
     is_kept = positions == UNSEEN
