@@ -396,8 +396,8 @@ def test_a_word_among_iso_days_is_matched_and_says_nothing_of_their_order(data, 
 def test_times_are_refused_if_one_text_in_thousands_leaves_their_spelling_open(
     zone, other, term, new
 ):
-    day = pd.Series(pd.date_range("2021-01-20 01:00", periods=2500, freq="h", tz=zone).repeat(6))
-    day = day.astype(str)
+    times = pd.date_range("2021-01-20 01:00", periods=2500, freq="h", tz=zone)
+    day = pd.Series(times.repeat(1 if zone else 6)).astype(str)  # only repeated texts are kept
     day[306:312] = other
     data = {"day": day, "y": day.index % 3 == 0}
     result = fastlogit.logit(f"y ~ I({term})", data).fit()
