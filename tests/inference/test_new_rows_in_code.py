@@ -388,7 +388,6 @@ def test_a_word_among_iso_days_is_matched_and_says_nothing_of_their_order(data, 
     ("zone", "other", "term"),
     [
         (None, "1900-01-01", "day == '1900-01-01'"),
-        (None, "unknown", "pd.to_datetime(day, format='%Y-%d-%m %X', errors='coerce').isna()"),
         ("CET", "0000-00-00 00:00:00", "pd.to_datetime(day, errors='coerce', utc=True).dt.hour"),
     ],
 )
@@ -396,10 +395,40 @@ def test_a_word_among_iso_days_is_matched_and_says_nothing_of_their_order(data, 
 def test_times_are_refused_if_one_text_in_thousands_leaves_their_spelling_open(
     zone, other, term, new
 ):
-    times = pd.date_range("2021-01-20 01:00", periods=2500, freq="h", tz=zone)
-    day = pd.Series(times.repeat(1 if zone else 6)).astype(str)  # only repeated texts are kept
+    day = pd.Series(pd.date_range("2021-01-20 01:00", periods=2500, freq="h", tz=zone)).astype(str)
     day[306:312] = other
     data = {"day": day, "y": day.index % 3 == 0}
     result = fastlogit.logit(f"y ~ I({term})", data).fit()
     with pytest.raises(ValueError, match="'day' held text"):
         result.predict({"day": [pd.Timestamp(new)]})
+
+
+@pytest.mark.parametrize("layout", ["%Y-%d-%m", "%Y-%m-%d %X.0", "%d/%m/%Y"])
+@pytest.mark.parametrize("dtype", ["M8[ns]", "category"])
+def test_code_that_only_parses_repeated_text_gets_the_times_themselves(data, layout, dtype):
+    days = pd.Series(np.resize(pd.date_range("2021-01-03", periods=60, freq="4D"), len(data)))
+    text = days.dt.strftime(layout).where(days.index != 100, "unknown")
+    term = f"pd.to_datetime(day, format={layout!r}, errors='coerce').dt.month.fillna(0)"
+    result = fastlogit.logit(f"y ~ I({term})", data.assign(day=text)).fit()
+    found = result.predict({"day": days[:60].astype(dtype)})
+    assert_allclose(found, by_hand(result, days[:60].dt.month))
+
+
+def test_times_that_cannot_be_spelt_are_refused_in_any_holder(data):
+    days = pd.Series(np.resize(pd.date_range("2021-01-03", periods=60, freq="4D"), len(data)))
+    data = data.assign(day=days.dt.strftime("%Y%m%d"))
+    result = fastlogit.logit("y ~ I(day >= '20210503')", data).fit()
+    for new in (days.dt.to_period("D"), [data.day[0], days.to_numpy()[35]], days.dt.date):
+        with pytest.raises(ValueError, match="'day' held text"):
+            result.predict({"day": new})
+
+
+@pytest.mark.parametrize("layout", ["%a %b %d %X %z %Y", "%m/%d/%Y %I:%M:%S %p %z"])
+def test_code_that_converts_to_utc_needs_a_zone(data, layout):
+    times = pd.Series(pd.date_range("2021-01-03", periods=len(data), freq="7h", tz="US/Eastern"))
+    term = f"pd.to_datetime(day, utc=True, format={layout!r}).dt.hour"
+    result = fastlogit.logit(f"y ~ I({term})", data.assign(day=times.dt.strftime(layout))).fit()
+    hours = times.dt.tz_convert("UTC").dt.hour
+    assert_allclose(result.predict({"day": times}), by_hand(result, hours))
+    with pytest.raises(ValueError, match="'day' held text"):
+        result.predict({"day": times.dt.tz_localize(None)})

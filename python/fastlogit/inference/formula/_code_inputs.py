@@ -13,7 +13,7 @@ from fastlogit._data.spelling import GAP_SPELLINGS_IN_TEXT, folded, is_blank
 from fastlogit._exceptions import listed
 from fastlogit._frames.base import Kind
 from fastlogit._frames.reading import column_of
-from fastlogit.inference.formula._conform import ZONED, has_iso_months, is_word, time_layout
+from fastlogit.inference.formula._conform import ZONED, has_iso_months, time_layout
 from fastlogit.inference.formula._expression import Expression, Reference
 from fastlogit.inference.formula._factors import Factor, Learnt, apply
 from fastlogit.inference.formula._inputs import Inputs
@@ -62,11 +62,11 @@ def texts_in_code(
             continue
         if column.hasnans and not any(map(is_blank, values)):
             with_gaps.append(name)
-        layout = time_layout(values)
-        if layout not in (None, ZONED) and _is_parsed_day_first(name, expressions.values(), inputs):
-            if not any(map(is_word, values)):
-                continue  # New times must reach the parser, and not be matched with this text.
-        elif layout == ZONED or (layout and has_iso_months(values)):
+        if (layout := time_layout(values)) == ZONED or (
+            layout
+            and has_iso_months(values)
+            and not _is_parsed_day_first(name, expressions.values(), inputs)
+        ):
             layouts[name] = layout
         uses = [inputs.compared_texts(one, name) for one in expressions.values()]
         literals = list(dict.fromkeys(text for use in uses for text in use or ()))
@@ -147,6 +147,9 @@ def check_times_for_text(
             raise refusal
         is_duration = pd.api.types.infer_dtype(column).startswith("timedelta")
         in_utc = all("utc=True" in one.calls[-1] for one in uses)
+        # Code that converts to UTC may have had text with a zone, in any layout.
+        if in_utc and any(getattr(one, "tzinfo", None) is None for one in column.dropna().unique()):
+            raise refusal
         try:
             column = pd.to_timedelta(column) if is_duration else pd.to_datetime(column, utc=in_utc)
         except (TypeError, ValueError):

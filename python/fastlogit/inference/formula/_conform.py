@@ -35,6 +35,7 @@ _ISO_UNITS = {"0000-00-00": "D"} | {
 }
 _AS_ZEROS = str.maketrans("123456789", "0" * 9)
 ZONED = "zoned"
+_TIMES = date | timedelta | np.datetime64 | np.timedelta64 | pd.Period
 _FIRST_TEXTS = 1000  # if all of these are words, the column is not searched for times
 
 
@@ -43,14 +44,14 @@ def _layout(text: str) -> str:
     return ZONED if re.search(r"00:00[:.0]* ?(Z|UTC|[+-]00:?(00)?)$", layout) else layout
 
 
-def is_word(text: str) -> bool:
+def _is_word(text: str) -> bool:
     """Whether it has no digit, as "unknown" among dates."""
     return "0" not in text.translate(_AS_ZEROS)
 
 
 def has_iso_months(texts: Any) -> bool:
     """Whether no text shows that the day comes before the month. "9999-99-99" does not."""
-    return all(is_word(text) for text in texts if text[5:7] > "12" >= text[8:10])
+    return all(_is_word(text) for text in texts if text[5:7] > "12" >= text[8:10])
 
 
 def time_layout(texts: Any) -> str | None:
@@ -58,18 +59,28 @@ def time_layout(texts: Any) -> str | None:
 
     Words do not count, unless they outnumber the other texts.
     """
-    first = next((_layout(text) for text in texts[:_FIRST_TEXTS] if not is_word(text)), "")
+    first = next((_layout(text) for text in texts[:_FIRST_TEXTS] if not _is_word(text)), "")
     if first not in (*_ISO_UNITS, ZONED):
         return None
     shapes = Counter(text.translate(_AS_ZEROS) for text in texts)
-    dated = {shape: count for shape, count in shapes.items() if not is_word(shape)}
+    dated = {shape: count for shape, count in shapes.items() if not _is_word(shape)}
     if ZONED in (layouts := set(map(_layout, dated))):
         return ZONED
     return first if len(layouts) == 1 and 2 * sum(dated.values()) >= len(texts) else None
 
 
+def has_times(column: Any) -> bool:
+    """Whether it has only dates, times or durations, which may be a categorical's levels."""
+    is_coded = isinstance(column.dtype, pd.CategoricalDtype)
+    return column_of(column.cat.categories.to_series() if is_coded else column).kind is Kind.DATE
+
+
 def in_time_layout(column: Any, layout: str, name: str) -> Any:
     """Times as the fit's text would spell them. Those that it cannot spell stay as they are."""
+    if pd.api.types.infer_dtype(column) == "mixed":  # as of times among words
+        is_time = np.array([isinstance(one, date) for one in column])
+        if is_time.any() and not is_time.all():
+            return column.mask(is_time, in_time_layout(column[is_time], layout, name))
     if column.empty or column_of(column).kind is not Kind.DATE:
         return column
     try:
@@ -207,47 +218,39 @@ def conform(column: Any, fitted_type: Any, name: str) -> Any:
     return settle(column.astype("Int64"), name) if whole else column
 
 
-def _as_text(value: Any, levels: list[str], layout: str | None, name: str) -> str:
-    """A number or a time that has taken the place of text, if the fit's spelling is plain."""
-    if isinstance(value, date):
-        text = in_time_layout(pd.Series([value]), layout, name).iloc[0] if layout else value
-        is_plain = isinstance(text, str)
-    else:
-        text = str(int(value) if isinstance(value, float) and value.is_integer() else value)
-        is_plain = not any(re.fullmatch(r"0\d+|-?\d+\.\d*0", one) for one in levels)
-    if not is_plain:
-        raise ValueError(
-            f"Column {name!r} held text such as {levels[0]!r} in the fit, and now has {value!r}. "
-            "Pass it as text."
-        )
-    return str(text)
+def _not_text(value: Any, levels: list[str], name: str) -> ValueError:
+    return ValueError(
+        f"Column {name!r} held text such as {levels[0]!r} in the fit, and now has {value!r}. "
+        "Pass it as text."
+    )
 
 
-def conform_levels(
-    column: Any, levels: list[Any], fitted_type: Any, name: str, use: Use, layout: str | None
-) -> Any:
+def _as_text(value: Any, levels: list[str], name: str) -> str:
+    """An unseen number that has taken the place of text, if the fit's spelling is plain."""
+    if any(re.fullmatch(r"0\d+|-?\d+\.\d*0", one) for one in levels):
+        raise _not_text(value, levels, name)
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
+
+
+def conform_levels(column: Any, levels: list[Any], fitted_type: Any, name: str, use: Use) -> Any:
     """As `conform`, once each value that stands for a level is replaced by that level.
 
     Unless the column is a factor in some term, text that is not plainly one is left to the code.
-    `layout` is that of the fit's text, if it spelt times.
     """
     codes, values, *_ = column_of(column, name).dictionary()
     # The work is done on the distinct values that rows have, the gap among them.
     codes, in_use = pd.factorize(codes)
     is_factor = use is Use.FACTOR
-    if not is_factor and values.dtype.kind in "OM":
-        # A level that looks like a time may mean another one to the code, so only a layout counts.
-        values = objects(values).copy()
-        for at in (at for at in in_use if at >= 0 and isinstance(values[at], date)):
-            values[at] = _as_text(values[at], levels, layout, name)
+    given = np.append(objects(values), np.nan)[in_use]
+    # A level that looks like a time may mean another one to the code, so none is matched with it.
+    if not is_factor and (times := [one for one in given if isinstance(one, _TIMES)]):
+        raise _not_text(times[0], levels, name)
     distinct = Coded.of(Dictionary(in_use, values))
     positions = match_rows(distinct, levels, f"Column {name!r}", is_lenient=not is_factor)
-    given = np.append(objects(values), np.nan)[in_use]
     is_kept = positions == UNSEEN
     if not is_factor:
         is_text = np.array([isinstance(one, str | bytes) for one in given], bool)
-        others = is_kept & ~is_text
-        given[others] = [_as_text(value, levels, layout, name) for value in given[others]]
+        given[is_kept & ~is_text] = [_as_text(v, levels, name) for v in given[is_kept & ~is_text]]
         is_kept |= is_text & (use is Use.SPELT)
     respelt = np.where(is_kept, given, np.append(objects(levels), np.nan)[positions.clip(-1)])
     series = pd.Series(respelt, dtype=object)

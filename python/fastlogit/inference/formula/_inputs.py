@@ -17,6 +17,7 @@ from fastlogit.inference.formula._conform import (
     Use,
     conform,
     conform_levels,
+    has_times,
     in_time_layout,
     with_blanks_as_gaps,
 )
@@ -219,13 +220,17 @@ def new_inputs(
         column = table[name].set_axis(index)
         if name in blanks_are_gaps:
             column = with_blanks_as_gaps(column, name)
-        if layout := time_layouts.get(name):
-            column = in_time_layout(column, layout, name)
-        if name not in levels:
+        known, use = levels.get(name, ([], None))
+        is_text_for_code = types[name] == "string" and use is not Use.FACTOR
+        if is_text_for_code and has_times(column):
+            column = conform(column, types[name], name)
+        if name in time_layouts:
+            column = in_time_layout(column, time_layouts[name], name)
+        # Of times that could not be spelt, `check_times_for_text` asks whether the code takes them.
+        if use is None or (is_text_for_code and has_times(column)):
             return conform(column, types[name], name)
-        known, use = levels[name]
         if use is Use.SPELT:
-            matched[name] = conform_levels(column, known, types[name], name, Use.COMPARED, layout)
-        return conform_levels(column, known, types[name], name, use, layout)
+            matched[name] = conform_levels(column, known, types[name], name, Use.COMPARED)
+        return conform_levels(column, known, types[name], name, use)
 
     return Inputs(index, for_each(types, read), frozen, matched=matched)
