@@ -23,9 +23,7 @@ def column_slopes(rows: Counterfactual, variable: Variable) -> Floats:
     slope is NaN. A row without a value stays where a term has filled it in, so its slope is 0.
     """
     x = rows.values(name := variable.name)
-    least = np.spacing(
-        np.abs(np.nan_to_num(x, posinf=0, neginf=0))
-    )  # the smallest step that moves x
+    least = np.spacing(np.where(np.isfinite(x), np.abs(x), 0))  # the smallest step that moves x
     size = np.where(x == 0, variable.spread, np.minimum(np.abs(x), variable.spread))
     step = np.maximum(_FIRST_STEP * size, _LEAST_STEP * variable.spread)
     # At 0 nothing says how small a step is small enough, so the sides must agree more closely.
