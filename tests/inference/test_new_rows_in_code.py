@@ -432,3 +432,20 @@ def test_code_that_converts_to_utc_needs_a_zone(data, layout):
     assert_allclose(result.predict({"day": times}), by_hand(result, hours))
     with pytest.raises(ValueError, match="'day' held text"):
         result.predict({"day": times.dt.tz_localize(None)})
+
+
+@pytest.mark.parametrize(
+    "new",
+    [
+        pd.period_range("2021-05-03", periods=2),
+        pd.to_timedelta(["08:00:00", "20:00:00"]),
+        ["03/05/2021", pd.Timedelta(8, "h")],
+    ],
+)
+@pytest.mark.parametrize("count", [60, 600])
+def test_what_a_lenient_parser_would_make_a_gap_of_is_refused(data, new, count):
+    days = pd.Series(np.resize(pd.date_range("2021-01-03", periods=count), len(data)))
+    term = "pd.to_datetime(day, format='%d/%m/%Y', errors='coerce').dt.month.fillna(0)"
+    result = fastlogit.logit(f"y ~ I({term})", data.assign(day=days.dt.strftime("%d/%m/%Y"))).fit()
+    with pytest.raises(ValueError, match="'day' held text"):
+        result.predict({"day": new})

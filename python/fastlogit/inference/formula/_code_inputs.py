@@ -119,8 +119,8 @@ def check_finer_times(
             )
 
 
-def _is_parsed(use: Reference) -> bool:
-    return len(use.path) == 1 and bool(use.callees) and use.callees[-1] in _PARSERS
+def _is_parsed(use: Reference, parser: str) -> bool:
+    return len(use.path) == 1 and use.callees[-1:] == (parser,)
 
 
 def check_times_for_text(
@@ -143,13 +143,17 @@ def check_times_for_text(
             f"Column {name!r} held text in the fit, and now has {column.dropna().iloc[0]!r}, which "
             f"{expression.text} would read otherwise. Convert it to text like the fit's."
         )
-        if not is_time or not all(map(_is_parsed, uses)):
-            raise refusal
         is_duration = pd.api.types.infer_dtype(column).startswith("timedelta")
+        parser = "to_timedelta" if is_duration else "to_datetime"
+        if not is_time or not all(_is_parsed(one, parser) for one in uses):
+            raise refusal
         in_utc = all("utc=True" in one.calls[-1] for one in uses)
         # Code that converts to UTC may have had text with a zone, in any layout.
         if in_utc and any(getattr(one, "tzinfo", None) is None for one in column.dropna().unique()):
-            raise refusal
+            raise ValueError(
+                f"Column {name!r} held text in the fit, which {expression.text} converts to UTC. "
+                "Give the new times their zone, as with .dt.tz_localize, or pass them as text."
+            )
         try:
             column = pd.to_timedelta(column) if is_duration else pd.to_datetime(column, utc=in_utc)
         except (TypeError, ValueError):

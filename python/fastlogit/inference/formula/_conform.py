@@ -75,6 +75,16 @@ def has_times(column: Any) -> bool:
     return column_of(column.cat.categories.to_series() if is_coded else column).kind is Kind.DATE
 
 
+def refuse_stray_times(column: Any, name: str) -> None:
+    """Code that was fitted on text cannot be trusted with periods, or times among other values."""
+    if column.dtype.kind == "O" and pd.api.types.infer_dtype(column) != "string":
+        for value in column.dropna():
+            if isinstance(value, _TIMES):
+                raise ValueError(
+                    f"Column {name!r} held text in the fit, and now has {value!r}. Pass it as text."
+                )
+
+
 def in_time_layout(column: Any, layout: str, name: str) -> Any:
     """Times as the fit's text would spell them. Those that it cannot spell stay as they are."""
     if pd.api.types.infer_dtype(column) == "mixed":  # as of times among words
@@ -218,17 +228,13 @@ def conform(column: Any, fitted_type: Any, name: str) -> Any:
     return settle(column.astype("Int64"), name) if whole else column
 
 
-def _not_text(value: Any, levels: list[str], name: str) -> ValueError:
-    return ValueError(
-        f"Column {name!r} held text such as {levels[0]!r} in the fit, and now has {value!r}. "
-        "Pass it as text."
-    )
-
-
 def _as_text(value: Any, levels: list[str], name: str) -> str:
     """An unseen number that has taken the place of text, if the fit's spelling is plain."""
     if any(re.fullmatch(r"0\d+|-?\d+\.\d*0", one) for one in levels):
-        raise _not_text(value, levels, name)
+        raise ValueError(
+            f"Column {name!r} held text such as {levels[0]!r} in the fit, and now has {value!r}. "
+            "Pass it as text."
+        )
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
@@ -242,9 +248,6 @@ def conform_levels(column: Any, levels: list[Any], fitted_type: Any, name: str, 
     codes, in_use = pd.factorize(codes)
     is_factor = use is Use.FACTOR
     given = np.append(objects(values), np.nan)[in_use]
-    # A level that looks like a time may mean another one to the code, so none is matched with it.
-    if not is_factor and (times := [one for one in given if isinstance(one, _TIMES)]):
-        raise _not_text(times[0], levels, name)
     distinct = Coded.of(Dictionary(in_use, values))
     positions = match_rows(distinct, levels, f"Column {name!r}", is_lenient=not is_factor)
     is_kept = positions == UNSEEN

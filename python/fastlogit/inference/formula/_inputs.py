@@ -19,6 +19,7 @@ from fastlogit.inference.formula._conform import (
     conform_levels,
     has_times,
     in_time_layout,
+    refuse_stray_times,
     with_blanks_as_gaps,
 )
 from fastlogit.inference.formula._expression import Expression, Reference, handles_missing
@@ -226,8 +227,11 @@ def new_inputs(
             column = conform(column, types[name], name)
         if name in time_layouts:
             column = in_time_layout(column, time_layouts[name], name)
-        # Of times that could not be spelt, `check_times_for_text` asks whether the code takes them.
-        if use is None or (is_text_for_code and has_times(column)):
+        if is_text_for_code:
+            if has_times(column):  # `check_times_for_text` will ask whether the code takes them.
+                return conform(column, types[name], name)
+            refuse_stray_times(column, name)
+        if use is None:
             return conform(column, types[name], name)
         if use is Use.SPELT:
             matched[name] = conform_levels(column, known, types[name], name, Use.COMPARED)
