@@ -430,7 +430,7 @@ def test_code_that_converts_to_utc_needs_a_zone(data, layout):
     result = fastlogit.logit(f"y ~ I({term})", data.assign(day=times.dt.strftime(layout))).fit()
     hours = times.dt.tz_convert("UTC").dt.hour
     assert_allclose(result.predict({"day": times}), by_hand(result, hours))
-    with pytest.raises(ValueError, match="'day' held text"):
+    with pytest.raises(ValueError, match=r"'day' held text.* a zone: 'UTC', if"):
         result.predict({"day": times.dt.tz_localize(None)})
 
 
@@ -440,6 +440,8 @@ def test_code_that_converts_to_utc_needs_a_zone(data, layout):
         pd.period_range("2021-05-03", periods=2),
         pd.to_timedelta(["08:00:00", "20:00:00"]),
         ["03/05/2021", pd.Timedelta(8, "h")],
+        [pd.Timestamp("2021-05-03"), pd.Timedelta(0)],
+        [pd.Timestamp("2021-05-03"), pd.Timestamp(0).time()],  # as `read_excel` gives a zero date
     ],
 )
 @pytest.mark.parametrize("count", [60, 600])

@@ -152,7 +152,7 @@ def check_times_for_text(
         if in_utc and any(getattr(one, "tzinfo", None) is None for one in column.dropna().unique()):
             raise ValueError(
                 f"Column {name!r} held text in the fit, which {expression.text} converts to UTC. "
-                "Give the new times their zone, as with .dt.tz_localize, or pass them as text."
+                "Pass text like the fit's. Or give the times a zone: 'UTC', if that text had none."
             )
         try:
             column = pd.to_timedelta(column) if is_duration else pd.to_datetime(column, utc=in_utc)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from contextlib import suppress
-from datetime import date, datetime, timedelta, timezone
+from datetime import date, datetime, time, timedelta, timezone
 from enum import Enum, auto
 from typing import Any, cast
 
@@ -35,7 +35,7 @@ _ISO_UNITS = {"0000-00-00": "D"} | {
 }
 _AS_ZEROS = str.maketrans("123456789", "0" * 9)
 ZONED = "zoned"
-_TIMES = date | timedelta | np.datetime64 | np.timedelta64 | pd.Period
+_TIMES = date | time | timedelta | np.datetime64 | np.timedelta64 | pd.Period
 _FIRST_TEXTS = 1000  # if all of these are words, the column is not searched for times
 
 
@@ -70,9 +70,10 @@ def time_layout(texts: Any) -> str | None:
 
 
 def has_times(column: Any) -> bool:
-    """Whether it has only dates, times or durations, which may be a categorical's levels."""
+    """Whether it has only dates, only times or only durations, if need be as categories."""
     is_coded = isinstance(column.dtype, pd.CategoricalDtype)
-    return column_of(column.cat.categories.to_series() if is_coded else column).kind is Kind.DATE
+    values = column.cat.categories.to_series() if is_coded else column
+    return column_of(values).kind is Kind.DATE and pd.api.types.infer_dtype(values) != "mixed"
 
 
 def refuse_stray_times(column: Any, name: str) -> None:
@@ -183,9 +184,9 @@ def _as_days(column: Any, name: str) -> Any:
 
     def as_day(value: Any) -> date:
         with suppress(TypeError, ValueError):
-            time = pd.Timestamp(datetime.fromisoformat(value) if isinstance(value, str) else value)
-            if isinstance(value, str | date) and time.tz is None and time == time.normalize():
-                return cast(date, time.date())
+            when = pd.Timestamp(datetime.fromisoformat(value) if isinstance(value, str) else value)
+            if isinstance(value, str | date) and when.tz is None and when == when.normalize():
+                return cast(date, when.date())
         raise ValueError(
             f"Column {name!r} held days in the fit, and now has {value!r}. Give days without a "
             "time or a zone, as with pd.to_datetime(...).dt.date."
