@@ -247,10 +247,10 @@ def conform_levels(column: Any, levels: list[Any], fitted_type: Any, name: str, 
     codes, values, *_ = column_of(column, name).dictionary()
     # The work is done on the distinct values that rows have, the gap among them.
     codes, in_use = pd.factorize(codes)
-    is_factor = use is Use.FACTOR
-    given = np.append(objects(values), np.nan)[in_use]
     distinct = Coded.of(Dictionary(in_use, values))
+    is_factor = use is Use.FACTOR
     positions = match_rows(distinct, levels, f"Column {name!r}", is_lenient=not is_factor)
+    given = np.append(objects(values), np.nan)[in_use]
     is_kept = positions == UNSEEN
     if not is_factor:
         is_text = np.array([isinstance(one, str | bytes) for one in given], bool)

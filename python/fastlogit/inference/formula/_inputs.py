@@ -223,13 +223,14 @@ def new_inputs(
             column = with_blanks_as_gaps(column, name)
         known, use = levels.get(name, ([], None))
         is_text_for_code = types[name] == "string" and use is not Use.FACTOR
-        if is_text_for_code and has_times(column):
+        if came_as_times := is_text_for_code and has_times(column):
             column = conform(column, types[name], name)
         if name in time_layouts:
             column = in_time_layout(column, time_layouts[name], name)
+        # Of times that could not be spelt, `check_times_for_text` asks whether the code takes them.
+        if came_as_times and has_times(column):
+            return conform(column, types[name], name)
         if is_text_for_code:
-            if has_times(column):  # `check_times_for_text` will ask whether the code takes them.
-                return conform(column, types[name], name)
             refuse_stray_times(column, name)
         if use is None:
             return conform(column, types[name], name)
