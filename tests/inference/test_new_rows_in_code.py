@@ -1,5 +1,8 @@
 """New rows reach a formula's code with the meaning that they had in the fit."""
 
+import pickle
+from datetime import datetime, time, timedelta
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -451,3 +454,77 @@ def test_what_a_lenient_parser_would_make_a_gap_of_is_refused(data, new, count):
     result = fastlogit.logit(f"y ~ I({term})", data.assign(day=days.dt.strftime("%d/%m/%Y"))).fit()
     with pytest.raises(ValueError, match="'day' held text"):
         result.predict({"day": new})
+
+
+@pytest.mark.parametrize("stray", [time(0, 0), timedelta(days=1)], ids=repr)
+@pytest.mark.parametrize("beside", ["", " + I(when.isna())"])
+def test_code_sees_the_times_of_a_mixed_column_as_pandas_holds_them(data, stray, beside):
+    """Excel's zero date is read as a clock time. Midnights must not be lost with it."""
+    times = pd.Timestamp("2020-01-01 06:00") + pd.to_timedelta(6 * np.arange(600), "h")
+    data["when"] = pd.Series([one.to_pydatetime() for one in times], dtype=object)
+    data.loc[[5, 50], "when"], data.loc[100:140, "when"] = stray, None
+    hours = pd.to_datetime(data.when, errors="coerce").dt.hour.fillna(-1)
+    assert (hours == 0).sum() > 100
+    code = "I(pd.to_datetime(when, errors='coerce').dt.hour.fillna(-1))"
+    result = fastlogit.logit(f"y ~ {code}{beside}", data).fit()
+    right = fastlogit.logit(f"y ~ hours{beside}", data.assign(hours=hours)).fit()
+    assert_allclose(result.params, right.params)
+    assert_allclose(result.predict(data), right.predict())
+    assert_allclose(result.predict({"when": times[:4]}), right.predict()[:4])
+
+
+def test_a_mixed_column_of_times_is_a_factor_of_its_values(data):
+    levels = np.array([datetime(2020, 1, 1), time(0, 0), datetime(2020, 1, 1, 6)], object)
+    data["when"] = pd.Series(levels[data.k], dtype=object)
+    result = fastlogit.logit("y ~ when", data).fit()
+    assert_allclose(result.predict(data), data.groupby("k").y.transform("mean"))
+    assert_allclose(result.predict({"when": ["2020-01-01"]}), data.y[data.k == 0].mean())
+
+
+def test_the_refusal_of_mixed_times_for_text_shows_the_stray_one(data):
+    data["day"] = [f"2020-01-{1 + at % 28:02}" for at in range(600)]
+    result = fastlogit.logit("y ~ I(pd.to_datetime(day).dt.day)", data).fit()
+    new = pd.DataFrame({"day": [datetime(2020, 1, 2), time(0, 0), datetime(2020, 1, 3)]})
+    with pytest.raises(ValueError, match=r"time\(0, 0\).*text like the fit's"):
+        result.predict(new)
+
+
+def has_an_l(words):
+    return words.str.contains("l", na=False)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "w.str.contains('l', na=False)",
+        "w.str.startswith('h', na=True)",
+        "w.str.fullmatch('ok', na=False)",
+        "w.str.cat(w, na_rep='').str.len()",
+        "z.add(k, fill_value=0)",
+        "has_an_l(w)",
+    ],
+)
+def test_an_option_that_fills_gaps_keeps_their_rows(data, code):
+    data["w"], data["z"] = data.w.mask(data.x > 1), data.x.mask(data.x > 1)
+    values = eval(code, globals(), dict(data)).to_numpy(float)
+    result = fastlogit.logit(f"y ~ I({code})", data).fit()
+    assert_allclose(
+        result.params, fastlogit.Logit(data.y, np.c_[np.ones(600), values]).fit().params
+    )
+    gap = np.flatnonzero(data.x > 1)[:1]
+    assert_allclose(result.predict(data.iloc[gap]), by_hand(result, values[gap]))
+
+
+@pytest.mark.filterwarnings("ignore:Parsing dates in")
+@pytest.mark.parametrize(
+    ("layout", "option"),
+    [("%d/%m/%Y", ""), ("%d.%m.%Y %H:%M", ""), ("%Y-%m-%d", ", dayfirst=True")],
+)
+def test_a_guessed_format_of_dates_is_that_of_the_fit(data, layout, option):
+    days = pd.Series(pd.Timestamp("2020-01-13") + pd.to_timedelta(np.arange(600) % 365, "D"))
+    data["day"] = days.dt.strftime(layout).mask(days.index == 0)
+    result = fastlogit.logit(f"y ~ I(pd.to_datetime(day{option}).dt.month)", data).fit()
+    second_of_march = pd.Timestamp("2020-03-02")
+    for new in (second_of_march.strftime(layout), second_of_march):
+        for fitted in (result, pickle.loads(pickle.dumps(result))):
+            assert_allclose(fitted.predict({"day": [new]}), by_hand(result, [3]))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from contextlib import suppress
-from datetime import date, datetime, time, timedelta, timezone
+from datetime import date, datetime, timedelta, timezone
 from enum import Enum, auto
 from typing import Any, cast
 
@@ -17,7 +17,7 @@ from fastlogit._exceptions import listed
 from fastlogit._frames.base import Kind
 from fastlogit._frames.reading import column_of
 from fastlogit._frames.values import Coded, Dictionary, objects, zone_name
-from fastlogit.inference.formula._table import as_text_if_empty, pd, settle
+from fastlogit.inference.formula._table import TIMES, as_text_if_empty, pd, settle
 
 
 class Use(Enum):
@@ -35,7 +35,6 @@ _ISO_UNITS = {"0000-00-00": "D"} | {
 }
 _AS_ZEROS = str.maketrans("123456789", "0" * 9)
 ZONED = "zoned"
-_TIMES = date | time | timedelta | np.datetime64 | np.timedelta64 | pd.Period
 _FIRST_TEXTS = 1000  # if all of these are words, the column is not searched for times
 
 
@@ -79,11 +78,12 @@ def has_times(column: Any) -> bool:
 def refuse_stray_times(column: Any, name: str) -> None:
     """Code that was fitted on text cannot be trusted with periods, or times among other values."""
     if column.dtype.kind == "O" and pd.api.types.infer_dtype(column) != "string":
-        for value in column.dropna():
-            if isinstance(value, _TIMES):
-                raise ValueError(
-                    f"Column {name!r} held text in the fit, and now has {value!r}. Pass it as text."
-                )
+        one_of_each_type = list({type(value): value for value in column.dropna()}.values())
+        if any(isinstance(value, TIMES) for value in one_of_each_type):
+            raise ValueError(
+                f"Column {name!r} held text in the fit, and now has {listed(one_of_each_type)}. "
+                "Convert it to text like the fit's."
+            )
 
 
 def in_time_layout(column: Any, layout: str, name: str) -> Any:
@@ -234,7 +234,7 @@ def _as_text(value: Any, levels: list[str], name: str) -> str:
     if any(re.fullmatch(r"0\d+|-?\d+\.\d*0", one) for one in levels):
         raise ValueError(
             f"Column {name!r} held text such as {levels[0]!r} in the fit, and now has {value!r}. "
-            "Pass it as text."
+            "Convert it to text like the fit's."
         )
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 

@@ -13,6 +13,7 @@ from typing import Any, cast
 # Methods and functions by what they do with missing values and with other rows.
 _MISSING_TESTS = {"isna", "isnull", "notna", "notnull", "isnan", "isfinite"}
 _FILLERS = {"fillna", "nan_to_num", "combine_first", "fmax", "fmin"}
+_FILLING_OPTIONS = {"na", "na_rep", "na_value", "fill_value"}  # as in str.contains("a", na=False)
 _POOLERS = {"groupby", "rank", "duplicated"}
 _LAGS = {
     *("shift", "diff", "pct_change", "rolling", "expanding", "ewm"),
@@ -49,8 +50,12 @@ class Reference:
 
 def handles_missing(function: Any) -> bool:
     """Whether a function's own code tests for missing values or fills them."""
-    names = getattr(getattr(function, "__code__", None), "co_names", ())
-    return not (_MISSING_TESTS | _FILLERS).isdisjoint(names)
+    if (code := getattr(function, "__code__", None)) is None:
+        return False
+    # Python keeps the names of a call's keyword arguments as a constant tuple.
+    options = (name for names in code.co_consts if isinstance(names, tuple) for name in names)
+    fills = any(name in _FILLING_OPTIONS for name in options if isinstance(name, str))
+    return fills or not (_MISSING_TESTS | _FILLERS).isdisjoint(code.co_names)
 
 
 def _callee(call: ast.Call) -> str:
@@ -62,10 +67,17 @@ def _is_lag(call: ast.Call) -> bool:
     return _callee(call) in (_LAGS if isinstance(call.func, ast.Attribute) else {"lag"})
 
 
+def _names_a_gap(node: ast.AST) -> bool:
+    return bool(re.search(r"\b(nan|NA|None)\b", ast.unparse(node)))
+
+
 def _is_filler(call: ast.Call) -> bool:
     if _callee(call) == "replace":
-        return bool(re.search(r"\b(nan|NA|None)\b", "".join(map(ast.unparse, call.args[:1]))))
-    return _callee(call) in _FILLERS
+        return any(map(_names_a_gap, call.args[:1]))
+    return _callee(call) in _FILLERS or any(
+        option.arg in _FILLING_OPTIONS and not _names_a_gap(option.value)
+        for option in call.keywords
+    )
 
 
 def _path(node: ast.AST) -> tuple[str, ...] | None:

@@ -14,7 +14,12 @@ from fastlogit.inference.formula._expression import Expression, Reference
 from fastlogit.inference.formula._inputs import Inputs
 from fastlogit.inference.formula._scope import is_plain
 from fastlogit.inference.formula._table import pd, settle
-from fastlogit.inference.formula._transforms import FactorValues, formulaic, with_state
+from fastlogit.inference.formula._transforms import (
+    FactorValues,
+    formulaic,
+    with_day_order,
+    with_state,
+)
 
 
 @dataclass
@@ -77,6 +82,8 @@ def _run(expression: Expression, inputs: Inputs, learnt: Learnt, learning: bool)
 
     def on_call(call: str, make: Callable[[Callable[[Any], Any]], Any]) -> Any:
         def adapt(function: Any) -> Any:
+            if function is pd.to_datetime:
+                return with_day_order(learnt.transforms.setdefault(call, {}), learning)
             if not getattr(function, "__is_stateful_transform__", False):
                 return function
             return with_state(function, learnt.transforms.setdefault(call, {}), inputs.frequencies)

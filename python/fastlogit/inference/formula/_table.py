@@ -6,6 +6,7 @@ A settled column holds float64, 64-bit integers, booleans, text as objects, cate
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator
+from datetime import date, time, timedelta
 from numbers import Integral
 from typing import Any
 
@@ -20,6 +21,7 @@ from fastlogit.inference.data._labelled import row_index
 
 pd = import_extra("pandas", "formula")
 
+TIMES = date | time | timedelta | np.datetime64 | np.timedelta64 | pd.Period
 # What pandas infers of a column of objects, and what that makes it.
 _INFERRED = {
     "integer": float,
@@ -137,6 +139,9 @@ def _from_objects(column: Any, name: str) -> Any:
                 f"{name!r} holds both text and other values, such as {listed(examples)}. Convert "
                 "it with pd.to_numeric or astype(str)."
             )
+        if any(issubclass(held, TIMES) for held in set(map(type, column))):
+            # As text they would have several layouts, of which pd.to_datetime reads only one.
+            return column
         if (reader := column_of(column, name)).kind is not Kind.NUMBER:
             # Other objects, such as UUIDs, are their text, as they are for the estimators.
             coded = reader.coded()
