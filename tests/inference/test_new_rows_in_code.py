@@ -1,7 +1,7 @@
 """New rows reach a formula's code with the meaning that they had in the fit."""
 
-import pickle
-from datetime import datetime, time, timedelta
+import re
+from datetime import date, datetime, time, timedelta
 
 import numpy as np
 import pandas as pd
@@ -456,29 +456,18 @@ def test_what_a_lenient_parser_would_make_a_gap_of_is_refused(data, new, count):
         result.predict({"day": new})
 
 
-@pytest.mark.parametrize("stray", [time(0, 0), timedelta(days=1)], ids=repr)
-@pytest.mark.parametrize("beside", ["", " + I(when.isna())"])
-def test_code_sees_the_times_of_a_mixed_column_as_pandas_holds_them(data, stray, beside):
-    """Excel's zero date is read as a clock time. Midnights must not be lost with it."""
-    times = pd.Timestamp("2020-01-01 06:00") + pd.to_timedelta(6 * np.arange(600), "h")
-    data["when"] = pd.Series([one.to_pydatetime() for one in times], dtype=object)
-    data.loc[[5, 50], "when"], data.loc[100:140, "when"] = stray, None
-    hours = pd.to_datetime(data.when, errors="coerce").dt.hour.fillna(-1)
-    assert (hours == 0).sum() > 100
-    code = "I(pd.to_datetime(when, errors='coerce').dt.hour.fillna(-1))"
-    result = fastlogit.logit(f"y ~ {code}{beside}", data).fit()
-    right = fastlogit.logit(f"y ~ hours{beside}", data.assign(hours=hours)).fit()
-    assert_allclose(result.params, right.params)
-    assert_allclose(result.predict(data), right.predict())
-    assert_allclose(result.predict({"when": times[:4]}), right.predict()[:4])
-
-
-def test_a_mixed_column_of_times_is_a_factor_of_its_values(data):
-    levels = np.array([datetime(2020, 1, 1), time(0, 0), datetime(2020, 1, 1, 6)], object)
-    data["when"] = pd.Series(levels[data.k], dtype=object)
-    result = fastlogit.logit("y ~ when", data).fit()
-    assert_allclose(result.predict(data), data.groupby("k").y.transform("mean"))
-    assert_allclose(result.predict({"when": ["2020-01-01"]}), data.y[data.k == 0].mean())
+@pytest.mark.parametrize("stray", [time(0, 0), timedelta(days=1), 45000], ids=repr)
+@pytest.mark.parametrize("first", [date(2020, 1, 1), datetime(2020, 1, 1)], ids=repr)
+def test_times_among_other_objects_are_refused_by_name(data, stray, first):
+    """Excel's zero date is read as a clock time. As text, midnights would be lost with it."""
+    times = [datetime(2020, 1, 1) + timedelta(hours=6 * at) for at in range(1, 600)]
+    data["when"] = pd.Series([first, *times], dtype=object)
+    formula = "y ~ I(pd.to_datetime(when, errors='coerce').dt.hour)"
+    result = fastlogit.logit(formula, data).fit()
+    data.loc[5, "when"] = stray
+    for call in (result.predict, lambda table: fastlogit.logit(formula, table)):
+        with pytest.raises(ValueError, match=f"'when' mixes times.*{re.escape(repr(stray))}"):
+            call(data)
 
 
 def test_the_refusal_of_mixed_times_for_text_shows_the_stray_one(data):
@@ -489,24 +478,20 @@ def test_the_refusal_of_mixed_times_for_text_shows_the_stray_one(data):
         result.predict(new)
 
 
-def has_an_l(words):
-    return words.str.contains("l", na=False)
-
-
 @pytest.mark.parametrize(
     "code",
     [
         "w.str.contains('l', na=False)",
         "w.str.startswith('h', na=True)",
         "w.str.fullmatch('ok', na=False)",
-        "w.str.cat(w, na_rep='').str.len()",
+        "w.str.cat(w, na_rep='NA').str.len()",
         "z.add(k, fill_value=0)",
-        "has_an_l(w)",
+        "z.to_numpy(na_value=-1)",
     ],
 )
 def test_an_option_that_fills_gaps_keeps_their_rows(data, code):
     data["w"], data["z"] = data.w.mask(data.x > 1), data.x.mask(data.x > 1)
-    values = eval(code, globals(), dict(data)).to_numpy(float)
+    values = np.asarray(eval(code, globals(), dict(data)), float)
     result = fastlogit.logit(f"y ~ I({code})", data).fit()
     assert_allclose(
         result.params, fastlogit.Logit(data.y, np.c_[np.ones(600), values]).fit().params
@@ -515,16 +500,63 @@ def test_an_option_that_fills_gaps_keeps_their_rows(data, code):
     assert_allclose(result.predict(data.iloc[gap]), by_hand(result, values[gap]))
 
 
-@pytest.mark.filterwarnings("ignore:Parsing dates in")
+def is_high(values, na=0):
+    return np.greater(values, na)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "np.greater(z.to_numpy(na_value=np.nan), 0)",
+        "np.greater(z.add(k, fill_value=None), 0)",
+        "is_high(z, na=0)",
+    ],
+)
+def test_an_option_that_fills_nothing_leaves_gaps_incomplete(data, code):
+    data["z"] = data.x.mask(data.x > 1)
+    assert fastlogit.logit(f"y ~ I({code})", data).fit().nobs == data.z.count()
+
+
+def with_days(data, layout):
+    days = pd.Series(pd.Timestamp("2020-01-13") + pd.to_timedelta(np.arange(600) % 365, "D"))
+    return data.assign(day=days.dt.strftime(layout).mask(days.index == 0, ""), month=days.dt.month)
+
+
 @pytest.mark.parametrize(
     ("layout", "option"),
-    [("%d/%m/%Y", ""), ("%d.%m.%Y %H:%M", ""), ("%Y-%m-%d", ", dayfirst=True")],
+    [
+        ("%d/%m/%Y", ""),
+        ("%d. %m. %Y", ""),
+        ("%Y-%m-%d", ", dayfirst=True"),
+        ("%m/%d/%Y", ", 'raise', True"),
+    ],
 )
-def test_a_guessed_format_of_dates_is_that_of_the_fit(data, layout, option):
-    days = pd.Series(pd.Timestamp("2020-01-13") + pd.to_timedelta(np.arange(600) % 365, "D"))
-    data["day"] = days.dt.strftime(layout).mask(days.index == 0)
-    result = fastlogit.logit(f"y ~ I(pd.to_datetime(day{option}).dt.month)", data).fit()
-    second_of_march = pd.Timestamp("2020-03-02")
-    for new in (second_of_march.strftime(layout), second_of_march):
-        for fitted in (result, pickle.loads(pickle.dumps(result))):
-            assert_allclose(fitted.predict({"day": [new]}), by_hand(result, [3]))
+def test_a_guess_that_could_swap_day_and_month_is_refused(data, layout, option):
+    data = with_days(data, layout)
+    with pytest.raises(ValueError, match=r"order of day and month.*format="):
+        fastlogit.logit(f"y ~ I(pd.to_datetime(day{option}).dt.month)", data)
+    result = fastlogit.logit(f"y ~ I(pd.to_datetime(day, format={layout!r}).dt.month)", data).fit()
+    new = {"day": [date(2020, 3, 2).strftime(layout)]}
+    assert_allclose(result.predict(new), by_hand(result, [3]))
+
+
+@pytest.mark.parametrize(
+    ("layout", "is_day_first"), [("%d/%m/%Y", True), ("%m/%d/%Y", False), ("%Y-%m-%d", False)]
+)
+def test_a_safe_guess_loses_words_and_no_dates(data, layout, is_day_first):
+    data = with_days(data, layout)
+    data.loc[7, "day"] = "unknown"
+    code = f"pd.to_datetime(day, errors='coerce', dayfirst={is_day_first}).dt.month"
+    result = fastlogit.logit(f"y ~ I({code})", data).fit()
+    assert_allclose(result.params, fastlogit.logit("y ~ month", data.drop([0, 7])).fit().params)
+    days = [date(2020, 3, 2).strftime(layout + clock) for clock in ("", " 14:30")]
+    for day in days:
+        assert_allclose(result.predict({"day": [day]}), by_hand(result, [3]))
+    with pytest.raises(ValueError, match=r"would lose the date .*14:30"):
+        result.predict({"day": days})
+
+
+def test_pandas_is_a_library_wherever_it_is_installed(data, monkeypatch):
+    monkeypatch.setattr(pd, "__file__", "/opt/python/pandas/__init__.py")
+    result = fastlogit.logit("y ~ I(pd.to_numeric(x))", data).fit()
+    assert_allclose(result.predict({"x": [1.0]}), by_hand(result, [1]))

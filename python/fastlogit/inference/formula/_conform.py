@@ -17,7 +17,7 @@ from fastlogit._exceptions import listed
 from fastlogit._frames.base import Kind
 from fastlogit._frames.reading import column_of
 from fastlogit._frames.values import Coded, Dictionary, objects, zone_name
-from fastlogit.inference.formula._table import TIMES, as_text_if_empty, pd, settle
+from fastlogit.inference.formula._table import as_text_if_empty, examples_beside_times, pd, settle
 
 
 class Use(Enum):
@@ -77,13 +77,12 @@ def has_times(column: Any) -> bool:
 
 def refuse_stray_times(column: Any, name: str) -> None:
     """Code that was fitted on text cannot be trusted with periods, or times among other values."""
-    if column.dtype.kind == "O" and pd.api.types.infer_dtype(column) != "string":
-        one_of_each_type = list({type(value): value for value in column.dropna()}.values())
-        if any(isinstance(value, TIMES) for value in one_of_each_type):
-            raise ValueError(
-                f"Column {name!r} held text in the fit, and now has {listed(one_of_each_type)}. "
-                "Convert it to text like the fit's."
-            )
+    is_mixed = column.dtype.kind == "O" and pd.api.types.infer_dtype(column) != "string"
+    if is_mixed and (examples := examples_beside_times(column)):
+        raise ValueError(
+            f"Column {name!r} held text in the fit, and now has {listed(examples)}. Convert it to "
+            "text like the fit's."
+        )
 
 
 def in_time_layout(column: Any, layout: str, name: str) -> Any:

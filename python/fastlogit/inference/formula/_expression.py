@@ -7,13 +7,20 @@ import keyword
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, cast
 
 # Methods and functions by what they do with missing values and with other rows.
 _MISSING_TESTS = {"isna", "isnull", "notna", "notnull", "isnan", "isfinite"}
 _FILLERS = {"fillna", "nan_to_num", "combine_first", "fmax", "fmin"}
-_FILLING_OPTIONS = {"na", "na_rep", "na_value", "fill_value"}  # as in str.contains("a", na=False)
+# The methods of pandas that fill gaps if they are given an option, and that option's name.
+_FILLING_OPTIONS = {
+    **dict.fromkeys(("contains", "startswith", "endswith", "match", "fullmatch"), "na"),
+    **dict.fromkeys(("add", "sub", "subtract", "mul", "multiply", "div", "divide"), "fill_value"),
+    "cat": "na_rep",
+    "to_numpy": "na_value",
+}
 _POOLERS = {"groupby", "rank", "duplicated"}
 _LAGS = {
     *("shift", "diff", "pct_change", "rolling", "expanding", "ewm"),
@@ -50,12 +57,8 @@ class Reference:
 
 def handles_missing(function: Any) -> bool:
     """Whether a function's own code tests for missing values or fills them."""
-    if (code := getattr(function, "__code__", None)) is None:
-        return False
-    # Python keeps the names of a call's keyword arguments as a constant tuple.
-    options = (name for names in code.co_consts if isinstance(names, tuple) for name in names)
-    fills = any(name in _FILLING_OPTIONS for name in options if isinstance(name, str))
-    return fills or not (_MISSING_TESTS | _FILLERS).isdisjoint(code.co_names)
+    names = getattr(getattr(function, "__code__", None), "co_names", ())
+    return not (_MISSING_TESTS | _FILLERS).isdisjoint(names)
 
 
 def _callee(call: ast.Call) -> str:
@@ -67,17 +70,20 @@ def _is_lag(call: ast.Call) -> bool:
     return _callee(call) in (_LAGS if isinstance(call.func, ast.Attribute) else {"lag"})
 
 
-def _names_a_gap(node: ast.AST) -> bool:
-    return bool(re.search(r"\b(nan|NA|None)\b", ast.unparse(node)))
+def _has_filling_option(call: ast.Call) -> bool:
+    """As in `job.str.contains("a", na=False)`. A value in a variable might be a gap."""
+    name = _FILLING_OPTIONS.get(call.func.attr) if isinstance(call.func, ast.Attribute) else None
+    for option in call.keywords if name else ():
+        if option.arg == name:
+            with suppress(ValueError):
+                return ast.literal_eval(option.value) is not None
+    return False
 
 
 def _is_filler(call: ast.Call) -> bool:
     if _callee(call) == "replace":
-        return any(map(_names_a_gap, call.args[:1]))
-    return _callee(call) in _FILLERS or any(
-        option.arg in _FILLING_OPTIONS and not _names_a_gap(option.value)
-        for option in call.keywords
-    )
+        return bool(re.search(r"\b(nan|NA|None)\b", "".join(map(ast.unparse, call.args[:1]))))
+    return _callee(call) in _FILLERS or _has_filling_option(call)
 
 
 def _path(node: ast.AST) -> tuple[str, ...] | None:

@@ -10,16 +10,12 @@ from typing import Any
 import numpy as np
 
 from fastlogit._types import Flags
+from fastlogit.inference.formula._date_text import to_datetime_or_refuse
 from fastlogit.inference.formula._expression import Expression, Reference
 from fastlogit.inference.formula._inputs import Inputs
 from fastlogit.inference.formula._scope import is_plain
 from fastlogit.inference.formula._table import pd, settle
-from fastlogit.inference.formula._transforms import (
-    FactorValues,
-    formulaic,
-    with_day_order,
-    with_state,
-)
+from fastlogit.inference.formula._transforms import FactorValues, formulaic, with_state
 
 
 @dataclass
@@ -83,7 +79,7 @@ def _run(expression: Expression, inputs: Inputs, learnt: Learnt, learning: bool)
     def on_call(call: str, make: Callable[[Callable[[Any], Any]], Any]) -> Any:
         def adapt(function: Any) -> Any:
             if function is pd.to_datetime:
-                return with_day_order(learnt.transforms.setdefault(call, {}), learning)
+                return to_datetime_or_refuse
             if not getattr(function, "__is_stateful_transform__", False):
                 return function
             return with_state(function, learnt.transforms.setdefault(call, {}), inputs.frequencies)

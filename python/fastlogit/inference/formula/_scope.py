@@ -21,6 +21,8 @@ from fastlogit._types import Floats
 # ("value", plain values), ("module", its name) or ("pickle", bytes, the Python version they need,
 # whether they hold training rows).
 Frozen: TypeAlias = tuple[Any, ...]
+# These count wherever they lie, as after `pip install --target`.
+_KNOWN_LIBRARIES = ("fastlogit", "formulaic", "numpy", "pandas", "scipy")
 _FEWEST_ROWS = 30  # with fewer, edges or levels may match a column by chance
 _PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 
@@ -40,8 +42,8 @@ def is_library(module: Any) -> bool:
     if (path := getattr(module, "__file__", None)) is None:
         return module.__name__ in sys.builtin_module_names
     installed = "site-packages" in path or "dist-packages" in path or not path.endswith(".py")
-    ours = module.__name__.partition(".")[0] == "fastlogit"
-    return installed or ours or path.startswith(sysconfig.get_path("stdlib"))
+    is_known = module.__name__.partition(".")[0] in _KNOWN_LIBRARIES
+    return installed or is_known or path.startswith(sysconfig.get_path("stdlib"))
 
 
 def is_plain(value: Any) -> bool:

@@ -21,7 +21,7 @@ from fastlogit.inference.data._labelled import row_index
 
 pd = import_extra("pandas", "formula")
 
-TIMES = date | time | timedelta | np.datetime64 | np.timedelta64 | pd.Period
+_TIMES = date | time | timedelta | np.datetime64 | np.timedelta64 | pd.Period
 # What pandas infers of a column of objects, and what that makes it.
 _INFERRED = {
     "integer": float,
@@ -127,6 +127,12 @@ def as_series(values: Any) -> Any:
     return series.set_axis(values.index) if isinstance(values, pd.Series) else series
 
 
+def examples_beside_times(column: Any) -> list[Any]:
+    """A value of each type that the column holds, if any of them is a time."""
+    examples = list({type(value): value for value in column.dropna()}.values())
+    return examples if any(isinstance(value, _TIMES) for value in examples) else []
+
+
 def _from_objects(column: Any, name: str) -> Any:
     present = column.notna()
     column = column.astype(object).where(present, np.nan)
@@ -139,9 +145,11 @@ def _from_objects(column: Any, name: str) -> Any:
                 f"{name!r} holds both text and other values, such as {listed(examples)}. Convert "
                 "it with pd.to_numeric or astype(str)."
             )
-        if any(issubclass(held, TIMES) for held in set(map(type, column))):
-            # As text they would have several layouts, of which pd.to_datetime reads only one.
-            return column
+        if examples := examples_beside_times(column):
+            raise ValueError(
+                f"{name!r} mixes times with values of another type, such as {listed(examples)}. "
+                "Replace those that do not belong, as with None."
+            )
         if (reader := column_of(column, name)).kind is not Kind.NUMBER:
             # Other objects, such as UUIDs, are their text, as they are for the estimators.
             coded = reader.coded()

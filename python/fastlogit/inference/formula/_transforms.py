@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable
 from typing import Any
 
@@ -25,7 +24,6 @@ _NUMERIC = [
     for name in ("bs", "cc", "cr", "ns", "rcs", "center", "poly", "scale", "standardize")
 ]
 _MOST_REPEATS = 50_000_000
-_NO_TIME = ("", "NaT", "nat", "NAT", "nan", "NaN", "NAN", "now", "today")
 
 
 def _spread_out(found: Any, present: Any, gaps: Floats) -> Any:
@@ -69,24 +67,3 @@ def with_state(
         return pd.Series(found, x.index) if plain else found
 
     return apply
-
-
-def with_day_order(state: dict[str, Any], is_learning: bool) -> Callable[..., Any]:
-    """`pd.to_datetime`, which keeps the fit's format wherever the day could come first.
-
-    pandas guesses the format from the first text. So after "13/01/2020" it reads "02/01/2020" as a
-    day in January, and alone as one in February.
-    """
-
-    def parse(arg: Any, *args: Any, **options: Any) -> Any:
-        if is_learning and not args and options.get("format") is None and np.ndim(arg) == 1:
-            # pandas passes over these texts too.
-            present = (one for one in arg if not pd.isna(one) and one not in _NO_TIME)
-            if isinstance(first := next(present, None), str):
-                is_day_first = options.get("dayfirst", False)
-                guess = pd.tseries.api.guess_datetime_format(first, is_day_first)
-                if guess and (is_day_first or re.search("%d.%m", guess)):
-                    state["format"] = guess
-        return pd.to_datetime(arg, *args, **(options | state))
-
-    return parse
