@@ -10,6 +10,8 @@ namespace {
 
 // Long inner solves count as several iterations, so that the limit on those bounds the work.
 constexpr Index kProductsPerIteration = 50;
+// Each proposal at one point should come from a better model, and a method has only a few of those.
+constexpr int kMostProposalsAtAPoint = 64;
 
 // The step in hand gains digits for no further pass.
 void take_last_step(const Objective& objective, const Point& point, const Proposal& proposal,
@@ -31,10 +33,14 @@ std::optional<Proposal> iterate(const Objective& objective, Method& method, cons
   const auto confirmed = [&] {
     return options.rough || method.confirm(penalty, point, stopping.certain() * point.value);
   };
-  for (;;) {
+  for (int proposals = 0;; ++proposals) {
     if (point.value <= options.separated_below) {
       report.stop = Stop::separated;
       report.gap = 1;
+      break;
+    }
+    if (proposals > kMostProposalsAtAPoint) {
+      report.stop = Stop::stalled;
       break;
     }
     method.propose(penalty, point, stopping.target() * point.value, proposal);
@@ -67,6 +73,7 @@ std::optional<Proposal> iterate(const Objective& objective, Method& method, cons
     }
     method.after_step(penalty, point, next, length);
     std::swap(point, next);
+    proposals = 0;
     report.iterations = std::min(report.iterations + 1 + proposal.products / kProductsPerIteration,
                                  options.max_iterations);
     report.history.resize(report.iterations + 1, point.value);

@@ -3,9 +3,12 @@
 import numpy as np
 import pytest
 import scipy.sparse as sp
+import statsmodels.api as sm
+from numpy.testing import assert_allclose
 from scipy.special import expit
 
 from fastlogit import LogisticRegression
+from fastlogit._fit.training import InMemory
 from reference import make_data, objective, violation
 
 
@@ -52,3 +55,46 @@ def test_nearly_separable_data_with_almost_no_penalty():
     residuals = signs * expit(signs * (X @ tight.coef_[0] + tight.intercept_))
     gradient = residuals @ X + tight.coef_[0] / C
     assert C * (gradient @ gradient + residuals.sum() ** 2) / 2 < 1e-8 * best
+
+
+def with_separated_measurements(seed):
+    """Two or three rows have measurements, which separate them. The other rows have gaps."""
+    rng = np.random.default_rng(seed)
+    others = rng.normal(size=(100, 3))
+    y = (others[:, 0] + rng.logistic(size=100) > 0).astype(int)
+    count, measured = 2 + seed % 2, np.full((100, 2), np.nan)
+    steps = np.array([-14.0, 9, 20][:count])
+    measured[:count] = rng.choice([5, 255]) + np.outer(steps, [1, rng.integers(2, 5)])
+    y[:count] = steps > 0
+    return np.column_stack([others, measured]), y, count
+
+
+@pytest.mark.filterwarnings("ignore::fastlogit.SeparationWarning")
+@pytest.mark.parametrize("route", ["table", "chunks", "filled", "sparse"])
+def test_gaps_that_hold_the_mean_reach_their_limit_beside_separated_rows(route):
+    for seed in range(40):
+        X, y, count = with_separated_measurements(seed)
+        model = LogisticRegression(C=np.inf, missing="indicator")
+        if route in ("filled", "sparse"):
+            X = np.column_stack(
+                [np.where(np.isnan(X), np.nanmean(X, axis=0), X), np.isnan(X[:, -1])]
+            )
+            X = sp.csr_array(X) if route == "sparse" else X
+        if route == "chunks":
+            model.fit_chunks(lambda X=X, y=y: [(X[:50], y[:50]), (X[50:], y[50:])])
+        else:
+            model.fit(X, y)
+        others = with_separated_measurements(seed)[0][count:, :3]
+        limit = sm.Logit(y[count:], sm.add_constant(others)).fit(disp=0, tol=1e-12).predict()
+        assert_allclose(model.predict_proba(X)[count:, 1], limit, atol=1e-8)
+
+
+@pytest.mark.filterwarnings("ignore::fastlogit.SeparationWarning")
+@pytest.mark.parametrize("layout", [np.asarray, sp.csr_array])
+def test_a_fit_ends_when_rounding_spoils_every_step(layout, monkeypatch):
+    """Without the shift, line searches fail at points whose curvature is floored."""
+    monkeypatch.setattr(InMemory, "often_at_mean", lambda _, columns: columns < 0)
+    for seed in range(40):
+        X, y, _ = with_separated_measurements(seed)
+        model = LogisticRegression(C=np.inf, missing="indicator").fit(layout(X), y)
+        assert model.fit_report_.stop_reason == "separated"

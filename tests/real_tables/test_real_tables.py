@@ -13,6 +13,7 @@ TABLES = [
     "openintro/births14",
     "ISLR/Wage",  # a constant column
     "datasets/infert",
+    "survival/cgd0",  # columns that only two rows have
     "dplyr/starwars",  # more levels than rows
 ]
 

@@ -96,11 +96,15 @@ void AdaptivePreconditioner::before_step(const Point& point, double decrease, do
   schedule_.before_step(point, decrease);
   schedule_.charge(schedule_.solving_cost());
   spent_since_factor_ += step_cost(schedule_.work()) + schedule_.solving_cost();
-  old_floors_ = current_->floored();
   if (kind_ == PreconditionerKind::output_blocks &&
       !is_worth_rebuilding(decreases_, to_fall,
                            schedule_.next_cost() / iteration_cost(schedule_.work())))
     schedule_.postpone();
+}
+
+void AdaptivePreconditioner::after_step(const Point& point, double length) {
+  schedule_.after_step(point, length);
+  old_floors_ = current_->floored();
 }
 
 void AdaptivePreconditioner::make_exact(bool lasting) {

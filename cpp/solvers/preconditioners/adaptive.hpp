@@ -35,7 +35,7 @@ class AdaptivePreconditioner {
 
   // `to_fall` is the factor by which the gap must still fall.
   void before_step(const Point& point, double decrease, double to_fall);
-  void after_step(const Point& point, double length) { schedule_.after_step(point, length); }
+  void after_step(const Point& point, double length);
   void escalate_if_slow();
   // Before a step that took this many products to find. It may buy a better preconditioner, so it
   // is not for a proposal that ends the fit.

@@ -157,6 +157,23 @@ class Design:
             return np.ravel(self.values.with_columns(np.array([position])).toarray())
         return np.ravel(matrices.dense(self.values[:, [position]]))
 
+    def are_stored_whole(self, columns: Integers) -> Flags:
+        """Whether each of these columns, which must rise, has an entry in every row."""
+        is_whole = self.view.dense_columns()[columns]
+        if (others := columns[~is_whole]).size:
+            X = self.values.with_columns(others) if self.in_blocks else self.values[:, others]
+            is_whole[~is_whole] = np.bincount(X.tocsr().indices, None, len(others)) == self.rows
+        return is_whole
+
+    def sample(self, columns: Integers, most_rows: int) -> Array:
+        """The entries of some columns, which must rise, in evenly spaced rows."""
+        rows = self.values[:: -(-self.rows // most_rows)]
+        return (
+            rows.with_columns(columns).toarray()
+            if self.in_blocks
+            else matrices.dense(rows[:, columns])
+        )
+
     def moments(self, weights: Floats | None, threads: int) -> Moments:
         """The statistics, from the pass that also refuses entries that cannot be fitted."""
         moments = Moments(*self.view.moments(weights, threads))

@@ -76,15 +76,8 @@ class Formulation:
         check_size(len(Cs), data)
         l1_ratio = l1_ratio if Cs[0] < math.inf else 0.0
         algorithm = settings.algorithm(smooth=l1_ratio == 0 and settings.bounds is None)
-        scaling = Scaling(
-            data.moments,
-            settings,
-            l1_ratio,
-            1 / Cs[-1],
-            data.sparse,
-            data.features,
-            data.dense if data.factors else None,
-        )
+        dense = data.dense if data.factors else None
+        scaling = Scaling(data, settings, l1_ratio, 1 / Cs[-1], dense)
         targets = _targets(data, settings.one_vs_rest)
         problems = [data.problem(scaling, target, len(Cs)) for target in targets]
         return cls(data, settings, Cs, l1_ratio, start, algorithm, scaling, targets, problems)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Protocol
+
 import numpy as np
 
 from fastlogit import _core
@@ -24,6 +26,17 @@ def dot(rows: Floats, vector: Floats) -> Floats:
     return np.add.reduce(rows * vector, -1)
 
 
+class ColumnSummary(Protocol):
+    """What the scaling needs to know of the training data, which describes each member."""
+
+    moments: Moments
+    sparse: bool
+    features: Columns
+
+    def are_stored_whole(self, columns: Integers) -> Flags: ...
+    def often_at_mean(self, columns: Integers) -> Flags: ...
+
+
 class Scaling:
     """Centres and scales the columns, and transforms the penalty so that the optimum is the same.
 
@@ -33,14 +46,13 @@ class Scaling:
 
     def __init__(
         self,
-        moments: Moments,
+        data: ColumnSummary,
         settings: Settings,
         l1_ratio: float,
         strength: float,
-        sparse: bool,
-        names: Columns,
         dense: Flags | None = None,
     ) -> None:
+        moments, sparse, names = data.moments, data.sparse, data.features
         # A small fit spends most of its time in NumPy, and most of all in calls that mix types.
         mean, variance, lowest, highest = (
             moments.mean,
@@ -111,10 +123,21 @@ class Scaling:
 
         distance = np.abs(table[0] * table[1])  # of each centre from zero, once it is scaled
         self.shift: Floats | None = None
-        if np.count_nonzero(far := size > _SHIFT_FROM * spread):
-            far &= ~idle & (centre != 0) & ((lowest > 0) | (highest < 0) | (not sparse))
-            if far.any():
-                self.shift = self.centre * far[self._kept]
+        if np.count_nonzero(is_shifted := size > _SHIFT_FROM * spread) or self.any_open:
+            is_centred = ~idle & (centre != 0)
+            is_shifted &= is_centred
+            # If gaps hold the mean and the other rows are separated, a column loses all its
+            # curvature, and only the rounding errors of corrected sums would be left to follow.
+            if (suspects := (is_centred & unpenalised & ~is_shifted).nonzero()[0]).size:
+                is_shifted[suspects] = data.often_at_mean(suspects)
+            # Only entries that are stored can be shifted.
+            if (
+                sparse
+                and (span_zero := np.flatnonzero(is_shifted & (lowest <= 0) & (highest >= 0))).size
+            ):
+                is_shifted[span_zero] = data.are_stored_whole(span_zero)
+            if is_shifted.any():
+                self.shift = self.centre * is_shifted[self._kept]
                 table[0, :-1] -= self.shift
         commonest = [] if dense is None else self._commonest(moments, dense)
         self.core = _core.Scaling(table[0], table[1], self.max_abs, commonest, distance)

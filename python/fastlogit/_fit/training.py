@@ -38,6 +38,8 @@ from fastlogit._types import Array, Flags, Floats, Integers
 _MOST_PROBABILITIES = 1 << 32
 # Rows or entries. In a smaller fit, even asking the core for a copy would show in the time.
 _FEWEST_FOR_A_COPY = 1 << 14
+# A column is often at its mean if this share of a sample is within so many standard deviations.
+_SAMPLED_ROWS, _OFTEN, _AT_MEAN = 256, 0.03, 3e-3
 
 
 @dataclass(frozen=True, slots=True)
@@ -105,6 +107,14 @@ class Training:
     def separating_loss(self) -> float:
         """A loss under log 2 leaves no row misclassified. Without offsets, that is separation."""
         return 0.5 * self.lightest if self.mean_offsets is None else 0.0
+
+    def are_stored_whole(self, columns: Integers) -> Flags:
+        """Of sparse data: whether each of these columns is known to have an entry in every row."""
+        return np.zeros(len(columns), bool) if self.dense is None else self.dense[columns]
+
+    def often_at_mean(self, columns: Integers) -> Flags:
+        """Whether many rows may hold each of these columns' mean, as where it has filled gaps."""
+        return np.ones(len(columns), bool)
 
     def problem(self, scaling: Scaling, target: Target, path_length: int = 1) -> _core.Problem:
         raise NotImplementedError
@@ -175,6 +185,14 @@ class InMemory(Training):
             self.counts = code_counts(self.codes[positive], count)
             self.totals = np.bincount(self.codes, weights, count).astype(float)
             self.lightest = float(weights.min(initial=np.inf, where=positive))
+
+    def are_stored_whole(self, columns: Integers) -> Flags:
+        return self.design.are_stored_whole(columns)
+
+    def often_at_mean(self, columns: Integers) -> Flags:
+        distances = np.abs(self.design.sample(columns, _SAMPLED_ROWS) - self.moments.mean[columns])
+        is_near = distances <= _AT_MEAN * np.sqrt(self.moments.variance[columns])
+        return np.asarray(is_near.sum(axis=0) >= _OFTEN * len(is_near))
 
     def targets(self, target: Target) -> Floats:
         return target.family.targets(self.codes, len(self.classes))

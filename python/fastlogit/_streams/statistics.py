@@ -177,5 +177,5 @@ def merge_statistics(a: StreamStatistics, b: StreamStatistics) -> StreamStatisti
         np.bincount(codes, np.concatenate([a.counts, b.counts])).astype(float),
         min(a.lightest, b.lightest),
         None if a.offset_sums is None or b.offset_sums is None else a.offset_sums + b.offset_sums,
-        a.dense,
+        None if a.dense is None or b.dense is None else a.dense & b.dense,
     )

@@ -29,7 +29,7 @@ class StructuredFit:
     ) -> None:
         """`first` is a fit that has stayed at the same start, whose curvature is then used."""
         self.data = data
-        self.scaling = scaling = Scaling(data.moments, Settings(), 0, 0, data.sparse, data.features)
+        self.scaling = scaling = Scaling(data, Settings(), 0, 0)
         self.free = scaling.free_coordinates()[:-1]
         coef = np.zeros(data.columns)
         coef[: data.slopes] = 0 if slopes is None else slopes
