@@ -84,8 +84,9 @@ class Curvatures {
 };
 
 // The rounding error in the slope along a step, from columns that sit at their centre c_j in every
-// row with curvature, as when gaps hold the mean and the other rows are separated. The core
-// multiplies before it centres, so their terms have the size c_j sqrt(H_00), however small H_jj is.
+// row with curvature, as when gaps hold the mean and the other rows are separated. A
+// prediction does not centre them, so their terms have the size c_j sqrt(H_00), however small H_jj
+// is. So do the core's, unless it reads them shifted.
 double centring_error(const Problem& problem, const Curvatures& curvatures, const Vector& step) {
   constexpr double kAtCentre = 1e-4;  // H_jj over H_00, which is about 1 for a standardised column
   const ParameterLayout layout = problem.layout;
@@ -99,7 +100,9 @@ double centring_error(const Problem& problem, const Curvatures& curvatures, cons
   double squares = 0;
   for (Index a = 0; a < step.size(); ++a) {
     const Index column = layout.column_of(chosen[a]);
-    const double centre = problem.scaling.centre[column] * problem.scaling.scale[column];
+    const Scaling& scaling = problem.scaling;
+    const double centre = scaling.distance.size() ? scaling.distance[column]
+                                                  : scaling.centre[column] * scaling.scale[column];
     const double of_intercept = of_intercepts[layout.output_of(chosen[a])];
     if (diagonal[a] < kAtCentre * of_intercept)
       squares += std::pow(step[a] * centre, 2) * of_intercept;
