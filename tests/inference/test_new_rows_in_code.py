@@ -517,6 +517,86 @@ def test_an_option_that_fills_nothing_leaves_gaps_incomplete(data, code):
     assert fastlogit.logit(f"y ~ I({code})", data).fit().nobs == data.z.count()
 
 
+def hour_of(clock):
+    return clock.map(lambda one: int(f"{one}".zfill(4)[:2]))
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "clock.astype(str).str.zfill(4).str[:2].astype(int)",
+        "clock.astype('string').str.zfill(4).str[:2].astype(float)",
+        "clock.map('{}'.format).str.zfill(4).str[:2].astype(int)",
+        "hour_of(clock)",
+    ],
+)
+def test_integers_are_spelt_without_a_decimal_point(data, code):
+    data["clock"] = 100 * (np.arange(600) % 24) + 30
+    result = fastlogit.logit(f"y ~ I({code})", data).fit()
+    assert_allclose(result.params, fastlogit.logit("y ~ I(clock // 100)", data).fit().params)
+    assert_allclose(result.predict({"clock": [930.0, None]}), by_hand(result, [9, np.nan]))
+
+
+@pytest.mark.parametrize(
+    ("method", "operator"),
+    [
+        ("z.add(z, fill_value=0).gt(1)", "z + z > 1"),
+        ("k.add(z.gt(0), fill_value=0)", "k + (z > 0)"),
+        ("np.digitize(z.fillna(z), [0])", "1 * (z >= 0)"),
+        ("x.shift(1).between(0, 9)", "x.shift(1) >= 0"),
+        ("a.add(b, fill_value=False)", "a.fillna(False) + b"),
+        ("b.add(b.shift(0))", "2 * b"),
+    ],
+)
+def test_methods_treat_gaps_and_booleans_as_operators_do(data, method, operator):
+    data["z"], data["b"] = data.x.mask(data.index % 9 == 0), data.x > 0
+    data["a"] = (data.k == 1).astype(object).mask(data.x > 1)
+    found, right = (fastlogit.logit(f"y ~ I({code})", data).fit() for code in (method, operator))
+    assert found.nobs == right.nobs
+    assert_allclose(found.params, right.params)
+
+
+def test_a_day_and_its_midnight_are_one_level(data):
+    kinds = [date, pd.Timestamp] * 300
+    data["day"] = [kind(2020, 1, 1 + k) for kind, k in zip(kinds, data.k, strict=True)]
+    result = fastlogit.logit("y ~ day", data).fit()
+    assert_allclose(result.params, fastlogit.logit("y ~ C(k)", data).fit().params)
+    assert_allclose(result.predict(data), result.predict())
+
+
+def test_a_clock_time_for_dates_is_refused_by_name(data):
+    data["when"] = pd.date_range("2020-01-01", periods=600, freq="5h")
+    result = fastlogit.logit("y ~ I(when.dt.hour)", data).fit()
+    with pytest.raises(ValueError, match=r"'when'.*time\(0, 0\)"):
+        result.predict({"when": [time(0, 0)]})
+
+
+@pytest.mark.filterwarnings("ignore:Parsing dates in")
+def test_dates_that_the_formula_lists_are_left_to_pandas(data):
+    data["when"] = pd.date_range("2020-01-01", periods=600)
+    edges = "pd.to_datetime(['31/12/2019', '01/06/2020', '31/12/2021'])"
+    result = fastlogit.logit(f"y ~ C(pd.cut(when, {edges}))", data).fit()
+    assert_allclose(result.predict(), data.y.groupby(data.when > "2020-06-01").transform("mean"))
+
+
+@pytest.mark.filterwarnings("ignore:Parsing dates in", "ignore:Could not infer format")
+@pytest.mark.parametrize(
+    ("texts", "is_day_first"),
+    [
+        (["unknown", "2020-03-02"], True),
+        (["2020-03-02"], True),
+        ([None, "13/01/2020"], False),
+        (["01/02/2020 12:30 pm", "01/02/2020 07:00 pm"], False),
+        (["01/02/2020", "13/02/2020"], False),
+    ],
+)
+def test_new_text_that_pandas_would_misread_is_refused(data, texts, is_day_first):
+    code = f"pd.to_datetime(day, errors='coerce', dayfirst={is_day_first}).dt.month"
+    result = fastlogit.logit(f"y ~ I({code})", with_days(data, "%b %d %Y")[:100]).fit()
+    with pytest.raises(ValueError, match="guess the format"):
+        result.predict({"day": texts})
+
+
 def with_days(data, layout):
     days = pd.Series(pd.Timestamp("2020-01-13") + pd.to_timedelta(np.arange(600) % 365, "D"))
     return data.assign(day=days.dt.strftime(layout).mask(days.index == 0, ""), month=days.dt.month)
@@ -527,13 +607,17 @@ def with_days(data, layout):
     [
         ("%d/%m/%Y", ""),
         ("%d. %m. %Y", ""),
+        ("%d/%m/%y", ""),
+        ("%d/%m/%Y %I:%M %p", ""),
+        ("%m/%d/%y", ", dayfirst=True"),
         ("%Y-%m-%d", ", dayfirst=True"),
         ("%m/%d/%Y", ", 'raise', True"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:Parsing dates in")
 def test_a_guess_that_could_swap_day_and_month_is_refused(data, layout, option):
     data = with_days(data, layout)
-    with pytest.raises(ValueError, match=r"order of day and month.*format="):
+    with pytest.raises(ValueError, match=r"guess the format.*format="):
         fastlogit.logit(f"y ~ I(pd.to_datetime(day{option}).dt.month)", data)
     result = fastlogit.logit(f"y ~ I(pd.to_datetime(day, format={layout!r}).dt.month)", data).fit()
     new = {"day": [date(2020, 3, 2).strftime(layout)]}
@@ -545,15 +629,17 @@ def test_a_guess_that_could_swap_day_and_month_is_refused(data, layout, option):
 )
 def test_a_safe_guess_loses_words_and_no_dates(data, layout, is_day_first):
     data = with_days(data, layout)
-    data.loc[7, "day"] = "unknown"
+    data.loc[7:10, "day"] = ["unknown", "-99", "9999", "00:00:00"]
     code = f"pd.to_datetime(day, errors='coerce', dayfirst={is_day_first}).dt.month"
     result = fastlogit.logit(f"y ~ I({code})", data).fit()
-    assert_allclose(result.params, fastlogit.logit("y ~ month", data.drop([0, 7])).fit().params)
+    assert_allclose(
+        result.params, fastlogit.logit("y ~ month", data.drop([0, 7, 8, 9, 10])).fit().params
+    )
     days = [date(2020, 3, 2).strftime(layout + clock) for clock in ("", " 14:30")]
     for day in days:
         assert_allclose(result.predict({"day": [day]}), by_hand(result, [3]))
-    with pytest.raises(ValueError, match=r"would lose the date .*14:30"):
-        result.predict({"day": days})
+    with pytest.raises(ValueError, match=r"14:30.*lose some dates"):
+        result.predict({"day": [None, *days]})
 
 
 def test_pandas_is_a_library_wherever_it_is_installed(data, monkeypatch):

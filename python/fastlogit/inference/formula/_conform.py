@@ -122,11 +122,16 @@ def _zone_of(column: Any) -> str | None:
     return zone_name(pd.Timestamp(0, tz=zone)) or str(zone if offset is None else timezone(offset))
 
 
+def mixes_days_and_times(column: Any) -> bool:
+    is_dates = column.dtype == object and pd.api.types.infer_dtype(column) == "date"
+    return is_dates and any(isinstance(one, datetime) for one in column.unique())
+
+
 def describe_type(column: Any) -> Any:
     """A settled column's type in plain values, for `conform`."""
     inferred = pd.api.types.infer_dtype(column) if column.dtype == object else None
-    if inferred == "date" and any(isinstance(one, datetime) for one in column.unique()):
-        return None  # days and times together
+    if inferred == "date" and mixes_days_and_times(column):
+        return None
     if inferred in ("date", "string"):
         return inferred
     if inferred in ("datetime", "timedelta"):
@@ -161,7 +166,8 @@ def _in_fitted_zone(column: Any, name: str, unit: str, zone: str | None, is_dura
         first = column.dropna().iloc[0]
         has_zone = getattr(first, "tzinfo", None) is not None
         is_span = isinstance(first, timedelta)
-        column = pd.to_timedelta(column) if is_span else pd.to_datetime(column, utc=has_zone)
+        with suppress(TypeError, ValueError):  # A clock time, say, is refused below.
+            column = pd.to_timedelta(column) if is_span else pd.to_datetime(column, utc=has_zone)
     if column.dtype.kind not in "mM":
         raise ValueError(
             f"Column {name!r} held dates or durations in the fit, and now has "

@@ -1,14 +1,14 @@
 """Rule 3, for dates as text: a row must not be read by a format that another row has suggested.
 
 Without a format, `pd.to_datetime` guesses one from the first text. So after "13/01/2020" it reads
-"02/01/2020" as a day in January, and alone as one in February.
+"02/01/2020" as a day in January, and alone as one in February. If it has no guess, as for a year of
+two digits, it reads each text alone, and swaps day and month wherever only that gives a date.
 """
 
 from __future__ import annotations
 
 import inspect
 import re
-import warnings
 from typing import Any
 
 import numpy as np
@@ -19,53 +19,72 @@ _SIGNATURE = inspect.signature(pd.to_datetime)
 # pandas passes over these texts when it looks for the first.
 _NO_DATE = {"", "NaT", "nat", "NAT", "nan", "NaN", "NAN", "now", "today"}
 _MOST_TRIED = 1000  # distinct texts that the guessed format could not read
+_THREE_NUMBERS = re.compile(r"(?<![\d:])(\d{4}|\d\d?)[-/. ]+(\d\d?)[-/. ]+\d+(?![\d:])")
 
 
-def _guessed_format(text: str, is_day_first: bool) -> str | None:
-    with warnings.catch_warnings(action="ignore"):  # the refusal says the same
-        guess: str | None = pd.tseries.api.guess_datetime_format(text, is_day_first)
-    return guess
-
-
-def _check_order(text: str, guess: str, is_day_first: bool) -> None:
-    """Refuses a guess whose order of day and month would be another for an early day."""
+def _is_safe(guess: str, is_day_first: bool) -> bool:
+    """Whether pandas would read every text of this layout by the same format."""
+    if re.search("[ap]m", guess, re.IGNORECASE):  # It has taken "pm" for fixed text.
+        return False
     if "%d" not in guess or "%m" not in guess:
-        return
-    has_day_first = re.search("%d.*%m", guess) is not None
-    if has_day_first != is_day_first or (is_day_first and guess.startswith("%Y")):
-        raise ValueError(
-            f"pd.to_datetime guesses the order of day and month from the first text, {text!r}, so "
-            "it could swap them in other rows. Give it the format, as in format='%d/%m/%Y'."
-        )
+        return True
+    if is_day_first:  # That option would turn "2020-03-02" into February.
+        return guess.index("%d") < guess.index("%m") and not guess.startswith("%Y")
+    return guess.index("%m") < guess.index("%d")
 
 
-def _check_lost(texts: Any, guess: str) -> None:
-    """Refuses dates that `errors="coerce"` has made gaps of, as alone they would be read."""
-    texts = pd.Series(texts[:_MOST_TRIED], dtype=object)
-    texts = texts[texts.map(lambda value: isinstance(value, str)).astype(bool)]
+def _has_other_order(text: str, is_day_first: bool) -> bool:
+    """Whether a text shows that its day and month are not in the order that pandas tries first."""
+    if not (numbers := _THREE_NUMBERS.search(text)):
+        return False
+    if len(numbers[1]) == 4:
+        return is_day_first
+    month, day = map(int, numbers.group(2, 1) if is_day_first else numbers.group(1, 2))
+    return 1 <= day <= 12 < month <= 31
+
+
+def _has_whole_date(text: str) -> bool:
+    """Whether it has a day, a month and a year. pandas also parses "9999" and "00:00:00"."""
+    parts = re.findall(r"\d+|[^\W\d]+", re.sub(r"\d+:.*", "", text))
+    return len(parts) >= 3 or any(len(part) >= 8 and part.isdigit() for part in parts)
+
+
+def _texts(values: Any) -> list[str]:
+    return [value for value in pd.unique(values) if isinstance(value, str)]
+
+
+def _lost_dates(values: Any) -> list[str]:
+    """Of values that `errors="coerce"` has made gaps of, the texts that alone would be dates."""
+    texts = list(filter(_has_whole_date, _texts(values)[:_MOST_TRIED]))
     alone = pd.to_datetime(texts, errors="coerce", format="mixed", utc=True)
-    if alone.notna().any():
-        raise ValueError(
-            f"pd.to_datetime guesses the format {guess!r} from the first text, and would lose the "
-            f"date {texts[alone.notna()].iloc[0]!r}. Give it a format, such as format='ISO8601'."
-        )
+    return [text for text, is_date in zip(texts, alone.notna(), strict=True) if is_date]
+
+
+def _refusal(text: str) -> ValueError:
+    return ValueError(
+        f"pd.to_datetime has to guess the format of {str(text)!r}, and would misread or lose some "
+        "dates. Give it their format, such as format='%d/%m/%Y' for the day, month and year."
+    )
 
 
 def to_datetime_or_refuse(*args: Any, **options: Any) -> Any:
-    """`pd.to_datetime`, unless its guess of the format makes a row depend on the first one."""
+    """`pd.to_datetime`, unless its guess of the format would misread or lose some rows."""
     given = _SIGNATURE.bind(*args, **options).arguments
-    values, is_day_first = given["arg"], bool(given.get("dayfirst"))
-    guess = None
-    if (
-        given.get("format") is None
-        and np.ndim(values) == 1
-        and np.asarray(values).dtype.kind in "OU"
-    ):
-        present = (one for one in values if not (pd.isna(one) or one in _NO_DATE))
-        first = next(present, None)
-        if isinstance(first, str) and (guess := _guessed_format(str(first), is_day_first)):
-            _check_order(str(first), guess, is_day_first)
+    column, is_day_first = given["arg"], bool(given.get("dayfirst"))
+    has_no_format = given.get("format") is None and np.ndim(column) == 1
+    if not has_no_format or getattr(getattr(column, "dtype", None), "kind", "O") not in "OU":
+        return pd.to_datetime(*args, **options)
+    values = np.asarray(column, object)
+    first = next((one for one in values if not (pd.isna(one) or one in _NO_DATE)), None)
+    is_text = isinstance(first, str)
+    guess = pd.tseries.api.guess_datetime_format(str(first), is_day_first) if is_text else None
+    if guess and not _is_safe(guess, is_day_first):
+        raise _refusal(str(first))
+    for text in () if guess else _texts(values):
+        if _has_other_order(text, is_day_first):
+            raise _refusal(text)
     times = pd.to_datetime(*args, **options)
-    if guess and (is_lost := np.asarray(pd.isna(times))).any():
-        _check_lost(pd.unique(np.asarray(values, object)[is_lost]), guess)
+    if guess and (is_gap := np.asarray(pd.isna(times))).any():
+        for text in _lost_dates(values[is_gap]):
+            raise _refusal(text)
     return times

@@ -29,7 +29,7 @@ from fastlogit.inference.formula._code_inputs import (
     check_times_for_text,
     texts_in_code,
 )
-from fastlogit.inference.formula._conform import Use, as_levels, describe_type
+from fastlogit.inference.formula._conform import Use, as_levels, describe_type, mixes_days_and_times
 from fastlogit.inference.formula._expression import Expression
 from fastlogit.inference.formula._factors import Factor, Learnt, apply, for_formulaic
 from fastlogit.inference.formula._inputs import Inputs, new_inputs
@@ -162,6 +162,8 @@ def _training_values(expression: Expression, factor: Factor, complete: Flags, ta
     text, column = expression.text, _complete_values(factor, complete)
     if factor.is_categorical:
         is_bare_text = expression.is_column and not isinstance(column.dtype, pd.CategoricalDtype)
+        if mixes_days_and_times(column):  # A day and its midnight are one level.
+            column = column.map(pd.Timestamp)
         column = _used_levels(settle(column, text).astype("category"))
         levels = column.cat.categories
         if (

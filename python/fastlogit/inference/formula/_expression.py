@@ -3,21 +3,25 @@
 from __future__ import annotations
 
 import ast
+import dis
 import keyword
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from types import CodeType
 from typing import Any, cast
 
 # Methods and functions by what they do with missing values and with other rows.
 _MISSING_TESTS = {"isna", "isnull", "notna", "notnull", "isnan", "isfinite"}
 _FILLERS = {"fillna", "nan_to_num", "combine_first", "fmax", "fmin"}
+_SUMS = {"add", "radd", "sub", "rsub", "subtract"}
+_PRODUCTS = {"mul", "rmul", "multiply", "div", "rdiv", "divide", "truediv", "rtruediv"}
 # The methods of pandas that fill gaps if they are given an option, and that option's name.
 _FILLING_OPTIONS = {
     **dict.fromkeys(("contains", "startswith", "endswith", "match", "fullmatch"), "na"),
-    **dict.fromkeys(("add", "sub", "subtract", "mul", "multiply", "div", "divide"), "fill_value"),
+    **dict.fromkeys(_SUMS | _PRODUCTS, "fill_value"),
     "cat": "na_rep",
     "to_numpy": "na_value",
 }
@@ -28,10 +32,13 @@ _LAGS = {
 }
 _LOOKUPS = {"map", "replace", "isin"}
 _COMPARERS = {"eq", "ne", "isin", "map"}
-_CUTTERS = {
+# These give a gap an answer, as the operators of comparison do.
+_COMPARISONS = {
     *("between", "lt", "le", "gt", "ge", "eq", "ne", "less", "less_equal", "greater"),
-    *("greater_equal", "equal", "not_equal", "cut", "digitize", "searchsorted", *_LOOKUPS),
+    *("greater_equal", "equal", "not_equal", "digitize", "searchsorted"),
 }
+_CUTTERS = {"cut", *_COMPARISONS, *_LOOKUPS}
+_TEXT_TYPES = {"str", "string", "U", "repr", "format"}
 _RESCALERS = {"I", "C", "center", "scale", "standardize"}
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _OWN_SCOPE = (ast.Lambda, *_COMPREHENSIONS)
@@ -59,6 +66,21 @@ def handles_missing(function: Any) -> bool:
     """Whether a function's own code tests for missing values or fills them."""
     names = getattr(getattr(function, "__code__", None), "co_names", ())
     return not (_MISSING_TESTS | _FILLERS).isdisjoint(names)
+
+
+def makes_text(code: CodeType | None) -> bool:
+    """Whether compiled code may spell a number, as `astype(str)` and f-strings do."""
+    for step in dis.get_instructions(code) if code else ():
+        if isinstance(step.argval, CodeType):
+            is_found = makes_text(step.argval)
+        elif step.opname in ("LOAD_ATTR", "LOAD_METHOD"):  # `word.str` only reads text
+            is_found = step.argval in ("format", "str_", "StringDtype")
+        else:
+            is_name = isinstance(step.argval, str) and step.argval.partition("[")[0] in _TEXT_TYPES
+            is_found = is_name or step.opname.startswith("FORMAT_")
+        if is_found:
+            return True
+    return False
 
 
 def _callee(call: ast.Call) -> str:
@@ -173,6 +195,9 @@ class Expression:
         self.has_caret = any(isinstance(node, ast.BitXor) for node in nodes)
         self.references = list(self._references(self._tree.body, {}))
 
+    def compiled(self) -> CodeType:
+        return compile(self._tree, "<formula>", "eval")
+
     def _without_backticks(self, text: str) -> str:
         plain = set(re.findall(r"\w+", re.sub("`[^`]*`", "", text)))
 
@@ -286,14 +311,15 @@ class Expression:
         on_call: Callable[[str, Callable[[Callable[[Any], Any]], Any]], Any],
         on_compare: Callable[[Any], Any],
         on_sum: Callable[[Any], Any],
+        sees_methods: bool,
     ) -> Any:
         """`values` are by dotted name, and `functions` serve the names that are called.
 
         Each call goes through `on_call(its text, make)`, where `make(adapt)` makes it with
         `adapt(function)`. Each operand of a comparison goes through `on_compare`, and each of
-        + or - through `on_sum`.
+        + or - through `on_sum`. If it `sees_methods`, so do those of `gt`, `add` and the like.
         """
-        rewriter = _Rewriter(self._named, values)
+        rewriter = _Rewriter(self._named, values, sees_methods)
         tree = ast.Expression(rewriter.visit(_with_locals_marked(ast.unparse(self._tree)).body))
         names: dict[str, Any] = {"_values": values, "_functions": functions}
         names |= {"_call": on_call, "_seen": on_compare, "_summed": on_sum}
@@ -302,9 +328,12 @@ class Expression:
 
 class _Rewriter(ast.NodeTransformer):
     def __init__(
-        self, named: Callable[[ast.AST], tuple[str, ...] | None], known: Collection[str]
+        self,
+        named: Callable[[ast.AST], tuple[str, ...] | None],
+        known: Collection[str],
+        sees_methods: bool,
     ) -> None:
-        self.named, self.known, self.depth = named, known, 0
+        self.named, self.known, self.sees_methods, self.depth = named, known, sees_methods, 0
 
     @staticmethod
     def _code(text: str) -> Any:
@@ -323,8 +352,15 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_Call(self, node: ast.Call) -> Any:
         text, path = ast.unparse(node), self.named(node.func)
-        called_by_name = isinstance(node.func, ast.Name)
+        called_by_name, callee = isinstance(node.func, ast.Name), _callee(node)
         self.generic_visit(node)
+        hook = "_summed" if callee in _SUMS else "_seen" if callee in _COMPARISONS else None
+        if hook and self.sees_methods and isinstance(node.func, ast.Attribute) and not self.depth:
+            node.func.value = self._through(hook, node.func.value)
+            node.args = [
+                one if isinstance(one, ast.Starred) else self._through(hook, one)
+                for one in node.args
+            ]
         if path and called_by_name:
             node.func = self._code(f"_functions[{path[0]!r}]")
         if self.depth:  # it runs once for each element

@@ -26,6 +26,7 @@ class Learnt:
     constants: dict[str, Any] = field(default_factory=dict)  # such as x.mean()
     exact: bool = False  # its integers stay integers
     counts_booleans: bool = True  # their sum is a count, where NumPy's is a logical or
+    sees_methods: bool = False  # `gt` and `add` act as > and + do, which older results' did not
     as_held: bool = False  # it may have a cut-off, so narrow floats stay narrow, as in pandas
 
     def still_read(self, expression: Expression) -> list[Reference]:
@@ -78,7 +79,9 @@ def _run(expression: Expression, inputs: Inputs, learnt: Learnt, learning: bool)
 
     def on_call(call: str, make: Callable[[Callable[[Any], Any]], Any]) -> Any:
         def adapt(function: Any) -> Any:
-            if function is pd.to_datetime:
+            if function is pd.to_datetime and inputs.row_names(
+                one for one in expression.references if call in one.calls
+            ):
                 return to_datetime_or_refuse
             if not getattr(function, "__is_stateful_transform__", False):
                 return function
@@ -96,7 +99,7 @@ def _run(expression: Expression, inputs: Inputs, learnt: Learnt, learning: bool)
 
     def on_compare(operand: Any) -> Any:
         # A comparison with a missing value gives False, where the answer is unknown.
-        if np.shape(operand) == (count,) and hasattr(operand, "dtype"):
+        if hasattr(operand, "dtype") and np.shape(operand) == (count,):
             undecided[np.asarray(pd.isna(operand))] = not expression.tests_missing
         return operand
 
@@ -106,7 +109,7 @@ def _run(expression: Expression, inputs: Inputs, learnt: Learnt, learning: bool)
 
     with np.errstate(invalid="ignore", divide="ignore"):
         names = inputs.namespaces(expression, learnt.exact, learnt.as_held)
-        found = expression.run(*names, on_call, on_compare, on_sum)
+        found = expression.run(*names, on_call, on_compare, on_sum, learnt.sees_methods)
     factor = _as_factor(found, expression, inputs.index)
     return replace(factor, missing=factor.missing | undecided)
 
@@ -148,12 +151,12 @@ def _first_that_runs(expression: Expression, inputs: Inputs, exact: bool) -> tup
     is_users = any(f"{one.path[0]}()" in inputs.frozen for one in expression.references)
     as_held = expression.has_cut_off or is_users
     try:
-        learnt = Learnt(exact=exact, as_held=as_held)
+        learnt = Learnt(exact=exact, sees_methods=True, as_held=as_held)
         factor = _run(expression, inputs, learnt, learning=True)
     except Exception:
         if expression.has_lag or not _absent(expression.references, inputs).any():
             raise
-        learnt = Learnt(exact=exact, as_held=as_held)
+        learnt = Learnt(exact=exact, sees_methods=True, as_held=as_held)
         return _run_where_present(expression, inputs, learnt, learning=True), learnt
     absent = _absent(learnt.still_read(expression), inputs)
     return replace(factor, missing=factor.missing | absent), learnt
@@ -171,13 +174,16 @@ def learn(expression: Expression, inputs: Inputs) -> tuple[Factor, Learnt]:
     # Arithmetic is in floats, which never wrap around. Integers stay as they are where they become
     # levels or text, or where floats will not do.
     found, faults = None, []
-    for exact in (False, True) if has_integers else (False,):
+    trials = [False, True] if has_integers else [False]
+    if has_integers and inputs.may_spell_numbers(expression):
+        trials.reverse()  # As a float, 930 is spelt "930.0".
+    for exact in trials:
         try:
             found = _first_that_runs(expression, inputs, exact)
         except Exception as fault:
             faults.append(fault)
             continue
-        if not found[0].is_categorical:
+        if exact or not found[0].is_categorical:
             break
     if found is None:
         raise _cannot_evaluate(expression, faults[0]) from faults[0]

@@ -66,5 +66,6 @@ def check_row_by_row(
             f"{expression.text} depends on the other rows, so it would mean something else on "
             "new ones. The formula's own center(x), scale(x), poly(x, 2) and bs(x, df=4) "
             "remember the training rows, unless you import a function of that name. Give "
-            "pd.cut fixed edges, and compute anything else as a column first."
+            "pd.cut fixed edges and pd.to_datetime a format, and compute anything else as a column "
+            "first."
         )
