@@ -1,5 +1,7 @@
 #include "solvers/line_search.hpp"
 
+#include <limits>
+
 #include "policy/steps.hpp"
 
 namespace fastlogit {
@@ -86,12 +88,12 @@ double exact_length(const Objective& objective, const Point& from, const Proposa
 // Between nearly equal columns, a Hessian's rounding errors outweigh its curvature, and even
 // Newton's step falls far short. The slope at its end tells how far.
 double extended_length(const Objective& objective, const Point& from, const Proposal& proposal,
-                       double length, Point& to) {
+                       double length, double longest, Point& to) {
   constexpr double kHardlyRisen = 0.9, kLeastRise = 0.01;  // shares of the slope at the start
   const double left =
       dot(to.gradient, proposal.direction, objective.problem().pool) / proposal.slope;
   if (!(left > kHardlyRisen)) return length;
-  const double longer = length / std::max(1 - left, kLeastRise);
+  const double longer = std::min(length / std::max(1 - left, kLeastRise), longest);
   Point further;
   objective.step(from.theta, proposal.direction, longer, further.theta);
   objective.evaluate(further);
@@ -114,6 +116,35 @@ double objective_change(const Objective& objective, const Point& from, double no
   return integral;
 }
 
+// The longest step that leaves the scores their digits, unless it promises more than it costs them.
+//
+// Separated rows leave directions without curvature, along which rounding errors pass for slopes.
+// In the caller's units, a coefficient theta_j of a column that lies d_j from zero adds a term
+// theta_j d_j to each score, which the intercept cancels. The objective then errs by about
+// epsilon sqrt(value) sum_j |theta_j| d_j. Only coefficients without a penalty can go that far.
+double length_within_rounding(const Objective& objective, const Point& from,
+                              const Proposal& proposal) {
+  constexpr double kSmallGain = 1e-8, kLargestError = 1e-9;  // of the objective
+  constexpr double kGrowth = 0.01;  // of terms that earlier steps have had reason to make larger
+  const Vector& distance = objective.problem().scaling.distance;
+  if (distance.size() == 0) return kInfinity;
+  const ParameterLayout layout = objective.problem().layout;
+  const Penalty& penalty = objective.penalty;
+  double terms = 0, added = 0;
+  for (Index k = 0; k < layout.outputs; ++k) {
+    for (Index j = 0; j < layout.columns; ++j) {
+      const Index at = layout.coordinate(k, j);
+      if (penalty.l2[at] > 0 || (!penalty.smooth() && penalty.l1[at] > 0)) continue;
+      terms += std::abs(from.theta[at]) * distance[j];
+      added += std::abs(proposal.direction[at]) * distance[j];
+    }
+  }
+  const double error_of_term = std::numeric_limits<double>::epsilon() * std::sqrt(from.value);
+  const bool pays = proposal.decrease > std::max(kSmallGain * from.value, error_of_term * added);
+  if (pays || added == 0) return kInfinity;
+  return std::max(kLargestError * from.value / error_of_term - terms, kGrowth * terms) / added;
+}
+
 }  // namespace
 
 double line_search(const Objective& objective, const Point& from, const Proposal& proposal,
@@ -131,6 +162,8 @@ double line_search(const Objective& objective, const Point& from, const Proposal
       proposal.adjustable && !method.record.erratic()
           ? std::min(sampled_length(objective, from, proposal, forced), proposal.longest)
           : proposal.length;
+  const double longest = length_within_rounding(objective, from, proposal);
+  length = std::min(length, longest);
   for (int attempt = 0; attempt < kMostAttempts && proposal.slope < 0; ++attempt) {
     const bool first = attempt == 0;
     objective.step(from.theta, proposal.direction, length, to.theta);
@@ -145,7 +178,7 @@ double line_search(const Objective& objective, const Point& from, const Proposal
     if (change <= (far ? kSufficientAtFirst : kSufficient) * linear + unseen) {
       const bool extensible =
           first && proposal.exact && objective.penalty.smooth() && -change > noise;
-      return extensible ? extended_length(objective, from, proposal, length, to) : length;
+      return extensible ? extended_length(objective, from, proposal, length, longest, to) : length;
     }
     const double parabola_minimum = -linear / (2 * (change - linear));
     const bool blown_up = parabola_minimum < kBlownUpCut || -linear > kBlownUpGain * from.value;

@@ -7,7 +7,7 @@ import statsmodels.api as sm
 from numpy.testing import assert_allclose
 from scipy.special import expit
 
-from fastlogit import LogisticRegression
+from fastlogit import ConditionalLogit, LogisticRegression, OrderedLogit, SeparationWarning
 from fastlogit._fit.training import InMemory
 from reference import make_data, objective, violation
 
@@ -57,36 +57,102 @@ def test_nearly_separable_data_with_almost_no_penalty():
     assert C * (gradient @ gradient + residuals.sum() ** 2) / 2 < 1e-8 * best
 
 
-def with_separated_measurements(seed):
+def with_separated_measurements(seed, rows=100):
     """Two or three rows have measurements, which separate them. The other rows have gaps."""
     rng = np.random.default_rng(seed)
-    others = rng.normal(size=(100, 3))
-    y = (others[:, 0] + rng.logistic(size=100) > 0).astype(int)
-    count, measured = 2 + seed % 2, np.full((100, 2), np.nan)
-    steps = np.array([-14.0, 9, 20][:count])
+    others = rng.normal(size=(rows, 3))
+    y = (others[:, 0] + rng.logistic(size=rows) > 0).astype(int)
+    count, measured = 2 + seed % 2, np.full((rows, 2), np.nan)
+    steps = np.array([-14.3, 9.1, 20.2][:count])
     measured[:count] = rng.choice([5, 255]) + np.outer(steps, [1, rng.integers(2, 5)])
     y[:count] = steps > 0
     return np.column_stack([others, measured]), y, count
 
 
-@pytest.mark.filterwarnings("ignore::fastlogit.SeparationWarning")
-@pytest.mark.parametrize("route", ["table", "chunks", "filled", "sparse"])
+def filled(X):
+    return np.column_stack([np.where(np.isnan(X), np.nanmean(X, axis=0), X), np.isnan(X[:, -1])])
+
+
+def fit_by(route, model, X, y, weights):
+    if route == "chunks":
+        return model.fit_chunks(lambda: [(X[:5], y[:5]), (X[5:], y[5:])])
+    return model.fit(X, y, sample_weight=weights)
+
+
+def glm_chances(X, y, weights=None):
+    model = sm.GLM(y, sm.add_constant(X), sm.families.Binomial(), var_weights=weights)
+    return model.fit(tol=1e-13).predict()
+
+
+@pytest.mark.parametrize("route", ["table", "chunks", "filled", "sparse", "float32", "weighted"])
 def test_gaps_that_hold_the_mean_reach_their_limit_beside_separated_rows(route):
     for seed in range(40):
         X, y, count = with_separated_measurements(seed)
-        model = LogisticRegression(C=np.inf, missing="indicator")
+        X = X.astype(np.float32) if route == "float32" else X
+        weights = np.linspace(0.2, 3, len(y)) if route == "weighted" else np.ones(len(y))
+        limit = glm_chances(X[count:, :3].astype(float), y[count:], weights[count:])
         if route in ("filled", "sparse"):
-            X = np.column_stack(
-                [np.where(np.isnan(X), np.nanmean(X, axis=0), X), np.isnan(X[:, -1])]
-            )
-            X = sp.csr_array(X) if route == "sparse" else X
-        if route == "chunks":
-            model.fit_chunks(lambda X=X, y=y: [(X[:50], y[:50]), (X[50:], y[50:])])
-        else:
-            model.fit(X, y)
-        others = with_separated_measurements(seed)[0][count:, :3]
-        limit = sm.Logit(y[count:], sm.add_constant(others)).fit(disp=0, tol=1e-12).predict()
-        assert_allclose(model.predict_proba(X)[count:, 1], limit, atol=1e-8)
+            X = sp.csr_array(filled(X)) if route == "sparse" else filled(X)
+        model = LogisticRegression(C=np.inf, missing="indicator")
+        with pytest.warns(SeparationWarning):
+            fit_by(route, model, X, y, weights)
+        found = model.predict_proba(X)[count:, 1]
+        assert_allclose(found, limit, atol=1e-6 if route == "float32" else 1e-8)
+
+
+def test_gaps_in_every_second_row_reach_their_limit():
+    for seed in range(40):
+        X, y, _ = with_separated_measurements(seed, 1024)
+        steps = np.random.default_rng(seed).uniform(3, 20, 512) * np.tile([-1, 1], 256)
+        X[:, 3], X[::2, 3], y[::2] = np.nan, 50 + steps, steps > 0
+        X = X[:, :4].astype(np.float32)
+        with pytest.warns(SeparationWarning):
+            model = LogisticRegression(C=np.inf, missing="indicator").fit(X, y)
+        limit = glm_chances(X[1::2, :3].astype(float), y[1::2])
+        assert_allclose(model.predict_proba(X)[1::2, 1], limit, atol=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore::fastlogit.CollinearityWarning")
+def test_structured_models_reach_their_limit_beside_separated_rows():
+    groups = np.arange(100) % 20
+    for seed in range(40):
+        X, y, count = with_separated_measurements(seed)
+        rest = y[count:], X[count:, :3]
+        with pytest.warns(SeparationWarning):
+            ordered = OrderedLogit(y, filled(X)).fit()
+        assert_allclose(ordered.predict()[count:, 1], glm_chances(*rest[::-1]), atol=1e-7)
+        with pytest.warns(SeparationWarning):
+            conditional = ConditionalLogit(y, filled(X), groups=groups).fit()
+        assert_allclose(conditional.llf, ConditionalLogit(*rest, groups=groups[count:]).fit().llf)
+
+
+@pytest.mark.parametrize("options", [{"C": np.inf}, {"standardize": True}], ids=str)
+@pytest.mark.parametrize("route", ["table", "weighted", "chunks", "filled"])
+def test_the_one_value_of_a_column_with_gaps_does_not_matter(route, options):
+    """Its mean misses that value by rounding, which must not become a feature."""
+    rng = np.random.default_rng(0)
+    others, is_gap = rng.normal(size=(5000, 2)), rng.random(5000) < 0.9
+    y = (others[:, 0] + is_gap + rng.logistic(size=5000) > 1).astype(int)
+    weights = rng.uniform(0.2, 3, 5000) if route == "weighted" else None
+
+    def chances(value):
+        X = np.column_stack([others, np.where(is_gap, np.nan, value)])
+        X = filled(X) if route == "filled" else X
+        model = LogisticRegression(missing="indicator", **options)
+        return fit_by(route, model, X, y, weights).predict_proba(X)
+
+    for value in (0.1, 1, 37.2, -1e6 / 3):
+        assert_allclose(chances(value), chances(0), atol=1e-8)
+
+
+def test_a_column_that_truly_varies_in_its_last_digits_is_a_feature():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=500)
+    y = (x + rng.logistic(size=500) > 0).astype(int)
+    for column in (1e6 + 1e-6 * x, 1e12 + (x > 0)):
+        model = LogisticRegression(C=np.inf).fit(column[:, None], y)
+        limit = sm.Logit(y, sm.add_constant((column - column[0]) / np.ptp(column))).fit(disp=0)
+        assert_allclose(model.fit_report_.loss, -limit.llf)
 
 
 @pytest.mark.filterwarnings("ignore::fastlogit.SeparationWarning")

@@ -166,8 +166,14 @@ class Design:
         return is_whole
 
     def sample(self, columns: Integers, most_rows: int) -> Array:
-        """The entries of some columns, which must rise, in evenly spaced rows."""
-        rows = self.values[:: -(-self.rows // most_rows)]
+        """The entries of some columns, which must rise, in rows from all over X.
+
+        Multiples of the golden ratio spread evenly, and are in step with no period of the rows.
+        """
+        rows = self.values
+        if self.rows > most_rows:
+            shares = np.arange(most_rows) * (5**0.5 - 1) / 2 % 1
+            rows = rows[(np.sort(shares) * self.rows).astype(np.intp)]
         return (
             rows.with_columns(columns).toarray()
             if self.in_blocks

@@ -113,7 +113,10 @@ class Training:
         return np.zeros(len(columns), bool) if self.dense is None else self.dense[columns]
 
     def often_at_mean(self, columns: Integers) -> Flags:
-        """Whether many rows may hold each of these columns' mean, as where it has filled gaps."""
+        """Whether many rows may hold each of these columns' mean, as where it has filled gaps.
+
+        A stream cannot be sampled without a pass, so there any column may.
+        """
         return np.ones(len(columns), bool)
 
     def problem(self, scaling: Scaling, target: Target, path_length: int = 1) -> _core.Problem:

@@ -109,8 +109,8 @@ def merge_looks(a: FirstLook, b: FirstLook) -> FirstLook:
 
 def _survey_of_numbers(found: StreamStatistics | None) -> Survey:
     assert found is not None
-    zeros = np.zeros(found.features.total)
-    return Survey(found.features.whole(), found.moments.weight, {}, zeros, zeros)
+    unmeasured = np.zeros((4, found.features.total))
+    return Survey(found.features.whole(), found.moments.weight, {}, *unmeasured)
 
 
 def measure_chunk(schema: Schema | None, threads: int, chunk: Chunk) -> StreamStatistics | None:

@@ -50,11 +50,10 @@ class Schema:
             redundant = len(factors[at].counts) > 1 and (rules.has_intercept or at != free[0])
             redundant = redundant if before is None else before.factors[at].has_reference
             factors[at] = replace(factors[at], has_reference=redundant, refuses_unseen=True)
-        gaps, present = survey.gaps * rules.fills_missing, survey.weight - survey.gaps
+        gaps = survey.gaps * rules.fills_missing
         gaps[list(factors)] = 0
-        means = np.divide(survey.sums, present, out=np.zeros(len(gaps)), where=present > 0)
         inputs = survey.columns
-        fills = means if rules.fills_missing else None
+        fills = survey.means() if rules.fills_missing else None
         return cls(inputs.total, inputs.labels, survey.weight, factors, fills, gaps)
 
     def lenient(self) -> Schema:

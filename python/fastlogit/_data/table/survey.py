@@ -21,6 +21,8 @@ from fastlogit._frames.base import Frame, Kind
 from fastlogit._frames.values import Coded
 from fastlogit._types import Array, Floats
 
+_LARGEST = np.finfo(float).max  # it stands for no bound, as JSON has no infinity
+
 
 @dataclass
 class Tally:
@@ -92,21 +94,35 @@ class Survey:
     columns: Columns
     weight: float
     tallies: dict[int, Tally]
-    # For each column of numbers: the weighted sum of its values, and the weight of its gaps. They
-    # are measured only if gaps are to be filled.
+    # For each column of numbers: the weighted sum of its values, the weight of its gaps, and its
+    # extremes. They are measured only if gaps are to be filled.
     sums: Floats
     gaps: Floats
+    lowest: Floats
+    highest: Floats
     faults: dict[int, str] = field(default_factory=dict)  # of the columns that could not be read
 
     @classmethod
     def of(cls, table: Table, weights: Floats | None, fills_missing: bool, threads: int) -> Survey:
         total = float(table.rows if weights is None else weights.sum())
-        sums, gaps = np.zeros((2, table.width))
+        numbers = np.zeros((4, table.width))
         for first, run in table.runs.items() if fills_missing else ():
-            own = slice(first, first + run.shape[1])
-            sums[own], gaps[own] = _sums_and_gaps(Design(run), weights, threads)
+            numbers[:, first : first + run.shape[1]] = _measured(Design(run), weights, threads)
         tallies = {at: Tally.of(column, weights) for at, column in table.factors.items()}
-        return cls(Columns(table.width, table.labels), total, tallies, sums, gaps, table.faults)
+        sums, gaps, lowest, highest = numbers
+        columns = Columns(table.width, table.labels)
+        return cls(columns, total, tallies, sums, gaps, lowest, highest, table.faults)
+
+    def means(self) -> Floats:
+        """Of each column's values, or 0 if it has none.
+
+        Rounding must not take a mean past the extremes. Or a column of one value would vary once
+        its gaps are filled, and standardising would make a feature of that.
+        """
+        present = self.weight - self.gaps
+        has_values = (present > 0) & (self.lowest <= self.highest)
+        means = np.divide(self.sums, present, out=np.zeros(len(present)), where=has_values)
+        return np.clip(means, self.lowest, self.highest, out=means, where=has_values)
 
     @property
     def size(self) -> int:
@@ -137,6 +153,8 @@ class Survey:
             tallies,
             np.sum([survey.sums for survey in surveys], axis=0),
             np.sum([survey.gaps for survey in surveys], axis=0),
+            np.min([survey.lowest for survey in surveys], axis=0),
+            np.max([survey.highest for survey in surveys], axis=0),
             faults,
         )
 
@@ -161,19 +179,25 @@ class Survey:
     @classmethod
     def restored(cls, state: dict[str, Any]) -> Survey:
         tallies = {at: Tally(**own) for at, own in state["tallies"].items()}
+        # Older models have no extremes.
+        unknown = np.full(len(state["sums"]), _LARGEST)
+        state = {"lowest": -unknown, "highest": unknown, **state}
         return cls(**{**state, "columns": Columns(*state["columns"]), "tallies": tallies})
 
 
-def _sums_and_gaps(run: Design, weights: Floats | None, threads: int) -> tuple[Floats, Floats]:
-    total, (means, *_) = run.view.moments(weights, threads)
+def _measured(run: Design, weights: Floats | None, threads: int) -> Floats:
+    """The columns' sums, gaps, lowest and highest values, in four rows."""
+    total, (means, _, lowest, highest) = run.view.moments(weights, threads)
     sums, gaps = means * total, np.zeros(run.columns)
     for at in np.flatnonzero(~np.isfinite(means)).tolist():
         column = run.column(at).astype(float)
         by_row = np.ones(run.rows) if weights is None else weights
         # An infinity is refused later, by name.
-        sums[at] = (column * by_row).sum(where=np.isfinite(column))
-        gaps[at] = by_row.sum(where=np.isnan(column))
-    return sums, gaps
+        is_counted = np.isfinite(column) & (by_row > 0)
+        values = column[is_counted]
+        sums[at], gaps[at] = (values * by_row[is_counted]).sum(), by_row.sum(where=np.isnan(column))
+        lowest[at], highest[at] = values.min(initial=np.inf), values.max(initial=-np.inf)
+    return np.array([sums, gaps, *np.clip([lowest, highest], -_LARGEST, _LARGEST)])
 
 
 def survey_training(
