@@ -528,6 +528,8 @@ def hour_of(clock):
         "clock.astype('string').str.zfill(4).str[:2].astype(float)",
         "clock.map('{}'.format).str.zfill(4).str[:2].astype(int)",
         "hour_of(clock)",
+        "clock.pipe(hour_of)",
+        "clock.map(lambda one: int(('%s' % one)[:-2] or 0))",
     ],
 )
 def test_integers_are_spelt_without_a_decimal_point(data, code):
@@ -535,6 +537,47 @@ def test_integers_are_spelt_without_a_decimal_point(data, code):
     result = fastlogit.logit(f"y ~ I({code})", data).fit()
     assert_allclose(result.params, fastlogit.logit("y ~ I(clock // 100)", data).fit().params)
     assert_allclose(result.predict({"clock": [930.0, None]}), by_hand(result, [9, np.nan]))
+    with pytest.raises(ValueError, match="whole numbers in 'clock'"):
+        result.predict({"clock": [930, 930.5]})
+
+
+def fourth_power(values):
+    assert values.min() >= 0, f"{values.min()} is negative"
+    return values**4 / 1e20
+
+
+def halves(values):
+    result = np.zeros_like(values)
+    result[:] = values / 2
+    return result
+
+
+@pytest.mark.parametrize(
+    ("code", "right"),
+    [
+        ("fourth_power(income)", "(income / 1e5) ** 4"),
+        ("halves(k)", "k / 2"),
+        ("np.where(income**4 > 1e19, 'yes', 'no')", "income > 1e19**0.25"),
+        ("serial % 10", "k"),
+        ("income.astype(str).isin(['170', '340', '510'])", "income.between(170, 510)"),
+        ("x - x[k.where(k > 0).eq(1)].mean() + 0 * k", "x - x[k == 1].mean()"),
+    ],
+)
+def test_integers_neither_wrap_nor_lose_digits(data, code, right):
+    data["income"], data["serial"] = 170 * np.arange(600), 10**18 + data.k
+    found, wanted = (fastlogit.logit(f"y ~ I({one})", data).fit() for one in (code, right))
+    assert_allclose(found.params, wanted.params)
+    assert_allclose(found.predict(data), wanted.predict())
+
+
+def test_a_result_that_was_stored_before_methods_counted_keeps_its_logical_or(data):
+    data["a"], data["b"] = data.x > 0, data.k == 1
+    result = fastlogit.logit("y ~ I(a.add(b).astype(float))", data).fit()
+    new = {"a": [True], "b": [True]}
+    assert_allclose(result.predict(new), by_hand(result, [2]))
+    for learnt in result._encoding["learnt"].values():
+        del learnt["sees_methods"], learnt["needs_whole"]
+    assert_allclose(result.predict(new), by_hand(result, [1]))
 
 
 @pytest.mark.parametrize(
@@ -546,6 +589,8 @@ def test_integers_are_spelt_without_a_decimal_point(data, code):
         ("x.shift(1).between(0, 9)", "x.shift(1) >= 0"),
         ("a.add(b, fill_value=False)", "a.fillna(False) + b"),
         ("b.add(b.shift(0))", "2 * b"),
+        ("b.sub(other=k.eq(1))", "b - (k == 1)"),
+        ("x.le(other=k.shift(1))", "x <= k.shift(1)"),
     ],
 )
 def test_methods_treat_gaps_and_booleans_as_operators_do(data, method, operator):
@@ -556,10 +601,11 @@ def test_methods_treat_gaps_and_booleans_as_operators_do(data, method, operator)
     assert_allclose(found.params, right.params)
 
 
-def test_a_day_and_its_midnight_are_one_level(data):
+@pytest.mark.parametrize("dtype", [object, "category"])
+def test_a_day_and_its_midnight_are_one_level(data, dtype):
     kinds = [date, pd.Timestamp] * 300
     data["day"] = [kind(2020, 1, 1 + k) for kind, k in zip(kinds, data.k, strict=True)]
-    result = fastlogit.logit("y ~ day", data).fit()
+    result = fastlogit.logit("y ~ day", data.astype({"day": dtype})).fit()
     assert_allclose(result.params, fastlogit.logit("y ~ C(k)", data).fit().params)
     assert_allclose(result.predict(data), result.predict())
 
@@ -588,6 +634,7 @@ def test_dates_that_the_formula_lists_are_left_to_pandas(data):
         ([None, "13/01/2020"], False),
         (["01/02/2020 12:30 pm", "01/02/2020 07:00 pm"], False),
         (["01/02/2020", "13/02/2020"], False),
+        (["2020-03-02", "-99"], False),
     ],
 )
 def test_new_text_that_pandas_would_misread_is_refused(data, texts, is_day_first):
@@ -629,12 +676,10 @@ def test_a_guess_that_could_swap_day_and_month_is_refused(data, layout, option):
 )
 def test_a_safe_guess_loses_words_and_no_dates(data, layout, is_day_first):
     data = with_days(data, layout)
-    data.loc[7:10, "day"] = ["unknown", "-99", "9999", "00:00:00"]
+    data.loc[7, "day"] = "unknown"
     code = f"pd.to_datetime(day, errors='coerce', dayfirst={is_day_first}).dt.month"
     result = fastlogit.logit(f"y ~ I({code})", data).fit()
-    assert_allclose(
-        result.params, fastlogit.logit("y ~ month", data.drop([0, 7, 8, 9, 10])).fit().params
-    )
+    assert_allclose(result.params, fastlogit.logit("y ~ month", data.drop([0, 7])).fit().params)
     days = [date(2020, 3, 2).strftime(layout + clock) for clock in ("", " 14:30")]
     for day in days:
         assert_allclose(result.predict({"day": [day]}), by_hand(result, [3]))

@@ -15,9 +15,8 @@ from fastlogit._frames.base import Kind
 from fastlogit._frames.reading import column_of
 from fastlogit.inference.formula._conform import ZONED, has_iso_months, time_layout
 from fastlogit.inference.formula._expression import Expression, Reference
-from fastlogit.inference.formula._factors import Factor, Learnt, apply
+from fastlogit.inference.formula._factors import Factor, Learnt, apply, are_alike
 from fastlogit.inference.formula._inputs import Inputs
-from fastlogit.inference.formula._probe import are_alike
 from fastlogit.inference.formula._table import Table, pd
 
 _PARSERS = {"to_datetime", "to_timedelta"}

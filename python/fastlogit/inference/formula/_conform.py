@@ -123,6 +123,8 @@ def _zone_of(column: Any) -> str | None:
 
 
 def mixes_days_and_times(column: Any) -> bool:
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        column = column.cat.categories
     is_dates = column.dtype == object and pd.api.types.infer_dtype(column) == "date"
     return is_dates and any(isinstance(one, datetime) for one in column.unique())
 

@@ -43,19 +43,16 @@ def _has_other_order(text: str, is_day_first: bool) -> bool:
     return 1 <= day <= 12 < month <= 31
 
 
-def _has_whole_date(text: str) -> bool:
-    """Whether it has a day, a month and a year. pandas also parses "9999" and "00:00:00"."""
-    parts = re.findall(r"\d+|[^\W\d]+", re.sub(r"\d+:.*", "", text))
-    return len(parts) >= 3 or any(len(part) >= 8 and part.isdigit() for part in parts)
-
-
 def _texts(values: Any) -> list[str]:
     return [value for value in pd.unique(values) if isinstance(value, str)]
 
 
 def _lost_dates(values: Any) -> list[str]:
-    """Of values that `errors="coerce"` has made gaps of, the texts that alone would be dates."""
-    texts = list(filter(_has_whole_date, _texts(values)[:_MOST_TRIED]))
+    """Of values that `errors="coerce"` has made gaps of, the texts that alone would be dates.
+
+    Codes such as "-99" are among them.
+    """
+    texts = _texts(values)[:_MOST_TRIED]
     alone = pd.to_datetime(texts, errors="coerce", format="mixed", utc=True)
     return [text for text, is_date in zip(texts, alone.notna(), strict=True) if is_date]
 
@@ -63,7 +60,7 @@ def _lost_dates(values: Any) -> list[str]:
 def _refusal(text: str) -> ValueError:
     return ValueError(
         f"pd.to_datetime has to guess the format of {str(text)!r}, and would misread or lose some "
-        "dates. Give it their format, such as format='%d/%m/%Y' for the day, month and year."
+        "dates. Give it their format, such as format='%d/%m/%Y' or format='%Y-%m-%d'."
     )
 
 
@@ -80,11 +77,12 @@ def to_datetime_or_refuse(*args: Any, **options: Any) -> Any:
     guess = pd.tseries.api.guess_datetime_format(str(first), is_day_first) if is_text else None
     if guess and not _is_safe(guess, is_day_first):
         raise _refusal(str(first))
-    for text in () if guess else _texts(values):
-        if _has_other_order(text, is_day_first):
-            raise _refusal(text)
+    if not guess and not given.get("yearfirst"):
+        for text in _texts(values):
+            if _has_other_order(text, is_day_first):
+                raise _refusal(text)
     times = pd.to_datetime(*args, **options)
-    if guess and (is_gap := np.asarray(pd.isna(times))).any():
-        for text in _lost_dates(values[is_gap]):
-            raise _refusal(text)
+    is_gap = np.asarray(pd.isna(times))
+    if guess and is_gap.any() and (lost := _lost_dates(values[is_gap])):
+        raise _refusal(lost[0])
     return times

@@ -163,7 +163,7 @@ def _training_values(expression: Expression, factor: Factor, complete: Flags, ta
     if factor.is_categorical:
         is_bare_text = expression.is_column and not isinstance(column.dtype, pd.CategoricalDtype)
         if mixes_days_and_times(column):  # A day and its midnight are one level.
-            column = column.map(pd.Timestamp)
+            column = column.astype(object).map(pd.Timestamp)
         column = _used_levels(settle(column, text).astype("category"))
         levels = column.cat.categories
         if (

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import ast
-import dis
 import keyword
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from types import CodeType
 from typing import Any, cast
 
 # Methods and functions by what they do with missing values and with other rows.
@@ -38,8 +36,8 @@ _COMPARISONS = {
     *("greater_equal", "equal", "not_equal", "digitize", "searchsorted"),
 }
 _CUTTERS = {"cut", *_COMPARISONS, *_LOOKUPS}
-_TEXT_TYPES = {"str", "string", "U", "repr", "format"}
 _RESCALERS = {"I", "C", "center", "scale", "standardize"}
+_ARITHMETIC = {*_RESCALERS, "Q", "log", "log1p", "exp", "sqrt", "poly", "bs", "cr", "ns", "rcs"}
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _OWN_SCOPE = (ast.Lambda, *_COMPREHENSIONS)
 
@@ -66,21 +64,6 @@ def handles_missing(function: Any) -> bool:
     """Whether a function's own code tests for missing values or fills them."""
     names = getattr(getattr(function, "__code__", None), "co_names", ())
     return not (_MISSING_TESTS | _FILLERS).isdisjoint(names)
-
-
-def makes_text(code: CodeType | None) -> bool:
-    """Whether compiled code may spell a number, as `astype(str)` and f-strings do."""
-    for step in dis.get_instructions(code) if code else ():
-        if isinstance(step.argval, CodeType):
-            is_found = makes_text(step.argval)
-        elif step.opname in ("LOAD_ATTR", "LOAD_METHOD"):  # `word.str` only reads text
-            is_found = step.argval in ("format", "str_", "StringDtype")
-        else:
-            is_name = isinstance(step.argval, str) and step.argval.partition("[")[0] in _TEXT_TYPES
-            is_found = is_name or step.opname.startswith("FORMAT_")
-        if is_found:
-            return True
-    return False
 
 
 def _callee(call: ast.Call) -> str:
@@ -192,11 +175,11 @@ class Expression:
         self.has_cut_off = any(isinstance(node, ast.Compare) for node in nodes) or any(
             _callee(call) in _CUTTERS for call in calls
         )
+        self.is_arithmetic = all(_callee(call) in _ARITHMETIC for call in calls) and not any(
+            isinstance(node, ast.JoinedStr | ast.Mod) for node in nodes
+        )
         self.has_caret = any(isinstance(node, ast.BitXor) for node in nodes)
         self.references = list(self._references(self._tree.body, {}))
-
-    def compiled(self) -> CodeType:
-        return compile(self._tree, "<formula>", "eval")
 
     def _without_backticks(self, text: str) -> str:
         plain = set(re.findall(r"\w+", re.sub("`[^`]*`", "", text)))
@@ -355,12 +338,13 @@ class _Rewriter(ast.NodeTransformer):
         called_by_name, callee = isinstance(node.func, ast.Name), _callee(node)
         self.generic_visit(node)
         hook = "_summed" if callee in _SUMS else "_seen" if callee in _COMPARISONS else None
-        if hook and self.sees_methods and isinstance(node.func, ast.Attribute) and not self.depth:
-            node.func.value = self._through(hook, node.func.value)
-            node.args = [
-                one if isinstance(one, ast.Starred) else self._through(hook, one)
-                for one in node.args
-            ]
+        if (
+            hook
+            and self.sees_methods
+            and not self.depth
+            and (hook == "_seen" or not called_by_name)
+        ):
+            self._hook_operands(node, hook)
         if path and called_by_name:
             node.func = self._code(f"_functions[{path[0]!r}]")
         if self.depth:  # it runs once for each element
@@ -372,6 +356,15 @@ class _Rewriter(ast.NodeTransformer):
 
     def _through(self, hook: str, operand: ast.expr) -> ast.expr:
         return ast.Call(self._code(hook), [operand], [])
+
+    def _hook_operands(self, call: ast.Call, hook: str) -> None:
+        if isinstance(call.func, ast.Attribute):
+            call.func.value = self._through(hook, call.func.value)
+        call.args = [
+            one if isinstance(one, ast.Starred) else self._through(hook, one) for one in call.args
+        ]
+        for option in call.keywords:
+            option.value = self._through(hook, option.value)
 
     def visit_BinOp(self, node: ast.BinOp) -> Any:
         self.generic_visit(node)

@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 import copy
+import math
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from fastlogit._types import Flags
+from fastlogit._types import Flags, Integers
 from fastlogit.inference.formula._date_text import to_datetime_or_refuse
 from fastlogit.inference.formula._expression import Expression, Reference
 from fastlogit.inference.formula._inputs import Inputs
 from fastlogit.inference.formula._scope import is_plain
 from fastlogit.inference.formula._table import pd, settle
 from fastlogit.inference.formula._transforms import FactorValues, formulaic, with_state
+
+_JUDGED_ROWS = 32
 
 
 @dataclass
@@ -25,6 +29,7 @@ class Learnt:
     transforms: dict[str, Any] = field(default_factory=dict)  # the states of center, bs and so on
     constants: dict[str, Any] = field(default_factory=dict)  # such as x.mean()
     exact: bool = False  # its integers stay integers
+    needs_whole: list[str] = field(default_factory=list)  # the columns that floats would misread
     counts_booleans: bool = True  # their sum is a count, where NumPy's is a logical or
     sees_methods: bool = False  # `gt` and `add` act as > and + do, which older results' did not
     as_held: bool = False  # it may have a cut-off, so narrow floats stay narrow, as in pandas
@@ -48,6 +53,20 @@ class Factor:
         if self.metadata is not None and self.metadata.kind.value == "categorical":
             return True
         return self.values.ndim == 1 and self.values.dtype.kind == "O"
+
+
+def are_alike(one: Factor, other: Factor) -> bool:
+    """Whether two factors lack the same rows, and agree in the others up to rounding."""
+    if (one.missing != other.missing).any():
+        return False
+    expected, found = one.values[~one.missing], other.values[~one.missing]
+    if expected.shape != found.shape or one.is_categorical != other.is_categorical:
+        return False
+    if one.is_categorical:
+        return expected.tolist() == found.tolist()
+    expected, found = expected.to_numpy(float), found.to_numpy(float)
+    size = np.abs(expected[np.isfinite(expected)]).max(initial=0)
+    return bool(np.allclose(found, expected, rtol=1e-9, atol=1e-12 * size))
 
 
 def _is_constant(value: Any, call: str, rows: int) -> bool:
@@ -89,12 +108,13 @@ def _run(expression: Expression, inputs: Inputs, learnt: Learnt, learning: bool)
 
         if call in learnt.constants:
             return copy.deepcopy(learnt.constants[call])
-        known = set(learnt.constants)
+        known, undecided_before = set(learnt.constants), undecided.copy()
         found = make(adapt)
         if learning and _is_constant(found, call, count):
             for inner in learnt.constants.keys() - known:  # only this call needed them
                 del learnt.constants[inner]
             learnt.constants[call] = found
+            undecided[:] = undecided_before  # A summary has a value whatever a row lacks.
         return found
 
     def on_compare(operand: Any) -> Any:
@@ -162,31 +182,80 @@ def _first_that_runs(expression: Expression, inputs: Inputs, exact: bool) -> tup
     return replace(factor, missing=factor.missing | absent), learnt
 
 
+def _unequal_rows(one: Factor, other: Factor) -> Integers:
+    is_unequal, both = one.missing != other.missing, ~(one.missing | other.missing)
+    entries_differ = one.values[both].to_numpy() != other.values[both].to_numpy()
+    is_unequal[both] = entries_differ if entries_differ.ndim == 1 else entries_differ.any(axis=1)
+    return np.flatnonzero(is_unequal)
+
+
+def _right_in_integers(expression: Expression, inputs: Inputs, learnt: Learnt) -> bool | None:
+    """Whether integers or floats give the right values, or None if they cannot be told apart.
+
+    Integers can wrap around, and cut off fractions that are stored among them. Floats spell 930 as
+    "930.0", and round long ids. Python's own integers do none of that, so on some of the rows that
+    differ, they are the judge.
+    """
+    if any(values.ndim > 1 for values in inputs.rows.values()):
+        return None
+    names, exact = inputs.integer_names(), replace(learnt, exact=True)
+    if (has_gap := np.any([inputs.missing(name) for name in names], axis=0)).any():
+        inputs = inputs.take(np.flatnonzero(~has_gap), pd.RangeIndex(np.count_nonzero(~has_gap)))
+    with suppress(ValueError):
+        rows = _unequal_rows(apply(expression, inputs, learnt), apply(expression, inputs, exact))
+        if not rows.size:
+            return None
+        rows = rows[:: math.ceil(len(rows) / _JUDGED_ROWS)]
+        sample = inputs.take(rows, pd.RangeIndex(len(rows)))
+        unbounded = sample.rows | {name: sample.rows[name].astype(object) for name in names}
+        judged = apply(expression, replace(sample, rows=unbounded), exact)
+        floats_agree, integers_agree = (
+            are_alike(judged, apply(expression, sample, one)) for one in (learnt, exact)
+        )
+        if floats_agree != integers_agree:
+            return integers_agree
+    return None
+
+
+def _in_best_type(expression: Expression, inputs: Inputs) -> tuple[Factor, Learnt]:
+    """Arithmetic is in floats, which never wrap around.
+
+    Integers stay as they are where they become levels or text, or where floats will not do.
+    """
+    has_integers = any(
+        getattr(one, "dtype", np.dtype(int)).kind in "iu" for one in inputs.rows.values()
+    )
+    try:
+        factor, learnt = _first_that_runs(expression, inputs, exact=False)
+    except Exception:
+        if has_integers:
+            with suppress(Exception):
+                return _first_that_runs(expression, inputs, exact=True)
+        raise
+    is_plain_number = expression.is_arithmetic and not factor.is_categorical
+    if not has_integers or is_plain_number:
+        return factor, learnt
+    is_bare = expression.is_column_or_factor
+    verdict = None if is_bare else _right_in_integers(expression, inputs, learnt)
+    if verdict:
+        factor, learnt = _first_that_runs(expression, inputs, exact=True)
+        learnt.needs_whole = inputs.integer_names()
+    elif verdict is None and factor.is_categorical:
+        with suppress(Exception):
+            return _first_that_runs(expression, inputs, exact=True)
+    return factor, learnt
+
+
 def learn(expression: Expression, inputs: Inputs) -> tuple[Factor, Learnt]:
     """A factor on the training rows, and all that is learnt with it."""
     if expression.is_column:
         values = inputs.rows[expression.references[0].path[0]]
         return _as_factor(values, expression, inputs.index), Learnt()
     inputs = inputs.only(expression.references)
-    has_integers = any(
-        getattr(one, "dtype", np.dtype(int)).kind in "iu" for one in inputs.rows.values()
-    )
-    # Arithmetic is in floats, which never wrap around. Integers stay as they are where they become
-    # levels or text, or where floats will not do.
-    found, faults = None, []
-    trials = [False, True] if has_integers else [False]
-    if has_integers and inputs.may_spell_numbers(expression):
-        trials.reverse()  # As a float, 930 is spelt "930.0".
-    for exact in trials:
-        try:
-            found = _first_that_runs(expression, inputs, exact)
-        except Exception as fault:
-            faults.append(fault)
-            continue
-        if exact or not found[0].is_categorical:
-            break
-    if found is None:
-        raise _cannot_evaluate(expression, faults[0]) from faults[0]
+    try:
+        found = _in_best_type(expression, inputs)
+    except Exception as fault:
+        raise _cannot_evaluate(expression, fault) from fault
     if inputs.frequencies is not None:
         _refuse_unweighted_summaries(expression, inputs, found[1])
     return found
@@ -218,6 +287,9 @@ def apply(expression: Expression, inputs: Inputs, learnt: Learnt) -> Factor:
     if expression.is_column:
         values = inputs.rows[expression.references[0].path[0]]
         return _as_factor(values, expression, inputs.index)
+    for name in inputs.row_names(learnt.still_read(expression)).intersection(learnt.needs_whole):
+        if (inputs.rows[name].dropna() % 1 != 0).any():
+            raise ValueError(f"{expression.text} needs whole numbers in {name!r}, as the fit had.")
     try:
         return _run_where_present(expression, inputs.seen_by(expression), learnt, learning=False)
     except Exception as fault:

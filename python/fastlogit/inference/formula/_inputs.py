@@ -26,7 +26,6 @@ from fastlogit.inference.formula._expression import (
     Expression,
     Reference,
     handles_missing,
-    makes_text,
 )
 from fastlogit.inference.formula._scope import Frozen, freeze, is_library, is_plain, thaw
 from fastlogit.inference.formula._syntax import unknown_name
@@ -107,11 +106,8 @@ class Inputs:
         keys = [key for name in reference.callees if (key := f"{name}()") in self.frozen]
         return reference.is_filled or any(handles_missing(thaw(self.frozen[k], k)) for k in keys)
 
-    def may_spell_numbers(self, expression: Expression) -> bool:
-        """Whether the code makes text, itself or in a function of the user's."""
-        keys = (key for key in map(self.key, expression.references) if key and key in self.frozen)
-        codes = (getattr(thaw(self.frozen[key], key), "__code__", None) for key in keys)
-        return any(map(makes_text, [expression.compiled(), *codes]))
+    def integer_names(self) -> list[str]:
+        return [name for name, one in self.rows.items() if one.ndim == 1 and one.dtype.kind in "iu"]
 
     def missing(self, name: str) -> Flags:
         values = self.rows[name]

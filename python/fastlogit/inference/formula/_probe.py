@@ -8,25 +8,11 @@ from typing import Any
 import numpy as np
 
 from fastlogit.inference.formula._expression import Expression
-from fastlogit.inference.formula._factors import Factor, Learnt, apply
+from fastlogit.inference.formula._factors import Factor, Learnt, apply, are_alike
 from fastlogit.inference.formula._inputs import Inputs
 from fastlogit.inference.formula._table import pd
 
 _MOST_ROWS = 10_000
-
-
-def are_alike(one: Factor, other: Factor) -> bool:
-    """Whether two factors lack the same rows, and agree in the others up to rounding."""
-    if (one.missing != other.missing).any():
-        return False
-    expected, found = one.values[~one.missing], other.values[~one.missing]
-    if expected.shape != found.shape or one.is_categorical != other.is_categorical:
-        return False
-    if one.is_categorical:
-        return expected.tolist() == found.tolist()
-    expected, found = expected.to_numpy(float), found.to_numpy(float)
-    size = np.abs(expected[np.isfinite(expected)]).max(initial=0)
-    return bool(np.allclose(found, expected, rtol=1e-9, atol=1e-12 * size))
 
 
 def _trials(usable: Any, inputs: Inputs) -> Iterator[Any]:
