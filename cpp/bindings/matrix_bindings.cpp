@@ -130,26 +130,7 @@ py::array_t<bool> dense_columns(const DesignHandle& x) {
 // The total weight, and a table with rows of means, variances, lowest and highest values.
 using MomentsTuple = std::pair<double, Doubles>;
 
-// A column of two values that differ only by the rounding of a sum counts as constant. That is what
-// a single value becomes once its mean has filled the gaps, and standardising would make a feature
-// of the difference. Only with two values does the variance reach (highest - mean)(mean - lowest)
-// (Bhatia and Davis 2000).
-void ignore_rounding(Moments& found) {
-  constexpr double kSumError = 1e-10, kMeanError = 4e-16, kNearly = 0.99;
-  for (Index j = 0; j < std::ssize(found.mean); ++j) {
-    const double lowest = found.lowest[j], range = found.highest[j] - lowest;
-    // Whole numbers are exact, however large.
-    if (!(range > 0 && range < std::min(kSumError * std::abs(lowest), 1.0))) continue;
-    const double above = found.mean[j] - lowest, slack = kMeanError * std::abs(lowest);
-    const double most = std::max(above - slack, 0.0) * std::max(range - above - slack, 0.0);
-    if (found.variance[j] < kNearly * most) continue;
-    found.mean[j] = found.highest[j] = lowest;
-    found.variance[j] = 0;
-  }
-}
-
-MomentsTuple to_tuple(Moments found) {
-  ignore_rounding(found);
+MomentsTuple to_tuple(const Moments& found) {
   Doubles table({Index(4), std::ssize(found.mean)});
   double* out = table.mutable_data();
   for (const auto* row : {&found.mean, &found.variance, &found.lowest, &found.highest}) {
@@ -171,7 +152,7 @@ Moments from_tuple(const MomentsTuple& tuple, Index columns) {
 MomentsTuple merge_moments(const MomentsTuple& a, const MomentsTuple& b) {
   Moments merged = from_tuple(a, a.second.size() / 4);
   merged.merge(from_tuple(b, a.second.size() / 4));
-  return to_tuple(std::move(merged));
+  return to_tuple(merged);
 }
 
 MomentsTuple moments(const DesignHandle& x, const MaybeDoubles& weights, int threads) {

@@ -116,33 +116,33 @@ double objective_change(const Objective& objective, const Point& from, double no
   return integral;
 }
 
-// The longest step that leaves the scores their digits, unless it promises more than it costs them.
+// The longest step that leaves the scores their digits, if it has next to nothing to gain.
 //
 // Separated rows leave directions without curvature, along which rounding errors pass for slopes.
 // In the caller's units, a coefficient theta_j of a column that lies d_j from zero adds a term
-// theta_j d_j to each score, which the intercept cancels. The objective then errs by about
-// epsilon sqrt(value) sum_j |theta_j| d_j. Only coefficients without a penalty can go that far.
+// theta_j d_j to each score, which the intercept cancels. The objective of n rows then errs by a
+// share of about epsilon sum_j |theta_j| d_j / sqrt(n). Only coefficients without a penalty can go
+// that far.
 double length_within_rounding(const Objective& objective, const Point& from,
                               const Proposal& proposal) {
   constexpr double kSmallGain = 1e-8, kLargestError = 1e-9;  // of the objective
   constexpr double kGrowth = 0.01;  // of terms that earlier steps have had reason to make larger
-  const Vector& distance = objective.problem().scaling.distance;
-  if (distance.size() == 0) return kInfinity;
-  const ParameterLayout layout = objective.problem().layout;
+  const Problem& problem = objective.problem();
+  const Vector& distance = problem.scaling.distance;
+  if (proposal.decrease > kSmallGain * from.value || distance.size() == 0) return kInfinity;
   const Penalty& penalty = objective.penalty;
   double terms = 0, added = 0;
-  for (Index k = 0; k < layout.outputs; ++k) {
-    for (Index j = 0; j < layout.columns; ++j) {
-      const Index at = layout.coordinate(k, j);
+  for (Index k = 0; k < problem.layout.outputs; ++k) {
+    for (Index j = 0; j < problem.layout.columns; ++j) {
+      const Index at = problem.layout.coordinate(k, j);
       if (penalty.l2[at] > 0 || (!penalty.smooth() && penalty.l1[at] > 0)) continue;
       terms += std::abs(from.theta[at]) * distance[j];
       added += std::abs(proposal.direction[at]) * distance[j];
     }
   }
-  const double error_of_term = std::numeric_limits<double>::epsilon() * std::sqrt(from.value);
-  const bool pays = proposal.decrease > std::max(kSmallGain * from.value, error_of_term * added);
-  if (pays || added == 0) return kInfinity;
-  return std::max(kLargestError * from.value / error_of_term - terms, kGrowth * terms) / added;
+  const double most = kLargestError * std::sqrt(double(problem.shape.rows)) /
+                      std::numeric_limits<double>::epsilon();
+  return added > 0 ? std::max(most - terms, kGrowth * terms) / added : kInfinity;
 }
 
 }  // namespace

@@ -39,7 +39,7 @@ class ReducedNewton final : public Method {
     if (!current_) loss_.reduce(*point.hessian, nuisance_gradient, accuracy_, reduced_);
     current_ = current_ || accuracy_ == kFullAccuracy;
     Vector step = reduced_.response * nuisance_gradient - point.gradient.head(width);
-    const double own_share = solve(point.theta, step);
+    const double own_share = solve(point, step);
     out.direction.resize(layout_.size());
     out.direction << step, 0, -reduced_.own_step - reduced_.response.transpose() * step;
 
@@ -61,14 +61,19 @@ class ReducedNewton final : public Method {
 
  private:
   // Returns about the least share of a column that is its own.
-  double solve(const Vector& theta, Vector& step) {
+  double solve(const Point& point, Vector& step) {
     constexpr double kRounding = 1e-14;
+    // A column that is far from zero has a slope whose rounding errors come from all the rows, even
+    // if only saturated rows give it curvature. This share of the loss keeps them from long steps.
+    constexpr double kLeastIfFar = 1e-16;
+    const Vector& distance = loss_.problem.scaling.distance;
     Vector diagonal(step.size());
     double least = 1;
     for (Index j = 0; j < step.size(); ++j) {
-      const double own = std::max(reduced_.information(j, j), 0.0) + kRounding * reduced_.sizes[j];
-      diagonal[j] =
-          std::max(own, curvature_floor(std::abs(step[j]), theta[j], loss_.problem.max_abs(j)));
+      double own = std::max(reduced_.information(j, j), 0.0) + kRounding * reduced_.sizes[j];
+      if (distance.size() && distance[j] > 0) own += kLeastIfFar * point.value;
+      diagonal[j] = std::max(
+          own, curvature_floor(std::abs(step[j]), point.theta[j], loss_.problem.max_abs(j)));
       if (diagonal[j] <= kTiny) diagonal[j] = 1;  // a column left out
       if (loss_.problem.scaling.scale[j] > 0)
         least = std::min(least, diagonal[j] / reduced_.sizes[j]);

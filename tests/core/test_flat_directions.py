@@ -149,10 +149,32 @@ def test_a_column_that_truly_varies_in_its_last_digits_is_a_feature():
     rng = np.random.default_rng(0)
     x = rng.normal(size=500)
     y = (x + rng.logistic(size=500) > 0).astype(int)
-    for column in (1e6 + 1e-6 * x, 1e12 + (x > 0)):
+    for column in (1e6 + 1e-6 * x, 1e13 + (x > 0), 1.7e9 + 0.1 * (x > 0)):
         model = LogisticRegression(C=np.inf).fit(column[:, None], y)
         limit = sm.Logit(y, sm.add_constant((column - column[0]) / np.ptp(column))).fit(disp=0)
         assert_allclose(model.fit_report_.loss, -limit.llf)
+
+
+@pytest.mark.parametrize("step", [-1e-3, 1e-3])
+def test_a_drift_by_less_than_rounding_in_each_chunk_is_a_feature(step):
+    rng = np.random.default_rng(0)
+    X = np.repeat(1.7e9 + step * np.arange(200), 5)[:, None]
+    y = (np.linspace(-2, 2, 1000) + rng.logistic(size=1000) > 0).astype(int)
+    chunks = list(zip(np.split(X, 200), np.split(y, 200), strict=True))
+    model = LogisticRegression(C=np.inf).fit_chunks(lambda: chunks)
+    assert_allclose(
+        model.coef_[0], sm.Logit(y, sm.add_constant(X - X[0])).fit(disp=0).params[1:], 1e-4
+    )
+
+
+@pytest.mark.parametrize("weight", [1e-40, 1e-15, 1e9])
+def test_the_scale_of_the_weights_does_not_cut_a_step(weight):
+    rng = np.random.default_rng(0)
+    start, took = 43200 * rng.uniform(-1, 1, 200), rng.exponential(size=200)
+    y = (took - 1 + rng.logistic(size=200) > 0).astype(int)
+    X = 1.7e9 + np.column_stack([start, start + took])
+    model = LogisticRegression(C=np.inf).fit(X, y, np.full(200, weight))
+    assert_allclose(model.predict_proba(X)[:, 1], glm_chances(np.c_[start, took], y), atol=1e-5)
 
 
 @pytest.mark.filterwarnings("ignore::fastlogit.SeparationWarning")
