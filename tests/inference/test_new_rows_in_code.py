@@ -559,6 +559,10 @@ def halves(values):
         ("halves(k)", "k / 2"),
         ("np.where(income**4 > 1e19, 'yes', 'no')", "income > 1e19**0.25"),
         ("serial % 10", "k"),
+        ("serial > 10**18", "k > 0"),
+        ("income.map(abs) ** 4 / 1e20", "(income / 1e5) ** 4"),
+        ("pd.to_numeric(income) ** 4 / 1e20", "(income / 1e5) ** 4"),
+        ("np.subtract(k.values, 2, out=0 * x.values, where=k.values > 0)", "-1 * (k == 1)"),
         ("income.astype(str).isin(['170', '340', '510'])", "income.between(170, 510)"),
         ("x - x[k.where(k > 0).eq(1)].mean() + 0 * k", "x - x[k == 1].mean()"),
     ],
@@ -568,6 +572,21 @@ def test_integers_neither_wrap_nor_lose_digits(data, code, right):
     found, wanted = (fastlogit.logit(f"y ~ I({one})", data).fit() for one in (code, right))
     assert_allclose(found.params, wanted.params)
     assert_allclose(found.predict(data), wanted.predict())
+
+
+def test_only_the_integer_that_is_spelt_must_be_whole(data):
+    data["age"] = 20 + np.arange(600) % 50
+    result = fastlogit.logit("y ~ I(age * (10**k).astype(str).str.len())", data).fit()
+    assert_allclose(result.predict({"age": [40.5], "k": [2]}), by_hand(result, [121.5]))
+
+
+def between(values, low, high):
+    return np.where(values.isna(), 0.0, (values >= low) & (values <= high))
+
+
+def test_a_function_of_the_users_is_no_comparison_by_its_name(data):
+    data["z"] = data.x.mask(data.k == 0)
+    assert fastlogit.logit("y ~ between(z, 0, 1)", data).fit().nobs == len(data)
 
 
 def test_a_result_that_was_stored_before_methods_counted_keeps_its_logical_or(data):

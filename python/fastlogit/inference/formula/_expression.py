@@ -338,13 +338,9 @@ class _Rewriter(ast.NodeTransformer):
         called_by_name, callee = isinstance(node.func, ast.Name), _callee(node)
         self.generic_visit(node)
         hook = "_summed" if callee in _SUMS else "_seen" if callee in _COMPARISONS else None
-        if (
-            hook
-            and self.sees_methods
-            and not self.depth
-            and (hook == "_seen" or not called_by_name)
-        ):
-            self._hook_operands(node, hook)
+        if hook and self.sees_methods and not self.depth and isinstance(node.func, ast.Attribute):
+            node.func.value = self._through(hook, node.func.value)
+            self._hook_arguments(node, hook)
         if path and called_by_name:
             node.func = self._code(f"_functions[{path[0]!r}]")
         if self.depth:  # it runs once for each element
@@ -357,14 +353,13 @@ class _Rewriter(ast.NodeTransformer):
     def _through(self, hook: str, operand: ast.expr) -> ast.expr:
         return ast.Call(self._code(hook), [operand], [])
 
-    def _hook_operands(self, call: ast.Call, hook: str) -> None:
-        if isinstance(call.func, ast.Attribute):
-            call.func.value = self._through(hook, call.func.value)
+    def _hook_arguments(self, call: ast.Call, hook: str) -> None:
         call.args = [
             one if isinstance(one, ast.Starred) else self._through(hook, one) for one in call.args
         ]
         for option in call.keywords:
-            option.value = self._through(hook, option.value)
+            if option.arg in ("other", "left", "right", "x"):  # The rest are no operands.
+                option.value = self._through(hook, option.value)
 
     def visit_BinOp(self, node: ast.BinOp) -> Any:
         self.generic_visit(node)

@@ -7,6 +7,7 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -189,31 +190,35 @@ def _unequal_rows(one: Factor, other: Factor) -> Integers:
     return np.flatnonzero(is_unequal)
 
 
-def _right_in_integers(expression: Expression, inputs: Inputs, learnt: Learnt) -> bool | None:
-    """Whether integers or floats give the right values, or None if they cannot be told apart.
+def _needed_integers(expression: Expression, inputs: Inputs, learnt: Learnt) -> list[str] | None:
+    """The columns that floats would misread, or None if the two types cannot be told apart.
 
     Integers can wrap around, and cut off fractions that are stored among them. Floats spell 930 as
-    "930.0", and round long ids. Python's own integers do none of that, so on some of the rows that
-    differ, they are the judge.
+    "930.0", and round long ids. Python's fractions do none of that, so on some of the rows that
+    differ, they are the judge. Its own integers would not do, as pandas turns them back into int64.
     """
     if any(values.ndim > 1 for values in inputs.rows.values()):
         return None
     names, exact = inputs.integer_names(), replace(learnt, exact=True)
     if (has_gap := np.any([inputs.missing(name) for name in names], axis=0)).any():
         inputs = inputs.take(np.flatnonzero(~has_gap), pd.RangeIndex(np.count_nonzero(~has_gap)))
-    with suppress(ValueError):
+    with suppress(ValueError), np.errstate(over="ignore"):
         rows = _unequal_rows(apply(expression, inputs, learnt), apply(expression, inputs, exact))
         if not rows.size:
             return None
         rows = rows[:: math.ceil(len(rows) / _JUDGED_ROWS)]
         sample = inputs.take(rows, pd.RangeIndex(len(rows)))
-        unbounded = sample.rows | {name: sample.rows[name].astype(object) for name in names}
-        judged = apply(expression, replace(sample, rows=unbounded), exact)
-        floats_agree, integers_agree = (
-            are_alike(judged, apply(expression, sample, one)) for one in (learnt, exact)
-        )
-        if floats_agree != integers_agree:
-            return integers_agree
+
+        def values_with(chosen: list[str], convert: type) -> Factor:
+            converted = {name: sample.rows[name].astype(object).map(convert) for name in chosen}
+            return apply(expression, replace(sample, rows=sample.rows | converted), exact)
+
+        judged = values_with(names, Fraction)
+        if are_alike(judged, values_with(names, float)):
+            return None if are_alike(judged, apply(expression, sample, exact)) else []
+        if are_alike(judged, apply(expression, sample, exact)):
+            misread = [name for name in names if not are_alike(judged, values_with([name], float))]
+            return misread or names
     return None
 
 
@@ -233,14 +238,13 @@ def _in_best_type(expression: Expression, inputs: Inputs) -> tuple[Factor, Learn
                 return _first_that_runs(expression, inputs, exact=True)
         raise
     is_plain_number = expression.is_arithmetic and not factor.is_categorical
-    if not has_integers or is_plain_number:
+    if not has_integers or (is_plain_number and not inputs.has_long_integers()):
         return factor, learnt
     is_bare = expression.is_column_or_factor
-    verdict = None if is_bare else _right_in_integers(expression, inputs, learnt)
-    if verdict:
+    if needed := None if is_bare else _needed_integers(expression, inputs, learnt):
         factor, learnt = _first_that_runs(expression, inputs, exact=True)
-        learnt.needs_whole = inputs.integer_names()
-    elif verdict is None and factor.is_categorical:
+        learnt.needs_whole = needed
+    elif needed is None and factor.is_categorical:
         with suppress(Exception):
             return _first_that_runs(expression, inputs, exact=True)
     return factor, learnt

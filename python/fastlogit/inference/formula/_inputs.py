@@ -11,6 +11,7 @@ import numpy as np
 
 from fastlogit._exceptions import for_each
 from fastlogit._frames.names import with_near_misses
+from fastlogit._frames.precision import FLOAT64_INTEGER_LIMIT
 from fastlogit._frames.reading import library_column
 from fastlogit._types import Flags, Floats
 from fastlogit.inference.formula._conform import (
@@ -108,6 +109,11 @@ class Inputs:
 
     def integer_names(self) -> list[str]:
         return [name for name, one in self.rows.items() if one.ndim == 1 and one.dtype.kind in "iu"]
+
+    def has_long_integers(self) -> bool:
+        """Whether floats would round any."""
+        columns = (self.rows[name].astype(float) for name in self.integer_names())
+        return any((abs(column) >= FLOAT64_INTEGER_LIMIT).any() for column in columns)
 
     def missing(self, name: str) -> Flags:
         values = self.rows[name]
