@@ -126,7 +126,9 @@ double objective_change(const Objective& objective, const Point& from, double no
 double length_within_rounding(const Objective& objective, const Point& from,
                               const Proposal& proposal) {
   constexpr double kSmallGain = 1e-8, kLargestError = 1e-9;  // of the objective
-  constexpr double kGrowth = 0.01;  // of terms that earlier steps have had reason to make larger
+  // Terms that have reached that error may grow by this share. If steps with real gains have made
+  // them many times larger, the problem needs them, and cutting would only make the fit crawl.
+  constexpr double kGrowth = 0.01, kNeeded = 10;
   const Problem& problem = objective.problem();
   const Vector& distance = problem.scaling.distance;
   if (proposal.decrease > kSmallGain * from.value || distance.size() == 0) return kInfinity;
@@ -142,7 +144,8 @@ double length_within_rounding(const Objective& objective, const Point& from,
   }
   const double most = kLargestError * std::sqrt(double(problem.shape.rows)) /
                       std::numeric_limits<double>::epsilon();
-  return added > 0 ? std::max(most - terms, kGrowth * terms) / added : kInfinity;
+  if (added == 0 || terms > kNeeded * most) return kInfinity;
+  return std::max(most - terms, kGrowth * terms) / added;
 }
 
 }  // namespace

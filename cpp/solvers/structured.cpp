@@ -65,7 +65,7 @@ class ReducedNewton final : public Method {
     constexpr double kRounding = 1e-14;
     // A column that is far from zero has a slope whose rounding errors come from all the rows, even
     // if only saturated rows give it curvature. This share of the loss keeps them from long steps.
-    constexpr double kLeastIfFar = 1e-16;
+    constexpr double kLeastIfFar = 1e-20;
     const Vector& distance = loss_.problem.scaling.distance;
     Vector diagonal(step.size());
     double least = 1;

@@ -7,7 +7,7 @@ import statsmodels.api as sm
 from numpy.testing import assert_allclose
 from scipy.special import expit
 
-from fastlogit import ConditionalLogit, LogisticRegression, OrderedLogit, SeparationWarning
+from fastlogit import ConditionalLogit, LogisticRegression, Logit, OrderedLogit, SeparationWarning
 from fastlogit._fit.training import InMemory
 from reference import make_data, objective, violation
 
@@ -143,6 +143,13 @@ def test_the_one_value_of_a_column_with_gaps_does_not_matter(route, options):
 
     for value in (0.1, 1, 37.2, -1e6 / 3):
         assert_allclose(chances(value), chances(0), atol=1e-8)
+
+
+def test_a_filled_column_of_one_value_stands_for_the_constant():
+    X, y, _ = with_separated_measurements(0)
+    nearly = np.where(X[:, 1] > 0, 0.1, np.nextafter(0.1, 1))
+    found = Logit(y, np.column_stack([nearly, X[:, 0]])).fit().get_margeff().margeff
+    assert_allclose(found, sm.Logit(y, sm.add_constant(X[:, 0])).fit(disp=0).get_margeff().margeff)
 
 
 def test_a_column_that_truly_varies_in_its_last_digits_is_a_feature():

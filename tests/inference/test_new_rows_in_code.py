@@ -580,6 +580,15 @@ def test_only_the_integer_that_is_spelt_must_be_whole(data):
     assert_allclose(result.predict({"age": [40.5], "k": [2]}), by_hand(result, [121.5]))
 
 
+def test_a_spelt_integer_has_no_slope_and_leaves_the_others_theirs(data):
+    data["code"] = 10**data.k
+    result = fastlogit.logit("y ~ x + I(code.astype(str).str.len())", data).fit()
+    with pytest.warns(UserWarning, match="'code' enters only in steps"):
+        found = result.avg_slopes().estimate
+    right = fastlogit.logit("y ~ x + k", data).fit().avg_slopes("x").estimate
+    assert_allclose(found, [right[0], np.nan])
+
+
 def between(values, low, high):
     return np.where(values.isna(), 0.0, (values >= low) & (values <= high))
 

@@ -62,7 +62,11 @@ class Moments(NamedTuple):
 
     @property
     def is_constant(self) -> Flags:
-        return self.lowest == self.highest
+        """To 12 digits, as when the mean of a column's one value has filled its gaps.
+
+        Whole numbers are exact, so their differences always count.
+        """
+        return self.highest <= self.lowest + np.minimum(1e-12 * np.abs(self.lowest), 0.25)
 
     @property
     def is_intercept(self) -> Flags:

@@ -41,7 +41,7 @@ def grid_size(Cs: Any, name: str = "Cs") -> int:
 
 def _penalised_columns(data: EstimatorData, settings: Settings) -> tuple[Floats, Floats]:
     """For each penalised column, the loss's curvature at the null model and the penalty factor."""
-    mean, variance = data.moments.mean, data.moments.variance
+    mean, variance = data.moments.mean, data.moments.variance * ~data.moments.is_constant
     square = variance if settings.fit_intercept else variance + mean**2
     if settings.standardize:
         square = square / np.where((variance == 0) | data.features.indicators(), 1, variance)

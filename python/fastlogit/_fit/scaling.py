@@ -18,9 +18,6 @@ _SMALLEST_SPREAD = 1e-100
 # Past this many standard deviations, a mean is subtracted from each entry as it is read.
 # Correcting the sums afterwards, which is faster, would lose over three digits.
 _SHIFT_FROM = 1e3
-# A column is constant if its range is under this share of it, as when the mean of its one value has
-# filled its gaps. Whole numbers are exact, so a range of 1 always counts.
-_ROUNDING = 1e-12
 _MOST_COMMON = 4096  # the most columns that the core will factor as one dense block
 
 
@@ -66,8 +63,7 @@ class Scaling:
         l2, l1 = (1 - l1_ratio) * settings.factors, l1_ratio * settings.factors
         bounds = settings.bounds
         self.columns, self.bounds = len(mean), bounds
-        spread, size = np.sqrt(variance), np.abs(mean)
-        constant = highest - lowest <= np.minimum(_ROUNDING * size, 0.5)
+        constant, spread, size = moments.is_constant, np.sqrt(variance), np.abs(mean)
         unpenalised: Flags = np.zeros(self.columns, bool)
         unpenalised[:] = strength * (l2 + l1) == 0
         self.free = self._unpenalised = unpenalised

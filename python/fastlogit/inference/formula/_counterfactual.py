@@ -51,6 +51,14 @@ class FormulaVariables:
     def is_coded(self, text: str) -> bool:
         return bool(self.encoding["encoders"][text][0] == "categorical")
 
+    def enters_in_steps(self, name: Any) -> bool:
+        """Whether each factor that reads it has levels, or takes only whole numbers of it."""
+        return all(
+            self.is_coded(text) or name in self.encoding["learnt"][text].get("needs_whole", ())
+            for text, names in self.reads.items()
+            if name in names
+        )
+
     def coded(self, text: str, inputs: Inputs, smooth: bool = False) -> Any:
         expression = self.expressions[text]
         factor = new_factor(expression, inputs, self.encoding, smooth)
@@ -177,7 +185,10 @@ class FormulaRows:
         inputs, terms = formula.changed(self.inputs, changes), formula.terms_with(changes)
         texts = {text for at in terms for text, _ in formula.encoding["terms"][at]}
         for text in texts & formula.expressions.keys():
-            if formula.reads[text].isdisjoint(changes) or (smooth and formula.is_coded(text)):
+            is_flat = smooth and (
+                formula.is_coded(text) or all(map(formula.enters_in_steps, changes))
+            )
+            if is_flat or formula.reads[text].isdisjoint(changes):
                 if text not in self._observed:
                     self._observed[text] = formula.coded(text, self.inputs)
                 values[text] = self._observed[text]
