@@ -184,10 +184,9 @@ class FormulaRows:
         formula, values = self.formula, {}
         inputs, terms = formula.changed(self.inputs, changes), formula.terms_with(changes)
         texts = {text for at in terms for text, _ in formula.encoding["terms"][at]}
+        only_steps = smooth and all(map(formula.enters_in_steps, changes))
         for text in texts & formula.expressions.keys():
-            is_flat = smooth and (
-                formula.is_coded(text) or all(map(formula.enters_in_steps, changes))
-            )
+            is_flat = only_steps or (smooth and formula.is_coded(text))
             if is_flat or formula.reads[text].isdisjoint(changes):
                 if text not in self._observed:
                     self._observed[text] = formula.coded(text, self.inputs)

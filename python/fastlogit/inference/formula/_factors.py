@@ -214,9 +214,10 @@ def _needed_integers(expression: Expression, inputs: Inputs, learnt: Learnt) -> 
             return apply(expression, replace(sample, rows=sample.rows | converted), exact)
 
         judged = values_with(names, Fraction)
-        if are_alike(judged, values_with(names, float)):
-            return None if are_alike(judged, apply(expression, sample, exact)) else []
-        if are_alike(judged, apply(expression, sample, exact)):
+        floats_agree = are_alike(judged, values_with(names, float))
+        if floats_agree != are_alike(judged, apply(expression, sample, exact)):
+            if floats_agree:
+                return []
             misread = [name for name in names if not are_alike(judged, values_with([name], float))]
             return misread or names
     return None
@@ -291,8 +292,9 @@ def apply(expression: Expression, inputs: Inputs, learnt: Learnt) -> Factor:
     if expression.is_column:
         values = inputs.rows[expression.references[0].path[0]]
         return _as_factor(values, expression, inputs.index)
-    for name in inputs.row_names(learnt.still_read(expression)).intersection(learnt.needs_whole):
-        if (inputs.rows[name].dropna() % 1 != 0).any():
+    for name in learnt.needs_whole:
+        is_read = name in inputs.row_names(learnt.still_read(expression))
+        if is_read and (inputs.rows[name].dropna() % 1 != 0).any():
             raise ValueError(f"{expression.text} needs whole numbers in {name!r}, as the fit had.")
     try:
         return _run_where_present(expression, inputs.seen_by(expression), learnt, learning=False)

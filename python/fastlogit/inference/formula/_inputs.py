@@ -23,11 +23,7 @@ from fastlogit.inference.formula._conform import (
     refuse_stray_times,
     with_blanks_as_gaps,
 )
-from fastlogit.inference.formula._expression import (
-    Expression,
-    Reference,
-    handles_missing,
-)
+from fastlogit.inference.formula._expression import Expression, Reference, handles_missing
 from fastlogit.inference.formula._scope import Frozen, freeze, is_library, is_plain, thaw
 from fastlogit.inference.formula._syntax import unknown_name
 from fastlogit.inference.formula._table import (
