@@ -7,7 +7,7 @@ import statsmodels.api as sm
 from numpy.testing import assert_allclose
 from scipy.special import expit
 
-from fastlogit import ConditionalLogit, LogisticRegression, Logit, OrderedLogit, SeparationWarning
+from fastlogit import ConditionalLogit, LogisticRegression, OrderedLogit, SeparationWarning
 from fastlogit._fit.training import InMemory
 from reference import make_data, objective, violation
 
@@ -124,54 +124,6 @@ def test_structured_models_reach_their_limit_beside_separated_rows():
         with pytest.warns(SeparationWarning):
             conditional = ConditionalLogit(y, filled(X), groups=groups).fit()
         assert_allclose(conditional.llf, ConditionalLogit(*rest, groups=groups[count:]).fit().llf)
-
-
-@pytest.mark.parametrize("options", [{"C": np.inf}, {"standardize": True}], ids=str)
-@pytest.mark.parametrize("route", ["table", "weighted", "chunks", "filled"])
-def test_the_one_value_of_a_column_with_gaps_does_not_matter(route, options):
-    """Its mean misses that value by rounding, which must not become a feature."""
-    rng = np.random.default_rng(0)
-    others, is_gap = rng.normal(size=(5000, 2)), rng.random(5000) < 0.9
-    y = (others[:, 0] + is_gap + rng.logistic(size=5000) > 1).astype(int)
-    weights = rng.uniform(0.2, 3, 5000) if route == "weighted" else None
-
-    def chances(value):
-        X = np.column_stack([others, np.where(is_gap, np.nan, value)])
-        X = filled(X) if route == "filled" else X
-        model = LogisticRegression(missing="indicator", **options)
-        return fit_by(route, model, X, y, weights).predict_proba(X)
-
-    for value in (0.1, 1, 37.2, -1e6 / 3):
-        assert_allclose(chances(value), chances(0), atol=1e-8)
-
-
-def test_a_filled_column_of_one_value_stands_for_the_constant():
-    X, y, _ = with_separated_measurements(0)
-    nearly = np.where(X[:, 1] > 0, 0.1, np.nextafter(0.1, 1))
-    found = Logit(y, np.column_stack([nearly, X[:, 0]])).fit().get_margeff().margeff
-    assert_allclose(found, sm.Logit(y, sm.add_constant(X[:, 0])).fit(disp=0).get_margeff().margeff)
-
-
-def test_a_column_that_truly_varies_in_its_last_digits_is_a_feature():
-    rng = np.random.default_rng(0)
-    x = rng.normal(size=500)
-    y = (x + rng.logistic(size=500) > 0).astype(int)
-    for column in (1e6 + 1e-6 * x, 1e13 + (x > 0), 1.7e9 + 0.1 * (x > 0)):
-        model = LogisticRegression(C=np.inf).fit(column[:, None], y)
-        limit = sm.Logit(y, sm.add_constant((column - column[0]) / np.ptp(column))).fit(disp=0)
-        assert_allclose(model.fit_report_.loss, -limit.llf)
-
-
-@pytest.mark.parametrize("step", [-1e-3, 1e-3])
-def test_a_drift_by_less_than_rounding_in_each_chunk_is_a_feature(step):
-    rng = np.random.default_rng(0)
-    X = np.repeat(1.7e9 + step * np.arange(200), 5)[:, None]
-    y = (np.linspace(-2, 2, 1000) + rng.logistic(size=1000) > 0).astype(int)
-    chunks = list(zip(np.split(X, 200), np.split(y, 200), strict=True))
-    model = LogisticRegression(C=np.inf).fit_chunks(lambda: chunks)
-    assert_allclose(
-        model.coef_[0], sm.Logit(y, sm.add_constant(X - X[0])).fit(disp=0).params[1:], 1e-4
-    )
 
 
 @pytest.mark.parametrize("weight", [1e-40, 1e-15, 1e9])

@@ -517,78 +517,6 @@ def test_an_option_that_fills_nothing_leaves_gaps_incomplete(data, code):
     assert fastlogit.logit(f"y ~ I({code})", data).fit().nobs == data.z.count()
 
 
-def hour_of(clock):
-    return clock.map(lambda one: int(f"{one}".zfill(4)[:2]))
-
-
-@pytest.mark.parametrize(
-    "code",
-    [
-        "clock.astype(str).str.zfill(4).str[:2].astype(int)",
-        "clock.astype('string').str.zfill(4).str[:2].astype(float)",
-        "clock.map('{}'.format).str.zfill(4).str[:2].astype(int)",
-        "hour_of(clock)",
-        "clock.pipe(hour_of)",
-        "clock.map(lambda one: int(('%s' % one)[:-2] or 0))",
-    ],
-)
-def test_integers_are_spelt_without_a_decimal_point(data, code):
-    data["clock"] = 100 * (np.arange(600) % 24) + 30
-    result = fastlogit.logit(f"y ~ I({code})", data).fit()
-    assert_allclose(result.params, fastlogit.logit("y ~ I(clock // 100)", data).fit().params)
-    assert_allclose(result.predict({"clock": [930.0, None]}), by_hand(result, [9, np.nan]))
-    with pytest.raises(ValueError, match="whole numbers in 'clock'"):
-        result.predict({"clock": [930, 930.5]})
-
-
-def fourth_power(values):
-    assert values.min() >= 0, f"{values.min()} is negative"
-    return values**4 / 1e20
-
-
-def halves(values):
-    result = np.zeros_like(values)
-    result[:] = values / 2
-    return result
-
-
-@pytest.mark.parametrize(
-    ("code", "right"),
-    [
-        ("fourth_power(income)", "(income / 1e5) ** 4"),
-        ("halves(k)", "k / 2"),
-        ("np.where(income**4 > 1e19, 'yes', 'no')", "income > 1e19**0.25"),
-        ("serial % 10", "k"),
-        ("serial > 10**18", "k > 0"),
-        ("income.map(abs) ** 4 / 1e20", "(income / 1e5) ** 4"),
-        ("pd.to_numeric(income) ** 4 / 1e20", "(income / 1e5) ** 4"),
-        ("np.subtract(k.values, 2, out=0 * x.values, where=k.values > 0)", "-1 * (k == 1)"),
-        ("income.astype(str).isin(['170', '340', '510'])", "income.between(170, 510)"),
-        ("x - x[k.where(k > 0).eq(1)].mean() + 0 * k", "x - x[k == 1].mean()"),
-    ],
-)
-def test_integers_neither_wrap_nor_lose_digits(data, code, right):
-    data["income"], data["serial"] = 170 * np.arange(600), 10**18 + data.k
-    found, wanted = (fastlogit.logit(f"y ~ I({one})", data).fit() for one in (code, right))
-    assert_allclose(found.params, wanted.params)
-    assert_allclose(found.predict(data), wanted.predict())
-
-
-def test_only_the_integer_that_is_spelt_must_be_whole(data):
-    data["age"] = 20 + np.arange(600) % 50
-    result = fastlogit.logit("y ~ I(age * (10**k).astype(str).str.len())", data).fit()
-    assert_allclose(result.predict({"age": [40.5], "k": [2]}), by_hand(result, [121.5]))
-
-
-def test_a_spelt_integer_has_no_slope_and_leaves_the_others_theirs(data):
-    data["code"] = 10**data.k
-    result = fastlogit.logit("y ~ x + I(code.astype(str).str.len())", data).fit()
-    with pytest.warns(UserWarning, match="'code' enters only in steps"):
-        found = result.avg_slopes().estimate
-    right = fastlogit.logit("y ~ x + k", data).fit().avg_slopes("x").estimate
-    assert_allclose(found, [right[0], np.nan])
-
-
 def between(values, low, high):
     return np.where(values.isna(), 0.0, (values >= low) & (values <= high))
 
@@ -713,6 +641,17 @@ def test_a_safe_guess_loses_words_and_no_dates(data, layout, is_day_first):
         assert_allclose(result.predict({"day": [day]}), by_hand(result, [3]))
     with pytest.raises(ValueError, match=r"14:30.*lose some dates"):
         result.predict({"day": [None, *days]})
+
+
+@pytest.mark.parametrize(
+    "call", ["apply(pd.to_datetime)", "map(pd.to_datetime)", "astype('datetime64[ns]')"]
+)
+def test_dates_that_are_read_one_by_one_do_not_swap_day_and_month(data, call):
+    formula = f"y ~ I(day.{call}.dt.month)"
+    with pytest.raises(ValueError, match="guess the format"):
+        fastlogit.logit(formula, with_days(data, "%d/%m/%Y"))
+    result = fastlogit.logit(formula, with_days(data, "%m/%d/%Y")).fit()
+    assert_allclose(result.predict({"day": ["03/02/2020"]}), by_hand(result, [3]))
 
 
 def test_pandas_is_a_library_wherever_it_is_installed(data, monkeypatch):

@@ -26,6 +26,7 @@ _LARGEST_RATIO = 1e15
 _MOST_COLUMNS = 1 << 27
 # Empty columns are looked for past the first count if entries are few, and always past the second.
 _MANY_COLUMNS, _VERY_MANY_COLUMNS = 1 << 14, 1 << 18
+_EPSILON = float(np.finfo(float).eps)
 _FOR_NAN = 'Drop those rows, fill them in, or fit an estimator with missing="indicator".'
 
 
@@ -62,11 +63,25 @@ class Moments(NamedTuple):
 
     @property
     def is_constant(self) -> Flags:
-        """To 12 digits, as when the mean of a column's one value has filled its gaps.
+        """Up to rounding, as when the mean of a column's one value has filled its gaps.
 
-        Whole numbers are exact, so their differences always count.
+        Any values that agree in 12 digits count as one. A plain sum of n equal numbers can be off
+        by n ε / 4 of itself, so in long columns a pair of values may differ by that much, up to the
+        eighth digit. Whole numbers are exact, so their differences always count.
         """
-        return self.highest <= self.lowest + np.minimum(1e-12 * np.abs(self.lowest), 0.25)
+        mean, variance, lowest, highest = self.table
+        size = np.abs(lowest)
+        share: float | Floats = 1e-12
+        if (drift := min(self.weight * _EPSILON / 4, 1e-8)) > 1e-12:
+            # Only two values reach the Bhatia-Davis bound, variance = (max - mean)(mean - min).
+            slack = (highest - mean) * (mean - lowest) - variance
+            share = np.where(slack <= 64 * _EPSILON * size * (highest - lowest), drift, 1e-12)
+        return highest <= lowest + np.minimum(share * size, 0.25)
+
+    @property
+    def spread(self) -> Floats:
+        """The standard deviation, which is exactly 0 for a constant."""
+        return np.asarray(np.sqrt(self.variance) * ~self.is_constant)
 
     @property
     def is_intercept(self) -> Flags:

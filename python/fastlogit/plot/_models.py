@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from fastlogit._data.columns import Columns
-from fastlogit._data.design import Design
+from fastlogit._data.design import Design, Moments
 from fastlogit._data.labels import label_array, positions_in
 from fastlogit._estimators.fitted import Fitted
 from fastlogit._fit.settings import whole_number
@@ -74,8 +74,8 @@ class Features:
         )
         self.varying = list(range(design.columns))
         if design.columns > count:
-            lowest, highest = design.view.moments(None, 1)[1][2:]
-            self.varying = np.flatnonzero(lowest != highest).tolist()
+            is_constant = Moments(*design.view.moments(None, 1)).is_constant
+            self.varying = np.flatnonzero(~is_constant).tolist()
         if len(self.varying) != count:
             raise ValueError(
                 f"This plot needs a model of {count} feature(s), and X has {len(self.varying)}."

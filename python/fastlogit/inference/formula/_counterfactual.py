@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from fastlogit._data.blocks import BlockMatrix
+from fastlogit._data.design import Design, Moments
 from fastlogit._types import Floats
 from fastlogit.inference.data._slopes import column_slopes
 from fastlogit.inference.data._variables import Variable, is_binary
@@ -103,12 +104,13 @@ class FormulaVariables:
         if column.dtype.kind not in "iuf":
             return replace(found, levels=column.dropna().drop_duplicates().sort_values().tolist())
         values = column.dropna().to_numpy(float)
+        moments = Moments(*Design(values[:, None]).view.moments(None, 1))
         return replace(
             found,
             is_binary=is_binary(column),
             is_linear=all(self.expressions[text].is_column for text in texts),
             has_slope=not all(map(self.is_coded, texts)),
-            spread=float(values.std() or np.abs(values).max() or 1),
+            spread=float(moments.spread[0] or moments.max_abs[0] or 1),
         )
 
     def variables(self) -> dict[Any, Variable]:

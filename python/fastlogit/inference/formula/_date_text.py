@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import inspect
 import re
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -64,7 +65,13 @@ def _refusal(text: str) -> ValueError:
     )
 
 
-def to_datetime_or_refuse(*args: Any, **options: Any) -> Any:
+def _refuse_other_orders(values: Any, is_day_first: bool) -> None:
+    for text in _texts(values):
+        if _has_other_order(text, is_day_first):
+            raise _refusal(text)
+
+
+def _to_datetime(*args: Any, **options: Any) -> Any:
     """`pd.to_datetime`, unless its guess of the format would misread or lose some rows."""
     given = _SIGNATURE.bind(*args, **options).arguments
     column, is_day_first = given["arg"], bool(given.get("dayfirst"))
@@ -78,11 +85,30 @@ def to_datetime_or_refuse(*args: Any, **options: Any) -> Any:
     if guess and not _is_safe(guess, is_day_first):
         raise _refusal(str(first))
     if not guess and not given.get("yearfirst"):
-        for text in _texts(values):
-            if _has_other_order(text, is_day_first):
-                raise _refusal(text)
+        _refuse_other_orders(values, is_day_first)
     times = pd.to_datetime(*args, **options)
     is_gap = np.asarray(pd.isna(times))
     if guess and is_gap.any() and (lost := _lost_dates(values[is_gap])):
         raise _refusal(lost[0])
     return times
+
+
+def _one_by_one(method: Any, *args: Any, **options: Any) -> Any:
+    """A column's `apply`, `map` or `astype`, any of which can read each text as a date alone."""
+    how = args[0] if args else options.get("dtype", options.get("func"))
+    is_guessed = how is pd.to_datetime and not {"format", "yearfirst"} & options.keys()
+    is_cast = isinstance(how, str | np.dtype | pd.DatetimeTZDtype) and "datetime64" in str(how)
+    if is_guessed or is_cast:
+        _refuse_other_orders(np.asarray(method.__self__, object), bool(options.get("dayfirst")))
+    return method(*args, **options)
+
+
+def with_safe_dates(function: Any) -> Any:
+    """The function itself, or if it may guess a format, one that refuses to guess wrongly."""
+    if function is pd.to_datetime:
+        return _to_datetime
+    owner = getattr(function, "__self__", None)
+    is_text = isinstance(owner, pd.Series) and owner.dtype.kind == "O"
+    if is_text and function.__name__ in ("apply", "map", "astype"):
+        return partial(_one_by_one, function)
+    return function

@@ -106,17 +106,18 @@ class Inputs:
     def integer_names(self) -> list[str]:
         return [name for name, one in self.rows.items() if one.ndim == 1 and one.dtype.kind in "iu"]
 
-    def has_long_integers(self) -> bool:
-        """Whether floats would round any."""
-        columns = (self.rows[name].astype(float) for name in self.integer_names())
-        return any((abs(column) >= FLOAT64_INTEGER_LIMIT).any() for column in columns)
+    def is_long(self, name: str) -> bool:
+        """Whether floats would round any of a column's integers."""
+        return bool((abs(self.rows[name].astype(float)) >= FLOAT64_INTEGER_LIMIT).any())
 
     def missing(self, name: str) -> Flags:
         values = self.rows[name]
         return np.asarray(values.isna()) if values.ndim == 1 else np.zeros(len(self.index), bool)
 
-    def namespaces(self, expression: Expression, exact: bool, as_held: bool) -> tuple[Names, Names]:
-        """The values and the functions that it runs on. Unless `exact`, integers are floats.
+    def namespaces(
+        self, expression: Expression, whole: Collection[str], as_held: bool
+    ) -> tuple[Names, Names]:
+        """The values and the functions that it runs on. Integers not in `whole` are floats.
 
         With `as_held`, narrow floats have their own type, in which 0.7 is not less than 0.7.
         """
@@ -125,7 +126,7 @@ class Inputs:
             key, name = self.key(reference), reference.path[0]
             if key in self.rows:
                 # A copy, since the user's function may write to what it is given.
-                values[key] = (self.rows[key] if exact else as_floats(self.rows[key])).copy()
+                values[key] = (self.rows[key] if key in whole else as_floats(self.rows[key])).copy()
                 if as_held and key in self.narrow:
                     values[key] = values[key].astype(self.narrow[key])
                 continue

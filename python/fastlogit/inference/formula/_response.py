@@ -9,8 +9,9 @@ from fastlogit._exceptions import listed
 from fastlogit._types import Flags
 from fastlogit.inference.formula._conform import as_levels
 from fastlogit.inference.formula._expression import Expression
-from fastlogit.inference.formula._factors import Factor, learn_on
+from fastlogit.inference.formula._factors import Factor
 from fastlogit.inference.formula._inputs import Inputs
+from fastlogit.inference.formula._learning import learn_on
 from fastlogit.inference.formula._table import pd, settle
 from fastlogit.inference.formula._transforms import formulaic
 

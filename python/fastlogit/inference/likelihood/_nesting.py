@@ -53,8 +53,7 @@ def shared_columns(full: tuple[Observations, Any], restricted: tuple[Observation
 def telling_scores(a: Observations, b: Observations, order: Any) -> list[Floats]:
     """Scores that the larger model can make only if it can make all the smaller's: a random one of
     those, and the difference of the offsets."""
-    mean, variance = b.moments.mean, b.moments.variance
-    sizes = np.sqrt(np.where(variance > 0, variance, mean**2))
+    sizes = np.where(b.moments.is_constant, np.abs(b.moments.mean), b.moments.spread)
     coef = np.random.default_rng(0).uniform(1, 2, b.columns) * (sizes > 0) / (sizes + (sizes == 0))
     scores = b.design.predict(coef[None], np.zeros(1), None, _core.Prediction.scores, b.threads)
     vectors = [scores[order, 0]]

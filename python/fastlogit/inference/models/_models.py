@@ -317,7 +317,7 @@ class Model:
         return {
             "_constant": data.moments.is_constant,
             "_aliases": aliases(data, estimate.dropped) if estimate.dropped.any() else None,
-            "_spreads": (None, np.sqrt(data.moments.variance)),  # of all, as plots read them
+            "_spreads": (None, data.moments.spread),  # of all, as plots read them
         }
 
     def _own_notes(self, result: Any, estimate: Any) -> list[str]:

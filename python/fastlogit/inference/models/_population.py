@@ -108,12 +108,12 @@ class Population:
         design = self.design if self.result.model is None else self.result._rows()[0].design
         weights = self.weights if self.result.model is None else self.result._rows()[0].weights
         moments = design.moments(weights, 1)
-        mean, variance = moments.mean, moments.variance
+        mean, variance, sizes = moments.mean, moments.variance, moments.max_abs
         # Within [0, 1], only zeros and ones have this much variance. So one pass serves for all
         # columns, where `is_binary` would need each as a dense series.
         binary = (moments.lowest == 0) & (moments.highest == 1)
         stored = self.result._spreads
-        spreads = np.sqrt(variance) if stored is None else stored[1]
+        spreads = moments.spread if stored is None else stored[1]
         binary &= np.isclose(variance, mean * (1 - mean), rtol=1e-11, atol=0)
         return {
             label: Variable(
@@ -121,7 +121,7 @@ class Population:
                 np.array([at]),
                 is_binary=bool(binary[at]),
                 is_column=True,
-                spread=float(spreads[at] or 1),
+                spread=float(spreads[at] or sizes[at] or 1),
             )
             for label, at in self.positions.items()
         }

@@ -141,7 +141,7 @@ class StructuredModel(Model):
         slack = (
             _SLACK * (moments.highest - moments.lowest) + _ROUNDING * moments.max_abs
         ) @ np.abs(aliases.slopes)
-        spreads = np.sqrt(data.moments.variance[: data.slopes])
+        spreads = moments.spread[: data.slopes]
         return {
             "_constant": np.arange(count) >= data.slopes,
             "_aliases": (self._reported(aliases), slack) if estimate.dropped.any() else None,

@@ -1,0 +1,85 @@
+"""Integers that report what a term's code does with them.
+
+The code may be any function of the user's, so it cannot be read. It is run on a few of these.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+_FLOAT_LAYOUTS = tuple("eEfFgG%")  # A format that ends in one spells 930 and 930.0 alike.
+
+
+@dataclass
+class Fate:
+    """What became of one column's integers, and of the integers that were computed from them."""
+
+    spelt: bool = False  # as text, where a float would have ".0"
+    wrapped: bool = False  # around, in arithmetic
+    followed: bool = False  # to the end of the code, which may refuse to take such objects
+
+
+class Watched(np.lib.mixins.NDArrayOperatorsMixin):
+    """A NumPy number. It is no `int`, as pandas would turn a column of those back into int64."""
+
+    def __init__(self, value: Any, fate: Fate) -> None:
+        self._value, self._fate = value, fate
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *operands: Any, **options: Any) -> Any:
+        plain = [one._value if isinstance(one, Watched) else one for one in operands]
+        options.pop("out", None)  # A number is never changed in place.
+        with np.errstate(all="ignore"):
+            found = getattr(ufunc, method)(*plain, **options)
+            if isinstance(found, tuple):
+                return tuple(Watched(part, self._fate) for part in found)
+            if isinstance(found, np.integer) and "dd->d" in ufunc.types:
+                # Wrapping moves a result by a multiple of 2⁶⁴, and rounding by far less.
+                self._fate.wrapped |= bool(abs(ufunc(*map(float, plain)) - found) >= 2.0**63)
+        return Watched(found, self._fate) if isinstance(found, np.number) else found
+
+    def __getattr__(self, name: str) -> Any:
+        """For an array of objects, `np.log` and its like call the method of their name."""
+        if isinstance(ufunc := getattr(np, name, None), np.ufunc):
+            return partial(ufunc, self)
+        raise AttributeError(name)
+
+    def __format__(self, layout: str) -> str:
+        if isinstance(self._value, np.integer) and not layout.endswith(_FLOAT_LAYOUTS):
+            self._fate.spelt = True
+        return format(self._value.item(), layout)
+
+    def __str__(self) -> str:
+        return format(self)
+
+    def __hash__(self) -> int:
+        return hash(self._value)
+
+    def __bool__(self) -> bool:
+        return bool(self._value)
+
+    def __int__(self) -> int:
+        return int(self._value)
+
+    def __float__(self) -> float:
+        return float(self._value)
+
+    def __index__(self) -> int:
+        return int(self._value.__index__())
+
+    def __floor__(self) -> int:
+        return math.floor(self._value)
+
+    def __ceil__(self) -> int:
+        return math.ceil(self._value)
+
+    def __round__(self, digits: int | None = None) -> Any:
+        return (
+            round(self._value)
+            if digits is None
+            else Watched(round(self._value, digits), self._fate)
+        )

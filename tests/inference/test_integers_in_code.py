@@ -1,0 +1,151 @@
+"""A formula's code sees integers that neither wrap around, nor lose digits, nor gain a ".0"."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy.special import expit
+
+import fastlogit
+
+WEIGHTS = np.array([0.5, 1.0, 3.0])
+
+
+@pytest.fixture
+def data():
+    rng = np.random.default_rng(0)
+    x, rows = rng.normal(size=600), np.arange(600)
+    y = (x + rows % 3 - 1 + rng.logistic(size=600) > 0) * 1
+    return pd.DataFrame({"x": x, "k": rows % 3, "y": y})
+
+
+def by_hand(result, term):
+    constant, slope = np.asarray(result.params)
+    return expit(constant + slope * np.array(term, float))
+
+
+def hour_of(clock):
+    return clock.map(lambda one: int(f"{one}".zfill(4)[:2]))
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "clock.astype(str).str.zfill(4).str[:2].astype(int)",
+        "clock.astype('string').str.zfill(4).str[:2].astype(float)",
+        "clock.map('{}'.format).str.zfill(4).str[:2].astype(int)",
+        "hour_of(clock)",
+        "clock.pipe(hour_of)",
+        "clock.map(lambda one: int(('%s' % one)[:-2] or 0))",
+    ],
+)
+def test_integers_are_spelt_without_a_decimal_point(data, code):
+    data["clock"] = 100 * (np.arange(600) % 24) + 30
+    result = fastlogit.logit(f"y ~ I({code})", data).fit()
+    assert_allclose(result.params, fastlogit.logit("y ~ I(clock // 100)", data).fit().params)
+    assert_allclose(result.predict({"clock": [930.0, None]}), by_hand(result, [9, np.nan]))
+    with pytest.raises(ValueError, match="whole numbers in 'clock'"):
+        result.predict({"clock": [930, 930.5]})
+
+
+def fourth_power(values):
+    assert values.min() >= 0, f"{values.min()} is negative"
+    return values**4 / 1e20
+
+
+def halves(values):
+    result = np.zeros_like(values)
+    result[:] = values / 2
+    return result
+
+
+@pytest.mark.parametrize(
+    ("code", "right"),
+    [
+        ("fourth_power(income)", "(income / 1e5) ** 4"),
+        ("halves(k)", "k / 2"),
+        ("np.where(income**4 > 1e19, 'yes', 'no')", "income > 1e19**0.25"),
+        ("serial % 10", "k"),
+        ("serial > 10**18", "k > 0"),
+        ("income.map(abs) ** 4 / 1e20", "(income / 1e5) ** 4"),
+        ("pd.to_numeric(income) ** 4 / 1e20", "(income / 1e5) ** 4"),
+        ("np.subtract(k.values, 2, out=0 * x.values, where=k.values > 0)", "-1 * (k == 1)"),
+        ("income.astype(str).isin(['170', '340', '510'])", "income.between(170, 510)"),
+        ("x - x[k.where(k > 0).eq(1)].mean() + 0 * k", "x - x[k == 1].mean()"),
+    ],
+)
+def test_integers_neither_wrap_nor_lose_digits(data, code, right):
+    data["income"], data["serial"] = 170 * np.arange(600), 10**18 + data.k
+    found, wanted = (fastlogit.logit(f"y ~ I({one})", data).fit() for one in (code, right))
+    assert_allclose(found.params, wanted.params)
+    assert_allclose(found.predict(data), wanted.predict())
+
+
+def test_only_the_integer_that_is_spelt_must_be_whole(data):
+    data["age"] = 20 + np.arange(600) % 50
+    result = fastlogit.logit("y ~ I(age * (10**k).astype(str).str.len())", data).fit()
+    assert_allclose(result.predict({"age": [40.5], "k": [2]}), by_hand(result, [121.5]))
+
+
+def test_a_spelt_integer_has_no_slope_and_leaves_the_others_theirs(data):
+    data["code"] = 10**data.k
+    result = fastlogit.logit("y ~ x + I(code.astype(str).str.len())", data).fit()
+    with pytest.warns(UserWarning, match="'code' enters only in steps"):
+        found = result.avg_slopes().estimate
+    right = fastlogit.logit("y ~ x + k", data).fit().avg_slopes("x").estimate
+    assert_allclose(found, [right[0], np.nan])
+
+
+@pytest.mark.parametrize("gaps", [False, True])
+@pytest.mark.parametrize(
+    ("code", "right"),
+    [
+        ("hour_of(clock) * np.log(age)", "clock // 100 * np.log(age)"),
+        ("hour_of(clock) * cents**2 / 1e22", "clock // 100 * (cents / 1e11) ** 2"),
+        ("hour_of(clock) * age**-1", "clock // 100 / age"),
+        ("center(hour_of(clock))", "center(clock // 100)"),
+        ("x - hour_of(clock.dropna()).mean()", "x - (clock // 100).mean()"),
+        ("(clock // 100).astype(str).str.len()", "1 + (clock >= 1000)"),
+        ("clock.map(abs).astype(str).str.len()", "2 + (clock >= 100) + (clock >= 1000)"),
+        ("WEIGHTS[k] * cents**2 / 1e22", "(0.5 + k**2 * 0.75 - k / 4) * (cents / 1e11) ** 2"),
+        ("serial % 10 * cents**2 / 1e22", "k * (cents / 1e11) ** 2"),
+        ("(serial + 5) - serial // 10 * 10", "k + 5"),
+        ("serial**2 / 1e36 * x", "x"),
+    ],
+)
+def test_each_column_of_a_term_has_the_type_that_it_needs(data, code, right, gaps):
+    rows = np.arange(600)
+    data["clock"], data["age"] = 100 * (rows % 24) + 30, 20 + rows % 50
+    data["cents"], data["serial"] = 10**9 * (rows % 97), 10**18 + data.k
+    if gaps:
+        data[["clock", "cents"]] = data[["clock", "cents"]].astype("Int64").mask(data.x > 2)
+    found, wanted = (fastlogit.logit(f"y ~ I({one})", data).fit() for one in (code, right))
+    assert_allclose(found.params, wanted.params)
+    assert_allclose(found.predict(data), wanted.predict(data))
+
+
+def test_long_ids_are_told_apart_in_a_lookup(data):
+    data["serial"] = 10**18 + data.k
+    result = fastlogit.logit("y ~ I(1 * serial.isin([10**18 + 1]))", data).fit()
+    assert_allclose(result.params, fastlogit.logit("y ~ I(1 * (k == 1))", data).fit().params)
+
+
+def test_an_integer_is_spelt_right_though_no_row_of_the_fit_showed_the_difference(data):
+    data["clock"] = 100 * (10 + np.arange(600) % 14) + 30
+    result = fastlogit.logit("y ~ hour_of(clock)", data).fit()
+    assert_allclose(result.predict({"clock": [930]}), by_hand(result, [9]))
+
+
+def test_levels_that_are_words_do_not_wrap_around_on_new_rows(data):
+    data["n"] = np.arange(600)
+    result = fastlogit.logit("y ~ np.where(n**4 > 1e9, 'high', 'low')", data).fit()
+    assert_allclose(result.predict({"n": [2**16, 1.5]}), result.predict({"n": [599, 1]}))
+
+
+@pytest.mark.parametrize(
+    "code", ["n.astype(str).str.len() * n**4", "pd.to_numeric(n // 1000).astype(str).str.len()"]
+)
+def test_a_column_whose_type_cannot_be_chosen_is_refused(data, code):
+    data["n"] = 170 * np.arange(600)
+    with pytest.raises(ValueError, match=r"'n' holds integers.*Compute the term as a column"):
+        fastlogit.logit(f"y ~ I({code})", data).fit()
