@@ -106,11 +106,33 @@ def sizes_of(count, rows):
     return np.repeat(np.arange(count), (np.linspace(0.5, 1.5, count) * rows).astype(int))
 
 
-def clustered(model, count, rng):
-    data = draw(rng, model, sizes_of(count, 1200 // count), 0.15, by_cluster=True)
-    groups = {"groups": "cluster"}
+def clustered(model, cluster, jackknife, rng):
+    data = draw(rng, model, cluster, 0.15, by_cluster=True)
+    groups = {"groups": "cluster", "jackknife": jackknife}
     result = MODELS[model](f"y ~ {TERMS}", data).fit(cov_type="cluster", cov_kwds=groups)
     return judge(result, model, sample_means(model, data))
+
+
+def two_ways(rng):
+    """Each of 40 firms in each of 30 years. Both share x and the outcome's noise."""
+    firm, year = np.divmod(np.arange(1200), 30)
+    data = draw(rng, "logit", firm, 0.15).assign(year=year)
+    x, noise = (
+        (shared_normal(rng, firm, 0.3) + shared_normal(rng, year, 0.3)) / 2**0.5 for _ in range(2)
+    )
+    data["x"], data["y"] = x, ndtr(noise) < chances("logit", x, data.treated.to_numpy())[:, 1]
+    fit = fastlogit.logit(f"y ~ {TERMS}", data).fit
+    result = fit(cov_type="cluster", cov_kwds={"groups": ["cluster", "year"]})
+    return judge(result, "logit", sample_means("logit", data))
+
+
+def counts(cov_type, rng):
+    """Events in 1 to 20 trials. A row's trials count for it in the means."""
+    data = draw(rng, "logit", np.arange(150), 0)
+    data["n"] = rng.integers(1, 21, len(data))
+    data["k"] = rng.binomial(data.n, chances("logit", data.x, data.treated.to_numpy())[:, 1])
+    result = fastlogit.logit(f"k ~ {TERMS}", data, trials="n").fit(cov_type=cov_type)
+    return judge(result, "logit", sample_means("logit", data.loc[data.index.repeat(data.n)]))
 
 
 def survey(model, strata, rng):
@@ -157,9 +179,19 @@ for name in MODELS:
     for errors in ("nonrobust", "HC1"):
         STUDIES[f"{name}, {errors}"] = partial(independent, name, errors)
     for number in (12, 60):
-        STUDIES[f"{name}, {number} clusters"] = partial(clustered, name, number)
+        sizes = sizes_of(number, 1200 // number)
+        STUDIES[f"{name}, {number} clusters"] = partial(clustered, name, sizes, False)
+    STUDIES[f"{name}, 12 clusters, jackknife"] = partial(clustered, name, sizes_of(12, 100), True)
     for number in (15, 50):
         STUDIES[f"{name}, survey of {number} strata"] = partial(survey, name, number)
+for errors in ("HC2", "HC3"):
+    STUDIES[f"logit, {errors}"] = partial(independent, "logit", errors)
+for errors in ("nonrobust", "HC3"):
+    STUDIES[f"logit of counts, {errors}"] = partial(counts, errors)
+UNEQUAL = np.repeat(np.arange(50), 270 // np.arange(1, 51))
+STUDIES["logit, 50 unequal clusters"] = partial(clustered, "logit", UNEQUAL, False)
+STUDIES["logit, 50 unequal clusters, jackknife"] = partial(clustered, "logit", UNEQUAL, True)
+STUDIES["logit, clusters in two ways"] = two_ways
 for name, lengths in {"clogit": [2], "one factor": [2, 8, 60], "two factors": [5, 8, 60]}.items():
     for number in lengths:
         STUDIES[f"{name}, groups of {number}"] = partial(panel, name, number, "nonrobust")

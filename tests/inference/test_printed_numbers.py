@@ -210,6 +210,39 @@ def test_a_cut_off_on_float32_falls_where_pandas_puts_it(term, hold):
             assert_allclose(result.predict(new), [0.2, 0.7])
 
 
+def narrow_rows():
+    rng = np.random.default_rng(0)
+    dose, z = rng.choice(np.float32([0.6, 0.7, 0.8, 0.9]), 800), rng.normal(size=800)
+    y = (z * (dose >= 0.7) + rng.logistic(size=800) > 0) * 1
+    return pd.DataFrame({"dose": dose, "z": z, "y": y, "pay": np.float32(3e7 + 1e7 * z)})
+
+
+@pytest.mark.parametrize(
+    "code", ["np.floor(dose * 10)", "(dose * 10) // 1", "np.fmin(dose, 0.7)", "dose.clip(0, 0.7)"]
+)
+def test_levels_that_code_makes_of_float32_are_those_of_pandas(code):
+    data = narrow_rows()
+    made = eval(code, {"np": np}, dict(data))
+    result = logit(f"y ~ C({code})", data).fit()
+    assert_allclose(result.predict(data), data.y.groupby(made).transform("mean"))
+
+
+def test_a_cut_off_on_float32_holds_in_the_slope_of_another_variable():
+    data = narrow_rows()
+    found = logit("y ~ I(z * (dose >= 0.7))", data).fit().avg_slopes("z")
+    right = logit("y ~ z:high", data.assign(high=(data.dose >= 0.7) * 1)).fit().avg_slopes("z")
+    assert_allclose(found.estimate, right.estimate, rtol=1e-6)
+
+
+def test_only_the_operands_of_a_cut_off_stay_float32():
+    data = narrow_rows()
+    found, right = (
+        logit("y ~ I(pay * (pay > 2.5e7))", one).fit().avg_comparisons("pay").estimate
+        for one in (data, data.astype(float))
+    )
+    assert_allclose(found, right, rtol=1e-6)
+
+
 @pytest.mark.parametrize("label", ["(60, 70]", "a)", "{b", "it's [odd"])
 def test_a_label_may_hold_brackets(label):
     data = cells([("0", 20, 80), (label, 70, 30)], ["g"])

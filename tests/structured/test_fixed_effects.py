@@ -6,7 +6,7 @@ from scipy.special import expit
 
 import fastlogit
 import structured_reference as reference
-from fastlogit import CollinearityWarning, FixedEffectsLogit, logit
+from fastlogit import CollinearityWarning, FixedEffectsLogit, SeparationWarning, logit
 from fastlogit.inference.structured import _fixed_effects, _rows
 from fastlogit.inference.structured._fit import StructuredFit
 
@@ -30,7 +30,10 @@ def test_it_matches_fixest(case, panel, r):
 def test_the_correction_matches_alpaca(case, panel, r):
     result = logit(f"union ~ married + lwage | {CASES[case]}", panel).fit(method="bias_corrected")
     assert_allclose(result.params, r[f"corrected_{case}"]["params"], rtol=1e-6)
-    assert_allclose(result.bse, r[f"corrected_{case}"]["bse"], rtol=1e-5)
+    # 246 men change their status in the 8 years. alpaca does not shrink the errors with the slopes.
+    effects = 246 + 7 * (case == "two_way")
+    errors = np.sqrt(1 - effects / (246 * 8)) * np.array(r[f"corrected_{case}"]["bse"])
+    assert_allclose(result.bse, errors, rtol=1e-5)
     assert "corrected" in str(result.summary())
     with pytest.raises(ValueError, match="not the likelihood's maximum"):
         result.conf_int(method="profile")
@@ -325,3 +328,17 @@ def test_labels_that_would_be_lost_are_refused(rows):
     assert_allclose(result.predict(rows.astype({"g": str})), result.predict(rows))
     with pytest.raises(ValueError, match="another type"):
         result.predict(rows.assign(g="firm " + rows["g"].astype(str)))
+
+
+def test_two_columns_that_separate_together_are_found_beside_two_factors():
+    labels = np.column_stack(np.divmod(np.arange(600), 12))
+    for seed in range(40):
+        rng = np.random.default_rng(seed)
+        x, v = rng.normal(size=(2, 600))
+        y = x + rng.logistic(size=600) > 0
+        lift = np.isin(np.arange(600), np.flatnonzero(y)[seed::100]) * rng.uniform(0.1, 2, 600)
+        with pytest.warns(SeparationWarning):
+            result = FixedEffectsLogit(y, np.c_[x, v + lift, v], fixed_effects=labels).fit(
+                method="ml"
+            )
+        assert np.isnan(result.bse[1:]).all()

@@ -78,3 +78,27 @@ def test_a_separating_column_leaves_the_other_slope_its_remedy(factors):
 
 def test_long_groups_keep_the_plain_maximum():
     assert logit("y ~ x | g", panel_of(200, 10)).fit().method == "MLE"
+
+
+def test_too_many_trials_are_refused_before_each_gets_a_row():
+    data = panel_of(2, 2000).assign(k=lambda d: d.y, n=10**5)
+    with pytest.raises(ValueError, match="a row for each trial"):
+        logit("k ~ x | g", data, trials="n").fit(method="conditional")
+
+
+@pytest.mark.parametrize("method", ["ml", "conditional", "bias_corrected"])
+def test_a_new_row_that_separation_leaves_undecided_has_no_prediction(method):
+    data = panel_of(8).assign(dose=lambda d: (2 * d.y - 1) * (d.z > 1.5) * d.z)
+    with pytest.warns(SeparationWarning):
+        result = logit("y ~ x + dose | g", data).fit(method=method)
+    rest = logit("y ~ x | g", data[data.dose == 0]).fit(method=method)
+    new = pd.DataFrame({"x": 0.5, "g": data.g[rest.fittedvalues.index[0]], "dose": [0, 0.01, 3]})
+    assert_allclose(result.predict(new), [rest.predict(new)[0], np.nan, 1], rtol=1e-6)
+
+
+def test_a_new_choice_that_separation_leaves_undecided_has_no_prediction():
+    data = panel_of(2).assign(dose=lambda d: (2 * d.y - 1) * (d.z > 1.5) * d.z)
+    with pytest.warns(SeparationWarning):
+        result = clogit("y ~ x + dose", data, groups="g").fit()
+    new = pd.DataFrame({"x": 0.0, "g": [1, 1, 2, 2, 3, 3], "dose": [2, 2, 0, 0.01, 0, 3]})
+    assert_allclose(result.predict(new), [0.5, 0.5, np.nan, np.nan, 0, 1], atol=1e-6)

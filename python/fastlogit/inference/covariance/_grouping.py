@@ -12,6 +12,9 @@ from fastlogit._exceptions import listed
 from fastlogit._types import Flags, Floats, Integers
 from fastlogit.inference.data._groups import Groups, crossed, read_labels
 
+_SIGNS = 1, 1, -1  # of each way, and of their crossing
+_FEW_CLUSTERS = 30  # of equal size, below which 95% intervals can cover under 92%
+
 
 def label_codes(name: str, given: Any, rows: int) -> tuple[list[Any], Integers]:
     """The distinct labels, and each row's position among them. Several columns are crossed."""
@@ -32,6 +35,7 @@ class Clusters:
 
     ways: list[Integers]
     counted: Flags  # the rows with weight
+    jackknife: bool = False
 
     def __post_init__(self) -> None:
         self.partitions = self.ways + [crossed(*self.ways) for _ in self.ways[1:]]
@@ -49,9 +53,17 @@ class Clusters:
         sums = [own[at] - own[at].mean(axis=0) for own, at in zip(sums, self.present, strict=True)]
         parts = (
             sign * count / (count - 1) * (own.T @ own)
-            for own, count, sign in zip(sums, self.counts, (1, 1, -1), strict=False)
+            for own, count, sign in zip(sums, self.counts, _SIGNS, strict=False)
         )
         return np.asarray(sum(parts)) * (nobs - 1) / (nobs - rank)
+
+    def jackknife_meat(self, moves: list[Floats]) -> Floats:
+        """From how far the estimate moves without each cluster."""
+        parts = (
+            sign * (count - 1) / count * (own.T @ own)
+            for own, count, sign in zip(moves, self.counts, _SIGNS, strict=False)
+        )
+        return np.asarray(sum(parts))
 
     def resampled(self, rng: np.random.Generator) -> Integers:
         """How often a bootstrap draws each row. Of two ways, it takes that with fewer clusters."""
@@ -61,7 +73,13 @@ class Clusters:
 
     def note(self) -> str:
         counts = " and ".join(map(str, self.counts[: len(self.ways)]))
-        return f"Errors are clustered in {counts} groups."
+        if self.jackknife:
+            return f"Errors are clustered in {counts} groups, by the jackknife."
+        sizes = (np.bincount(own, self.counted) for own in self.ways)
+        is_few = any(own.sum() ** 2 < _FEW_CLUSTERS * (own @ own) for own in sizes)
+        return f"Errors are clustered in {counts} groups." + is_few * (
+            " With so few or unequal groups they can be too small. cov_kwds takes jackknife=True."
+        )
 
 
 class SurveyDesign:

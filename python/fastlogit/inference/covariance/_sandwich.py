@@ -1,12 +1,14 @@
 """Covariances that hold when the model's variance does not, as in R's sandwich (Zeileis 2006)."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastlogit._types import Flags, Floats, Integers
-from fastlogit.inference.covariance._grouping import Grouping, SurveyDesign
+from fastlogit.inference.covariance._grouping import Clusters, Grouping, SurveyDesign
+from fastlogit.inference.covariance._jackknife import moves_without
 from fastlogit.inference.covariance._wald import SINGULAR
 from fastlogit.inference.data._groups import add_by_group
 from fastlogit.inference.data._observations import row_products
@@ -74,8 +76,8 @@ def _within_one_cluster(roots: Roots, clusters: Integers, directions: Floats) ->
 
 def _meat(
     scores: Blocks, size: int, units: Units, cov_type: str, grouping: Grouping | None
-) -> tuple[Floats, Floats | None]:
-    """And for a survey, the sum of each unit's scores."""
+) -> tuple[Floats, list[Floats]]:
+    """And for each way of grouping, the sum of each group's scores."""
     meat, count = np.zeros((size, size)), float(units.repeats.sum())
     partitions = [] if grouping is None else [codes[units.rows] for codes in grouping.partitions]
     sums = [np.zeros((codes.max() + 1, size)) for codes in partitions]
@@ -85,11 +87,10 @@ def _meat(
         for codes, own_sums in zip(partitions, sums, strict=True):
             add_by_group(own_sums, codes[place], units.repeats[place], own)
     if grouping is not None:
-        totals = sums[0] if isinstance(grouping, SurveyDesign) else None
-        return grouping.meat(sums, count, units.rank), totals
+        return grouping.meat(sums, count, units.rank), sums
     if cov_type == "HC1" and count <= units.rank:
         raise ValueError("cov_type='HC1' needs more rows than coefficients.")
-    return meat * count / (count - units.rank) if cov_type == "HC1" else meat, None
+    return meat * count / (count - units.rank) if cov_type == "HC1" else meat, sums
 
 
 def _sandwich(
@@ -108,6 +109,20 @@ def _sandwich(
     directions *= np.abs(directions) > 1e-5 * np.linalg.norm(factor, axis=1)[:, None]
     robust = factor @ (vectors * np.sqrt(np.where(lost, 0, values)))
     return Sandwich(robust, directions, bool(values.min(initial=0) < -SINGULAR))
+
+
+def _by_jackknife(
+    plain: Sandwich,
+    factor: Floats,
+    roots: Callable[[], Blocks],
+    units: Units,
+    grouping: Clusters,
+    sums: list[Floats],
+) -> Sandwich:
+    """It can measure what the plain sandwich can, and no more."""
+    ways = zip(grouping.partitions, sums, strict=True)
+    meat = grouping.jackknife_meat([moves_without(roots, own[units.rows], at) for own, at in ways])
+    return _sandwich(factor, meat, None)._replace(unsupported=plain.unsupported)
 
 
 def robust_factor(
@@ -141,12 +156,13 @@ def robust_factor(
         assert grouping is not None
         return np.hstack([_within_one_cluster(roots, codes, lost) for codes in grouping.ways])
 
-    meat, totals = _meat(
-        scores(), estimate.factor.shape[1], Units(data.repeats, rank), cov_type, grouping
-    )
-    return _sandwich(estimate.factor, meat, unmeasured if grouping else None)._replace(
-        unit_scores=totals
-    )
+    size, units = estimate.factor.shape[1], Units(data.repeats, rank)
+    meat, sums = _meat(scores(), size, units, cov_type, grouping)
+    found = _sandwich(estimate.factor, meat, unmeasured if grouping else None)
+    if isinstance(grouping, Clusters) and grouping.jackknife and size:
+        whole = partial(roots, np.eye(size), None)
+        return _by_jackknife(found, estimate.factor, whole, units, grouping, sums)
+    return found._replace(unit_scores=sums[0]) if isinstance(grouping, SurveyDesign) else found
 
 
 def sandwich_of_scores(
@@ -163,18 +179,26 @@ def sandwich_of_scores(
             own = own * np.sqrt(units.repeats[place, None])
             yield place, own if flags is None else own[flags[place]]
 
+    def squares(directions: Floats) -> tuple[Floats, Floats, Flags]:
+        """The scores' own squares stand in for the information. These are their axes, their sizes
+        along those, and which are not zero."""
+        sizes, vectors = np.linalg.eigh(sum(own.T @ own for _, own in roots(directions, None)))
+        return vectors, sizes, sizes > SINGULAR**2
+
     def unmeasured(lost: Floats) -> Floats:
-        """The scores' own squares stand in for the information."""
         assert grouping is not None
-        sizes, vectors = np.linalg.eigh(sum(own.T @ own for _, own in roots(lost, None)))
-        seen = sizes > SINGULAR**2
+        vectors, sizes, seen = squares(lost)
         whitened = lost @ vectors[:, seen] / np.sqrt(sizes[seen])
         ways = grouping.ways if seen.any() else []
         found = [_within_one_cluster(roots, codes[units.rows], whitened) for codes in ways]
         return np.hstack([lost @ vectors[:, ~seen], *found])
 
     size = factor.shape[1]
-    meat, totals = _meat(scores(np.eye(size)), size, units, cov_type, grouping)
+    meat, sums = _meat(scores(np.eye(size)), size, units, cov_type, grouping)
     found = _sandwich(factor, meat, unmeasured if grouping else None)
+    if isinstance(grouping, Clusters) and grouping.jackknife and size:
+        vectors, sizes, seen = squares(np.eye(size))
+        whole = partial(roots, vectors[:, seen] / np.sqrt(sizes[seen]) @ vectors[:, seen].T, None)
+        return _by_jackknife(found, factor, whole, units, grouping, sums)
     # These are derivatives of the loss, and the estimate moves against them.
-    return found._replace(unit_scores=None if totals is None else -totals)
+    return found._replace(unit_scores=-sums[0]) if isinstance(grouping, SurveyDesign) else found

@@ -60,9 +60,9 @@ class FormulaVariables:
             if name in names
         )
 
-    def coded(self, text: str, inputs: Inputs, smooth: bool = False) -> Any:
+    def coded(self, text: str, inputs: Inputs) -> Any:
         expression = self.expressions[text]
-        factor = new_factor(expression, inputs, self.encoding, smooth)
+        factor = new_factor(expression, inputs, self.encoding)
         if self.is_coded(text) and factor.missing.any():
             raise ValueError(f"{text} has no level for some of the values that were asked for.")
         everyone = np.ones(len(inputs.index), bool)
@@ -186,6 +186,10 @@ class FormulaRows:
         formula, values = self.formula, {}
         inputs, terms = formula.changed(self.inputs, changes), formula.terms_with(changes)
         texts = {text for at in terms for text, _ in formula.encoding["terms"][at]}
+        if smooth:  # A slope's steps are too small for narrow floats.
+            inputs.narrow = {
+                name: held for name, held in inputs.narrow.items() if name not in changes
+            }
         only_steps = smooth and all(map(formula.enters_in_steps, changes))
         for text in texts & formula.expressions.keys():
             is_flat = only_steps or (smooth and formula.is_coded(text))
@@ -194,7 +198,7 @@ class FormulaRows:
                     self._observed[text] = formula.coded(text, self.inputs)
                 values[text] = self._observed[text]
             else:
-                values[text] = formula.coded(text, inputs, smooth)
+                values[text] = formula.coded(text, inputs)
         found = BlockMatrix(model_blocks(formula.spec, values, len(inputs.index), terms))
         all_dense = all(isinstance(block, np.ndarray) for block in found.blocks)
         if found.shape[1] > _MOST_DENSE_COLUMNS and not all_dense:

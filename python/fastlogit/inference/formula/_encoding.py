@@ -306,15 +306,10 @@ def fitted_inputs(encoding: Encoding, table: Table) -> Inputs:
     return inputs
 
 
-def new_factor(
-    expression: Expression, inputs: Inputs, encoding: Encoding, is_smooth: bool = False
-) -> Factor:
-    """A factor on new rows. Blank text that its code makes is missing, unless it is a level.
-
-    `is_smooth` widens narrow floats, since a slope's steps are too small for them.
-    """
+def new_factor(expression: Expression, inputs: Inputs, encoding: Encoding) -> Factor:
+    """A factor on new rows. Blank text that its code makes is missing, unless it is a level."""
     learnt = Learnt(**copy.deepcopy(encoding["learnt"][expression.text]))
-    factor = apply(expression, inputs, replace(learnt, as_held=learnt.as_held and not is_smooth))
+    factor = apply(expression, inputs, learnt)
     levels = encoding["encoders"][expression.text][1].get("categories")
     if levels is None or expression.is_column_or_factor or factor.values.dtype.kind != "O":
         return factor

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 # Methods and functions by what they do with missing values and with other rows.
 _MISSING_TESTS = {"isna", "isnull", "notna", "notnull", "isnan", "isfinite"}
@@ -35,7 +35,8 @@ _COMPARISONS = {
     *("between", "lt", "le", "gt", "ge", "eq", "ne", "less", "less_equal", "greater"),
     *("greater_equal", "equal", "not_equal", "digitize", "searchsorted"),
 }
-_CUTTERS = {"cut", *_COMPARISONS, *_LOOKUPS}
+_ROUNDERS = {"floor", "ceil", "trunc", "fix", "round", "around", "rint", "floordiv", "floor_divide"}
+_CUTTERS = {"C", "cut", "mod", *_ROUNDERS, *_COMPARISONS, *_LOOKUPS}
 _RESCALERS = {"I", "C", "center", "scale", "standardize"}
 _ARITHMETIC = {*_RESCALERS, "Q", "log", "log1p", "exp", "sqrt", "poly", "bs", "cr", "ns", "rcs"}
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
@@ -60,6 +61,15 @@ class Reference:
         return not _POOLERS.isdisjoint(self.callees)
 
 
+class Namespaces(NamedTuple):
+    """What the code runs on."""
+
+    values: Mapping[str, Any]  # by dotted name
+    functions: Mapping[str, Any]  # for the names that are called
+    held: Mapping[str, Any]  # those values that came as narrow floats, in that type
+    users_own: Collection[str]  # among the functions
+
+
 def handles_missing(function: Any) -> bool:
     """Whether a function's own code tests for missing values or fills them."""
     names = getattr(getattr(function, "__code__", None), "co_names", ())
@@ -68,6 +78,17 @@ def handles_missing(function: Any) -> bool:
 
 def _callee(call: ast.Call) -> str:
     return getattr(call.func, "attr", None) or getattr(call.func, "id", "")
+
+
+def _is_cut_off(node: ast.AST) -> bool:
+    """Whether the last digits of its operands can decide its result."""
+    if isinstance(node, ast.BinOp):
+        return isinstance(node.op, ast.FloorDiv | ast.Mod)
+    if isinstance(node, ast.Call):
+        # The levels of a column as it stands are matched by value.
+        is_bare = _callee(node) == "C" and any(map(_path, node.args[:1]))
+        return _callee(node) in _CUTTERS and not is_bare
+    return isinstance(node, ast.Compare)
 
 
 def _is_lag(call: ast.Call) -> bool:
@@ -172,9 +193,7 @@ class Expression:
         )
         self.has_lag = any(map(_is_lag, calls))
         self.tests_missing = any(_callee(call) in _MISSING_TESTS for call in calls)
-        self.has_cut_off = any(isinstance(node, ast.Compare) for node in nodes) or any(
-            _callee(call) in _CUTTERS for call in calls
-        )
+        self.has_cut_off = any(map(_is_cut_off, nodes))
         self.is_arithmetic = all(_callee(call) in _ARITHMETIC for call in calls) and not any(
             isinstance(node, ast.JoinedStr | ast.Mod) for node in nodes
         )
@@ -289,34 +308,34 @@ class Expression:
 
     def run(
         self,
-        values: Mapping[str, Any],
-        functions: Mapping[str, Any],
+        names: Namespaces,
         on_call: Callable[[str, Callable[[Callable[[Any], Any]], Any]], Any],
         on_compare: Callable[[Any], Any],
         on_sum: Callable[[Any], Any],
         sees_methods: bool,
     ) -> Any:
-        """`values` are by dotted name, and `functions` serve the names that are called.
+        """A cut-off or a function of the user's sees narrow floats as they were held.
 
         Each call goes through `on_call(its text, make)`, where `make(adapt)` makes it with
         `adapt(function)`. Each operand of a comparison goes through `on_compare`, and each of
         + or - through `on_sum`. If it `sees_methods`, so do those of `gt`, `add` and the like.
         """
-        rewriter = _Rewriter(self._named, values, sees_methods)
+        rewriter = _Rewriter(self._named, names, sees_methods)
         tree = ast.Expression(rewriter.visit(_with_locals_marked(ast.unparse(self._tree)).body))
-        names: dict[str, Any] = {"_values": values, "_functions": functions}
-        names |= {"_call": on_call, "_seen": on_compare, "_summed": on_sum}
-        return eval(compile(ast.fix_missing_locations(tree), "<formula>", "eval"), names)
+        scope: dict[str, Any] = {"_values": names.values, "_held": names.held, "_call": on_call}
+        scope |= {"_functions": names.functions, "_seen": on_compare, "_summed": on_sum}
+        return eval(compile(ast.fix_missing_locations(tree), "<formula>", "eval"), scope)
 
 
 class _Rewriter(ast.NodeTransformer):
     def __init__(
         self,
         named: Callable[[ast.AST], tuple[str, ...] | None],
-        known: Collection[str],
+        names: Namespaces,
         sees_methods: bool,
     ) -> None:
-        self.named, self.known, self.sees_methods, self.depth = named, known, sees_methods, 0
+        self.named, self.names, self.sees_methods = named, names, sees_methods
+        self.depth = self.cut_offs = 0  # the lambdas and loops around a node, and the cut-offs
 
     @staticmethod
     def _code(text: str) -> Any:
@@ -325,11 +344,17 @@ class _Rewriter(ast.NodeTransformer):
     def visit(self, node: ast.AST) -> Any:
         if path := self.named(node):
             length = next(
-                (n for n in range(len(path), 1, -1) if ".".join(path[:n]) in self.known), 1
+                (n for n in range(len(path), 1, -1) if ".".join(path[:n]) in self.names.values), 1
             )
-            return self._code(".".join([f"_values[{'.'.join(path[:length])!r}]", *path[length:]]))
+            key = ".".join(path[:length])
+            source = "_held" if self.cut_offs and key in self.names.held else "_values"
+            return self._code(".".join([f"{source}[{key!r}]", *path[length:]]))
+        is_users = isinstance(node, ast.Call) and _callee(node) in self.names.users_own
+        cuts = is_users or _is_cut_off(node)
         self.depth += isinstance(node, _OWN_SCOPE)
+        self.cut_offs += cuts
         found = super().visit(node)
+        self.cut_offs -= cuts
         self.depth -= isinstance(node, _OWN_SCOPE)
         return found
 

@@ -28,7 +28,7 @@ class Learnt:
     needs_whole: list[str] = field(default_factory=list)  # these do, and take no fractions
     counts_booleans: bool = True  # their sum is a count, where NumPy's is a logical or
     sees_methods: bool = False  # `gt` and `add` act as > and + do, which older results' did not
-    as_held: bool = False  # it may have a cut-off, so narrow floats stay narrow, as in pandas
+    as_held: bool = False  # it may have a cut-off, where narrow floats stay narrow, as in pandas
 
     def still_read(self, expression: Expression) -> list[Reference]:
         """Its references, less those that a constant has replaced."""
@@ -134,7 +134,7 @@ def run_code(
     with np.errstate(invalid="ignore", divide="ignore"):
         whole = inputs.rows.keys() if learnt.exact else learnt.needs_whole
         names = inputs.namespaces(expression, whole, learnt.as_held)
-        found = expression.run(*names, on_call, on_compare, on_sum, learnt.sees_methods)
+        found = expression.run(names, on_call, on_compare, on_sum, learnt.sees_methods)
     return found, undecided
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import builtins
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -23,7 +23,12 @@ from fastlogit.inference.formula._conform import (
     refuse_stray_times,
     with_blanks_as_gaps,
 )
-from fastlogit.inference.formula._expression import Expression, Reference, handles_missing
+from fastlogit.inference.formula._expression import (
+    Expression,
+    Namespaces,
+    Reference,
+    handles_missing,
+)
 from fastlogit.inference.formula._scope import Frozen, freeze, is_library, is_plain, thaw
 from fastlogit.inference.formula._syntax import unknown_name
 from fastlogit.inference.formula._table import (
@@ -36,8 +41,6 @@ from fastlogit.inference.formula._table import (
     settle,
 )
 from fastlogit.inference.formula._transforms import TRANSFORMS
-
-Names: TypeAlias = dict[str, Any]
 
 
 @dataclass
@@ -116,19 +119,19 @@ class Inputs:
 
     def namespaces(
         self, expression: Expression, whole: Collection[str], as_held: bool
-    ) -> tuple[Names, Names]:
+    ) -> Namespaces:
         """The values and the functions that it runs on. Integers not in `whole` are floats.
 
-        With `as_held`, narrow floats have their own type, in which 0.7 is not less than 0.7.
+        With `as_held`, narrow floats also come in their own type, where 0.7 is not less than 0.7.
         """
-        values, functions = {}, {}
+        values, functions, held = {}, {}, {}
         for reference in expression.references:
             key, name = self.key(reference), reference.path[0]
             if key in self.rows:
                 # A copy, since the user's function may write to what it is given.
                 values[key] = (self.rows[key] if key in whole else as_floats(self.rows[key])).copy()
                 if as_held and key in self.narrow:
-                    values[key] = values[key].astype(self.narrow[key])
+                    held[key] = values[key].astype(self.narrow[key])
                 continue
             found = (
                 self.overrides.get(name, built_in(name))
@@ -139,7 +142,8 @@ class Inputs:
                 functions[name] = found
             else:
                 values[key or name] = found
-        return values, functions
+        own = {name for name in functions if f"{name}()" in self.frozen}
+        return Namespaces(values, functions, held, own)
 
 
 def built_in(name: str) -> Any:

@@ -5,8 +5,10 @@ from __future__ import annotations
 from typing import Any, cast
 
 import numpy as np
+from scipy.special import expit
 
 from fastlogit._data.design import Design
+from fastlogit._fit.separation import SATURATED
 from fastlogit._fit.settings import choice, whole_number
 from fastlogit._frames.libraries import dimensions
 from fastlogit._frames.values import Coded
@@ -19,7 +21,7 @@ from fastlogit.inference.data._observations import row_products
 from fastlogit.inference.effects._diagnostics import Prediction
 from fastlogit.inference.likelihood._nesting import NOT_NESTED
 from fastlogit.inference.models._structured_model import StructuredModel
-from fastlogit.inference.models._structured_results import StructuredResults
+from fastlogit.inference.models._structured_results import LEAST_OPEN_MOVE, StructuredResults
 from fastlogit.inference.structured._conditional import ConditionalRows, event_chances, group_sums
 
 
@@ -66,6 +68,15 @@ class ConditionalLogitResults(StructuredResults):
         }
         return Groups.of("groups", numbered), present
 
+    def _is_undecided(self, design: Design, groups: Groups, chances: Floats) -> Flags:
+        """The groups in which separation would still move rows that are not at their limits."""
+        is_open = np.minimum(chances, 1 - chances) > expit(-SATURATED)
+        moves, codes = self._open_scores(design)[is_open], groups.codes[is_open]
+        examples = np.zeros((groups.count, moves.shape[1]))
+        examples[codes] = moves
+        is_moved = (np.abs(moves - examples[codes]) > LEAST_OPEN_MOVE).any(axis=1)
+        return np.bincount(codes[is_moved], minlength=groups.count) > 0
+
     def _chances(
         self, exog: Any, offset: Any, groups: Any, events: int | None
     ) -> tuple[Floats, Design, Groups, Any]:
@@ -95,6 +106,8 @@ class ConditionalLogitResults(StructuredResults):
         # One row without a score leaves its whole group without probabilities.
         usable = (own.sums(1.0 - present) == 0) & (counts <= own.sums(None))
         chances = event_chances(self._linear(design, offsets, None), own, counts * usable)
+        if self._undetermined.size and exog is not None:
+            usable &= ~self._is_undecided(design, own, chances)
         return np.where(usable[own.codes], chances, np.nan), design, own, index
 
     def predict(

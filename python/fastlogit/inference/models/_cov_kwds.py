@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fastlogit._exceptions import listed
+from fastlogit._fit.settings import flag
 from fastlogit._frames.libraries import dimensions
 from fastlogit._frames.reading import frame_of, to_numpy
 from fastlogit.inference.covariance._grouping import Clusters, Grouping, SurveyDesign, label_codes
@@ -16,7 +17,7 @@ from fastlogit.inference.data._labelled import check_aligned
 if TYPE_CHECKING:
     from fastlogit.inference.models._models import Model
 
-_KEYS = {"cluster": ("groups",), "survey": ("strata", "psu", "fpc")}
+_KEYS = {"cluster": ("groups", "jackknife"), "survey": ("strata", "psu", "fpc")}
 _MOST_WAYS_MEANT = 3  # a longer list is the rows' labels
 
 
@@ -32,7 +33,9 @@ def ways_of(groups: Any) -> list[Any]:
 
 
 def _given(cov_kwds: Mapping[str, Any] | None) -> dict[str, Any]:
-    return {key: value for key, value in (cov_kwds or {}).items() if value is not None}
+    """Those that are columns."""
+    given = (cov_kwds or {}).items()
+    return {key: value for key, value in given if value is not None and key != "jackknife"}
 
 
 def given_columns(cov_kwds: Mapping[str, Any] | None) -> list[Any]:
@@ -49,7 +52,7 @@ def _aligned(model: Model, name: str, given: Any) -> Any:
     return given
 
 
-def _clusters(model: Model, groups: Any) -> Clusters:
+def _clusters(model: Model, groups: Any, jackknife: bool) -> Clusters:
     if not 1 <= len(ways := ways_of(groups)) <= 2:
         raise ValueError("groups must hold one label for each row, or two for two-way clusters.")
     names = [f"Column {one!r} of groups" if isinstance(one, str) else "groups" for one in ways]
@@ -58,7 +61,7 @@ def _clusters(model: Model, groups: Any) -> Clusters:
     data = model.observations
     ways = [_aligned(model, "groups", one) for one in ways]
     codes = [label_codes(name, one, data.rows)[1] for name, one in zip(names, ways, strict=True)]
-    return Clusters(codes, data.repeats > 0)
+    return Clusters(codes, data.repeats > 0, jackknife)
 
 
 def _survey(model: Model, given: dict[str, Any]) -> SurveyDesign:
@@ -88,4 +91,5 @@ def read_grouping(
         return _survey(model, given)
     if cov_type == "cluster" and not given:
         raise ValueError("cov_type='cluster' needs cov_kwds={'groups': ...}.")
-    return _clusters(model, given["groups"]) if given else None
+    jackknife = flag("jackknife", (cov_kwds or {}).get("jackknife", False))
+    return _clusters(model, given["groups"], jackknife) if given else None

@@ -10,6 +10,7 @@ from scipy.special import expit
 
 from fastlogit._data.design import Design
 from fastlogit._exceptions import import_extra, listed
+from fastlogit._fit.separation import SATURATED
 from fastlogit._fit.settings import choice
 from fastlogit._types import Flags, Floats, Integers
 from fastlogit.inference.covariance._grouping import Clusters, Grouping
@@ -21,12 +22,17 @@ from fastlogit.inference.likelihood._nesting import NOT_NESTED
 from fastlogit.inference.models._models import NullModel
 from fastlogit.inference.models._results import BinaryResiduals
 from fastlogit.inference.models._structured_model import StructuredModel
-from fastlogit.inference.models._structured_results import StructuredResults
+from fastlogit.inference.models._structured_results import LEAST_OPEN_MOVE, StructuredResults
 from fastlogit.inference.structured._estimate import Maximum, maximise
 from fastlogit.inference.structured._fit import StructuredFit
 from fastlogit.inference.structured._fixed_effects import FixedEffectsRows
 from fastlogit.inference.structured._rows import StructuredRows
-from fastlogit.inference.structured._short_groups import conditioned, corrected, leading_bias
+from fastlogit.inference.structured._short_groups import (
+    conditioned,
+    corrected,
+    leading_bias,
+    shrinkage,
+)
 
 # The default leaves the plain maximum once its bias would pass this share of the slopes, or this
 # many standard errors. At half of one, a 95% interval covers 92%.
@@ -60,6 +66,8 @@ class FixedEffectsLogitResults(BinaryResiduals, StructuredResults):
     _links: list[tuple[str, str, Integers, Integers]]  # of the factors that are not all connected
     _limits_by_levels: tuple[Integers, Floats]  # the combinations that are predicted perfectly
 
+    # The directions that separation leaves open: their slopes, and each factor's effects.
+    _open_moves: tuple[Floats, dict[str, Floats]] | None = None
     # Of a fit that has left the plain maximum: the log-likelihood there.
     _plain_llf: float | None = None
     _share_of_bias: float = 0.0
@@ -171,7 +179,8 @@ class FixedEffectsLogitResults(BinaryResiduals, StructuredResults):
     ) -> Any:
         """Probabilities with the fixed effects, for new rows or for those that the fit used.
 
-        A row gives NaN if a level was dropped or unseen, or if no rows connect its levels.
+        A row gives NaN if a level was dropped or unseen, if no rows connect its levels, or if
+        separation leaves it undecided.
 
         Parameters
         ----------
@@ -200,6 +209,11 @@ class FixedEffectsLogitResults(BinaryResiduals, StructuredResults):
                 )
         scores = self._linear(design, offsets, known)
         scores += sum(self._effects[name][own] for name, own in codes.items())
+        if self._open_moves is not None and exog is not None:
+            slopes, effects = self._open_moves
+            moves = design.values @ slopes + sum(effects[name][own] for name, own in codes.items())
+            is_moved = (np.abs(moves) > LEAST_OPEN_MOVE).any(axis=1)
+            scores[is_moved & (np.abs(scores) < SATURATED)] = np.nan
         keys, limits = self._limits_by_levels
         if len(keys):
             found = find_keys(keys, codes.values())
@@ -413,6 +427,18 @@ class FixedEffectsLogit(StructuredModel):
         result._factors = {name: dict(vars(own.levels)) for name, own in data.groups.items()}
         result._links = [tuple(link) for link in data.links if not link.is_whole]
         result._limits_by_levels = data.limits()
-        aliases = estimate.found.aliases.nuisance
-        result._alias_effects = {name: aliases[place] for name, place in data.places.items()}
+
+        def by_factor(nuisance: Floats) -> dict[str, Floats]:
+            return {name: nuisance[place] for name, place in data.places.items()}
+
+        result._alias_effects = by_factor(estimate.found.aliases.nuisance)
+        open_moves = estimate.found.plain_undetermined or estimate.found.undetermined
+        if open_moves.slopes.size:
+            result._open_moves = self._reported(open_moves), by_factor(open_moves.nuisance)
+        if result.method == "Bias-corrected":
+            # The correction shrinks the slopes, and their noise, by r = (T - 1) / T. The plain
+            # maximum's variance is 1 / r times what the information or HC0 gives, which the other
+            # sandwiches allow for by themselves.
+            power = 0.5 if cov_type in ("nonrobust", "HC0") else 1
+            result._factor = result._factor * shrinkage(estimate.found) ** power
         return result

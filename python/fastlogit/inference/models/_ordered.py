@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -13,7 +14,7 @@ from fastlogit import _core
 from fastlogit._data.design import Design
 from fastlogit._fit.settings import choice
 from fastlogit._types import Floats
-from fastlogit.inference.covariance._grouping import Grouping
+from fastlogit.inference.covariance._grouping import Clusters, Grouping
 from fastlogit.inference.covariance._sandwich import Units, sandwich_of_scores
 from fastlogit.inference.covariance._wald import table_of_tests
 from fastlogit.inference.data._labelled import labelled, outcome_index
@@ -165,6 +166,9 @@ class OrderedLogitResults(StructuredResults):
         if self.cov_type != "nonrobust":
             root = scipy.linalg.cholesky(general.information, lower=True)
             whiten = scipy.linalg.solve_triangular(root, np.eye(len(root)), lower=True).T
+            grouping = self._grouping
+            if isinstance(grouping, Clusters):  # The jackknife is for scores at their maximum.
+                grouping = replace(grouping, jackknife=False)
             meat = sandwich_of_scores(
                 root,
                 lambda along: (
@@ -172,7 +176,7 @@ class OrderedLogitResults(StructuredResults):
                 ),
                 Units(data.repeats, self._rank),
                 self.cov_type,
-                self._grouping,
+                grouping,
             ).factor
         owners = self._term_owners()[1][~self._constant][estimated]
         containing, dfs = self._containing(), (self._t_df, self._covariance_df)

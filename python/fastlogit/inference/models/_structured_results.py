@@ -21,6 +21,8 @@ from fastlogit.inference.structured._estimate import maximise, spans
 from fastlogit.inference.structured._fit import StructuredFit
 from fastlogit.inference.structured._rows import StructuredRows, linear_scores
 
+# Open directions have length 1 in standardised columns. A score that moves by less stays put.
+LEAST_OPEN_MOVE = 1e-4
 _BINARY = (
     "it judges independent rows of two outcomes, whose probabilities the coefficients alone give"
 )
@@ -68,6 +70,10 @@ class StructuredResults(Results):
         """Along each direction that the fit's rows did not see, before the nuisance parameters."""
         assert self._aliases is not None
         return np.asarray(design.values @ self._aliases[0][: len(self._slopes)])
+
+    def _open_scores(self, design: Design) -> Floats:
+        """The same, along each direction that separation leaves open."""
+        return np.asarray(design.values @ self._undetermined[: len(self._slopes)])
 
     def _table_columns(self, exog: Any, names: list[Any], argument: str) -> Any:
         """The labels of new rows, from among their own columns."""

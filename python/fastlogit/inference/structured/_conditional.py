@@ -19,7 +19,7 @@ from fastlogit.inference.structured._rows import Parameters, Rivals, StructuredR
 _MOST_STATES = 1 << 28
 
 
-def _check_sizes(sizes: Array, events: Array) -> None:
+def check_sizes(sizes: Array, events: Array) -> None:
     if (states := sizes * np.minimum(events, sizes - events)).max() > _MOST_STATES:
         at = states.argmax()
         raise ValueError(
@@ -40,7 +40,7 @@ def group_sums(design: Any, groups: Groups, weights: Floats, factor: Floats) -> 
 def event_chances(scores: Floats, groups: Groups, events: Array) -> Floats:
     """That each row is one of its group's events, given the group's number of them."""
     sizes = groups.sums(None)
-    _check_sizes(sizes, events)
+    check_sizes(sizes, events)
     # The residuals of any outcomes with these totals will do. With the highest scores as the
     # events, small chances keep their digits.
     order = np.lexsort([-scores, groups.codes])
@@ -93,7 +93,7 @@ class ConditionalRows(StructuredRows):
         self.groups = given if kept.all() else given.of_rows(kept)
         self.dropped_groups = given.count - self.groups.count
         self.sizes, self.events = self.groups.sums(None), self.groups.sums(self.shares[kept])
-        _check_sizes(self.sizes, self.events)
+        check_sizes(self.sizes, self.events)
         self._keep(kept)
         self._build_structure()
 

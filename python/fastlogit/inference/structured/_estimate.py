@@ -40,6 +40,8 @@ class Maximum:
     correction: tuple[float, float] | None = None  # its size and the slopes', in standard errors
     conditioned: Conditioned | None = None
     least_loss: float | None = None  # if the slopes have since been moved off the maximum
+    # Of a conditional fit, which has no effects: `undetermined` as the plain maximum had it.
+    plain_undetermined: Parameters | None = None
 
     @property
     def open_directions(self) -> Floats:

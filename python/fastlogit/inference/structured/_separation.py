@@ -14,6 +14,7 @@ from fastlogit.inference.structured._fit import StructuredFit
 from fastlogit.inference.structured._rows import Parameters, Rivals
 
 _FLAT = 1e-9  # curvature, as a share of that at zero slopes
+_NEARLY_FLAT = 1e-6  # as far as a solve can get, if it finds several factors' effects by iteration
 _PAIRS = 1 << 18  # past these, a row meets only its nearest rivals
 
 
@@ -38,13 +39,13 @@ def _pairs(rivals: Rivals, scores: Floats) -> tuple[Integers, Integers]:
     return np.divmod(np.unique(pairs), len(scores))
 
 
-def _flat_directions(fit: StructuredFit, at_zero: Floats) -> Floats:
+def _flat_directions(fit: StructuredFit, at_zero: Floats, share: float) -> Floats:
     if fit.is_complete:
         return np.eye(len(at_zero))
-    if not at_zero.size or inverse_factor(fit.information - _FLAT * at_zero) is not None:
+    if not at_zero.size or inverse_factor(fit.information - share * at_zero) is not None:
         return np.zeros((len(at_zero), 0))
     values, vectors = scipy.linalg.eigh(fit.information, at_zero)
-    return np.linalg.qr(vectors[:, values < _FLAT])[0]
+    return np.linalg.qr(vectors[:, values < share])[0]
 
 
 def _is_outliers_work(
@@ -57,7 +58,19 @@ def _is_outliers_work(
 
 def find_separation(fit: StructuredFit, at_zero: Floats) -> Separation | None:
     """Its directions are over the free slopes. `at_zero` is their information at the start."""
-    data, flat, complete = fit.data, _flat_directions(fit, at_zero), fit.is_complete
+    flat = _flat_directions(fit, at_zero, _FLAT)
+    if fit.data.effects_can_separate:
+        nearly = _flat_directions(fit, at_zero, _NEARLY_FLAT)
+        # These count only if they are shown to separate.
+        found = _along(fit, nearly) if nearly.size > flat.size else None
+        if found is not None and found.columns.size:
+            return found
+    return _along(fit, flat)
+
+
+def _along(fit: StructuredFit, flat: Floats) -> Separation | None:
+    """It names no columns if the directions are flat, but could not be shown to separate."""
+    data, complete = fit.data, fit.is_complete
     unnamed = Separation(np.zeros(0, np.intp), flat, complete)
     if not flat.size:
         return unnamed if complete else None

@@ -15,12 +15,13 @@ from scipy.special import expit
 
 from fastlogit._types import Floats
 from fastlogit.inference.likelihood._maximum import limit_factor
-from fastlogit.inference.structured._conditional import ConditionalRows
+from fastlogit.inference.structured._conditional import ConditionalRows, check_sizes
 from fastlogit.inference.structured._estimate import Conditioned, Maximum, maximise
 from fastlogit.inference.structured._fit import StructuredFit
 from fastlogit.inference.structured._fixed_effects import FixedEffectsRows
 
 _TINY = 1e-290
+_MOST_ADDED_NUMBERS = 1 << 28  # a row takes about 16 beside its entries
 _SATURATED = 1e-10  # the variance of a row that separation has taken to its limit
 
 
@@ -58,6 +59,18 @@ def leading_bias(found: Maximum) -> Bias:
     return Bias(found.factor.slopes @ whitened, *sizes)
 
 
+def shrinkage(found: Maximum) -> float:
+    """(T - 1) / T, for T trials to each effect. Rows that are at their limits do not count."""
+    data = _rows_of(found)
+    scores = data.rival_scores(found.fit.at, True)
+    trials = data.sizes_of_rows * (data.open_rows & (expit(-np.abs(scores)) > _SATURATED))
+    lost = sum(
+        np.count_nonzero((own.sums(trials) == 0) & (data.totals_by_level[name] > 0))
+        for name, own in data.groups.items()
+    )
+    return float(np.clip(1 - (data.absorbed - lost) / max(trials.sum(), 1), 0.5, 1))
+
+
 def _at_slopes(found: Maximum, slopes: Floats, maxiter: int) -> StructuredFit:
     """With the effects fitted again for them."""
     data = _rows_of(found)
@@ -79,6 +92,12 @@ def conditioned(found: Maximum, whole: FixedEffectsRows, maxiter: int, tol: floa
     """The conditional likelihood's slopes and errors. It needs a row for each trial."""
     (groups,) = whole.finest()
     times = whole.sizes_of_rows.astype(np.intp)
+    check_sizes(groups.sums(times), groups.sums((whole.shares * times).round()))
+    if (added := int(times.sum()) - whole.rows) * (whole.columns + 16) > _MOST_ADDED_NUMBERS:
+        raise ValueError(
+            f"The conditional likelihood needs a row for each trial, and {added} more rows are "
+            "past its limit. Pass method='bias_corrected' or method='ml'."
+        )
     rows = np.repeat(np.arange(whole.rows), times)
     # A row's events come first among its trials.
     ranks = np.arange(len(rows)) - (times.cumsum() - times)[rows]
@@ -101,6 +120,7 @@ def conditioned(found: Maximum, whole: FixedEffectsRows, maxiter: int, tol: floa
         fit=fit,
         factor=inner.factor,
         undetermined=inner.undetermined,
+        plain_undetermined=found.undetermined,
         separation=inner.separation,
         least_loss=found.fit.loss,
         conditioned=Conditioned(inner, data, rows[data.groups.examples()]),
