@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import cache
 from typing import Any, ClassVar
 
 import numpy as np
@@ -168,13 +170,18 @@ class Hypotheses(Coefficients):
             return float(penalised_ratios(self._rows()[0], self._params, held)[0])
         return 2 * (self.llf - self._rows()[0].log_combinations() + self._loss_without(zeros))
 
-    def _term_test(self, own: Flags, containing: Flags, is_wald: bool) -> WaldTest:
-        """Of a term's coefficients, in the model without those of the terms that contain it."""
+    def _term_test(
+        self, own: Flags, containing: Flags, ratio_without: Callable[[Flags], float] | None
+    ) -> WaldTest:
+        """Of a term's coefficients, in the model without those of the terms that contain it.
+
+        It is Wald's, unless it is given the likelihood ratios.
+        """
         sets = own | containing, containing
         whole, part = map(self._estimable_within, sets)
         df = len(whole) - len(part)
-        if df and not is_wald:
-            ratio = max(self._ratio_without(sets[0]) - self._ratio_without(sets[1]), 0.0)
+        if df and ratio_without:
+            ratio = max(ratio_without(sets[0]) - ratio_without(sets[1]), 0.0)
             return WaldTest(ratio, float(chdtrc(df, ratio)), df)
         if self._undetermined.size:
             whole, part = (self._estimable_within(one, finite=True) for one in sets)
@@ -202,8 +209,10 @@ class Hypotheses(Coefficients):
             self._require_likelihood("test='wald'")
         owners = self._term_owners()[1]
         varies = np.tile(~self._constant, len(self._params))
+        refit = cache(lambda zeros: self._ratio_without(np.array(zeros)))  # Terms share refits.
+        ratio_without = None if is_wald else lambda zeros: refit(tuple(zeros))
         tests = {
-            name: self._term_test(owners == name, np.isin(owners, containing), is_wald)
+            name: self._term_test(owners == name, np.isin(owners, containing), ratio_without)
             for name, containing in self._containing().items()
             if varies[owners == name].any()
         }
