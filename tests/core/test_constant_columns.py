@@ -76,6 +76,15 @@ def test_the_mean_of_a_long_column_may_miss_by_more(value, options):
     assert_allclose(found.predict_proba(X), wanted.predict_proba(X[:, :1]), atol=1e-8)
 
 
+@pytest.mark.parametrize("weight", [1e-6, 1e6])
+def test_the_scale_of_the_weights_does_not_decide_what_is_constant(weight):
+    X, y = with_one_value(300_000, 0.1)
+    X, y = np.c_[2459000.5 + 0.02 * (X[:2000, 0] > 0), X[:2000, 1]], y[:2000]
+    found = LogisticRegression(C=np.inf).fit(X, y, np.full(2000, weight)).coef_[0]
+    step = sm.Logit(y, sm.add_constant(X[:, 0] - X[:, 0].min())).fit(disp=0).params[1]
+    assert_allclose(found, [step, 0], rtol=1e-5)
+
+
 def test_a_long_column_of_many_values_is_a_feature_in_its_last_digits():
     X, y = with_one_value(300_000, 0.1)
     column = 1e6 + 1e-6 * X[:, :1]

@@ -1,5 +1,8 @@
 """A formula's code sees integers that neither wrap around, nor lose digits, nor gain a ".0"."""
 
+import functools
+import logging
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -142,10 +145,74 @@ def test_levels_that_are_words_do_not_wrap_around_on_new_rows(data):
     assert_allclose(result.predict({"n": [2**16, 1.5]}), result.predict({"n": [599, 1]}))
 
 
-@pytest.mark.parametrize(
-    "code", ["n.astype(str).str.len() * n**4", "pd.to_numeric(n // 1000).astype(str).str.len()"]
-)
-def test_a_column_whose_type_cannot_be_chosen_is_refused(data, code):
+@pytest.mark.parametrize("code", ["n.astype(str).str.len() * n**4", "WEIGHTS[n % 3] * n**4"])
+def test_a_column_that_needs_both_types_is_refused(data, code):
     data["n"] = 170 * np.arange(600)
-    with pytest.raises(ValueError, match=r"'n' holds integers.*Compute the term as a column"):
+    with pytest.raises(ValueError, match=r"integers of 'n'.*Compute the term as a column"):
         fastlogit.logit(f"y ~ I({code})", data).fit()
+
+
+def guarded(clock):
+    return int(str(clock).zfill(4)[:2]) if isinstance(clock, int | float) else np.nan
+
+
+@functools.cache
+def cached(clock):
+    return int(str(clock).zfill(4)[:2])
+
+
+def only_integers(clock):
+    return clock // 100 if isinstance(clock, int) else -1
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "clock.map(guarded)",
+        "clock.map(cached)",
+        "clock.map(only_integers)",
+        "hour_of(pd.to_numeric(clock))",
+        "k.astype(str).map({'0': 5, '1': 2, '2': 9})",
+        "clock.astype(str).str.extract('^([0-9]+)..$', expand=False).astype(float)",
+        "(10**8 + clock) * 2654435761 % 100",
+        "x.groupby(10**17 + k).shift(1)",
+        "x.groupby(serial).shift(1)",
+    ],
+)
+def test_integers_that_do_not_wrap_give_the_answer_of_pandas(data, code):
+    data["clock"], data["serial"] = 100 * (np.arange(600) % 24) + 30 + data.k, 10**17 + data.k
+    data["term"] = eval(code, globals(), dict(data))
+    found, wanted = (fastlogit.logit(f"y ~ {one}", data).fit() for one in (f"I({code})", "term"))
+    assert_allclose(found.params, wanted.params)
+
+
+def test_a_wrap_is_found_in_code_that_takes_only_numbers(data):
+    data["cents"] = 10**9 * (np.arange(600) % 97)
+    found = fastlogit.logit("y ~ I(np.where(np.isnan(cents), 0, cents**2))", data).fit()
+    assert_allclose(found.params, fastlogit.logit("y ~ I(cents**2)", data).fit().params)
+
+
+def test_the_integers_of_the_callers_frame_are_spelt_whole(data):
+    frame = data.assign(clock=100 * (np.arange(600) % 24) + 30)
+    found = fastlogit.logit("y ~ hour_of(frame.clock)", data).fit()
+    assert_allclose(found.params, fastlogit.logit("y ~ I(clock // 100)", frame).fit().params)
+    assert fastlogit.logit("y ~ C(frame['k'])", data).exog_names[1].endswith("[T.1]")
+
+
+def logged(age):
+    logging.getLogger(__name__).debug(f"Ages start at {age.min()}.")
+    return np.log(age)
+
+
+def test_text_that_does_not_reach_the_result_leaves_a_variable_its_slope(data):
+    data["age"] = 20 + np.arange(600) % 50
+    found, right = (fastlogit.logit(f"y ~ {f}(age)", data).fit() for f in ("logged", "np.log"))
+    assert_allclose(found.avg_slopes().estimate, right.avg_slopes().estimate, rtol=1e-6)
+
+
+def test_a_whole_variable_has_whole_quartiles_and_no_slope(data):
+    data["clock"] = 4 * np.arange(600) + 1
+    result = fastlogit.logit("y ~ x + clock + hour_of(clock)", data).fit()
+    assert result.avg_predictions("clock").clock.tolist() == [1, 600, 1199, 1798, 2397]
+    with pytest.warns(UserWarning, match="'clock' enters only in steps"):
+        assert result.avg_slopes().estimate.isna().tolist() == [False, True]

@@ -644,7 +644,13 @@ def test_a_safe_guess_loses_words_and_no_dates(data, layout, is_day_first):
 
 
 @pytest.mark.parametrize(
-    "call", ["apply(pd.to_datetime)", "map(pd.to_datetime)", "astype('datetime64[ns]')"]
+    "call",
+    [
+        "apply(pd.to_datetime)",
+        "transform(pd.to_datetime)",
+        "astype('M8[ns]')",
+        "astype('datetime64[ns]')",
+    ],
 )
 def test_dates_that_are_read_one_by_one_do_not_swap_day_and_month(data, call):
     formula = f"y ~ I(day.{call}.dt.month)"

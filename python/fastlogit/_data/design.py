@@ -65,18 +65,18 @@ class Moments(NamedTuple):
     def is_constant(self) -> Flags:
         """Up to rounding, as when the mean of a column's one value has filled its gaps.
 
-        Any values that agree in 12 digits count as one. A plain sum of n equal numbers can be off
-        by n ε / 4 of itself, so in long columns a pair of values may differ by that much, up to the
-        eighth digit. Whole numbers are exact, so their differences always count.
+        Any values that agree in 12 digits count as one, unless they differ as whole numbers can. A
+        plain sum of n equal numbers can be off by 5e-17 n of itself, so just two values count as
+        one if they agree in 9 digits and to a thousandth.
         """
         mean, variance, lowest, highest = self.table
         size = np.abs(lowest)
-        share: float | Floats = 1e-12
-        if (drift := min(self.weight * _EPSILON / 4, 1e-8)) > 1e-12:
-            # Only two values reach the Bhatia-Davis bound, variance = (max - mean)(mean - min).
-            slack = (highest - mean) * (mean - lowest) - variance
-            share = np.where(slack <= 64 * _EPSILON * size * (highest - lowest), drift, 1e-12)
-        return highest <= lowest + np.minimum(share * size, 0.25)
+        if not np.count_nonzero(is_near := highest <= lowest + 1e-9 * size):
+            return is_near
+        # Only two values reach the Bhatia-Davis bound, variance = (max - mean)(mean - min).
+        slack = (highest - mean) * (mean - lowest) - variance
+        is_pair = is_near & (slack <= 64 * _EPSILON * size * (highest - lowest))
+        return highest <= lowest + np.maximum(np.minimum(1e-12 * size, 0.25), 1e-3 * is_pair)
 
     @property
     def spread(self) -> Floats:

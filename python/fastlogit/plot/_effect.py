@@ -41,11 +41,13 @@ def effect(
     grid = own.contrasted
     if grid is None:
         values = np.asarray(population.values(variable), float)
-        grid = np.linspace(np.nanmin(values), np.nanmax(values), _POINTS).tolist()
+        grid = own.grid(np.linspace(np.nanmin(values), np.nanmax(values), _POINTS))
     settings, groups = {variable: grid}, None
     keys: list[Any] = [None]
     if by in known:
-        keys = settings[by] = known[by].contrasted or population.typical_values(by, [0.1, 0.5, 0.9])
+        keys = settings[by] = known[by].contrasted or population.typical_values(
+            known[by], [0.1, 0.5, 0.9]
+        )
     elif by is not None:
         population.split(groups := by)
         keys = [key for (key,) in population.keys]

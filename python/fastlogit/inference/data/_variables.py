@@ -21,6 +21,7 @@ class Variable:
     is_binary: bool = False  # a number that is 0 or 1
     is_linear: bool = True  # every column is linear in it
     has_slope: bool = True  # or it enters only in steps
+    is_whole: bool = False  # some term takes no fractions of it
     is_column: bool = False  # it is one column of X, which moves alone whatever it was made of
     is_offset: bool = False  # as well
     spread: float = 1.0
@@ -28,6 +29,10 @@ class Variable:
     @property
     def contrasted(self) -> list[Any] | None:
         return [0, 1] if self.is_binary else self.levels
+
+    def grid(self, values: Floats) -> list[float]:
+        """The distinct values near these that it can take, in order."""
+        return list(np.unique(values.round() if self.is_whole else values).tolist())
 
 
 class Counterfactual(Protocol):

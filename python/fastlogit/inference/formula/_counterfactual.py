@@ -53,12 +53,14 @@ class FormulaVariables:
         return bool(self.encoding["encoders"][text][0] == "categorical")
 
     def enters_in_steps(self, name: Any) -> bool:
-        """Whether each factor that reads it has levels, or takes only whole numbers of it."""
-        return all(
-            self.is_coded(text) or name in self.encoding["learnt"][text].get("needs_whole", ())
-            for text, names in self.reads.items()
-            if name in names
-        )
+        """Whether each factor that reads it has levels, or one takes only whole numbers of it."""
+        texts = [
+            text for text, own in self.reads.items() if name in own and not self.is_coded(text)
+        ]
+        return not texts or any(self._needs_whole(text, name) for text in texts)
+
+    def _needs_whole(self, text: str, name: Any) -> bool:
+        return name in self.encoding["learnt"][text].get("needs_whole", ())
 
     def coded(self, text: str, inputs: Inputs) -> Any:
         expression = self.expressions[text]
@@ -109,6 +111,7 @@ class FormulaVariables:
             found,
             is_binary=is_binary(column),
             is_linear=all(self.expressions[text].is_column for text in texts),
+            is_whole=any(self._needs_whole(text, name) for text in texts),
             has_slope=not all(map(self.is_coded, texts)),
             spread=float(moments.spread[0] or moments.max_abs[0] or 1),
         )

@@ -94,10 +94,12 @@ def _to_datetime(*args: Any, **options: Any) -> Any:
 
 
 def _one_by_one(method: Any, *args: Any, **options: Any) -> Any:
-    """A column's `apply`, `map` or `astype`, any of which can read each text as a date alone."""
+    """A column's `apply`, `astype` or their like, which can read each text as a date alone."""
     how = args[0] if args else options.get("dtype", options.get("func"))
-    is_guessed = how is pd.to_datetime and not {"format", "yearfirst"} & options.keys()
-    is_cast = isinstance(how, str | np.dtype | pd.DatetimeTZDtype) and "datetime64" in str(how)
+    is_guessed = how is pd.to_datetime and not (options.get("format") or options.get("yearfirst"))
+    is_cast = isinstance(how, str | np.dtype | pd.DatetimeTZDtype) and re.search(
+        "datetime64|M8", str(how)
+    )
     if is_guessed or is_cast:
         _refuse_other_orders(np.asarray(method.__self__, object), bool(options.get("dayfirst")))
     return method(*args, **options)
@@ -109,6 +111,6 @@ def with_safe_dates(function: Any) -> Any:
         return _to_datetime
     owner = getattr(function, "__self__", None)
     is_text = isinstance(owner, pd.Series) and owner.dtype.kind == "O"
-    if is_text and function.__name__ in ("apply", "map", "astype"):
+    if is_text and function.__name__ in ("apply", "map", "transform", "astype"):
         return partial(_one_by_one, function)
     return function

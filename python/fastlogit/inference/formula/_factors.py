@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -176,6 +177,37 @@ def cannot_evaluate(expression: Expression, fault: Exception) -> ValueError:
     return ValueError(f"Cannot evaluate {expression.text} in the formula: {fault}")
 
 
+class Fitted(NamedTuple):
+    factor: Factor
+    learnt: Learnt
+
+
+def first_that_runs(
+    expression: Expression, inputs: Inputs, whole: Iterable[str] = (), exact: bool = False
+) -> Fitted:
+    """On the whole table, or if missing values make that fail, on the rows without them."""
+    is_users = any(f"{one.path[0]}()" in inputs.frozen for one in expression.references)
+    as_held = expression.has_cut_off or is_users
+    blank = Learnt(exact=exact, needs_whole=list(whole), sees_methods=True, as_held=as_held)
+    try:
+        learnt = copy.deepcopy(blank)
+        factor = run(expression, inputs, learnt, learning=True)
+    except Exception:
+        if expression.has_lag or not absent_rows(expression.references, inputs).any():
+            raise
+        return Fitted(run_where_present(expression, inputs, blank, learning=True), blank)
+    absent = absent_rows(learnt.still_read(expression), inputs)
+    return Fitted(replace(factor, missing=factor.missing | absent), learnt)
+
+
+def if_it_runs(
+    expression: Expression, inputs: Inputs, whole: Iterable[str] = (), exact: bool = False
+) -> Fitted | None:
+    with suppress(Exception), np.errstate(over="ignore"):
+        return first_that_runs(expression, inputs, whole, exact)
+    return None
+
+
 def apply(expression: Expression, inputs: Inputs, learnt: Learnt) -> Factor:
     """A factor on new rows."""
     if expression.is_column:
@@ -183,7 +215,7 @@ def apply(expression: Expression, inputs: Inputs, learnt: Learnt) -> Factor:
         return as_factor(values, expression, inputs.index)
     for name in learnt.needs_whole:
         is_read = name in inputs.row_names(learnt.still_read(expression))
-        if is_read and (inputs.rows[name].dropna() % 1 != 0).any():
+        if is_read and inputs.rows[name].ndim == 1 and (inputs.rows[name].dropna() % 1 != 0).any():
             raise ValueError(f"{expression.text} needs whole numbers in {name!r}, as the fit had.")
     try:
         return run_where_present(expression, inputs.seen_by(expression), learnt, learning=False)

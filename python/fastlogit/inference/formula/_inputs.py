@@ -33,9 +33,9 @@ from fastlogit.inference.formula._scope import Frozen, freeze, is_library, is_pl
 from fastlogit.inference.formula._syntax import unknown_name
 from fastlogit.inference.formula._table import (
     Table,
-    as_floats,
     as_series,
     as_text_if_empty,
+    integers_as,
     narrow_type,
     pd,
     settle,
@@ -107,11 +107,20 @@ class Inputs:
         return reference.is_filled or any(handles_missing(thaw(self.frozen[k], k)) for k in keys)
 
     def integer_names(self) -> list[str]:
-        return [name for name, one in self.rows.items() if one.ndim == 1 and one.dtype.kind in "iu"]
+        """With the frames and matrices that have any."""
+        return [
+            name
+            for name, one in self.rows.items()
+            if any(
+                held.kind in "iu"
+                for held in (one.dtypes if isinstance(one, pd.DataFrame) else [one.dtype])
+            )
+        ]
 
     def is_long(self, name: str) -> bool:
         """Whether floats would round any of a column's integers."""
-        return bool((abs(self.rows[name].astype(float)) >= FLOAT64_INTEGER_LIMIT).any())
+        column = self.rows[name]
+        return column.ndim == 1 and (abs(column.astype(float)) >= FLOAT64_INTEGER_LIMIT).any()
 
     def missing(self, name: str) -> Flags:
         values = self.rows[name]
@@ -129,7 +138,9 @@ class Inputs:
             key, name = self.key(reference), reference.path[0]
             if key in self.rows:
                 # A copy, since the user's function may write to what it is given.
-                values[key] = (self.rows[key] if key in whole else as_floats(self.rows[key])).copy()
+                values[key] = (
+                    self.rows[key] if key in whole else integers_as(self.rows[key], "float64")
+                ).copy()
                 if as_held and key in self.narrow:
                     held[key] = values[key].astype(self.narrow[key])
                 continue

@@ -203,9 +203,9 @@ def as_text_if_empty(column: Any) -> Any:
     return pd.Series(np.nan, column.index, object) if column.isna().all() else column
 
 
-def as_floats(values: Any) -> Any:
-    """For arithmetic, in which integers of any width could wrap around."""
+def integers_as(values: Any, dtype: str) -> Any:
+    """A column, a frame or a matrix, with any integers in another type."""
     if isinstance(values, pd.DataFrame):
-        whole = [name for name, dtype in values.dtypes.items() if dtype.kind in "iu"]
-        return values.astype(dict.fromkeys(whole, float))
-    return values.astype(float) if values.dtype.kind in "iu" else values
+        whole = [name for name, held in values.dtypes.items() if held.kind in "iu"]
+        return values.astype(dict.fromkeys(whole, dtype))
+    return values.astype(dtype) if values.dtype.kind in "iu" else values

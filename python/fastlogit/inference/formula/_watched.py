@@ -21,7 +21,7 @@ class Fate:
 
     spelt: bool = False  # as text, where a float would have ".0"
     wrapped: bool = False  # around, in arithmetic
-    followed: bool = False  # to the end of the code, which may refuse to take such objects
+    truncated: bool = False  # a fraction, which the code stored among them
 
 
 class Watched(np.lib.mixins.NDArrayOperatorsMixin):

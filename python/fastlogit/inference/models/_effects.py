@@ -283,7 +283,7 @@ class Effects(Predictions):
         ):
             values = variable.contrasted if said is None else checked_values(variable, said)
             if values is None:
-                values = population.typical_values(variable.name, [0, 0.25, 0.5, 0.75, 1])
+                values = population.typical_values(variable, [0, 0.25, 0.5, 0.75, 1])
             grids.append([(variable, value) for value in values])
         # The combinations multiply, so they are counted before they are listed.
         shape = len(population.keys), len(self._averaged_outcomes()), self._link().params.size

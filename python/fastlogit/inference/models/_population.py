@@ -163,12 +163,12 @@ class Population:
             return variable.has_slope
         return self.formula.moves_smoothly(variable)
 
-    def typical_values(self, name: Any, shares: list[float]) -> list[float]:
+    def typical_values(self, variable: Variable, shares: list[float]) -> list[float]:
         """A number's values if they are no more than the `shares`, and otherwise those quantiles.
 
         The quantiles are NumPy's, of the rows as their frequencies and trials repeat them.
         """
-        values = np.asarray(self.values(name), float)
+        values = np.asarray(self.values(variable.name), float)
         if self._is_fitted:
             times = self.result._rows()[0].sizes_of_rows[self.rows]
         else:
@@ -182,7 +182,7 @@ class Population:
         ends = np.bincount(codes, times[present]).cumsum()
         ranks = np.multiply(shares, ends[-1] - 1)
         low, high = (distinct[ends.searchsorted(f(ranks), "right")] for f in (np.floor, np.ceil))
-        return list(np.unique(low + (ranks % 1) * (high - low)).tolist())
+        return variable.grid(low + (ranks % 1) * (high - low))
 
     def cells(self) -> Cells | None:
         """Only the rows of a survey's own fit are a sample. Any others are taken as given."""
