@@ -5,6 +5,7 @@ the truth, and whether each 5% test of a true hypothesis rejected it. The tests'
 "test". Truths come from the model's own formula, in NumPy.
 """
 
+import warnings
 from functools import cache, partial
 
 import numpy as np
@@ -106,9 +107,9 @@ def sizes_of(count, rows):
     return np.repeat(np.arange(count), (np.linspace(0.5, 1.5, count) * rows).astype(int))
 
 
-def clustered(model, cluster, jackknife, rng):
+def clustered(model, cluster, rng):
     data = draw(rng, model, cluster, 0.15, by_cluster=True)
-    groups = {"groups": "cluster", "jackknife": jackknife}
+    groups = {"groups": "cluster"}
     result = MODELS[model](f"y ~ {TERMS}", data).fit(cov_type="cluster", cov_kwds=groups)
     return judge(result, model, sample_means(model, data))
 
@@ -122,7 +123,9 @@ def two_ways(rng):
     )
     data["x"], data["y"] = x, ndtr(noise) < chances("logit", x, data.treated.to_numpy())[:, 1]
     fit = fastlogit.logit(f"y ~ {TERMS}", data).fit
-    result = fit(cov_type="cluster", cov_kwds={"groups": ["cluster", "year"]})
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The two-way covariance had negative")
+        result = fit(cov_type="cluster", cov_kwds={"groups": ["cluster", "year"]})
     return judge(result, "logit", sample_means("logit", data))
 
 
@@ -178,19 +181,19 @@ STUDIES = {"Firth, 80 rows": firth}
 for name in MODELS:
     for errors in ("nonrobust", "HC1"):
         STUDIES[f"{name}, {errors}"] = partial(independent, name, errors)
-    for number in (12, 60):
+    for number in (12, 20, 60):
         sizes = sizes_of(number, 1200 // number)
-        STUDIES[f"{name}, {number} clusters"] = partial(clustered, name, sizes, False)
-    STUDIES[f"{name}, 12 clusters, jackknife"] = partial(clustered, name, sizes_of(12, 100), True)
+        STUDIES[f"{name}, {number} clusters"] = partial(clustered, name, sizes)
     for number in (15, 50):
         STUDIES[f"{name}, survey of {number} strata"] = partial(survey, name, number)
 for errors in ("HC2", "HC3"):
     STUDIES[f"logit, {errors}"] = partial(independent, "logit", errors)
 for errors in ("nonrobust", "HC3"):
     STUDIES[f"logit of counts, {errors}"] = partial(counts, errors)
-UNEQUAL = np.repeat(np.arange(50), 270 // np.arange(1, 51))
-STUDIES["logit, 50 unequal clusters"] = partial(clustered, "logit", UNEQUAL, False)
-STUDIES["logit, 50 unequal clusters, jackknife"] = partial(clustered, "logit", UNEQUAL, True)
+# The k-th cluster's size falls as a power of k. The largest has 22%, 11% and 7% of the rows.
+for number, largest, power in [(50, 270, 1), (100, 150, 0.75), (200, 120, 0.7)]:
+    sizes = np.repeat(np.arange(number), (largest / np.arange(1, number + 1) ** power).astype(int))
+    STUDIES[f"logit, {number} unequal clusters"] = partial(clustered, "logit", sizes)
 STUDIES["logit, clusters in two ways"] = two_ways
 for name, lengths in {"clogit": [2], "one factor": [2, 8, 60], "two factors": [5, 8, 60]}.items():
     for number in lengths:

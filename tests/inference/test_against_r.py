@@ -40,7 +40,9 @@ def test_sandwich(births, girls, cov_type):
 
 def test_clusters(births):
     assert_allclose(
-        logit(FORMULA, births).fit(cov_type="cluster", cov_kwds={"groups": "age"}).bse,
+        logit(FORMULA, births)
+        .fit(cov_type="cluster", cov_kwds={"groups": "age", "jackknife": False})
+        .bse,
         R["plain"]["cluster"],
         rtol=1e-6,
     )

@@ -52,7 +52,7 @@ def test_two_way_clusters():
         (plain, both.to_numpy()),
         (plain, (both["age"], both["wave"].astype(str))),
     ):
-        fit = model.fit(cov_type="cluster", cov_kwds={"groups": groups})
+        fit = model.fit(cov_type="cluster", cov_kwds={"groups": groups, "jackknife": False})
         assert_allclose(fit.bse, R["two_way"], rtol=1e-6)
 
 

@@ -128,8 +128,9 @@ def test_too_few_clusters_give_no_joint_test():
     ],
 )
 def test_a_dummy_inside_its_own_cluster_has_no_error(terms, groups, without):
+    plain = {"groups": groups, "jackknife": False}
     with pytest.warns(UserWarning, match="single cluster"):
-        result = logit(f"y ~ {terms}", D).fit(cov_type="cluster", cov_kwds={"groups": groups})
+        result = logit(f"y ~ {terms}", D).fit(cov_type="cluster", cov_kwds=plain)
     assert result.bse.index[result.bse.isna()].tolist() == without
     assert result.pvalues[without].isna().all()
     with pytest.warns(UserWarning, match="single cluster"):

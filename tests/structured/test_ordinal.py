@@ -37,7 +37,7 @@ def test_errors_tests_and_effects_match_r(wine, r):
     model, expected = ologit(WINE, wine), r["wine"]
     result = model.fit()
     assert_allclose(model.fit(cov_type="HC0").bse, expected["HC0"], rtol=1e-7)
-    clustered = model.fit(cov_type="cluster", cov_kwds={"groups": "judge"})
+    clustered = model.fit(cov_type="cluster", cov_kwds={"groups": "judge", "jackknife": False})
     assert_allclose(clustered.bse, expected["by_judge"], rtol=1e-7)
     # R's drop1 keeps the square while it tests the dose, and a test of type II does not.
     linear = ologit("rating ~ temp + contact + dose", wine).fit()

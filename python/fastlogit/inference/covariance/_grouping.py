@@ -13,7 +13,8 @@ from fastlogit._types import Flags, Floats, Integers
 from fastlogit.inference.data._groups import Groups, crossed, read_labels
 
 _SIGNS = 1, 1, -1  # of each way, and of their crossing
-_FEW_CLUSTERS = 30  # of equal size, below which 95% intervals can cover under 92%
+# If a cluster has more of the weight than this, plain 95% intervals can cover under 92%.
+_LARGEST_SHARE = 0.08
 
 
 def label_codes(name: str, given: Any, rows: int) -> tuple[list[Any], Integers]:
@@ -27,6 +28,10 @@ def label_codes(name: str, given: Any, rows: int) -> tuple[list[Any], Integers]:
 
 def _named(labels: list[Any], positions: Any) -> str:
     return listed([labels[at] for at in positions])
+
+
+def has_large_cluster(ways: list[Integers], weights: Floats) -> bool:
+    return any(np.bincount(own, weights).max() > _LARGEST_SHARE * weights.sum() for own in ways)
 
 
 @dataclass
@@ -73,13 +78,7 @@ class Clusters:
 
     def note(self) -> str:
         counts = " and ".join(map(str, self.counts[: len(self.ways)]))
-        if self.jackknife:
-            return f"Errors are clustered in {counts} groups, by the jackknife."
-        sizes = (np.bincount(own, self.counted) for own in self.ways)
-        is_few = any(own.sum() ** 2 < _FEW_CLUSTERS * (own @ own) for own in sizes)
-        return f"Errors are clustered in {counts} groups." + is_few * (
-            " With so few or unequal groups they can be too small. cov_kwds takes jackknife=True."
-        )
+        return f"Errors are clustered in {counts} groups{', by the jackknife' * self.jackknife}."
 
 
 class SurveyDesign:

@@ -8,7 +8,7 @@ import numpy as np
 
 from fastlogit._types import Flags, Floats, Integers
 from fastlogit.inference.covariance._grouping import Clusters, Grouping, SurveyDesign
-from fastlogit.inference.covariance._jackknife import moves_without
+from fastlogit.inference.covariance._jackknife import leverages, moves_without
 from fastlogit.inference.covariance._wald import SINGULAR
 from fastlogit.inference.data._groups import add_by_group
 from fastlogit.inference.data._observations import row_products
@@ -62,9 +62,8 @@ def _within_one_cluster(roots: Roots, clusters: Integers, directions: Floats) ->
     That cluster's leverage is 1 along them, so its residuals sum to zero whatever its noise.
     """
     size = directions.shape[1]
-    leverages = [(own.reshape(len(own), -1) ** 2).sum(axis=1) for _, own in roots(directions, None)]
     found = [np.zeros((size, 0))]
-    for cluster in np.flatnonzero(np.bincount(clusters, np.concatenate(leverages)) > 1 - 1e-6):
+    for cluster in np.flatnonzero(leverages(roots(directions, None), clusters) > 1 - 1e-6):
         stacked: Any = np.zeros((0, size))
         for _, own in roots(directions, clusters == cluster):
             stacked = np.vstack([stacked, own.reshape(-1, size)])
@@ -114,14 +113,15 @@ def _sandwich(
 def _by_jackknife(
     plain: Sandwich,
     factor: Floats,
-    roots: Callable[[], Blocks],
-    units: Units,
+    moves: Callable[[Integers, Floats], Floats],
     grouping: Clusters,
     sums: list[Floats],
 ) -> Sandwich:
     """It can measure what the plain sandwich can, and no more."""
-    ways = zip(grouping.partitions, sums, strict=True)
-    meat = grouping.jackknife_meat([moves_without(roots, own[units.rows], at) for own, at in ways])
+    # The crossing of two ways is subtracted, so it keeps its plain scores (MacKinnon, Nielsen and
+    # Webb 2024), which cannot outgrow the ways' own.
+    moved = [moves(codes, own) for codes, own in zip(grouping.ways, sums, strict=False)]
+    meat = grouping.jackknife_meat(moved + sums[len(moved) :])
     return _sandwich(factor, meat, None)._replace(unsupported=plain.unsupported)
 
 
@@ -160,8 +160,8 @@ def robust_factor(
     meat, sums = _meat(scores(), size, units, cov_type, grouping)
     found = _sandwich(estimate.factor, meat, unmeasured if grouping else None)
     if isinstance(grouping, Clusters) and grouping.jackknife and size:
-        whole = partial(roots, np.eye(size), None)
-        return _by_jackknife(found, estimate.factor, whole, units, grouping, sums)
+        moves = partial(moves_without, partial(roots, np.eye(size), None))
+        return _by_jackknife(found, estimate.factor, moves, grouping, sums)
     return found._replace(unit_scores=sums[0]) if isinstance(grouping, SurveyDesign) else found
 
 
@@ -198,7 +198,13 @@ def sandwich_of_scores(
     found = _sandwich(factor, meat, unmeasured if grouping else None)
     if isinstance(grouping, Clusters) and grouping.jackknife and size:
         vectors, sizes, seen = squares(np.eye(size))
-        whole = partial(roots, vectors[:, seen] / np.sqrt(sizes[seen]) @ vectors[:, seen].T, None)
-        return _by_jackknife(found, factor, whole, units, grouping, sums)
+        whitening = vectors[:, seen] / np.sqrt(sizes[seen])
+
+        def moves(codes: Integers, own: Floats) -> Floats:
+            whitened = partial(roots, whitening, None)
+            steps = moves_without(whitened, codes[units.rows], own @ whitening)
+            return np.asarray(steps @ (whitening * sizes[seen]).T)
+
+        return _by_jackknife(found, factor, moves, grouping, sums) if seen.any() else found
     # These are derivatives of the loss, and the estimate moves against them.
     return found._replace(unit_scores=-sums[0]) if isinstance(grouping, SurveyDesign) else found

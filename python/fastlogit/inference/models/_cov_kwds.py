@@ -11,7 +11,13 @@ from fastlogit._exceptions import listed
 from fastlogit._fit.settings import flag
 from fastlogit._frames.libraries import dimensions
 from fastlogit._frames.reading import frame_of, to_numpy
-from fastlogit.inference.covariance._grouping import Clusters, Grouping, SurveyDesign, label_codes
+from fastlogit.inference.covariance._grouping import (
+    Clusters,
+    Grouping,
+    SurveyDesign,
+    has_large_cluster,
+    label_codes,
+)
 from fastlogit.inference.data._labelled import check_aligned
 
 if TYPE_CHECKING:
@@ -52,7 +58,7 @@ def _aligned(model: Model, name: str, given: Any) -> Any:
     return given
 
 
-def _clusters(model: Model, groups: Any, jackknife: bool) -> Clusters:
+def _clusters(model: Model, groups: Any, jackknife: bool | None) -> Clusters:
     if not 1 <= len(ways := ways_of(groups)) <= 2:
         raise ValueError("groups must hold one label for each row, or two for two-way clusters.")
     names = [f"Column {one!r} of groups" if isinstance(one, str) else "groups" for one in ways]
@@ -61,6 +67,8 @@ def _clusters(model: Model, groups: Any, jackknife: bool) -> Clusters:
     data = model.observations
     ways = [_aligned(model, "groups", one) for one in ways]
     codes = [label_codes(name, one, data.rows)[1] for name, one in zip(names, ways, strict=True)]
+    if jackknife is None:
+        jackknife = has_large_cluster(codes, data.explicit_weights)
     return Clusters(codes, data.repeats > 0, jackknife)
 
 
@@ -91,5 +99,6 @@ def read_grouping(
         return _survey(model, given)
     if cov_type == "cluster" and not given:
         raise ValueError("cov_type='cluster' needs cov_kwds={'groups': ...}.")
-    jackknife = flag("jackknife", (cov_kwds or {}).get("jackknife", False))
+    if (jackknife := (cov_kwds or {}).get("jackknife")) is not None:
+        jackknife = flag("jackknife", jackknife)
     return _clusters(model, given["groups"], jackknife) if given else None

@@ -264,9 +264,9 @@ class Model:
             By default "nonrobust", or "HC0" with sampling weights or with shares that have neither
             trials nor frequencies.
         cov_kwds : dict, default=None
-            For "cluster", `groups`: labels, or a list of two sets of them, and `jackknife=True`
-            for errors that hold with few or unequal clusters. For "survey", any of `strata`, `psu`
-            and `fpc`. With a formula, labels may be the name of a column.
+            For "cluster", `groups`: labels, or a list of two sets of them, and `jackknife`, which
+            by default is true if a cluster has over 8% of the rows. For "survey", any of `strata`,
+            `psu` and `fpc`. With a formula, labels may be the name of a column.
         use_t : bool, default=None
             Use t and F distributions, on `df_resid`, or on one less than the number of clusters.
             That is the default for "cluster" and "survey", whose joint tests are then adjusted F.
