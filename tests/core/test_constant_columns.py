@@ -6,7 +6,14 @@ import statsmodels.api as sm
 from numpy.testing import assert_allclose
 from sklearn.impute import SimpleImputer
 
-from fastlogit import CollinearityWarning, LogisticRegression, Logit, logit
+from fastlogit import (
+    CollinearityWarning,
+    LogisticRegression,
+    Logit,
+    OnlineLogisticRegression,
+    logit,
+    ologit,
+)
 
 
 def with_one_value(rows, value):
@@ -36,6 +43,22 @@ def test_the_one_value_of_a_column_with_gaps_does_not_matter(route, options):
 
     for value in (0.1, 1, 37.2, -1e6 / 3):
         assert_allclose(chances(value), chances(0), atol=1e-8)
+
+
+def test_the_online_model_gives_rounding_no_coefficient():
+    X, y = with_one_value(3000, 37.3)
+    assert np.ptp(X[:, 1])
+    model = OnlineLogisticRegression(penalty=None, random_state=0).fit(X, y)
+    right = sm.Logit(y, sm.add_constant(X[:, 0])).fit(disp=0).params
+    assert_allclose(np.r_[model.intercept_, model.coef_[0]], [*right, 0], atol=0.1)
+
+
+def test_a_large_constant_has_no_term_test_and_leaves_the_others_theirs():
+    X, y = with_one_value(300, 1)
+    data = {"y": y + (X[:, 0] > 1), "x": X[:, 0], "day": np.full(300, 20130101)}
+    with pytest.warns(CollinearityWarning):
+        found = ologit("y ~ x + day", data).fit().anova().statistic
+    assert_allclose(found, [ologit("y ~ x", data).fit().anova().statistic.x, np.nan])
 
 
 def test_a_filled_column_of_one_value_stands_for_the_constant():

@@ -2,6 +2,7 @@
 
 import functools
 import logging
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -67,6 +68,7 @@ def halves(values):
     [
         ("fourth_power(income)", "(income / 1e5) ** 4"),
         ("halves(k)", "k / 2"),
+        ("log_or_zero(income).round(2)", "np.log(np.maximum(income, 1)).round(2)"),
         ("np.where(income**4 > 1e19, 'yes', 'no')", "income > 1e19**0.25"),
         ("serial % 10", "k"),
         ("serial > 10**18", "k > 0"),
@@ -168,10 +170,6 @@ def only_integers(clock):
 @pytest.mark.parametrize(
     "code",
     [
-        "clock.map(guarded)",
-        "clock.map(cached)",
-        "clock.map(only_integers)",
-        "hour_of(pd.to_numeric(clock))",
         "k.astype(str).map({'0': 5, '1': 2, '2': 9})",
         "clock.astype(str).str.extract('^([0-9]+)..$', expand=False).astype(float)",
         "(10**8 + clock) * 2654435761 % 100",
@@ -184,6 +182,87 @@ def test_integers_that_do_not_wrap_give_the_answer_of_pandas(data, code):
     data["term"] = eval(code, globals(), dict(data))
     found, wanted = (fastlogit.logit(f"y ~ {one}", data).fit() for one in (f"I({code})", "term"))
     assert_allclose(found.params, wanted.params)
+
+
+def log_or_zero(values):
+    result = np.zeros_like(values)
+    result[values > 0] = np.log(values[values > 0])
+    return result
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "{}.map(guarded)",
+        "{}.map(cached)",
+        "{}.map(only_integers)",
+        "hour_of(pd.to_numeric({}))",
+        "log_or_zero({}) > 6.5",
+    ],
+)
+def test_where_the_type_matters_for_no_visible_cause_the_user_must_name_it(data, code):
+    data["clock"] = 100 * (np.arange(600) % 24) + 30 + data.k
+    with pytest.raises(ValueError, match=r"whether 'clock' is read.*clock.astype\('int64'\)"):
+        fastlogit.logit(f"y ~ I({code.format('clock')})", data)
+    named = code.format("clock.astype(float)" if "log" in code else "clock.astype('int64')")
+    data["term"] = eval(named, globals(), dict(data))
+    found, wanted = (fastlogit.logit(f"y ~ {one}", data).fit() for one in (f"I({named})", "term"))
+    assert_allclose(found.params, wanted.params)
+
+
+@pytest.mark.parametrize(
+    ("code", "right"),
+    [
+        ("grade.cat.codes ** 2", "n**2"),
+        ("np.square(grade.cat.codes)", "n**2"),
+        ("grade.cat.codes.mul(10)", "10 * n"),
+        ("day.dt.isocalendar().week - 26", "n - 25"),
+        ("day.dt.day_of_year ** 4", "(7 * n + 1) ** 4"),
+        ("np.minimum(2000 * n, 60000) ** 4", "(2000.0 * n - (n > 30) * 2000 * (n - 30)) ** 4"),
+    ],
+)
+def test_integers_that_the_code_makes_do_not_wrap_around(data, code, right):
+    data["n"] = np.arange(600) % 50
+    data["grade"] = data.n.astype("category")
+    data["day"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(7 * data.n, "D")
+    found, wanted = (fastlogit.logit(f"y ~ I({one})", data).fit() for one in (code, right))
+    assert_allclose(found.params, wanted.params)
+    assert_allclose(found.predict(data[-1:]), wanted.predict(data[-1:]))
+
+
+def test_code_that_runs_only_on_the_spelling_of_floats_fails_as_in_pandas(data):
+    data["clock"] = 100 * (np.arange(600) % 24) + 30
+    with pytest.raises(ValueError, match="invalid literal"):
+        fastlogit.logit("y ~ I(clock.astype(str).str[:-2].astype(int))", data)
+
+
+def test_a_gap_alone_is_filled_with_an_integer(data):
+    data["clock"] = pd.Series(100 * (np.arange(600) % 24) + 30, dtype="Int64").mask(data.x > 2)
+    result = fastlogit.logit("y ~ hour_of(clock.fillna(930))", data).fit()
+    assert_allclose(result.predict({"clock": None}), by_hand(result, [9]))
+
+
+def test_columns_that_fill_each_other_are_spelt_whole(data):
+    whole = data.k.astype("Int64")
+    data["a"], data["b"] = whole.where(data.x > 0), whole.mask(data.x > 0)
+    found = fastlogit.logit("y ~ I(a.fillna(b).astype(str) == '1')", data).fit()
+    assert_allclose(found.params, fastlogit.logit("y ~ I(k == 1)", data).fit().params)
+
+
+def softened(age):
+    if (age < 18).any():
+        warnings.warn("There are minors.", stacklevel=1)
+    result = np.array(age)
+    result[age < 25] = 25 - (25 - age[age < 25]) / 2
+    return result
+
+
+def test_the_shorter_numbers_of_a_trial_neither_warn_nor_cost_new_rows_their_fractions(data):
+    data["age"] = 30 + np.arange(600) % 30
+    with warnings.catch_warnings(record=True, action="always") as seen:
+        result = fastlogit.logit("y ~ softened(age)", data).fit()
+    assert not seen
+    assert_allclose(result.predict({"age": 18}), by_hand(result, [21.5]))
 
 
 def test_a_wrap_is_found_in_code_that_takes_only_numbers(data):

@@ -644,20 +644,44 @@ def test_a_safe_guess_loses_words_and_no_dates(data, layout, is_day_first):
 
 
 @pytest.mark.parametrize(
-    "call",
+    "dates",
     [
-        "apply(pd.to_datetime)",
-        "transform(pd.to_datetime)",
-        "astype('M8[ns]')",
-        "astype('datetime64[ns]')",
+        "day.apply(pd.to_datetime).dt",
+        "day.map(pd.Timestamp).dt",
+        "day.transform(pd.to_datetime).dt",
+        "day.astype('M8[ns]').dt",
+        "day.astype('datetime64[ns]').dt",
+        "day.astype('period[M]').dt",
+        "pd.DatetimeIndex(day)",
     ],
 )
-def test_dates_that_are_read_one_by_one_do_not_swap_day_and_month(data, call):
-    formula = f"y ~ I(day.{call}.dt.month)"
+def test_dates_that_are_read_one_by_one_do_not_swap_day_and_month(data, dates):
+    formula = f"y ~ I({dates}.month)"
     with pytest.raises(ValueError, match="guess the format"):
         fastlogit.logit(formula, with_days(data, "%d/%m/%Y"))
     result = fastlogit.logit(formula, with_days(data, "%m/%d/%Y")).fit()
     assert_allclose(result.predict({"day": ["03/02/2020"]}), by_hand(result, [3]))
+
+
+def sign_or_zero(value):
+    return 0 if pd.isna(value) else np.sign(value)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "z.apply(sign_or_zero)",
+        "z.map(lambda one: 0 if np.isnan(one) else np.sign(one))",
+        "z.pipe(lambda column: column.fillna(0))",
+        "z.fillna(z.mode()[0])",
+    ],
+)
+def test_an_applied_function_or_a_mode_may_fill_gaps(data, code):
+    data["z"] = data.x.round().mask(data.index % 5 == 0)
+    term = eval(code, globals(), dict(data))
+    result = fastlogit.logit(f"y ~ I({code})", data).fit()
+    assert_allclose(result.params, fastlogit.logit("y ~ term", data).fit().params)
+    assert_allclose(result.predict({"z": None}), by_hand(result, term[:1]))
 
 
 def test_pandas_is_a_library_wherever_it_is_installed(data, monkeypatch):

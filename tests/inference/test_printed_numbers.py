@@ -227,6 +227,28 @@ def test_levels_that_code_makes_of_float32_are_those_of_pandas(code):
     assert_allclose(result.predict(data), data.y.groupby(made).transform("mean"))
 
 
+def test_rounded_float32_has_the_levels_that_it_prints_as():
+    data = narrow_rows()
+    result = logit("y ~ C(dose.round(1), Treatment(0.7))", data).fit()
+    assert result.params.index[1].endswith("[T.0.6]")
+    assert_allclose(expit(result.params.iloc[0]), data.y[data.dose == 0.7].mean())
+
+
+def test_a_cast_of_float32_to_integers_is_a_cut_off():
+    data = narrow_rows()
+    found = logit("y ~ I((dose * 10).astype(int))", data).fit()
+    right = logit("y ~ tenths", data.assign(tenths=(data.dose * 10).astype(int))).fit()
+    assert_allclose(found.params, right.params)
+
+
+def test_float32_rows_at_a_cut_off_have_the_slope_of_their_side():
+    data = narrow_rows()
+    result = logit("y ~ I(np.where(dose <= 0.6, 0, dose))", data).fit()
+    chances = result.predict()
+    right = result.params.iloc[1] * chances * (1 - chances) * (data.dose > 0.6)
+    assert_allclose(result.avg_slopes().estimate, right.mean(), rtol=1e-5)
+
+
 def test_a_cut_off_on_float32_holds_in_the_slope_of_another_variable():
     data = narrow_rows()
     found = logit("y ~ I(z * (dose >= 0.7))", data).fit().avg_slopes("z")

@@ -84,6 +84,8 @@ class State:
         """Steps are in units of each column's largest entry."""
         lowest, highest = self.statistics.lowest, self.statistics.highest
         sizes = np.maximum(np.maximum(highest - self.centre, self.centre - lowest), 1e-100)
+        if (constant := self.statistics.is_intercept & (highest > lowest)).any():
+            sizes[constant] = np.abs(lowest[constant])  # Its rounding errors are no unit.
         if self.assigned is not None and self.statistics.weight and self.rows_seen < _FEW_ROWS:
             largest = np.abs(self.assigned).max(axis=0)
             sizes = np.maximum(sizes, (largest > 0) / np.maximum(largest, 1e-50))

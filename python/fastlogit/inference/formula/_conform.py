@@ -230,9 +230,8 @@ def conform(column: Any, fitted_type: Any, name: str) -> Any:
     if fitted_type == "integer" and column.dtype.kind in "iu":
         return column
     column = column.astype(float)
-    whole = (
-        fitted_type == "integer" and (column.dropna() % 1 == 0).all() and column.abs().max() < 1e18
-    )
+    present = column.dropna()
+    whole = fitted_type == "integer" and ((present % 1 == 0) & (present.abs() < 1e18)).all()
     return settle(column.astype("Int64"), name) if whole else column
 
 

@@ -25,7 +25,7 @@ from fastlogit.inference.formula._encoding import (
 from fastlogit.inference.formula._factors import Learnt
 from fastlogit.inference.formula._inputs import Inputs
 from fastlogit.inference.formula._syntax import expressions_of
-from fastlogit.inference.formula._table import pd
+from fastlogit.inference.formula._table import as_written, pd
 
 _MOST_DENSE_COLUMNS, _SAMPLE = 32, 256
 
@@ -61,6 +61,10 @@ class FormulaVariables:
 
     def _needs_whole(self, text: str, name: Any) -> bool:
         return name in self.encoding["learnt"][text].get("needs_whole", ())
+
+    def is_seen_as_held(self, name: Any) -> bool:
+        learnt = self.encoding["learnt"]
+        return any(learnt[text].get("as_held") for text, own in self.reads.items() if name in own)
 
     def coded(self, text: str, inputs: Inputs) -> Any:
         expression = self.expressions[text]
@@ -183,7 +187,11 @@ class FormulaRows:
         self._observed: dict[str, Any] = {}
 
     def values(self, name: Any) -> Floats:
-        return np.asarray(self.inputs.rows[name].to_numpy(float, na_value=np.nan))
+        values = np.asarray(self.inputs.rows[name].to_numpy(float, na_value=np.nan))
+        if name in self.inputs.narrow and self.formula.is_seen_as_held(name):
+            # A float32 0.3 is at the cut-off 0.3, and must still be there once it is widened.
+            return as_written(values, self.inputs.narrow[name])
+        return values
 
     def columns(self, changes: Mapping[Any, Any], smooth: bool = False) -> Any:
         formula, values = self.formula, {}

@@ -97,18 +97,26 @@ def _one_by_one(method: Any, *args: Any, **options: Any) -> Any:
     """A column's `apply`, `astype` or their like, which can read each text as a date alone."""
     how = args[0] if args else options.get("dtype", options.get("func"))
     is_guessed = how is pd.to_datetime and not (options.get("format") or options.get("yearfirst"))
-    is_cast = isinstance(how, str | np.dtype | pd.DatetimeTZDtype) and re.search(
-        "datetime64|M8", str(how)
-    )
-    if is_guessed or is_cast:
+    is_type = isinstance(how, str | np.dtype | pd.api.extensions.ExtensionDtype)
+    is_cast = is_type and re.search(r"datetime64|M8|period\[|timestamp\[", str(how), re.IGNORECASE)
+    if is_guessed or is_cast or how is pd.Timestamp or how is pd.Period:
         _refuse_other_orders(np.asarray(method.__self__, object), bool(options.get("dayfirst")))
     return method(*args, **options)
+
+
+def _index_of_dates(kind: Any, data: Any, *args: Any, **options: Any) -> Any:
+    """Its constructor reads each text alone too."""
+    if getattr(getattr(data, "dtype", None), "kind", "O") in "OU" and not options.get("yearfirst"):
+        _refuse_other_orders(np.asarray(data, object), bool(options.get("dayfirst")))
+    return kind(data, *args, **options)
 
 
 def with_safe_dates(function: Any) -> Any:
     """The function itself, or if it may guess a format, one that refuses to guess wrongly."""
     if function is pd.to_datetime:
         return _to_datetime
+    if function is pd.DatetimeIndex or function is pd.PeriodIndex:
+        return partial(_index_of_dates, function)
     owner = getattr(function, "__self__", None)
     is_text = isinstance(owner, pd.Series) and owner.dtype.kind == "O"
     if is_text and function.__name__ in ("apply", "map", "transform", "astype"):

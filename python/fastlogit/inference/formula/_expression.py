@@ -16,6 +16,8 @@ _MISSING_TESTS = {"isna", "isnull", "notna", "notnull", "isnan", "isfinite"}
 _FILLERS = {"fillna", "nan_to_num", "combine_first", "fmax", "fmin"}
 _SUMS = {"add", "radd", "sub", "rsub", "subtract"}
 _PRODUCTS = {"mul", "rmul", "multiply", "div", "rdiv", "divide", "truediv", "rtruediv"}
+_GROWING = {"pow", "power", "square", "negative", "diff", *_SUMS, *_PRODUCTS}  # Integers can wrap.
+_APPLIERS = {"apply", "map", "pipe"}
 # The methods of pandas that fill gaps if they are given an option, and that option's name.
 _FILLING_OPTIONS = {
     **dict.fromkeys(("contains", "startswith", "endswith", "match", "fullmatch"), "na"),
@@ -50,7 +52,7 @@ class Reference:
     path: tuple[str, ...]
     called: bool = False  # the name itself, so it cannot be a column
     calls: tuple[str, ...] = ()  # the text of each call around it
-    callees: tuple[str, ...] = ()  # and the name of each
+    callees: tuple[str, ...] = ()  # and the name of each, and of any function that it applies
     is_lookup: bool = False  # it is a table of values or a setting, and not one value for each row
     is_filled: bool = False  # the code deals with its missing values
     is_indirect: bool = False  # its value may not be the one that this row's result needs
@@ -70,6 +72,16 @@ class Namespaces(NamedTuple):
     users_own: Collection[str]  # among the functions
 
 
+class Hooks(NamedTuple):
+    """What the code's calls and operands go through."""
+
+    # It gets a call's text and `make`, where `make(adapt)` makes the call with `adapt(function)`.
+    on_call: Callable[[str, Callable[[Callable[[Any], Any]], Any]], Any]
+    on_compare: Callable[[Any], Any]  # each operand of a comparison
+    on_sum: Callable[[Any], Any]  # each operand of + or -
+    on_operand: Callable[[Any], Any]  # each operand of any arithmetic
+
+
 def handles_missing(function: Any) -> bool:
     """Whether a function's own code tests for missing values or fills them."""
     names = getattr(getattr(function, "__code__", None), "co_names", ())
@@ -87,7 +99,10 @@ def _is_cut_off(node: ast.AST) -> bool:
     if isinstance(node, ast.Call):
         # The levels of a column as it stands are matched by value.
         is_bare = _callee(node) == "C" and any(map(_path, node.args[:1]))
-        return _callee(node) in _CUTTERS and not is_bare
+        is_cast = (
+            _callee(node) == "astype" and "int" in "".join(map(ast.unparse, node.args)).lower()
+        )
+        return is_cast or (_callee(node) in _CUTTERS and not is_bare)
     return isinstance(node, ast.Compare)
 
 
@@ -106,10 +121,17 @@ def _has_filling_option(call: ast.Call) -> bool:
     return False
 
 
+def _applied(call: ast.Call) -> list[ast.expr]:
+    """The function that it calls on a column or on each value, if any."""
+    return call.args[:1] if _callee(call) in _APPLIERS else []
+
+
 def _is_filler(call: ast.Call) -> bool:
     if _callee(call) == "replace":
         return bool(re.search(r"\b(nan|NA|None)\b", "".join(map(ast.unparse, call.args[:1]))))
-    return _callee(call) in _FILLERS or _has_filling_option(call)
+    inner = (node for one in _applied(call) for node in ast.walk(one) if isinstance(node, ast.Call))
+    applies_one = any(_callee(one) in _MISSING_TESTS | _FILLERS for one in inner)
+    return _callee(call) in _FILLERS or _has_filling_option(call) or applies_one
 
 
 def _path(node: ast.AST) -> tuple[str, ...] | None:
@@ -235,7 +257,7 @@ class Expression:
         callee, fills = _callee(node), _is_filler(node)
         how = {**how, "called": False}
         how["calls"] = (*how.get("calls", ()), ast.unparse(node))
-        how["callees"] = (*how.get("callees", ()), callee)
+        how["callees"] = (*how.get("callees", ()), callee, *map(ast.unparse, _applied(node)))
         if fills or callee in _MISSING_TESTS:
             how["is_filled"] = True
         if _is_lag(node):
@@ -306,24 +328,20 @@ class Expression:
                     texts += known
         return texts if compared == sum(one.path[0] == name for one in self.references) else None
 
-    def run(
-        self,
-        names: Namespaces,
-        on_call: Callable[[str, Callable[[Callable[[Any], Any]], Any]], Any],
-        on_compare: Callable[[Any], Any],
-        on_sum: Callable[[Any], Any],
-        sees_methods: bool,
-    ) -> Any:
+    def run(self, names: Namespaces, hooks: Hooks, sees_methods: bool) -> Any:
         """A cut-off or a function of the user's sees narrow floats as they were held.
 
-        Each call goes through `on_call(its text, make)`, where `make(adapt)` makes it with
-        `adapt(function)`. Each operand of a comparison goes through `on_compare`, and each of
-        + or - through `on_sum`. If it `sees_methods`, so do those of `gt`, `add` and the like.
+        If it `sees_methods`, then `gt`, `add` and the like go through their operators' hooks.
         """
         rewriter = _Rewriter(self._named, names, sees_methods)
         tree = ast.Expression(rewriter.visit(_with_locals_marked(ast.unparse(self._tree)).body))
-        scope: dict[str, Any] = {"_values": names.values, "_held": names.held, "_call": on_call}
-        scope |= {"_functions": names.functions, "_seen": on_compare, "_summed": on_sum}
+        scope: dict[str, Any] = {
+            "_values": names.values,
+            "_held": names.held,
+            "_call": hooks.on_call,
+        }
+        scope |= {"_functions": names.functions, "_seen": hooks.on_compare}
+        scope |= {"_summed": hooks.on_sum, "_taken": hooks.on_operand}
         return eval(compile(ast.fix_missing_locations(tree), "<formula>", "eval"), scope)
 
 
@@ -361,11 +379,16 @@ class _Rewriter(ast.NodeTransformer):
     def visit_Call(self, node: ast.Call) -> Any:
         text, path = ast.unparse(node), self.named(node.func)
         called_by_name, callee = isinstance(node.func, ast.Name), _callee(node)
+        is_users = callee in self.names.users_own
         self.generic_visit(node)
         hook = "_summed" if callee in _SUMS else "_seen" if callee in _COMPARISONS else None
         if hook and self.sees_methods and not self.depth and isinstance(node.func, ast.Attribute):
             node.func.value = self._through(hook, node.func.value)
             self._hook_arguments(node, hook)
+        if callee in _GROWING and isinstance(node.func, ast.Attribute):
+            node.func.value = self._through("_taken", node.func.value)
+        if (callee in _GROWING or is_users) and not self.depth:
+            self._hook_arguments(node, "_taken")
         if path and called_by_name:
             node.func = self._code(f"_functions[{path[0]!r}]")
         if self.depth:  # it runs once for each element
@@ -388,6 +411,7 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_BinOp(self, node: ast.BinOp) -> Any:
         self.generic_visit(node)
+        node.left, node.right = (self._through("_taken", one) for one in (node.left, node.right))
         if isinstance(node.op, ast.Add | ast.Sub):
             node.left = self._through("_summed", node.left)
             node.right = self._through("_summed", node.right)

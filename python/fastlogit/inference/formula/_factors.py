@@ -12,10 +12,10 @@ import numpy as np
 
 from fastlogit._types import Flags, Integers
 from fastlogit.inference.formula._date_text import with_safe_dates
-from fastlogit.inference.formula._expression import Expression, Reference
+from fastlogit.inference.formula._expression import Expression, Hooks, Reference
 from fastlogit.inference.formula._inputs import Inputs
 from fastlogit.inference.formula._scope import is_plain
-from fastlogit.inference.formula._table import pd, settle
+from fastlogit.inference.formula._table import as_written, narrow_type, pd, settle, widened
 from fastlogit.inference.formula._transforms import FactorValues, formulaic, with_state
 
 
@@ -30,10 +30,15 @@ class Learnt:
     counts_booleans: bool = True  # their sum is a count, where NumPy's is a logical or
     sees_methods: bool = False  # `gt` and `add` act as > and + do, which older results' did not
     as_held: bool = False  # it may have a cut-off, where narrow floats stay narrow, as in pandas
+    widens: bool = False  # the narrow integers that it computes, which older results' did not
 
     def still_read(self, expression: Expression) -> list[Reference]:
         """Its references, less those that a constant has replaced."""
         return [r for r in expression.references if not self.constants.keys() & set(r.calls)]
+
+
+def _is_coded(metadata: Any) -> bool:
+    return metadata is not None and metadata.kind.value == "categorical"
 
 
 @dataclass
@@ -47,9 +52,7 @@ class Factor:
 
     @property
     def is_categorical(self) -> bool:
-        if self.metadata is not None and self.metadata.kind.value == "categorical":
-            return True
-        return self.values.ndim == 1 and self.values.dtype.kind == "O"
+        return _is_coded(self.metadata) or (self.values.ndim == 1 and self.values.dtype.kind == "O")
 
 
 def unlike_rows(one: Factor, other: Factor) -> Integers:
@@ -74,7 +77,8 @@ def are_alike(one: Factor, other: Factor) -> bool:
 def _is_constant(value: Any, call: str, rows: int) -> bool:
     """Whether a call has summarised the rows."""
     if isinstance(value, pd.Series):
-        return ".quantile(" in call and len(value) != rows
+        is_summary = ".quantile(" in call or call.endswith(".mode()")
+        return is_summary and len(value) != rows
     is_time = isinstance(value, pd.Timestamp | pd.Timedelta)
     short = isinstance(value, np.ndarray | list) and np.size(value) < min(rows, 1000)
     return is_time or (is_plain(value) and (short or np.isscalar(value)))
@@ -90,6 +94,8 @@ def as_factor(found: Any, expression: Expression, index: Any) -> Factor:
         values = pd.DataFrame({key: np.asarray(one, float) for key, one in columns.items()}, index)
         return Factor(values, values.isna().any(axis=1).to_numpy(), metadata)
     values = plain if isinstance(plain, pd.Series) else pd.Series(plain, index)
+    if _is_coded(metadata) and (narrow := narrow_type("", values)):
+        values = pd.Series(as_written(values.to_numpy(float, na_value=np.nan), narrow[""]), index)
     values = settle(values, expression.text)
     return Factor(values, values.isna().to_numpy(), metadata)
 
@@ -135,7 +141,8 @@ def run_code(
     with np.errstate(invalid="ignore", divide="ignore"):
         whole = inputs.rows.keys() if learnt.exact else learnt.needs_whole
         names = inputs.namespaces(expression, whole, learnt.as_held)
-        found = expression.run(names, on_call, on_compare, on_sum, learnt.sees_methods)
+        hooks = Hooks(on_call, on_compare, on_sum, widened if learnt.widens else lambda one: one)
+        found = expression.run(names, hooks, learnt.sees_methods)
     return found, undecided
 
 
@@ -183,12 +190,18 @@ class Fitted(NamedTuple):
 
 
 def first_that_runs(
-    expression: Expression, inputs: Inputs, whole: Iterable[str] = (), exact: bool = False
+    expression: Expression,
+    inputs: Inputs,
+    whole: Iterable[str] = (),
+    exact: bool = False,
+    widens: bool = True,
 ) -> Fitted:
     """On the whole table, or if missing values make that fail, on the rows without them."""
     is_users = any(f"{one.path[0]}()" in inputs.frozen for one in expression.references)
     as_held = expression.has_cut_off or is_users
-    blank = Learnt(exact=exact, needs_whole=list(whole), sees_methods=True, as_held=as_held)
+    blank = Learnt(
+        exact=exact, needs_whole=list(whole), sees_methods=True, as_held=as_held, widens=widens
+    )
     try:
         learnt = copy.deepcopy(blank)
         factor = run(expression, inputs, learnt, learning=True)
@@ -201,10 +214,10 @@ def first_that_runs(
 
 
 def if_it_runs(
-    expression: Expression, inputs: Inputs, whole: Iterable[str] = (), exact: bool = False
+    expression: Expression, inputs: Inputs, whole: Iterable[str] = (), **choices: bool
 ) -> Fitted | None:
     with suppress(Exception), np.errstate(over="ignore"):
-        return first_that_runs(expression, inputs, whole, exact)
+        return first_that_runs(expression, inputs, whole, **choices)
     return None
 
 

@@ -103,7 +103,9 @@ class Inputs:
 
     def is_filled(self, reference: Reference) -> bool:
         """Whether the code deals with its missing values, itself or in a function of the user's."""
-        keys = [key for name in reference.callees if (key := f"{name}()") in self.frozen]
+        keys = self.frozen.keys() & {
+            one for name in reference.callees for one in (name, f"{name}()")
+        }
         return reference.is_filled or any(handles_missing(thaw(self.frozen[k], k)) for k in keys)
 
     def integer_names(self) -> list[str]:

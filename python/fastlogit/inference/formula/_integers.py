@@ -1,13 +1,16 @@
 """Which of a term's integer columns must not become floats.
 
-The code may be any function of the user's, so it is run both ways. Where the answers differ, that
-of the integers is right, unless they have wrapped around or cut off a fraction.
+The code may be any function of the user's, so it is run both ways. Where the answers differ, the
+cause decides. Integers are right if the code spells them or needs all their digits. Floats are
+right if the integers wrap around or cut off a fraction. A term with causes of both kinds, or with
+none that can be seen, is refused.
 """
 
 from __future__ import annotations
 
 import copy
 import math
+import warnings
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -26,7 +29,7 @@ from fastlogit.inference.formula._factors import (
 )
 from fastlogit.inference.formula._inputs import Inputs
 from fastlogit.inference.formula._table import integers_as, pd
-from fastlogit.inference.formula._watched import Fate, Watched
+from fastlogit.inference.formula._watched import Fate, watched
 
 _SAMPLE = 32  # rows
 
@@ -42,6 +45,23 @@ def _needs_both(name: str) -> ValueError:
     )
 
 
+def _is_ambiguous(name: str) -> ValueError:
+    return ValueError(
+        f"its values depend on whether {name!r} is read as integers or as floats. Say which, with "
+        f"{name}.astype('int64') or {name}.astype(float)."
+    )
+
+
+def _without_gaps(inputs: Inputs, names: list[str]) -> Inputs:
+    """The complete rows. If there are none, as where columns fill each other, gaps are filled."""
+    has_gap = np.any([inputs.missing(name) for name in names], axis=0)
+    if not has_gap.all():
+        return _some(inputs, np.flatnonzero(~has_gap)) if has_gap.any() else inputs
+    columns = (name for name in names if inputs.missing(name).any())
+    filled = {name: inputs.rows[name].ffill().bfill().fillna(0) for name in columns}
+    return _some(replace(inputs, rows=inputs.rows | filled), np.arange(len(has_gap)))
+
+
 class _Trials:
     """Runs a term with some of its columns as integers, to see where that matters.
 
@@ -50,25 +70,21 @@ class _Trials:
 
     def __init__(self, expression: Expression, inputs: Inputs) -> None:
         self.expression, self.names = expression, inputs.integer_names()
-        has_gap = np.any([inputs.missing(name) for name in self.names], axis=0)
-        self.inputs = _some(inputs, np.flatnonzero(~has_gap)) if has_gap.any() else inputs
+        self.inputs = _without_gaps(inputs, self.names)
         self._runs: dict[frozenset[str], list[Fitted | None]] = {}
-        self._shorter = self._with_shorter_numbers()
+        self.tables = self.inputs, self._with_shorter_numbers()
 
-    def _with_shorter_numbers(self) -> list[Inputs]:
+    def _with_shorter_numbers(self) -> Inputs:
         """Code can spell 1230.0 as it does 1230, and go wrong only for the 930 of a new row."""
-        if not (count := len(self.inputs.index)):
-            return []
-        sample = _some(self.inputs, _spread(np.arange(count)))
+        sample = _some(self.inputs, _spread(np.arange(len(self.inputs.index))))
         columns = {name: sample.rows[name] for name in self.names if sample.rows[name].ndim == 1}
         shorter = {name: one.where(abs(one) < 10, one // 10) for name, one in columns.items()}
-        return [replace(sample, rows=sample.rows | shorter)]
+        return replace(sample, rows=sample.rows | shorter)
 
     def runs(self, whole: list[str]) -> list[Fitted | None]:
         """On the rows themselves, and then on the shorter numbers."""
         if (key := frozenset(whole)) not in self._runs:
-            tables = self.inputs, *self._shorter
-            self._runs[key] = [if_it_runs(self.expression, one, whole) for one in tables]
+            self._runs[key] = [if_it_runs(self.expression, one, whole) for one in self.tables]
         return self._runs[key]
 
     def agree(self, fewer: list[str], whole: list[str]) -> bool:
@@ -81,6 +97,8 @@ class _Trials:
     def sample(self, fewer: list[str], whole: list[str]) -> Inputs:
         """Some rows, with each column's extremes and some where the two choices disagree."""
         one, other = self.runs(fewer)[0], self.runs(whole)[0]
+        if one and other and not disputed_rows(one, other).size:
+            return self.tables[1]
         chosen = [_spread(np.arange(len(self.inputs.index)))]
         chosen += [_spread(disputed_rows(one, other))] if one and other else []
         columns = (self.inputs.rows[name] for name in self.names)
@@ -107,14 +125,14 @@ def disputed_rows(one: Fitted, other: Fitted) -> Integers:
     return np.union1d(unlike_rows(one.factor, other.factor), lost)
 
 
-def _depends_on_width(name: str, expression: Expression, sample: Inputs, whole: list[str]) -> bool:
+def _depends_on_width(name: str, expression: Expression, inputs: Inputs, whole: list[str]) -> bool:
     """Whether both 32 bits and unsigned ones change the answer, as they do where 64 wrap around."""
-    column, types = sample.rows[name], ["int64", "uint64"]
+    column, types = inputs.rows[name], ["int64", "uint64"]
     if column.ndim == 1:
         column = abs(column)
         types += ["int32"] * bool(column.max() < 2**31)
-    tables = (replace(sample, rows=sample.rows | {name: integers_as(column, one)}) for one in types)
-    plain, *others = (if_it_runs(expression, table, whole) for table in tables)
+    tables = (replace(inputs, rows=inputs.rows | {name: integers_as(column, one)}) for one in types)
+    plain, *others = (if_it_runs(expression, table, whole, widens=False) for table in tables)
     return all(plain and other and disputed_rows(other, plain).size for other in others)
 
 
@@ -133,46 +151,59 @@ def _cuts_off_fractions(
     return False
 
 
-def _fate(name: str, expression: Expression, sample: Inputs, learnt: Learnt) -> Fate:
+def _fate(name: str, trials: _Trials, sample: Inputs, learnt: Learnt) -> Fate:
     """Of one column's integers, if the others have the types of `learnt`."""
-    fate, column, whole, found = Fate(), sample.rows[name], learnt.needs_whole, None
-    if column.ndim == 1:
-        watched = pd.Series([Watched(one, fate) for one in column.to_numpy()], dtype=object)
-        table = replace(sample, rows=sample.rows | {name: watched})
-        # The summaries are computed again, as the column may go into them.
-        learnt = replace(learnt, constants={}, transforms=copy.deepcopy(learnt.transforms))
-        with suppress(Exception), np.errstate(over="ignore"):
-            found = run_code(expression, table, learnt, learning=False)[0]
-    if found is None:  # The code takes nothing but numbers.
-        fate.wrapped |= _depends_on_width(name, expression, sample, whole)
-    else:
+    expression, whole, found = trials.expression, learnt.needs_whole, None
+    fate = Fate(needs_digits=trials.inputs.is_long(name))
+    table = replace(sample, rows=sample.rows | {name: watched(sample.rows[name], fate)})
+    # The summaries are computed again, as the column may go into them.
+    learnt = replace(learnt, constants={}, transforms=copy.deepcopy(learnt.transforms))
+    with suppress(Exception), np.errstate(over="ignore"):
+        found = run_code(expression, table, learnt, learning=False)[0]
+    if found is not None:
         fate.truncated = _cuts_off_fractions(name, expression, sample, whole, found)
+    # Code can refuse objects or turn them into numbers, and a sum may wrap only on all the rows.
+    if not fate.wrapped and (found is None or not fate.speaks_for_integers):
+        fate.wrapped = _depends_on_width(name, expression, trials.inputs, whole)
     return fate
 
 
-def columns_to_keep_whole(expression: Expression, inputs: Inputs, found: Learnt) -> list[str]:
-    """The fewest that give the answer of integers, where those do not wrap around."""
-    trials = _Trials(expression, inputs)
-    needed, names = found.needs_whole, trials.names
-    if not len(trials.inputs.index):
-        return needed
-    if not needed and trials.runs(names)[0] and trials.agree([], names):
+def _fewest_whole(trials: _Trials, found: Learnt) -> list[str]:
+    needed, safe = found.needs_whole, trials.names
+    if not needed and trials.runs(safe)[0] and trials.agree([], safe):
         return []
-    safe = names
-    if not trials.runs(names)[0]:  # Integers can fail too, as under a negative power.
-        safe = [name for name in names if trials.runs([*needed, name])[0]]
+    failing = []
+    if not trials.runs(safe)[0]:  # Integers can fail too, as under a negative power.
+        failing = [name for name in safe if not trials.runs([*needed, name])[0]]
+        safe = [name for name in safe if name not in failing]
     sample = trials.sample(needed, safe)
+    for name in failing:
+        if _fate(name, trials, sample, replace(found, needs_whole=[*needed, name])).spelt:
+            return [*needed, name]  # The code ran on floats only for their ".0", so let it fail.
+    explained = set(needed)
     # A column that wraps by itself goes first, so that its partner in a product is not blamed.
     for is_alone in (True, False):
         for name in safe:
             beside = [*needed, name] if is_alone else safe
-            fate = _fate(name, expression, sample, replace(found, needs_whole=beside))
+            fate = _fate(name, trials, sample, replace(found, needs_whole=beside))
             if fate.wrapped and (fate.spelt or name in needed):
                 raise _needs_both(name)
             if fate.wrapped or (name not in needed and fate.truncated):
                 safe = _without(safe, name)
+            elif fate.speaks_for_integers:
+                explained.add(name)
     whole = safe
-    for name in safe:
+    for name in sorted(safe, key=explained.__contains__):
         if name not in needed and trials.agree(_without(whole, name), safe):
             whole = _without(whole, name)
+        elif name not in explained:
+            raise _is_ambiguous(name)
     return whole
+
+
+def columns_to_keep_whole(expression: Expression, inputs: Inputs, found: Learnt) -> list[str]:
+    """`found` is what the term learnt with the fewest integers that let it run."""
+    if not len(inputs.index):
+        return found.needs_whole
+    with warnings.catch_warnings(action="ignore"):  # The user never had the rows of these trials.
+        return _fewest_whole(_Trials(expression, inputs), found)

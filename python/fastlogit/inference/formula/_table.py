@@ -17,6 +17,7 @@ from fastlogit._frames.base import Kind
 from fastlogit._frames.precision import FLOAT64_INTEGER_LIMIT, without_sas_zeros
 from fastlogit._frames.reading import column_of, formula_frame
 from fastlogit._frames.values import plain
+from fastlogit._types import Floats
 from fastlogit.inference.data._labelled import row_index
 
 pd = import_extra("pandas", "formula")
@@ -119,6 +120,20 @@ def narrow_type(name: str, values: Any) -> dict[str, str]:
     dtype = getattr(dtype, "numpy_dtype", dtype)
     is_narrow = isinstance(dtype, np.dtype) and dtype.kind == "f" and dtype.itemsize < 8
     return {name: str(dtype)} if is_narrow else {}
+
+
+def as_written(values: Any, dtype: str) -> Floats:
+    """Narrow floats as the decimals that they print as: 0.7, and not 0.699999988."""
+    distinct, places = np.unique(np.asarray(values, dtype), return_inverse=True)
+    return np.asarray(distinct.astype(str).astype(float)[places])
+
+
+def widened(values: Any) -> Any:
+    """Integers of under 64 bits, which code gets from `cat.codes` or `dt`, in 64."""
+    is_whole = isinstance(values, pd.Series | np.ndarray) and values.dtype.kind in "iu"
+    if not is_whole or values.dtype.itemsize == 8:
+        return values
+    return values.astype("int64" if isinstance(values.dtype, np.dtype) else "Int64")
 
 
 def as_series(values: Any) -> Any:

@@ -12,6 +12,9 @@ from typing import Any
 
 import numpy as np
 
+from fastlogit._frames.precision import FLOAT64_INTEGER_LIMIT
+from fastlogit.inference.formula._table import pd
+
 _FLOAT_LAYOUTS = tuple("eEfFgG%")  # A format that ends in one spells 930 and 930.0 alike.
 
 
@@ -20,8 +23,13 @@ class Fate:
     """What became of one column's integers, and of the integers that were computed from them."""
 
     spelt: bool = False  # as text, where a float would have ".0"
+    needs_digits: bool = False  # for a remainder or a key, where a float would have lost some
     wrapped: bool = False  # around, in arithmetic
     truncated: bool = False  # a fraction, which the code stored among them
+
+    @property
+    def speaks_for_integers(self) -> bool:
+        return self.spelt or self.needs_digits
 
 
 class Watched(np.lib.mixins.NDArrayOperatorsMixin):
@@ -30,9 +38,15 @@ class Watched(np.lib.mixins.NDArrayOperatorsMixin):
     def __init__(self, value: Any, fate: Fate) -> None:
         self._value, self._fate = value, fate
 
+    def _reads_every_digit(self) -> None:
+        is_integer = isinstance(self._value, np.integer)
+        self._fate.needs_digits |= is_integer and abs(int(self._value)) >= FLOAT64_INTEGER_LIMIT
+
     def __array_ufunc__(self, ufunc: Any, method: str, *operands: Any, **options: Any) -> Any:
         plain = [one._value if isinstance(one, Watched) else one for one in operands]
         options.pop("out", None)  # A number is never changed in place.
+        if ufunc in (np.remainder, np.fmod, np.divmod):
+            self._reads_every_digit()
         with np.errstate(all="ignore"):
             found = getattr(ufunc, method)(*plain, **options)
             if isinstance(found, tuple):
@@ -57,6 +71,7 @@ class Watched(np.lib.mixins.NDArrayOperatorsMixin):
         return format(self)
 
     def __hash__(self) -> int:
+        self._reads_every_digit()
         return hash(self._value)
 
     def __bool__(self) -> bool:
@@ -83,3 +98,14 @@ class Watched(np.lib.mixins.NDArrayOperatorsMixin):
             if digits is None
             else Watched(round(self._value, digits), self._fate)
         )
+
+
+def watched(values: Any, fate: Fate) -> Any:
+    """A column, a frame or a matrix, whose integers report to `fate`."""
+    if isinstance(values, pd.DataFrame):
+        return values.apply(watched, args=(fate,))
+    if values.dtype.kind not in "iu":
+        return values
+    number = getattr(values.dtype, "numpy_dtype", values.dtype).type
+    watch = np.frompyfunc(lambda one: one if pd.isna(one) else Watched(number(one), fate), 1, 1)
+    return watch(values.astype(object))

@@ -147,6 +147,8 @@ class Hypotheses(Coefficients):
         if finite:
             directions = np.hstack([directions, self._undetermined])
         spreads = np.ones(len(self._labels)) if self._spreads is None else self._spreads[1]
+        # A dropped constant has no estimate, however large it is beside the model's own.
+        chosen = chosen & (self._estimated | np.tile(spreads > 0, equations))
         sizes = np.tile(np.where(spreads > 0, spreads, 1), equations)
         return estimable_within(chosen, directions, sizes)
 
