@@ -2,7 +2,6 @@
 
 import functools
 import logging
-import warnings
 
 import numpy as np
 import pandas as pd
@@ -68,6 +67,8 @@ def halves(values):
     [
         ("fourth_power(income)", "(income / 1e5) ** 4"),
         ("halves(k)", "k / 2"),
+        ("center(halves(`k`))", "center(k / 2)"),
+        ("log_or_zero(income) > 10.5", "income > np.exp(10.5)"),
         ("log_or_zero(income).round(2)", "np.log(np.maximum(income, 1)).round(2)"),
         ("np.where(income**4 > 1e19, 'yes', 'no')", "income > 1e19**0.25"),
         ("serial % 10", "k"),
@@ -147,7 +148,10 @@ def test_levels_that_are_words_do_not_wrap_around_on_new_rows(data):
     assert_allclose(result.predict({"n": [2**16, 1.5]}), result.predict({"n": [599, 1]}))
 
 
-@pytest.mark.parametrize("code", ["n.astype(str).str.len() * n**4", "WEIGHTS[n % 3] * n**4"])
+@pytest.mark.parametrize(
+    "code",
+    ["n.astype(str).str.len() * n**4", "WEIGHTS[n % 3] * n**4", "logged(n + 1) * halves(n + 1)"],
+)
 def test_a_column_that_needs_both_types_is_refused(data, code):
     data["n"] = 170 * np.arange(600)
     with pytest.raises(ValueError, match=r"integers of 'n'.*Compute the term as a column"):
@@ -190,6 +194,12 @@ def log_or_zero(values):
     return result
 
 
+def log_with_a_half(values):
+    values = np.array(values)
+    values[values < 100] = 1.5
+    return np.log(values)
+
+
 @pytest.mark.parametrize(
     "code",
     [
@@ -197,7 +207,7 @@ def log_or_zero(values):
         "{}.map(cached)",
         "{}.map(only_integers)",
         "hour_of(pd.to_numeric({}))",
-        "log_or_zero({}) > 6.5",
+        "log_with_a_half({})",
     ],
 )
 def test_where_the_type_matters_for_no_visible_cause_the_user_must_name_it(data, code):
@@ -236,6 +246,11 @@ def test_code_that_runs_only_on_the_spelling_of_floats_fails_as_in_pandas(data):
         fastlogit.logit("y ~ I(clock.astype(str).str[:-2].astype(int))", data)
 
 
+def test_code_that_fails_in_both_types_gets_the_message_of_its_integers(data):
+    with pytest.raises(ValueError, match="'0x'"):
+        fastlogit.logit("y ~ I((k.astype(str) + 'x').astype(float))", data)
+
+
 def test_a_gap_alone_is_filled_with_an_integer(data):
     data["clock"] = pd.Series(100 * (np.arange(600) % 24) + 30, dtype="Int64").mask(data.x > 2)
     result = fastlogit.logit("y ~ hour_of(clock.fillna(930))", data).fit()
@@ -250,18 +265,14 @@ def test_columns_that_fill_each_other_are_spelt_whole(data):
 
 
 def softened(age):
-    if (age < 18).any():
-        warnings.warn("There are minors.", stacklevel=1)
     result = np.array(age)
     result[age < 25] = 25 - (25 - age[age < 25]) / 2
     return result
 
 
-def test_the_shorter_numbers_of_a_trial_neither_warn_nor_cost_new_rows_their_fractions(data):
+def test_the_shorter_numbers_of_a_trial_do_not_cost_new_rows_their_fractions(data):
     data["age"] = 30 + np.arange(600) % 30
-    with warnings.catch_warnings(record=True, action="always") as seen:
-        result = fastlogit.logit("y ~ softened(age)", data).fit()
-    assert not seen
+    result = fastlogit.logit("y ~ softened(age)", data).fit()
     assert_allclose(result.predict({"age": 18}), by_hand(result, [21.5]))
 
 

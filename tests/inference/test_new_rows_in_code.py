@@ -653,6 +653,8 @@ def test_a_safe_guess_loses_words_and_no_dates(data, layout, is_day_first):
         "day.astype('datetime64[ns]').dt",
         "day.astype('period[M]').dt",
         "pd.DatetimeIndex(day)",
+        "pd.Series(day, dtype='datetime64[ns]').dt",
+        "pd.to_datetime(day, format='mixed').dt",
     ],
 )
 def test_dates_that_are_read_one_by_one_do_not_swap_day_and_month(data, dates):

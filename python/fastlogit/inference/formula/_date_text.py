@@ -75,6 +75,8 @@ def _to_datetime(*args: Any, **options: Any) -> Any:
     """`pd.to_datetime`, unless its guess of the format would misread or lose some rows."""
     given = _SIGNATURE.bind(*args, **options).arguments
     column, is_day_first = given["arg"], bool(given.get("dayfirst"))
+    if given.get("format") == "mixed":
+        _refuse_swaps(column, given)
     has_no_format = given.get("format") is None and np.ndim(column) == 1
     if not has_no_format or getattr(getattr(column, "dtype", None), "kind", "O") not in "OU":
         return pd.to_datetime(*args, **options)
@@ -93,30 +95,39 @@ def _to_datetime(*args: Any, **options: Any) -> Any:
     return times
 
 
+def _is_date_type(dtype: Any) -> bool:
+    is_type = isinstance(dtype, str | np.dtype | pd.api.extensions.ExtensionDtype)
+    return is_type and bool(re.search(r"(?i)datetime64|M8|period\[|timestamp\[", str(dtype)))
+
+
+def _refuse_swaps(column: Any, options: dict[str, Any]) -> None:
+    """For code that reads each text as a date alone."""
+    is_guessed = options.get("format") in (None, "mixed") and not options.get("yearfirst")
+    if is_guessed and getattr(getattr(column, "dtype", None), "kind", "O") in "OU":
+        _refuse_other_orders(np.ravel(np.asarray(column, object)), bool(options.get("dayfirst")))
+
+
 def _one_by_one(method: Any, *args: Any, **options: Any) -> Any:
-    """A column's `apply`, `astype` or their like, which can read each text as a date alone."""
+    """A column's `apply`, `astype` or their like."""
     how = args[0] if args else options.get("dtype", options.get("func"))
-    is_guessed = how is pd.to_datetime and not (options.get("format") or options.get("yearfirst"))
-    is_type = isinstance(how, str | np.dtype | pd.api.extensions.ExtensionDtype)
-    is_cast = is_type and re.search(r"datetime64|M8|period\[|timestamp\[", str(how), re.IGNORECASE)
-    if is_guessed or is_cast or how is pd.Timestamp or how is pd.Period:
-        _refuse_other_orders(np.asarray(method.__self__, object), bool(options.get("dayfirst")))
+    if how is pd.to_datetime or how is pd.Timestamp or how is pd.Period or _is_date_type(how):
+        _refuse_swaps(method.__self__, options)
     return method(*args, **options)
 
 
-def _index_of_dates(kind: Any, data: Any, *args: Any, **options: Any) -> Any:
-    """Its constructor reads each text alone too."""
-    if getattr(getattr(data, "dtype", None), "kind", "O") in "OU" and not options.get("yearfirst"):
-        _refuse_other_orders(np.asarray(data, object), bool(options.get("dayfirst")))
-    return kind(data, *args, **options)
+def _constructed(kind: Any, *args: Any, **options: Any) -> Any:
+    """An index of dates, or a series in their type."""
+    if kind is not pd.Series or _is_date_type(options.get("dtype")):
+        _refuse_swaps(args[0] if args else options.get("data"), options)
+    return kind(*args, **options)
 
 
 def with_safe_dates(function: Any) -> Any:
     """The function itself, or if it may guess a format, one that refuses to guess wrongly."""
     if function is pd.to_datetime:
         return _to_datetime
-    if function is pd.DatetimeIndex or function is pd.PeriodIndex:
-        return partial(_index_of_dates, function)
+    if function is pd.DatetimeIndex or function is pd.PeriodIndex or function is pd.Series:
+        return partial(_constructed, function)
     owner = getattr(function, "__self__", None)
     is_text = isinstance(owner, pd.Series) and owner.dtype.kind == "O"
     if is_text and function.__name__ in ("apply", "map", "transform", "astype"):

@@ -241,6 +241,11 @@ class Expression:
 
         return re.sub(r"""'[^']*'|"[^"]*"|`([^`]+)`""", alias, text)
 
+    def part(self, call: str) -> Expression:
+        """One of its calls alone, by the text that a reference has for it."""
+        quoted = {alias: f"`{name}`" for alias, name in self._aliases.items()}
+        return Expression(re.sub(r"\w+", lambda word: quoted.get(word[0], word[0]), call), True)
+
     def _named(self, node: ast.AST) -> tuple[str, ...] | None:
         if (path := _path(node)) is None:
             return None

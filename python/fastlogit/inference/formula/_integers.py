@@ -10,10 +10,8 @@ from __future__ import annotations
 
 import copy
 import math
-import warnings
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -40,8 +38,8 @@ def _without(names: list[str], name: str) -> list[str]:
 
 def _needs_both(name: str) -> ValueError:
     return ValueError(
-        f"it needs the integers of {name!r} in one place, and they wrap around in another. Compute "
-        "the term as a column."
+        f"it needs the integers of {name!r} in one place, and they wrap around or cut off "
+        "fractions in another. Compute the term as a column."
     )
 
 
@@ -137,17 +135,21 @@ def _depends_on_width(name: str, expression: Expression, inputs: Inputs, whole: 
 
 
 def _cuts_off_fractions(
-    name: str, expression: Expression, sample: Inputs, whole: list[str], of_objects: Any
+    name: str, expression: Expression, sample: Inputs, whole: list[str]
 ) -> bool:
-    """As `np.zeros_like(n)` does if it is filled with halves. An array of objects keeps them."""
-    floats, integers = (
-        if_it_runs(expression, sample, one) for one in (_without(whole, name), whole)
-    )
-    if floats and integers and disputed_rows(floats, integers).size:
-        with suppress(Exception):
-            values = np.asarray(of_objects, float)
-            is_kept = np.allclose(values, floats.factor.values, 1e-9, 0, equal_nan=True)
-            return bool(is_kept and (values % 1 > 0).any())
+    """Whether a call returns integers where floats give it some fractions or gaps.
+
+    So does a function that fills `np.zeros_like(n)` with halves.
+    """
+    own = (one for one in expression.references if sample.key(one) == name)
+    for call in {call for one in own for call in one.calls}:
+        part = expression.part(call)
+        floats, integers = (if_it_runs(part, sample, one) for one in (_without(whole, name), whole))
+        if floats and integers and floats.factor.values.ndim == integers.factor.values.ndim == 1:
+            kinds = floats.factor.values.dtype.kind, integers.factor.values.dtype.kind
+            lost = floats.factor.values[~integers.factor.missing]
+            if kinds == ("f", "i") and lost.notna().any() and (lost % 1 != 0).any():
+                return True
     return False
 
 
@@ -160,15 +162,18 @@ def _fate(name: str, trials: _Trials, sample: Inputs, learnt: Learnt) -> Fate:
     learnt = replace(learnt, constants={}, transforms=copy.deepcopy(learnt.transforms))
     with suppress(Exception), np.errstate(over="ignore"):
         found = run_code(expression, table, learnt, learning=False)[0]
-    if found is not None:
-        fate.truncated = _cuts_off_fractions(name, expression, sample, whole, found)
+    fate.truncated = _cuts_off_fractions(name, expression, sample, whole)
     # Code can refuse objects or turn them into numbers, and a sum may wrap only on all the rows.
     if not fate.wrapped and (found is None or not fate.speaks_for_integers):
         fate.wrapped = _depends_on_width(name, expression, trials.inputs, whole)
     return fate
 
 
-def _fewest_whole(trials: _Trials, found: Learnt) -> list[str]:
+def columns_to_keep_whole(expression: Expression, inputs: Inputs, found: Learnt) -> list[str]:
+    """`found` is what the term learnt with the fewest integers that let it run."""
+    if not len(inputs.index):
+        return found.needs_whole
+    trials = _Trials(expression, inputs)
     needed, safe = found.needs_whole, trials.names
     if not needed and trials.runs(safe)[0] and trials.agree([], safe):
         return []
@@ -186,9 +191,9 @@ def _fewest_whole(trials: _Trials, found: Learnt) -> list[str]:
         for name in safe:
             beside = [*needed, name] if is_alone else safe
             fate = _fate(name, trials, sample, replace(found, needs_whole=beside))
-            if fate.wrapped and (fate.spelt or name in needed):
-                raise _needs_both(name)
-            if fate.wrapped or (name not in needed and fate.truncated):
+            if fate.wrapped or fate.truncated:
+                if fate.spelt or name in needed:
+                    raise _needs_both(name)
                 safe = _without(safe, name)
             elif fate.speaks_for_integers:
                 explained.add(name)
@@ -199,11 +204,3 @@ def _fewest_whole(trials: _Trials, found: Learnt) -> list[str]:
         elif name not in explained:
             raise _is_ambiguous(name)
     return whole
-
-
-def columns_to_keep_whole(expression: Expression, inputs: Inputs, found: Learnt) -> list[str]:
-    """`found` is what the term learnt with the fewest integers that let it run."""
-    if not len(inputs.index):
-        return found.needs_whole
-    with warnings.catch_warnings(action="ignore"):  # The user never had the rows of these trials.
-        return _fewest_whole(_Trials(expression, inputs), found)

@@ -24,9 +24,10 @@ def _with_fewest_integers(expression: Expression, inputs: Inputs) -> Fitted:
     try:
         return first_that_runs(expression, inputs)
     except Exception:
-        whole = names = inputs.integer_names()
-        if not names or (found := if_it_runs(expression, inputs, names)) is None:
+        if not (names := inputs.integer_names()):
             raise
+    # If this fails too, its message is the one that the user would get from pandas.
+    whole, found = names, first_that_runs(expression, inputs, names)
     for name in names:
         fewer = [other for other in whole if other != name]
         if fewer and (trial := if_it_runs(expression, inputs, fewer)):
