@@ -175,6 +175,8 @@ def only_integers(clock):
     "code",
     [
         "k.astype(str).map({'0': 5, '1': 2, '2': 9})",
+        "clock.astype(str).str.zfill(4).str[:2].map({f'{h:02}': h % 5 for h in range(24)})",
+        "np.where(k > 1, '2+', k)",
         "clock.astype(str).str.extract('^([0-9]+)..$', expand=False).astype(float)",
         "(10**8 + clock) * 2654435761 % 100",
         "x.groupby(10**17 + k).shift(1)",
@@ -226,6 +228,9 @@ def test_where_the_type_matters_for_no_visible_cause_the_user_must_name_it(data,
         ("grade.cat.codes ** 2", "n**2"),
         ("np.square(grade.cat.codes)", "n**2"),
         ("grade.cat.codes.mul(10)", "10 * n"),
+        ("np.log1p(grade.cat.codes)", "np.log1p(n)"),
+        ("np.where(n > 9, day.dt.isocalendar().week, -1)", "np.where(n > 9, n + 1, -1)"),
+        ("-day.dt.isocalendar().week + 53", "52 - n"),
         ("day.dt.isocalendar().week - 26", "n - 25"),
         ("day.dt.day_of_year ** 4", "(7 * n + 1) ** 4"),
         ("np.minimum(2000 * n, 60000) ** 4", "(2000.0 * n - (n > 30) * 2000 * (n - 30)) ** 4"),
@@ -255,6 +260,21 @@ def test_a_gap_alone_is_filled_with_an_integer(data):
     data["clock"] = pd.Series(100 * (np.arange(600) % 24) + 30, dtype="Int64").mask(data.x > 2)
     result = fastlogit.logit("y ~ hour_of(clock.fillna(930))", data).fit()
     assert_allclose(result.predict({"clock": None}), by_hand(result, [9]))
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "(actual // 100).fillna(hour_of(planned))",
+        "hour_of(actual.combine_first(planned))",
+        "hour_of(actual.astype('string').fillna(planned.astype(str)))",
+    ],
+)
+def test_a_column_that_counts_only_in_the_gaps_of_another_is_spelt_whole(data, code):
+    data["planned"] = 100 * (np.arange(600) % 24) + 30
+    data["actual"] = data.planned.astype("Int64").mask(data.index % 5 == 0)
+    found = fastlogit.logit(f"y ~ I({code})", data).fit()
+    assert_allclose(found.params, fastlogit.logit("y ~ I(planned // 100)", data).fit().params)
 
 
 def test_columns_that_fill_each_other_are_spelt_whole(data):

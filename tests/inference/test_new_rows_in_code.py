@@ -653,10 +653,13 @@ def test_a_safe_guess_loses_words_and_no_dates(data, layout, is_day_first):
         "day.astype('datetime64[ns]').dt",
         "day.astype('period[M]').dt",
         "pd.DatetimeIndex(day)",
+        "pd.Index(day).astype('datetime64[ns]')",
+        "day.pipe(pd.to_datetime).dt",
         "pd.Series(day, dtype='datetime64[ns]').dt",
         "pd.to_datetime(day, format='mixed').dt",
     ],
 )
+@pytest.mark.filterwarnings("ignore:Parsing dates in")
 def test_dates_that_are_read_one_by_one_do_not_swap_day_and_month(data, dates):
     formula = f"y ~ I({dates}.month)"
     with pytest.raises(ValueError, match="guess the format"):
@@ -675,6 +678,8 @@ def sign_or_zero(value):
         "z.apply(sign_or_zero)",
         "z.map(lambda one: 0 if np.isnan(one) else np.sign(one))",
         "z.pipe(lambda column: column.fillna(0))",
+        "z.apply(lambda one: sign_or_zero(one - 1))",
+        "z.apply(np.nan_to_num)",
         "z.fillna(z.mode()[0])",
     ],
 )
@@ -684,6 +689,24 @@ def test_an_applied_function_or_a_mode_may_fill_gaps(data, code):
     result = fastlogit.logit(f"y ~ I({code})", data).fit()
     assert_allclose(result.params, fastlogit.logit("y ~ term", data).fit().params)
     assert_allclose(result.predict({"z": None}), by_hand(result, term[:1]))
+
+
+def is_positive(value):
+    return None if pd.isna(value) else value > 0
+
+
+@pytest.mark.parametrize("code", ["np.where({}, 1, 0)", "{}.astype(bool)", "{}.astype(int)"])
+def test_an_applied_function_that_hands_a_gap_on_leaves_its_row_incomplete(data, code):
+    data["z"] = data.x.mask(data.index % 5 == 0)
+    result = fastlogit.logit(f"y ~ I({code.format('z.apply(is_positive)')})", data).fit()
+    assert_allclose(result.params, fastlogit.logit("y ~ I(x > 0)", data.dropna()).fit().params)
+    assert result.predict({"z": None}).isna().all()
+
+
+@pytest.mark.parametrize("code", ["x.fillna(x.mode()[0])", "w.fillna(w.value_counts().index[0])"])
+def test_a_fill_that_would_store_the_rows_or_read_the_new_ones_is_refused(data, code):
+    with pytest.raises(ValueError, match="depends on the other rows"):
+        fastlogit.logit(f"y ~ I({code})", data)
 
 
 def test_pandas_is_a_library_wherever_it_is_installed(data, monkeypatch):

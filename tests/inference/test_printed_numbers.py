@@ -234,18 +234,20 @@ def test_rounded_float32_has_the_levels_that_it_prints_as():
     assert_allclose(expit(result.params.iloc[0]), data.y[data.dose == 0.7].mean())
 
 
-def test_a_cast_of_float32_to_integers_is_a_cut_off():
+@pytest.mark.parametrize("code", ["({}).astype(int)", "({}).apply(int)", "np.int64({})"])
+def test_a_cast_of_float32_to_integers_is_a_cut_off(code):
     data = narrow_rows()
-    found = logit("y ~ I((dose * 10).astype(int))", data).fit()
+    found = logit(f"y ~ I({code.format('dose * 10')})", data).fit()
     right = logit("y ~ tenths", data.assign(tenths=(data.dose * 10).astype(int))).fit()
     assert_allclose(found.params, right.params)
 
 
-def test_float32_rows_at_a_cut_off_have_the_slope_of_their_side():
+@pytest.mark.parametrize("side", ["dose > 0.6", "dose >= 0.7", "dose >= dose.quantile(0.6)"])
+def test_float32_rows_at_a_cut_off_have_the_slope_of_their_side(side):
     data = narrow_rows()
-    result = logit("y ~ I(np.where(dose <= 0.6, 0, dose))", data).fit()
+    result = logit(f"y ~ I(np.where({side}, dose, 0))", data).fit()
     chances = result.predict()
-    right = result.params.iloc[1] * chances * (1 - chances) * (data.dose > 0.6)
+    right = result.params.iloc[1] * chances * (1 - chances) * eval(side, dict(data))
     assert_allclose(result.avg_slopes().estimate, right.mean(), rtol=1e-5)
 
 

@@ -22,7 +22,7 @@ def column_slopes(rows: Counterfactual, variable: Variable) -> Floats:
     domain, only one side settles, and it is that side's. If neither does, as for a root at 0, the
     slope is NaN. A row without a value stays where a term has filled it in, so its slope is 0.
     """
-    x = rows.values(name := variable.name)
+    x = rows.smooth_values(name := variable.name)
     least = np.spacing(np.where(np.isfinite(x), np.abs(x), 0))  # the smallest step that moves x
     size = np.where(x == 0, variable.spread, np.minimum(np.abs(x), variable.spread))
     step = np.maximum(_FIRST_STEP * size, _LEAST_STEP * variable.spread)

@@ -40,6 +40,9 @@ class Counterfactual(Protocol):
 
     def values(self, name: Any) -> Floats: ...
 
+    def smooth_values(self, name: Any) -> Floats:
+        """Those from which a slope's steps start."""
+
     def columns(self, changes: Mapping[Any, Any], smooth: bool = False) -> Any:
         """Those that these variables go into, in order. `smooth` holds steps where they are."""
 
@@ -65,6 +68,8 @@ class PlainColumns:
 
     def values(self, name: Any) -> Floats:
         return dense(self.X[:, [self.positions[name]]])[:, 0]
+
+    smooth_values = values
 
     def columns(self, changes: Mapping[Any, Any], smooth: bool = False) -> Floats:
         found = np.empty((self.X.shape[0], len(changes)))

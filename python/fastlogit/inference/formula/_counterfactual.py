@@ -11,6 +11,7 @@ import numpy as np
 
 from fastlogit._data.blocks import BlockMatrix
 from fastlogit._data.design import Design, Moments
+from fastlogit._frames.matrices import dense
 from fastlogit._types import Floats
 from fastlogit.inference.data._slopes import column_slopes
 from fastlogit.inference.data._variables import Variable, is_binary
@@ -187,11 +188,20 @@ class FormulaRows:
         self._observed: dict[str, Any] = {}
 
     def values(self, name: Any) -> Floats:
-        values = np.asarray(self.inputs.rows[name].to_numpy(float, na_value=np.nan))
-        if name in self.inputs.narrow and self.formula.is_seen_as_held(name):
-            # A float32 0.3 is at the cut-off 0.3, and must still be there once it is widened.
-            return as_written(values, self.inputs.narrow[name])
-        return values
+        return np.asarray(self.inputs.rows[name].to_numpy(float, na_value=np.nan))
+
+    def smooth_values(self, name: Any) -> Floats:
+        """A float32 0.3 is at the cut-off 0.3, but widened it is past it. So each row takes its
+        exact value or its decimal, whichever leaves its columns as they were."""
+        exact = self.values(name)
+        if name not in self.inputs.narrow or not self.formula.is_seen_as_held(name):
+            return exact
+        held, decimal = (
+            dense(self.columns({name: exact})),
+            as_written(exact, self.inputs.narrow[name]),
+        )
+        errors = [abs(dense(self.columns({name: x}, True)) - held) for x in (exact, decimal)]
+        return np.where(2 * errors[1].sum(axis=1) < errors[0].sum(axis=1), decimal, exact)
 
     def columns(self, changes: Mapping[Any, Any], smooth: bool = False) -> Any:
         formula, values = self.formula, {}

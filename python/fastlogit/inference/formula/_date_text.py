@@ -129,7 +129,9 @@ def with_safe_dates(function: Any) -> Any:
     if function is pd.DatetimeIndex or function is pd.PeriodIndex or function is pd.Series:
         return partial(_constructed, function)
     owner = getattr(function, "__self__", None)
-    is_text = isinstance(owner, pd.Series) and owner.dtype.kind == "O"
+    is_text = isinstance(owner, pd.Series | pd.Index) and owner.dtype.kind == "O"
+    if is_text and function.__name__ == "pipe":
+        return lambda func, *args, **options: function(with_safe_dates(func), *args, **options)
     if is_text and function.__name__ in ("apply", "map", "transform", "astype"):
         return partial(_one_by_one, function)
     return function

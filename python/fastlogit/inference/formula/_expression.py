@@ -16,8 +16,7 @@ _MISSING_TESTS = {"isna", "isnull", "notna", "notnull", "isnan", "isfinite"}
 _FILLERS = {"fillna", "nan_to_num", "combine_first", "fmax", "fmin"}
 _SUMS = {"add", "radd", "sub", "rsub", "subtract"}
 _PRODUCTS = {"mul", "rmul", "multiply", "div", "rdiv", "divide", "truediv", "rtruediv"}
-_GROWING = {"pow", "power", "square", "negative", "diff", *_SUMS, *_PRODUCTS}  # Integers can wrap.
-_APPLIERS = {"apply", "map", "pipe"}
+_APPLIERS = {"apply", "map", "pipe", "transform"}
 # The methods of pandas that fill gaps if they are given an option, and that option's name.
 _FILLING_OPTIONS = {
     **dict.fromkeys(("contains", "startswith", "endswith", "match", "fullmatch"), "na"),
@@ -25,7 +24,7 @@ _FILLING_OPTIONS = {
     "cat": "na_rep",
     "to_numpy": "na_value",
 }
-_POOLERS = {"groupby", "rank", "duplicated"}
+_POOLERS = {"groupby", "rank", "duplicated", "mode", "value_counts"}
 _LAGS = {
     *("shift", "diff", "pct_change", "rolling", "expanding", "ewm"),
     *("ffill", "bfill", "interpolate", "cumsum", "cumprod", "cummax", "cummin", "cumcount"),
@@ -38,7 +37,7 @@ _COMPARISONS = {
     *("greater_equal", "equal", "not_equal", "digitize", "searchsorted"),
 }
 _ROUNDERS = {"floor", "ceil", "trunc", "fix", "round", "around", "rint", "floordiv", "floor_divide"}
-_CUTTERS = {"C", "cut", "mod", *_ROUNDERS, *_COMPARISONS, *_LOOKUPS}
+_CUTTERS = {"C", "cut", "mod", "int32", "int64", *_APPLIERS, *_ROUNDERS, *_COMPARISONS, *_LOOKUPS}
 _RESCALERS = {"I", "C", "center", "scale", "standardize"}
 _ARITHMETIC = {*_RESCALERS, "Q", "log", "log1p", "exp", "sqrt", "poly", "bs", "cr", "ns", "rcs"}
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
@@ -52,7 +51,7 @@ class Reference:
     path: tuple[str, ...]
     called: bool = False  # the name itself, so it cannot be a column
     calls: tuple[str, ...] = ()  # the text of each call around it
-    callees: tuple[str, ...] = ()  # and the name of each, and of any function that it applies
+    callees: tuple[str, ...] = ()  # and the name of each
     is_lookup: bool = False  # it is a table of values or a setting, and not one value for each row
     is_filled: bool = False  # the code deals with its missing values
     is_indirect: bool = False  # its value may not be the one that this row's result needs
@@ -73,19 +72,22 @@ class Namespaces(NamedTuple):
 
 
 class Hooks(NamedTuple):
-    """What the code's calls and operands go through."""
+    """What the code's calls, operands and results go through."""
 
     # It gets a call's text and `make`, where `make(adapt)` makes the call with `adapt(function)`.
     on_call: Callable[[str, Callable[[Callable[[Any], Any]], Any]], Any]
     on_compare: Callable[[Any], Any]  # each operand of a comparison
     on_sum: Callable[[Any], Any]  # each operand of + or -
-    on_operand: Callable[[Any], Any]  # each operand of any arithmetic
+    on_result: Callable[[Any], Any]  # what each call, attribute or subscript gives
+
+
+def mentions_missing(names: Iterable[str]) -> bool:
+    return not (_MISSING_TESTS | _FILLERS).isdisjoint(names)
 
 
 def handles_missing(function: Any) -> bool:
     """Whether a function's own code tests for missing values or fills them."""
-    names = getattr(getattr(function, "__code__", None), "co_names", ())
-    return not (_MISSING_TESTS | _FILLERS).isdisjoint(names)
+    return mentions_missing(getattr(getattr(function, "__code__", None), "co_names", ()))
 
 
 def _callee(call: ast.Call) -> str:
@@ -121,17 +123,10 @@ def _has_filling_option(call: ast.Call) -> bool:
     return False
 
 
-def _applied(call: ast.Call) -> list[ast.expr]:
-    """The function that it calls on a column or on each value, if any."""
-    return call.args[:1] if _callee(call) in _APPLIERS else []
-
-
 def _is_filler(call: ast.Call) -> bool:
     if _callee(call) == "replace":
         return bool(re.search(r"\b(nan|NA|None)\b", "".join(map(ast.unparse, call.args[:1]))))
-    inner = (node for one in _applied(call) for node in ast.walk(one) if isinstance(node, ast.Call))
-    applies_one = any(_callee(one) in _MISSING_TESTS | _FILLERS for one in inner)
-    return _callee(call) in _FILLERS or _has_filling_option(call) or applies_one
+    return _callee(call) in _FILLERS or _has_filling_option(call)
 
 
 def _path(node: ast.AST) -> tuple[str, ...] | None:
@@ -213,6 +208,12 @@ class Expression:
             and _path(body.func) == ("C",)
             and any(len(_path(first) or ()) == 1 for first in body.args[:1])
         )
+        # Each call that applies a function, as `x.map(f)` does, and the names in that function.
+        self.applications = {
+            ast.unparse(call): re.findall(r"\w+", ast.unparse(call.args[0]))
+            for call in calls
+            if _callee(call) in _APPLIERS and call.args
+        }
         self.has_lag = any(map(_is_lag, calls))
         self.tests_missing = any(_callee(call) in _MISSING_TESTS for call in calls)
         self.has_cut_off = any(map(_is_cut_off, nodes))
@@ -262,7 +263,7 @@ class Expression:
         callee, fills = _callee(node), _is_filler(node)
         how = {**how, "called": False}
         how["calls"] = (*how.get("calls", ()), ast.unparse(node))
-        how["callees"] = (*how.get("callees", ()), callee, *map(ast.unparse, _applied(node)))
+        how["callees"] = (*how.get("callees", ()), callee)
         if fills or callee in _MISSING_TESTS:
             how["is_filled"] = True
         if _is_lag(node):
@@ -346,7 +347,7 @@ class Expression:
             "_call": hooks.on_call,
         }
         scope |= {"_functions": names.functions, "_seen": hooks.on_compare}
-        scope |= {"_summed": hooks.on_sum, "_taken": hooks.on_operand}
+        scope |= {"_summed": hooks.on_sum, "_taken": hooks.on_result}
         return eval(compile(ast.fix_missing_locations(tree), "<formula>", "eval"), scope)
 
 
@@ -365,13 +366,23 @@ class _Rewriter(ast.NodeTransformer):
         return ast.parse(text, mode="eval").body
 
     def visit(self, node: ast.AST) -> Any:
+        is_part = isinstance(node, ast.Attribute | ast.Call | ast.Subscript)
+        found = self._rewritten(node)
+        return (
+            self._through("_taken", found) if is_part and not hasattr(node, "is_called") else found
+        )
+
+    def _rewritten(self, node: ast.AST) -> Any:
         if path := self.named(node):
             length = next(
                 (n for n in range(len(path), 1, -1) if ".".join(path[:n]) in self.names.values), 1
             )
             key = ".".join(path[:length])
             source = "_held" if self.cut_offs and key in self.names.held else "_values"
-            return self._code(".".join([f"{source}[{key!r}]", *path[length:]]))
+            code = f"{source}[{key!r}]"
+            for attribute in path[length:]:
+                code = f"_taken({code}).{attribute}"
+            return self._code(code)
         is_users = isinstance(node, ast.Call) and _callee(node) in self.names.users_own
         cuts = is_users or _is_cut_off(node)
         self.depth += isinstance(node, _OWN_SCOPE)
@@ -384,16 +395,12 @@ class _Rewriter(ast.NodeTransformer):
     def visit_Call(self, node: ast.Call) -> Any:
         text, path = ast.unparse(node), self.named(node.func)
         called_by_name, callee = isinstance(node.func, ast.Name), _callee(node)
-        is_users = callee in self.names.users_own
+        vars(node.func)["is_called"] = True
         self.generic_visit(node)
         hook = "_summed" if callee in _SUMS else "_seen" if callee in _COMPARISONS else None
         if hook and self.sees_methods and not self.depth and isinstance(node.func, ast.Attribute):
             node.func.value = self._through(hook, node.func.value)
             self._hook_arguments(node, hook)
-        if callee in _GROWING and isinstance(node.func, ast.Attribute):
-            node.func.value = self._through("_taken", node.func.value)
-        if (callee in _GROWING or is_users) and not self.depth:
-            self._hook_arguments(node, "_taken")
         if path and called_by_name:
             node.func = self._code(f"_functions[{path[0]!r}]")
         if self.depth:  # it runs once for each element
@@ -416,7 +423,6 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_BinOp(self, node: ast.BinOp) -> Any:
         self.generic_visit(node)
-        node.left, node.right = (self._through("_taken", one) for one in (node.left, node.right))
         if isinstance(node.op, ast.Add | ast.Sub):
             node.left = self._through("_summed", node.left)
             node.right = self._through("_summed", node.right)

@@ -12,11 +12,13 @@ import numpy as np
 
 from fastlogit._types import Flags, Integers
 from fastlogit.inference.formula._date_text import with_safe_dates
-from fastlogit.inference.formula._expression import Expression, Hooks, Reference
+from fastlogit.inference.formula._expression import Expression, Hooks, Reference, mentions_missing
 from fastlogit.inference.formula._inputs import Inputs
 from fastlogit.inference.formula._scope import is_plain
 from fastlogit.inference.formula._table import as_written, narrow_type, pd, settle, widened
 from fastlogit.inference.formula._transforms import FactorValues, formulaic, with_state
+
+_MOST_MODES = 5
 
 
 @dataclass
@@ -31,10 +33,15 @@ class Learnt:
     sees_methods: bool = False  # `gt` and `add` act as > and + do, which older results' did not
     as_held: bool = False  # it may have a cut-off, where narrow floats stay narrow, as in pandas
     widens: bool = False  # the narrow integers that it computes, which older results' did not
+    fillers: list[str] = field(default_factory=list)  # its calls that apply what fills a gap
 
     def still_read(self, expression: Expression) -> list[Reference]:
         """Its references, less those that a constant has replaced."""
-        return [r for r in expression.references if not self.constants.keys() & set(r.calls)]
+        return [
+            replace(one, is_filled=True) if set(one.calls).intersection(self.fillers) else one
+            for one in expression.references
+            if not self.constants.keys() & set(one.calls)
+        ]
 
 
 def _is_coded(metadata: Any) -> bool:
@@ -77,7 +84,8 @@ def are_alike(one: Factor, other: Factor) -> bool:
 def _is_constant(value: Any, call: str, rows: int) -> bool:
     """Whether a call has summarised the rows."""
     if isinstance(value, pd.Series):
-        is_summary = ".quantile(" in call or call.endswith(".mode()")
+        # Without ties every value is a mode, and the rows' values must not be stored.
+        is_summary = ".quantile(" in call or (".mode(" in call and len(value) <= _MOST_MODES)
         return is_summary and len(value) != rows
     is_time = isinstance(value, pd.Timestamp | pd.Timedelta)
     short = isinstance(value, np.ndarray | list) and np.size(value) < min(rows, 1000)
@@ -189,6 +197,20 @@ class Fitted(NamedTuple):
     learnt: Learnt
 
 
+def _fills(call: str, expression: Expression, inputs: Inputs) -> bool:
+    """Whether an applied function tests for a gap and gives it a value. Many only hand it on."""
+    names = expression.applications[call]
+    keys = [*names, *(f"{name}()" for name in names)]
+    if not (mentions_missing(names) or inputs.handles_missing(keys)):
+        return False
+    with suppress(Exception):
+        pair = inputs.take([0, 0], pd.RangeIndex(2))
+        rows = {name: column.mask([False, True]) for name, column in pair.rows.items()}
+        found = run(expression.part(call), replace(pair, rows=rows), Learnt(), learning=True)
+        return not found.missing[1]
+    return False
+
+
 def first_that_runs(
     expression: Expression,
     inputs: Inputs,
@@ -202,11 +224,12 @@ def first_that_runs(
     blank = Learnt(
         exact=exact, needs_whole=list(whole), sees_methods=True, as_held=as_held, widens=widens
     )
+    blank.fillers = [one for one in expression.applications if _fills(one, expression, inputs)]
     try:
         learnt = copy.deepcopy(blank)
         factor = run(expression, inputs, learnt, learning=True)
     except Exception:
-        if expression.has_lag or not absent_rows(expression.references, inputs).any():
+        if expression.has_lag or not absent_rows(blank.still_read(expression), inputs).any():
             raise
         return Fitted(run_where_present(expression, inputs, blank, learning=True), blank)
     absent = absent_rows(learnt.still_read(expression), inputs)

@@ -103,10 +103,13 @@ class Inputs:
 
     def is_filled(self, reference: Reference) -> bool:
         """Whether the code deals with its missing values, itself or in a function of the user's."""
-        keys = self.frozen.keys() & {
-            one for name in reference.callees for one in (name, f"{name}()")
-        }
-        return reference.is_filled or any(handles_missing(thaw(self.frozen[k], k)) for k in keys)
+        return reference.is_filled or self.handles_missing(
+            f"{name}()" for name in reference.callees
+        )
+
+    def handles_missing(self, keys: Iterable[str]) -> bool:
+        """Whether any of these is a function of the user's that tests for gaps or fills them."""
+        return any(handles_missing(thaw(self.frozen[k], k)) for k in keys if k in self.frozen)
 
     def integer_names(self) -> list[str]:
         """With the frames and matrices that have any."""

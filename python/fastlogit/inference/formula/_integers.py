@@ -12,10 +12,11 @@ import copy
 import math
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from fastlogit._types import Integers
+from fastlogit._types import Flags, Integers
 from fastlogit.inference.formula._expression import Expression
 from fastlogit.inference.formula._factors import (
     Fitted,
@@ -27,7 +28,7 @@ from fastlogit.inference.formula._factors import (
 )
 from fastlogit.inference.formula._inputs import Inputs
 from fastlogit.inference.formula._table import integers_as, pd
-from fastlogit.inference.formula._watched import Fate, watched
+from fastlogit.inference.formula._watched import Fate, spell_among_text, watched
 
 _SAMPLE = 32  # rows
 
@@ -43,16 +44,21 @@ def _needs_both(name: str) -> ValueError:
     )
 
 
-def _is_ambiguous(name: str) -> ValueError:
+def _is_ambiguous(name: str, inputs: Inputs) -> ValueError:
+    integers = "Int64" if inputs.missing(name).any() else "int64"
     return ValueError(
         f"its values depend on whether {name!r} is read as integers or as floats. Say which, with "
-        f"{name}.astype('int64') or {name}.astype(float)."
+        f"{name}.astype({integers!r}) or {name}.astype(float)."
     )
+
+
+def _has_gap(inputs: Inputs) -> Flags:
+    return np.asarray(np.any([inputs.missing(name) for name in inputs.integer_names()], axis=0))
 
 
 def _without_gaps(inputs: Inputs, names: list[str]) -> Inputs:
     """The complete rows. If there are none, as where columns fill each other, gaps are filled."""
-    has_gap = np.any([inputs.missing(name) for name in names], axis=0)
+    has_gap = _has_gap(inputs)
     if not has_gap.all():
         return _some(inputs, np.flatnonzero(~has_gap)) if has_gap.any() else inputs
     columns = (name for name in names if inputs.missing(name).any())
@@ -134,37 +140,57 @@ def _depends_on_width(name: str, expression: Expression, inputs: Inputs, whole: 
     return all(plain and other and disputed_rows(other, plain).size for other in others)
 
 
+def _is_truncation(floats: Any, integers: Any) -> bool:
+    """Whether one column is what a cast to integers leaves of the other, and has lost something."""
+    if floats.ndim != 1 or integers.ndim != 1 or floats.dtype.kind + integers.dtype.kind != "fi":
+        return False
+    with np.errstate(invalid="ignore"):
+        cast = floats.to_numpy().astype(np.int64)
+    return bool((cast == integers).all() and (cast != floats).any())
+
+
 def _cuts_off_fractions(
     name: str, expression: Expression, sample: Inputs, whole: list[str]
 ) -> bool:
-    """Whether a call returns integers where floats give it some fractions or gaps.
-
-    So does a function that fills `np.zeros_like(n)` with halves.
-    """
+    """In any of its calls, as a function does that fills `np.zeros_like(n)` with halves."""
     own = (one for one in expression.references if sample.key(one) == name)
     for call in {call for one in own for call in one.calls}:
         part = expression.part(call)
         floats, integers = (if_it_runs(part, sample, one) for one in (_without(whole, name), whole))
-        if floats and integers and floats.factor.values.ndim == integers.factor.values.ndim == 1:
-            kinds = floats.factor.values.dtype.kind, integers.factor.values.dtype.kind
-            lost = floats.factor.values[~integers.factor.missing]
-            if kinds == ("f", "i") and lost.notna().any() and (lost % 1 != 0).any():
-                return True
+        if floats and integers and _is_truncation(floats.factor.values, integers.factor.values):
+            return True
     return False
 
 
-def _fate(name: str, trials: _Trials, sample: Inputs, learnt: Learnt) -> Fate:
-    """Of one column's integers, if the others have the types of `learnt`."""
-    expression, whole, found = trials.expression, learnt.needs_whole, None
-    fate = Fate(needs_digits=trials.inputs.is_long(name))
+def _watch(name: str, expression: Expression, sample: Inputs, learnt: Learnt) -> tuple[Fate, bool]:
+    """What the code was seen to do with a column, and whether it ran to its end."""
+    fate = Fate()
     table = replace(sample, rows=sample.rows | {name: watched(sample.rows[name], fate)})
     # The summaries are computed again, as the column may go into them.
     learnt = replace(learnt, constants={}, transforms=copy.deepcopy(learnt.transforms))
     with suppress(Exception), np.errstate(over="ignore"):
-        found = run_code(expression, table, learnt, learning=False)[0]
+        spell_among_text(run_code(expression, table, learnt, learning=False)[0])
+        return fate, True
+    return fate, False
+
+
+def _is_spelt_as_a_fallback(
+    name: str, expression: Expression, inputs: Inputs, learnt: Learnt
+) -> bool:
+    """A column may count only where another has gaps, and the trials lack those rows."""
+    absent = absent_rows(learnt.still_read(expression), inputs)
+    rows = _spread(np.flatnonzero(_has_gap(inputs) & ~absent & ~inputs.missing(name)))
+    return bool(rows.size) and _watch(name, expression, _some(inputs, rows), learnt)[0].spelt
+
+
+def _fate(name: str, trials: _Trials, sample: Inputs, learnt: Learnt) -> Fate:
+    """Of one column's integers, if the others have the types of `learnt`."""
+    expression, whole = trials.expression, learnt.needs_whole
+    fate, has_run = _watch(name, expression, sample, learnt)
+    fate.needs_digits |= trials.inputs.is_long(name)
     fate.truncated = _cuts_off_fractions(name, expression, sample, whole)
     # Code can refuse objects or turn them into numbers, and a sum may wrap only on all the rows.
-    if not fate.wrapped and (found is None or not fate.speaks_for_integers):
+    if not fate.wrapped and not (has_run and fate.speaks_for_integers):
         fate.wrapped = _depends_on_width(name, expression, trials.inputs, whole)
     return fate
 
@@ -175,6 +201,11 @@ def columns_to_keep_whole(expression: Expression, inputs: Inputs, found: Learnt)
         return found.needs_whole
     trials = _Trials(expression, inputs)
     needed, safe = found.needs_whole, trials.names
+    needed = needed + [
+        name
+        for name in safe
+        if name not in needed and _is_spelt_as_a_fallback(name, expression, inputs, found)
+    ]
     if not needed and trials.runs(safe)[0] and trials.agree([], safe):
         return []
     failing = []
@@ -202,5 +233,5 @@ def columns_to_keep_whole(expression: Expression, inputs: Inputs, found: Learnt)
         if name not in needed and trials.agree(_without(whole, name), safe):
             whole = _without(whole, name)
         elif name not in explained:
-            raise _is_ambiguous(name)
+            raise _is_ambiguous(name, inputs)
     return whole

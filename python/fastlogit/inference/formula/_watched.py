@@ -109,3 +109,10 @@ def watched(values: Any, fate: Fate) -> Any:
     number = getattr(values.dtype, "numpy_dtype", values.dtype).type
     watch = np.frompyfunc(lambda one: one if pd.isna(one) else Watched(number(one), fate), 1, 1)
     return watch(values.astype(object))
+
+
+def spell_among_text(found: Any) -> None:
+    """NumPy spells the numbers of `np.where(n > 1, "2+", n)`, but leaves objects as they are."""
+    values = np.ravel(getattr(found, "__wrapped__", found))
+    if any(isinstance(value, str) for value in values):
+        values.astype(str)
