@@ -703,6 +703,11 @@ def test_an_applied_function_that_hands_a_gap_on_leaves_its_row_incomplete(data,
     assert result.predict({"z": None}).isna().all()
 
 
+def test_a_piped_function_does_not_fill_a_new_gap_from_its_batch(data):
+    result = fastlogit.logit("y ~ I(x.pipe(lambda one: one.fillna(one.mean())))", data).fit()
+    assert_allclose(result.predict({"x": [None, 2]}), by_hand(result, [np.nan, 2]))
+
+
 @pytest.mark.parametrize("code", ["x.fillna(x.mode()[0])", "w.fillna(w.value_counts().index[0])"])
 def test_a_fill_that_would_store_the_rows_or_read_the_new_ones_is_refused(data, code):
     with pytest.raises(ValueError, match="depends on the other rows"):

@@ -198,7 +198,9 @@ def is_high(dose):
 
 
 @pytest.mark.parametrize("hold", [pd.DataFrame, pl.from_pandas])
-@pytest.mark.parametrize("term", ["I(dose >= 0.7)", "I(dose.between(0.7, 1))", "is_high(dose)"])
+@pytest.mark.parametrize(
+    "term", ["I(dose >= 0.7)", "I(dose.between(0.7, 1))", "is_high(dose)", "I(dose.pipe(is_high))"]
+)
 def test_a_cut_off_on_float32_falls_where_pandas_puts_it(term, hold):
     data = cells([(0.6, 20, 80), (0.7, 70, 30), (0.8, 70, 30)], ["dose"]).astype({"dose": "f4"})
     narrow, wide = (
@@ -258,10 +260,11 @@ def test_a_cut_off_on_float32_holds_in_the_slope_of_another_variable():
     assert_allclose(found.estimate, right.estimate, rtol=1e-6)
 
 
-def test_only_the_operands_of_a_cut_off_stay_float32():
+@pytest.mark.parametrize("term", ["I(pay * (pay > 2.5e7))", "I(pay.abs().apply(np.log))"])
+def test_only_the_operands_of_a_cut_off_stay_float32(term):
     data = narrow_rows()
     found, right = (
-        logit("y ~ I(pay * (pay > 2.5e7))", one).fit().avg_comparisons("pay").estimate
+        logit(f"y ~ {term}", one).fit().avg_comparisons("pay").estimate
         for one in (data, data.astype(float))
     )
     assert_allclose(found, right, rtol=1e-6)

@@ -37,7 +37,7 @@ _COMPARISONS = {
     *("greater_equal", "equal", "not_equal", "digitize", "searchsorted"),
 }
 _ROUNDERS = {"floor", "ceil", "trunc", "fix", "round", "around", "rint", "floordiv", "floor_divide"}
-_CUTTERS = {"C", "cut", "mod", "int32", "int64", *_APPLIERS, *_ROUNDERS, *_COMPARISONS, *_LOOKUPS}
+_CUTTERS = {"C", "cut", "mod", "int32", "int64", *_ROUNDERS, *_COMPARISONS, *_LOOKUPS}
 _RESCALERS = {"I", "C", "center", "scale", "standardize"}
 _ARITHMETIC = {*_RESCALERS, "Q", "log", "log1p", "exp", "sqrt", "poly", "bs", "cr", "ns", "rcs"}
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
@@ -104,7 +104,12 @@ def _is_cut_off(node: ast.AST) -> bool:
         is_cast = (
             _callee(node) == "astype" and "int" in "".join(map(ast.unparse, node.args)).lower()
         )
-        return is_cast or (_callee(node) in _CUTTERS and not is_bare)
+        # What it applies may hide a cut-off, unless that is a library's smooth function.
+        may_hide_one = _callee(node) in _APPLIERS and not any(
+            isinstance(one, ast.Attribute) and not _is_cut_off(ast.Call(one, [], []))
+            for one in node.args[:1]
+        )
+        return is_cast or may_hide_one or (_callee(node) in _CUTTERS and not is_bare)
     return isinstance(node, ast.Compare)
 
 

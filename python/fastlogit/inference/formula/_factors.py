@@ -204,10 +204,10 @@ def _fills(call: str, expression: Expression, inputs: Inputs) -> bool:
     if not (mentions_missing(names) or inputs.handles_missing(keys)):
         return False
     with suppress(Exception):
-        pair = inputs.take([0, 0], pd.RangeIndex(2))
-        rows = {name: column.mask([False, True]) for name, column in pair.rows.items()}
-        found = run(expression.part(call), replace(pair, rows=rows), Learnt(), learning=True)
-        return not found.missing[1]
+        # The gap is alone, so that a fill from the other rows does not count.
+        row = inputs.take([0], pd.RangeIndex(1))
+        gap = replace(row, rows={name: column.mask([True]) for name, column in row.rows.items()})
+        return not run(expression.part(call), gap, Learnt(), learning=True).missing[0]
     return False
 
 
