@@ -256,6 +256,14 @@ def test_code_that_fails_in_both_types_gets_the_message_of_its_integers(data):
         fastlogit.logit("y ~ I((k.astype(str) + 'x').astype(float))", data)
 
 
+@pytest.mark.parametrize("is_other", ["n.isna()", "n.fillna(9) > 5"])
+def test_integers_with_gaps_may_stand_among_text(data, is_other):
+    data["n"] = data.k.astype("Int64").mask(data.x > 1)
+    result = fastlogit.logit(f"y ~ C(np.where({is_other}, 'unknown', n))", data).fit()
+    right = data.y.groupby(data.n.fillna(9)).mean()
+    assert_allclose([result.predict({"n": one}).iloc[0] for one in (0, 1, 2, None)], right)
+
+
 def test_a_gap_alone_is_filled_with_an_integer(data):
     data["clock"] = pd.Series(100 * (np.arange(600) % 24) + 30, dtype="Int64").mask(data.x > 2)
     result = fastlogit.logit("y ~ hour_of(clock.fillna(930))", data).fit()

@@ -484,6 +484,7 @@ def test_the_refusal_of_mixed_times_for_text_shows_the_stray_one(data):
         "w.str.contains('l', na=False)",
         "w.str.startswith('h', na=True)",
         "w.str.fullmatch('ok', na=False)",
+        "w.map(str.upper, na_action='ignore').str.contains('L', na=False)",
         "w.str.cat(w, na_rep='NA').str.len()",
         "z.add(k, fill_value=0)",
         "z.to_numpy(na_value=-1)",
@@ -680,6 +681,8 @@ def sign_or_zero(value):
         "z.pipe(lambda column: column.fillna(0))",
         "z.apply(lambda one: sign_or_zero(one - 1))",
         "z.apply(np.nan_to_num)",
+        "z.apply(lambda one: [] if pd.isna(one) else [1, 2]).str.len()",
+        "z.apply(lambda one, other: other if pd.isna(one) else one, other=z.max())",
         "z.fillna(z.mode()[0])",
     ],
 )
@@ -703,15 +706,27 @@ def test_an_applied_function_that_hands_a_gap_on_leaves_its_row_incomplete(data,
     assert result.predict({"z": None}).isna().all()
 
 
-def test_a_piped_function_does_not_fill_a_new_gap_from_its_batch(data):
-    result = fastlogit.logit("y ~ I(x.pipe(lambda one: one.fillna(one.mean())))", data).fit()
-    assert_allclose(result.predict({"x": [None, 2]}), by_hand(result, [np.nan, 2]))
+def imputed(column):
+    return column.fillna(column.mean())
 
 
-@pytest.mark.parametrize("code", ["x.fillna(x.mode()[0])", "w.fillna(w.value_counts().index[0])"])
-def test_a_fill_that_would_store_the_rows_or_read_the_new_ones_is_refused(data, code):
+@pytest.mark.parametrize(
+    "code",
+    [
+        "imputed(k)",
+        "k.pipe(lambda one: one.fillna(one.mean()))",
+        "k.fillna(k.value_counts().index[0])",
+    ],
+)
+def test_a_new_gap_is_not_filled_from_its_batch(data, code):
+    result = fastlogit.logit(f"y ~ I({code})", data).fit()
+    assert_allclose(result.predict({"k": [None, 2]}), by_hand(result, [np.nan, 2]))
+
+
+def test_the_modes_of_a_column_without_ties_are_not_stored(data):
+    data["z"] = data.x.mask(data.index % 5 == 0)
     with pytest.raises(ValueError, match="depends on the other rows"):
-        fastlogit.logit(f"y ~ I({code})", data)
+        fastlogit.logit("y ~ I(z.fillna(z.mode()[0]))", data)
 
 
 def test_pandas_is_a_library_wherever_it_is_installed(data, monkeypatch):

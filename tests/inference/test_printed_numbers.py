@@ -212,6 +212,9 @@ def test_a_cut_off_on_float32_falls_where_pandas_puts_it(term, hold):
             assert_allclose(result.predict(new), [0.2, 0.7])
 
 
+KNOT = 0.7
+
+
 def narrow_rows():
     rng = np.random.default_rng(0)
     dose, z = rng.choice(np.float32([0.6, 0.7, 0.8, 0.9]), 800), rng.normal(size=800)
@@ -251,6 +254,16 @@ def test_float32_rows_at_a_cut_off_have_the_slope_of_their_side(side):
     chances = result.predict()
     right = result.params.iloc[1] * chances * (1 - chances) * eval(side, dict(data))
     assert_allclose(result.avg_slopes().estimate, right.mean(), rtol=1e-5)
+
+
+@pytest.mark.parametrize("knot", ["0.7", "0.8", "KNOT"])
+def test_float32_rows_on_a_knot_have_the_slope_that_float64_has(knot):
+    data = narrow_rows()
+    found, right = (
+        logit(f"y ~ dose + I((dose - {knot}) * (dose >= {knot}))", one).fit().avg_slopes().estimate
+        for one in (data, data.astype(float).round(3))
+    )
+    assert_allclose(found, right, rtol=1e-4)
 
 
 def test_a_cut_off_on_float32_holds_in_the_slope_of_another_variable():

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import cached_property
@@ -25,6 +26,7 @@ from fastlogit.inference.formula._encoding import (
 )
 from fastlogit.inference.formula._factors import Learnt
 from fastlogit.inference.formula._inputs import Inputs
+from fastlogit.inference.formula._scope import thaw
 from fastlogit.inference.formula._syntax import expressions_of
 from fastlogit.inference.formula._table import as_written, pd
 
@@ -66,6 +68,12 @@ class FormulaVariables:
     def is_seen_as_held(self, name: Any) -> bool:
         learnt = self.encoding["learnt"]
         return any(learnt[text].get("as_held") for text, own in self.reads.items() if name in own)
+
+    def numbers(self) -> list[float]:
+        """The fractions that its code writes out, or takes from the caller's variables."""
+        written = re.findall(r"\d*\.\d+", " ".join(self.expressions))
+        named = (thaw(one, key) for key, one in self.inputs.frozen.items())
+        return [*map(float, written), *(one for one in named if isinstance(one, float))]
 
     def coded(self, text: str, inputs: Inputs) -> Any:
         expression = self.expressions[text]
@@ -201,7 +209,9 @@ class FormulaRows:
             as_written(exact, self.inputs.narrow[name]),
         )
         errors = [abs(dense(self.columns({name: x}, True)) - held) for x in (exact, decimal)]
-        return np.where(2 * errors[1].sum(axis=1) < errors[0].sum(axis=1), decimal, exact)
+        is_nearer = 2 * errors[1].sum(axis=1) < errors[0].sum(axis=1)
+        # At a kink both leave them so, and only the decimal is on a knot that the code writes out.
+        return np.where(is_nearer | np.isin(decimal, self.formula.numbers()), decimal, exact)
 
     def columns(self, changes: Mapping[Any, Any], smooth: bool = False) -> Any:
         formula, values = self.formula, {}

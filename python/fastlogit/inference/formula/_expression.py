@@ -24,7 +24,7 @@ _FILLING_OPTIONS = {
     "cat": "na_rep",
     "to_numpy": "na_value",
 }
-_POOLERS = {"groupby", "rank", "duplicated", "mode", "value_counts"}
+_POOLERS = {"groupby", "rank", "duplicated"}
 _LAGS = {
     *("shift", "diff", "pct_change", "rolling", "expanding", "ewm"),
     *("ffill", "bfill", "interpolate", "cumsum", "cumprod", "cummax", "cummin", "cumcount"),
@@ -54,6 +54,7 @@ class Reference:
     callees: tuple[str, ...] = ()  # and the name of each
     is_lookup: bool = False  # it is a table of values or a setting, and not one value for each row
     is_filled: bool = False  # the code deals with its missing values
+    is_required: bool = False  # it does, but from the other rows, so a gap stays one
     is_indirect: bool = False  # its value may not be the one that this row's result needs
 
     @property
@@ -79,6 +80,7 @@ class Hooks(NamedTuple):
     on_compare: Callable[[Any], Any]  # each operand of a comparison
     on_sum: Callable[[Any], Any]  # each operand of + or -
     on_result: Callable[[Any], Any]  # what each call, attribute or subscript gives
+    on_text: Callable[[Any], Any]  # a computed column, before its `.str`
 
 
 def mentions_missing(names: Iterable[str]) -> bool:
@@ -215,7 +217,7 @@ class Expression:
         )
         # Each call that applies a function, as `x.map(f)` does, and the names in that function.
         self.applications = {
-            ast.unparse(call): re.findall(r"\w+", ast.unparse(call.args[0]))
+            ast.unparse(call): re.findall(r"[\w.]+", ast.unparse(call.args[0]))
             for call in calls
             if _callee(call) in _APPLIERS and call.args
         }
@@ -352,7 +354,7 @@ class Expression:
             "_call": hooks.on_call,
         }
         scope |= {"_functions": names.functions, "_seen": hooks.on_compare}
-        scope |= {"_summed": hooks.on_sum, "_taken": hooks.on_result}
+        scope |= {"_summed": hooks.on_sum, "_taken": hooks.on_result, "_text": hooks.on_text}
         return eval(compile(ast.fix_missing_locations(tree), "<formula>", "eval"), scope)
 
 
@@ -425,6 +427,12 @@ class _Rewriter(ast.NodeTransformer):
         for option in call.keywords:
             if option.arg in ("other", "left", "right", "x"):  # The rest are no operands.
                 option.value = self._through(hook, option.value)
+
+    def visit_Attribute(self, node: ast.Attribute) -> Any:
+        self.generic_visit(node)
+        if node.attr == "str":
+            node.value = self._through("_text", node.value)
+        return node
 
     def visit_BinOp(self, node: ast.BinOp) -> Any:
         self.generic_visit(node)

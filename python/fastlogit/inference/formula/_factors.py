@@ -15,10 +15,17 @@ from fastlogit.inference.formula._date_text import with_safe_dates
 from fastlogit.inference.formula._expression import Expression, Hooks, Reference, mentions_missing
 from fastlogit.inference.formula._inputs import Inputs
 from fastlogit.inference.formula._scope import is_plain
-from fastlogit.inference.formula._table import as_written, narrow_type, pd, settle, widened
+from fastlogit.inference.formula._table import (
+    as_text_if_empty,
+    as_written,
+    narrow_type,
+    pd,
+    settle,
+    widened,
+)
 from fastlogit.inference.formula._transforms import FactorValues, formulaic, with_state
 
-_MOST_MODES = 5
+_MOST_MODES, _FEW_ROWS = 5, 32
 
 
 @dataclass
@@ -34,11 +41,18 @@ class Learnt:
     as_held: bool = False  # it may have a cut-off, where narrow floats stay narrow, as in pandas
     widens: bool = False  # the narrow integers that it computes, which older results' did not
     fillers: list[str] = field(default_factory=list)  # its calls that apply what fills a gap
+    required: list[str] = field(default_factory=list)  # columns that it would fill from new rows
 
     def still_read(self, expression: Expression) -> list[Reference]:
         """Its references, less those that a constant has replaced."""
         return [
-            replace(one, is_filled=True) if set(one.calls).intersection(self.fillers) else one
+            replace(
+                one,
+                is_filled=one.is_filled or not set(one.calls).isdisjoint(self.fillers),
+                is_required=one.path[0] in self.required,
+            )
+            if self.fillers or self.required
+            else one
             for one in expression.references
             if not self.constants.keys() & set(one.calls)
         ]
@@ -146,10 +160,16 @@ def run_code(
         is_boolean = getattr(getattr(operand, "dtype", None), "kind", None) == "b"
         return operand.astype(float) if is_boolean and learnt.counts_booleans else operand
 
+    def on_text(column: Any) -> Any:
+        # `map` makes floats of text if only gaps are left, as in one new row.
+        return as_text_if_empty(column) if isinstance(column, pd.Series) else column
+
     with np.errstate(invalid="ignore", divide="ignore"):
         whole = inputs.rows.keys() if learnt.exact else learnt.needs_whole
         names = inputs.namespaces(expression, whole, learnt.as_held)
-        hooks = Hooks(on_call, on_compare, on_sum, widened if learnt.widens else lambda one: one)
+        hooks = Hooks(
+            on_call, on_compare, on_sum, widened if learnt.widens else lambda one: one, on_text
+        )
         found = expression.run(names, hooks, learnt.sees_methods)
     return found, undecided
 
@@ -201,13 +221,15 @@ def _fills(call: str, expression: Expression, inputs: Inputs) -> bool:
     """Whether an applied function tests for a gap and gives it a value. Many only hand it on."""
     names = expression.applications[call]
     keys = [*names, *(f"{name}()" for name in names)]
-    if not (mentions_missing(names) or inputs.handles_missing(keys)):
+    if not (mentions_missing(".".join(names).split(".")) or inputs.handles_missing(keys)):
         return False
     with suppress(Exception):
-        # The gap is alone, so that a fill from the other rows does not count.
-        row = inputs.take([0], pd.RangeIndex(1))
-        gap = replace(row, rows={name: column.mask([True]) for name, column in row.rows.items()})
-        return not run(expression.part(call), gap, Learnt(), learning=True).missing[0]
+        part = expression.part(call)
+        columns = [key for one in part.references if (key := inputs.key(one)) in inputs.rows]
+        gaps = np.sum([inputs.missing(name) for name in columns], axis=0)
+        rows = gaps.argsort(kind="stable")[:_FEW_ROWS]
+        trial = inputs.take(rows, pd.RangeIndex(len(rows))).with_gap(columns[0])
+        return not pd.Series(run_code(part, trial, Learnt(), learning=True)[0]).isna().iloc[0]
     return False
 
 

@@ -73,6 +73,12 @@ class Inputs:
         matched = {name: text.iloc[chosen].set_axis(index) for name, text in self.matched.items()}
         return replace(self, index=index, rows=rows, frequencies=frequencies, matched=matched)
 
+    def with_gap(self, name: str) -> Inputs:
+        """With the first row of one column missing."""
+        column = self.rows[name]
+        column = column.convert_dtypes() if column.dtype.kind in "biu" else column
+        return replace(self, rows=self.rows | {name: column.mask(np.arange(len(column)) == 0)})
+
     def compared_texts(self, expression: Expression, name: str) -> list[str] | None:
         """The texts that the code compares a column with, or None if it may read its letters."""
         names = {one.path[0] for one in expression.references} & self.frozen.keys()
@@ -103,9 +109,8 @@ class Inputs:
 
     def is_filled(self, reference: Reference) -> bool:
         """Whether the code deals with its missing values, itself or in a function of the user's."""
-        return reference.is_filled or self.handles_missing(
-            f"{name}()" for name in reference.callees
-        )
+        keys = (f"{name}()" for name in reference.callees)
+        return not reference.is_required and (reference.is_filled or self.handles_missing(keys))
 
     def handles_missing(self, keys: Iterable[str]) -> bool:
         """Whether any of these is a function of the user's that tests for gaps or fills them."""

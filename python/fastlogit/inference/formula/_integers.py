@@ -74,6 +74,7 @@ class _Trials:
 
     def __init__(self, expression: Expression, inputs: Inputs) -> None:
         self.expression, self.names = expression, inputs.integer_names()
+        self.with_gaps = {name for name in self.names if inputs.missing(name).any()}
         self.inputs = _without_gaps(inputs, self.names)
         self._runs: dict[frozenset[str], list[Fitted | None]] = {}
         self.tables = self.inputs, self._with_shorter_numbers()
@@ -97,6 +98,11 @@ class _Trials:
         return all(
             not other or (one and not disputed_rows(one, other).size) for one, other in pairs
         )
+
+    def only_renames(self, fewer: list[str], whole: list[str]) -> bool:
+        """Whether fewer integers give the same levels, if under other names."""
+        pairs = zip(self.runs(fewer), self.runs(whole), strict=True)
+        return all(not other or (one and _are_same_levels(one, other)) for one, other in pairs)
 
     def sample(self, fewer: list[str], whole: list[str]) -> Inputs:
         """Some rows, with each column's extremes and some where the two choices disagree."""
@@ -127,6 +133,13 @@ def disputed_rows(one: Fitted, other: Fitted) -> Integers:
     """The rows that have different values, or a value in one only."""
     lost = np.flatnonzero(one.factor.missing != other.factor.missing)
     return np.union1d(unlike_rows(one.factor, other.factor), lost)
+
+
+def _are_same_levels(one: Fitted, other: Fitted) -> bool:
+    factors = one.factor, other.factor
+    if not all(own.is_categorical and own.values.ndim == 1 for own in factors):
+        return False
+    return np.array_equal(*(pd.factorize(own.values.mask(own.missing))[0] for own in factors))
 
 
 def _depends_on_width(name: str, expression: Expression, inputs: Inputs, whole: list[str]) -> bool:
@@ -162,14 +175,18 @@ def _cuts_off_fractions(
     return False
 
 
-def _watch(name: str, expression: Expression, sample: Inputs, learnt: Learnt) -> tuple[Fate, bool]:
+def _watch(
+    name: str, expression: Expression, sample: Inputs, learnt: Learnt, has_gaps: bool
+) -> tuple[Fate, bool]:
     """What the code was seen to do with a column, and whether it ran to its end."""
     fate = Fate()
     table = replace(sample, rows=sample.rows | {name: watched(sample.rows[name], fate)})
     # The summaries are computed again, as the column may go into them.
     learnt = replace(learnt, constants={}, transforms=copy.deepcopy(learnt.transforms))
     with suppress(Exception), np.errstate(over="ignore"):
-        spell_among_text(run_code(expression, table, learnt, learning=False)[0])
+        found = run_code(expression, table, learnt, learning=False)[0]
+        if not has_gaps:  # With gaps, NumPy would spell the column as floats in any case.
+            spell_among_text(found)
         return fate, True
     return fate, False
 
@@ -180,13 +197,16 @@ def _is_spelt_as_a_fallback(
     """A column may count only where another has gaps, and the trials lack those rows."""
     absent = absent_rows(learnt.still_read(expression), inputs)
     rows = _spread(np.flatnonzero(_has_gap(inputs) & ~absent & ~inputs.missing(name)))
-    return bool(rows.size) and _watch(name, expression, _some(inputs, rows), learnt)[0].spelt
+    has_gaps = bool(inputs.missing(name).any())
+    return (
+        bool(rows.size) and _watch(name, expression, _some(inputs, rows), learnt, has_gaps)[0].spelt
+    )
 
 
 def _fate(name: str, trials: _Trials, sample: Inputs, learnt: Learnt) -> Fate:
     """Of one column's integers, if the others have the types of `learnt`."""
     expression, whole = trials.expression, learnt.needs_whole
-    fate, has_run = _watch(name, expression, sample, learnt)
+    fate, has_run = _watch(name, expression, sample, learnt, name in trials.with_gaps)
     fate.needs_digits |= trials.inputs.is_long(name)
     fate.truncated = _cuts_off_fractions(name, expression, sample, whole)
     # Code can refuse objects or turn them into numbers, and a sum may wrap only on all the rows.
@@ -230,8 +250,11 @@ def columns_to_keep_whole(expression: Expression, inputs: Inputs, found: Learnt)
                 explained.add(name)
     whole = safe
     for name in sorted(safe, key=explained.__contains__):
-        if name not in needed and trials.agree(_without(whole, name), safe):
-            whole = _without(whole, name)
+        fewer = _without(whole, name)
+        if name not in needed and trials.agree(fewer, safe):
+            whole = fewer
         elif name not in explained:
-            raise _is_ambiguous(name, inputs)
+            if not trials.only_renames(fewer, safe):
+                raise _is_ambiguous(name, inputs)
+            whole = fewer
     return whole

@@ -29,10 +29,26 @@ def _trials(usable: Any, inputs: Inputs) -> Iterator[Any]:
     yield from (usable[[at]] for at in sorted(single))
 
 
+def _fills_from_other_rows(name: str, expression: Expression, rows: Inputs, learnt: Learnt) -> bool:
+    """Whether a made-up gap gets a value among other rows that it does not get alone."""
+    rows = rows.with_gap(name)
+    try:
+        among = apply(expression, rows, learnt).take([0])
+    except ValueError:
+        return False
+    try:
+        return not are_alike(among, apply(expression, rows.take([0]), learnt))
+    except ValueError:
+        return not among.missing[0]
+
+
 def check_row_by_row(
     expression: Expression, factor: Factor, inputs: Inputs, learnt: Learnt, chosen: Any
 ) -> None:
-    """`chosen` are the factor's rows among those of `inputs`."""
+    """`chosen` are the factor's rows among those of `inputs`.
+
+    If only a gap would depend on the other rows, and the fit has none, `learnt` is told so.
+    """
     if expression.is_column or expression.has_lag or factor.missing.all():
         return
     references = learnt.still_read(expression)
@@ -55,3 +71,13 @@ def check_row_by_row(
             "pd.cut fixed edges and pd.to_datetime a format, and compute anything else as a column "
             "first."
         )
+    filled = inputs.row_names(filter(inputs.is_filled, references))
+    if complete := [name for name in sorted(filled) if not inputs.missing(name).any()]:
+        rows = np.flatnonzero(~factor.missing)[:_MOST_ROWS]
+        sample = inputs.take(rows, pd.RangeIndex(len(rows)))
+        learnt.required = [
+            name
+            for name in complete
+            if sample.rows[name].ndim == 1
+            and _fills_from_other_rows(name, expression, sample, learnt)
+        ]
