@@ -264,6 +264,10 @@ def test_integers_with_gaps_may_stand_among_text(data, is_other):
     assert_allclose([result.predict({"n": one}).iloc[0] for one in (0, 1, 2, None)], right)
 
 
+def test_narrow_integers_in_c_are_still_levels(data):
+    assert len(fastlogit.logit("y ~ C((k > 0) ** 2 + (k > 1) ** 2)", data).exog_names) == 3
+
+
 def test_a_gap_alone_is_filled_with_an_integer(data):
     data["clock"] = pd.Series(100 * (np.arange(600) % 24) + 30, dtype="Int64").mask(data.x > 2)
     result = fastlogit.logit("y ~ hour_of(clock.fillna(930))", data).fit()

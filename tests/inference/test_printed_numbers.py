@@ -4,6 +4,7 @@ import io
 import json
 import pickle
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -197,9 +198,20 @@ def is_high(dose):
     return dose >= 0.7
 
 
+HELPERS = SimpleNamespace(is_high=is_high)
+
+
 @pytest.mark.parametrize("hold", [pd.DataFrame, pl.from_pandas])
 @pytest.mark.parametrize(
-    "term", ["I(dose >= 0.7)", "I(dose.between(0.7, 1))", "is_high(dose)", "I(dose.pipe(is_high))"]
+    "term",
+    [
+        "I(dose >= 0.7)",
+        "I(dose.between(0.7, 1))",
+        "is_high(dose)",
+        "I(dose.pipe(is_high))",
+        "HELPERS.is_high(dose)",
+        "I([one >= 0.7 for one in dose.values])",
+    ],
 )
 def test_a_cut_off_on_float32_falls_where_pandas_puts_it(term, hold):
     data = cells([(0.6, 20, 80), (0.7, 70, 30), (0.8, 70, 30)], ["dose"]).astype({"dose": "f4"})
@@ -239,7 +251,9 @@ def test_rounded_float32_has_the_levels_that_it_prints_as():
     assert_allclose(expit(result.params.iloc[0]), data.y[data.dose == 0.7].mean())
 
 
-@pytest.mark.parametrize("code", ["({}).astype(int)", "({}).apply(int)", "np.int64({})"])
+@pytest.mark.parametrize(
+    "code", ["({}).astype(int)", "({}).apply(int)", "np.int8({})", "np.array({}, dtype=int)"]
+)
 def test_a_cast_of_float32_to_integers_is_a_cut_off(code):
     data = narrow_rows()
     found = logit(f"y ~ I({code.format('dose * 10')})", data).fit()

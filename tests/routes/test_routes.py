@@ -218,9 +218,11 @@ def test_clusters_and_matched_sets(name):
     with_gaps = frames(case.table())
     for holder, table in frames(case.table(complete)).items():
         by_name = fastlogit.logit("y ~ 0 + x", table).fit(
-            cov_type="cluster", cov_kwds={"groups": "g"}
+            cov_type="cluster", cov_kwds={"groups": "g", "jackknife": False}
         )
-        by_value = fastlogit.Logit(y, x).fit(cov_type="cluster", cov_kwds={"groups": table["g"]})
+        by_value = fastlogit.Logit(y, x).fit(
+            cov_type="cluster", cov_kwds={"groups": table["g"], "jackknife": False}
+        )
         assert_allclose([*by_name.bse, *by_value.bse], clustered.bse[0], rtol=1e-6, err_msg=holder)
         sets = fastlogit.ConditionalLogit(y, x, groups=table["g"]).fit()
         assert_allclose(sets.llf, matched.llf, err_msg=holder)

@@ -37,7 +37,8 @@ _COMPARISONS = {
     *("greater_equal", "equal", "not_equal", "digitize", "searchsorted"),
 }
 _ROUNDERS = {"floor", "ceil", "trunc", "fix", "round", "around", "rint", "floordiv", "floor_divide"}
-_CUTTERS = {"C", "cut", "mod", "int32", "int64", *_ROUNDERS, *_COMPARISONS, *_LOOKUPS}
+_CUTTERS = {"C", "cut", "mod", *_ROUNDERS, *_COMPARISONS, *_LOOKUPS}
+_CASTS = {"astype", "to_numpy", "array", "asarray"}
 _RESCALERS = {"I", "C", "center", "scale", "standardize"}
 _ARITHMETIC = {*_RESCALERS, "Q", "log", "log1p", "exp", "sqrt", "poly", "bs", "cr", "ns", "rcs"}
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
@@ -69,7 +70,7 @@ class Namespaces(NamedTuple):
     values: Mapping[str, Any]  # by dotted name
     functions: Mapping[str, Any]  # for the names that are called
     held: Mapping[str, Any]  # those values that came as narrow floats, in that type
-    users_own: Collection[str]  # among the functions
+    users_own: Collection[str]  # the dotted names of the functions that are the user's
 
 
 class Hooks(NamedTuple):
@@ -96,6 +97,20 @@ def _callee(call: ast.Call) -> str:
     return getattr(call.func, "attr", None) or getattr(call.func, "id", "")
 
 
+def _is_cast_to_integers(call: ast.Call) -> bool:
+    options = [*call.args, *(option.value for option in call.keywords)]
+    spelt = [_callee(call), *(map(ast.unparse, options) if _callee(call) in _CASTS else ())]
+    return any(re.fullmatch(r"(?i)(np\.|')?u?int\d*'?", one) for one in spelt)
+
+
+def _may_apply_a_cut_off(call: ast.Call) -> bool:
+    """Any function may hide one, except NumPy's smooth ones."""
+    if _callee(call) not in _APPLIERS or not call.args:
+        return False
+    is_numpys = (_path(call.args[0]) or ("",))[0] in ("np", "numpy")
+    return not is_numpys or _is_cut_off(ast.Call(call.args[0], [], []))
+
+
 def _is_cut_off(node: ast.AST) -> bool:
     """Whether the last digits of its operands can decide its result."""
     if isinstance(node, ast.BinOp):
@@ -103,15 +118,10 @@ def _is_cut_off(node: ast.AST) -> bool:
     if isinstance(node, ast.Call):
         # The levels of a column as it stands are matched by value.
         is_bare = _callee(node) == "C" and any(map(_path, node.args[:1]))
-        is_cast = (
-            _callee(node) == "astype" and "int" in "".join(map(ast.unparse, node.args)).lower()
-        )
-        # What it applies may hide a cut-off, unless that is a library's smooth function.
-        may_hide_one = _callee(node) in _APPLIERS and not any(
-            isinstance(one, ast.Attribute) and not _is_cut_off(ast.Call(one, [], []))
-            for one in node.args[:1]
-        )
-        return is_cast or may_hide_one or (_callee(node) in _CUTTERS and not is_bare)
+        is_cutter = _callee(node) in _CUTTERS and not is_bare
+        return is_cutter or _is_cast_to_integers(node) or _may_apply_a_cut_off(node)
+    if isinstance(node, ast.ListComp | ast.GeneratorExp):
+        return any(map(_is_cut_off, ast.walk(node.elt)))
     return isinstance(node, ast.Compare)
 
 
@@ -373,11 +383,11 @@ class _Rewriter(ast.NodeTransformer):
         return ast.parse(text, mode="eval").body
 
     def visit(self, node: ast.AST) -> Any:
-        is_part = isinstance(node, ast.Attribute | ast.Call | ast.Subscript)
         found = self._rewritten(node)
-        return (
-            self._through("_taken", found) if is_part and not hasattr(node, "is_called") else found
-        )
+        if self.depth or hasattr(node, "is_called"):
+            return found
+        is_result = isinstance(node, ast.Attribute | ast.Call | ast.Subscript)
+        return self._through("_taken", found) if is_result else found
 
     def _rewritten(self, node: ast.AST) -> Any:
         if path := self.named(node):
@@ -388,10 +398,10 @@ class _Rewriter(ast.NodeTransformer):
             source = "_held" if self.cut_offs and key in self.names.held else "_values"
             code = f"{source}[{key!r}]"
             for attribute in path[length:]:
-                code = f"_taken({code}).{attribute}"
+                code = f"{code}.{attribute}" if self.depth else f"_taken({code}).{attribute}"
             return self._code(code)
-        is_users = isinstance(node, ast.Call) and _callee(node) in self.names.users_own
-        cuts = is_users or _is_cut_off(node)
+        callee = self.named(node.func) if isinstance(node, ast.Call) else None
+        cuts = ".".join(callee or ()) in self.names.users_own or _is_cut_off(node)
         self.depth += isinstance(node, _OWN_SCOPE)
         self.cut_offs += cuts
         found = super().visit(node)

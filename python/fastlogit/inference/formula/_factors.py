@@ -241,8 +241,7 @@ def first_that_runs(
     widens: bool = True,
 ) -> Fitted:
     """On the whole table, or if missing values make that fail, on the rows without them."""
-    is_users = any(f"{one.path[0]}()" in inputs.frozen for one in expression.references)
-    as_held = expression.has_cut_off or is_users
+    as_held = expression.has_cut_off or bool(inputs.users_functions(expression))
     blank = Learnt(
         exact=exact, needs_whole=list(whole), sees_methods=True, as_held=as_held, widens=widens
     )

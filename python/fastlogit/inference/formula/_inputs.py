@@ -109,12 +109,29 @@ class Inputs:
 
     def is_filled(self, reference: Reference) -> bool:
         """Whether the code deals with its missing values, itself or in a function of the user's."""
-        keys = (f"{name}()" for name in reference.callees)
+        keys = (
+            key for key in self.frozen if key.removesuffix("()").split(".")[-1] in reference.callees
+        )
         return not reference.is_required and (reference.is_filled or self.handles_missing(keys))
 
     def handles_missing(self, keys: Iterable[str]) -> bool:
         """Whether any of these is a function of the user's that tests for gaps or fills them."""
         return any(handles_missing(thaw(self.frozen[k], k)) for k in keys if k in self.frozen)
+
+    def users_functions(self, expression: Expression) -> set[str]:
+        """The dotted names of those that it calls, alone or through a module of the user's."""
+        keys = {".".join(one.path): self.key(one) for one in expression.references}
+        return {
+            name
+            for name, key in keys.items()
+            if key == f"{name}()"
+            or (
+                key == name
+                and key in self.frozen
+                and "." in key
+                and callable(thaw(self.frozen[key], key))
+            )
+        }
 
     def integer_names(self) -> list[str]:
         """With the frames and matrices that have any."""
@@ -163,8 +180,7 @@ class Inputs:
                 functions[name] = found
             else:
                 values[key or name] = found
-        own = {name for name in functions if f"{name}()" in self.frozen}
-        return Namespaces(values, functions, held, own)
+        return Namespaces(values, functions, held, self.users_functions(expression))
 
 
 def built_in(name: str) -> Any:

@@ -131,7 +131,8 @@ def as_written(values: Any, dtype: str) -> Floats:
 def widened(values: Any) -> Any:
     """Integers of under 64 bits, which code gets from `cat.codes` or `dt`, in 64."""
     is_whole = isinstance(values, pd.Series | pd.Index | np.ndarray) and values.dtype.kind in "iu"
-    if not is_whole or values.dtype.itemsize == 8:
+    # A cast would cost the result of `C` its coding.
+    if not is_whole or values.dtype.itemsize == 8 or hasattr(values, "__formulaic_metadata__"):
         return values
     return values.astype("int64" if isinstance(values.dtype, np.dtype) else "Int64")
 
