@@ -268,6 +268,20 @@ def test_narrow_integers_in_c_are_still_levels(data):
     assert len(fastlogit.logit("y ~ C((k > 0) ** 2 + (k > 1) ** 2)", data).exog_names) == 3
 
 
+def test_text_for_the_gaps_of_one_column_joins_the_integers_of_another(data):
+    data["n"] = data.k.astype("Int64").mask(data.x > 1)
+    assert len(fastlogit.logit("y ~ C(np.where(n.isna(), '0', k))", data).exog_names) == 3
+
+
+@pytest.mark.parametrize("is_top", ["n > 1", "k > 1"])
+def test_a_count_with_gaps_may_be_top_coded(data, is_top):
+    data["n"] = data.k.astype("Int64").mask(data.x > 1)
+    result = fastlogit.logit(f"y ~ C(np.where({is_top}, '2+', n))", data).fit()
+    assert is_top == "k > 1" or result.params.index[1].endswith("[T.1]")
+    right = data.y.groupby(data.n).mean()[:2]
+    assert_allclose(result.predict({"n": [0, 1], "k": [0, 1]}), right)
+
+
 def test_a_gap_alone_is_filled_with_an_integer(data):
     data["clock"] = pd.Series(100 * (np.arange(600) % 24) + 30, dtype="Int64").mask(data.x > 2)
     result = fastlogit.logit("y ~ hour_of(clock.fillna(930))", data).fit()

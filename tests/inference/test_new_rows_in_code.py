@@ -681,6 +681,7 @@ def sign_or_zero(value):
         "z.pipe(lambda column: column.fillna(0))",
         "z.apply(lambda one: sign_or_zero(one - 1))",
         "z.apply(np.nan_to_num)",
+        "z.pipe(lambda one: one.to_frame('part').fillna(0))['part']",
         "z.apply(lambda one: [] if pd.isna(one) else [1, 2]).str.len()",
         "z.apply(lambda one, other: other if pd.isna(one) else one, other=z.max())",
         "z.fillna(z.mode()[0])",
@@ -714,13 +715,33 @@ def imputed(column):
     "code",
     [
         "imputed(k)",
+        "np.where(k.isna(), imputed(k), k)",
         "k.pipe(lambda one: one.fillna(one.mean()))",
-        "k.fillna(k.value_counts().index[0])",
     ],
 )
 def test_a_new_gap_is_not_filled_from_its_batch(data, code):
     result = fastlogit.logit(f"y ~ I({code})", data).fit()
-    assert_allclose(result.predict({"k": [None, 2]}), by_hand(result, [np.nan, 2]))
+    assert_allclose(result.predict({"k": [1, 2]}), by_hand(result, [1, 2]))
+    with pytest.raises(ValueError, match="fills the gaps of 'k' from the other new rows"):
+        result.predict({"k": [None, 2]})
+
+
+@pytest.mark.parametrize(
+    "code", ["k.fillna(k.value_counts().index[0])", "k.isin(k.value_counts().index[:3])"]
+)
+def test_counts_of_values_may_choose_a_reference_but_no_rows(data, code):
+    with pytest.raises(ValueError, match="depends on the other rows"):
+        fastlogit.logit(f"y ~ I({code})", data)
+    result = fastlogit.logit("y ~ C(k, Treatment(k.value_counts().index[0]))", data).fit()
+    assert_allclose(result.predict(), data.y.groupby(data.k).transform("mean"))
+
+
+def test_a_function_does_not_fill_a_gap_that_an_earlier_one_has_swallowed(data):
+    data["z"] = data.x.mask(data.index % 5 == 0)
+    assert (
+        fastlogit.logit("y ~ I(z.map(lambda one: int(one > 0)).map(sign_or_zero))", data).fit().nobs
+        == 480
+    )
 
 
 def test_the_modes_of_a_column_without_ties_are_not_stored(data):

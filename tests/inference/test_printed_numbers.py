@@ -252,7 +252,14 @@ def test_rounded_float32_has_the_levels_that_it_prints_as():
 
 
 @pytest.mark.parametrize(
-    "code", ["({}).astype(int)", "({}).apply(int)", "np.int8({})", "np.array({}, dtype=int)"]
+    "code",
+    [
+        "({}).astype(int)",
+        "({}).apply(int)",
+        "np.int8({})",
+        "({}).astype(pd.Int64Dtype())",
+        "np.array({}, dtype=int)",
+    ],
 )
 def test_a_cast_of_float32_to_integers_is_a_cut_off(code):
     data = narrow_rows()
@@ -278,6 +285,16 @@ def test_float32_rows_on_a_knot_have_the_slope_that_float64_has(knot):
         for one in (data, data.astype(float).round(3))
     )
     assert_allclose(found, right, rtol=1e-4)
+
+
+def test_a_float32_row_is_not_moved_on_to_a_knot_across_a_jump():
+    data = narrow_rows()
+    data["high"] = np.digitize(data.dose, [0.7])
+    found, right = (
+        logit(f"y ~ z + dose:{one}", data).fit().avg_slopes("dose").estimate
+        for one in ("np.digitize(dose, [0.7])", "high")
+    )
+    assert_allclose(found, right, rtol=1e-5)
 
 
 def test_a_cut_off_on_float32_holds_in_the_slope_of_another_variable():

@@ -31,6 +31,7 @@ from fastlogit.inference.formula._syntax import expressions_of
 from fastlogit.inference.formula._table import as_written, pd
 
 _MOST_DENSE_COLUMNS, _SAMPLE = 32, 256
+_FLOAT32_NOISE = 1e-6  # of a row's columns
 
 
 class FormulaVariables:
@@ -70,10 +71,10 @@ class FormulaVariables:
         return any(learnt[text].get("as_held") for text, own in self.reads.items() if name in own)
 
     def numbers(self) -> list[float]:
-        """The fractions that its code writes out, or takes from the caller's variables."""
+        """The sizes of the fractions in its code, or in the caller's variables that it reads."""
         written = re.findall(r"\d*\.\d+", " ".join(self.expressions))
         named = (thaw(one, key) for key, one in self.inputs.frozen.items())
-        return [*map(float, written), *(one for one in named if isinstance(one, float))]
+        return [*map(float, written), *(abs(one) for one in named if isinstance(one, float))]
 
     def coded(self, text: str, inputs: Inputs) -> Any:
         expression = self.expressions[text]
@@ -208,10 +209,13 @@ class FormulaRows:
             dense(self.columns({name: exact})),
             as_written(exact, self.inputs.narrow[name]),
         )
-        errors = [abs(dense(self.columns({name: x}, True)) - held) for x in (exact, decimal)]
-        is_nearer = 2 * errors[1].sum(axis=1) < errors[0].sum(axis=1)
+        of_exact, of_decimal = (
+            abs(dense(self.columns({name: x}, True)) - held).sum(axis=1) for x in (exact, decimal)
+        )
         # At a kink both leave them so, and only the decimal is on a knot that the code writes out.
-        return np.where(is_nearer | np.isin(decimal, self.formula.numbers()), decimal, exact)
+        is_kink = np.isin(abs(decimal), self.formula.numbers())
+        is_kink &= of_decimal <= _FLOAT32_NOISE * abs(held).sum(axis=1)
+        return np.where((2 * of_decimal < of_exact) | is_kink, decimal, exact)
 
     def columns(self, changes: Mapping[Any, Any], smooth: bool = False) -> Any:
         formula, values = self.formula, {}

@@ -34,6 +34,7 @@ from fastlogit.inference.formula._expression import Expression
 from fastlogit.inference.formula._factors import Factor, Learnt, apply, for_formulaic
 from fastlogit.inference.formula._inputs import Inputs, new_inputs
 from fastlogit.inference.formula._migration import completed
+from fastlogit.inference.formula._probe import check_new_gaps
 from fastlogit.inference.formula._references import (
     columns_of_declared,
     empty_references,
@@ -350,7 +351,9 @@ def encode_new(encoding: Encoding, table: Table) -> tuple[Any, Flags]:
         for text, expression in expressions.items()
         if len(table)
     }
-    for factor in factors.values():
+    for text, factor in factors.items():
+        evaluate = partial(new_factor, expressions[text], encoding=encoding)
+        check_new_gaps(expressions[text], factor, inputs, evaluate)
         complete &= ~factor.missing
     if not complete.any():
         return np.zeros((len(table), len(encoding["columns"]))), complete

@@ -24,7 +24,7 @@ _FILLING_OPTIONS = {
     "cat": "na_rep",
     "to_numpy": "na_value",
 }
-_POOLERS = {"groupby", "rank", "duplicated"}
+_POOLERS = {"groupby", "rank", "duplicated", "mode", "value_counts"}
 _LAGS = {
     *("shift", "diff", "pct_change", "rolling", "expanding", "ewm"),
     *("ffill", "bfill", "interpolate", "cumsum", "cumprod", "cummax", "cummin", "cumcount"),
@@ -55,13 +55,12 @@ class Reference:
     callees: tuple[str, ...] = ()  # and the name of each
     is_lookup: bool = False  # it is a table of values or a setting, and not one value for each row
     is_filled: bool = False  # the code deals with its missing values
-    is_required: bool = False  # it does, but from the other rows, so a gap stays one
     is_indirect: bool = False  # its value may not be the one that this row's result needs
 
     @property
     def is_pooled(self) -> bool:
-        """Whether it goes into a method that compares rows with each other."""
-        return not _POOLERS.isdisjoint(self.callees)
+        """Whether it goes into a method that compares rows, other than to choose a reference."""
+        return not _POOLERS.isdisjoint(self.callees) and "Treatment" not in self.callees
 
 
 class Namespaces(NamedTuple):
@@ -100,7 +99,7 @@ def _callee(call: ast.Call) -> str:
 def _is_cast_to_integers(call: ast.Call) -> bool:
     options = [*call.args, *(option.value for option in call.keywords)]
     spelt = [_callee(call), *(map(ast.unparse, options) if _callee(call) in _CASTS else ())]
-    return any(re.fullmatch(r"(?i)(np\.|')?u?int\d*'?", one) for one in spelt)
+    return any(re.search(r"(?i)\bu?int(\d*(dtype)?|[_p])\b", one) for one in spelt)
 
 
 def _may_apply_a_cut_off(call: ast.Call) -> bool:
@@ -231,6 +230,11 @@ class Expression:
             for call in calls
             if _callee(call) in _APPLIERS and call.args
         }
+        self.applies_to_each_value = (
+            isinstance(body, ast.Call)
+            and _callee(body) != "pipe"
+            and all(option.arg != "axis" for option in body.keywords)
+        )
         self.has_lag = any(map(_is_lag, calls))
         self.tests_missing = any(_callee(call) in _MISSING_TESTS for call in calls)
         self.has_cut_off = any(map(_is_cut_off, nodes))
@@ -263,6 +267,10 @@ class Expression:
         """One of its calls alone, by the text that a reference has for it."""
         quoted = {alias: f"`{name}`" for alias, name in self._aliases.items()}
         return Expression(re.sub(r"\w+", lambda word: quoted.get(word[0], word[0]), call), True)
+
+    def first_application(self, reference: Reference) -> str | None:
+        """The call whose applied function meets its values first."""
+        return next((call for call in reversed(reference.calls) if call in self.applications), None)
 
     def _named(self, node: ast.AST) -> tuple[str, ...] | None:
         if (path := _path(node)) is None:

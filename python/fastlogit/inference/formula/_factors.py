@@ -41,17 +41,12 @@ class Learnt:
     as_held: bool = False  # it may have a cut-off, where narrow floats stay narrow, as in pandas
     widens: bool = False  # the narrow integers that it computes, which older results' did not
     fillers: list[str] = field(default_factory=list)  # its calls that apply what fills a gap
-    required: list[str] = field(default_factory=list)  # columns that it would fill from new rows
 
     def still_read(self, expression: Expression) -> list[Reference]:
         """Its references, less those that a constant has replaced."""
         return [
-            replace(
-                one,
-                is_filled=one.is_filled or not set(one.calls).isdisjoint(self.fillers),
-                is_required=one.path[0] in self.required,
-            )
-            if self.fillers or self.required
+            replace(one, is_filled=True)
+            if self.fillers and expression.first_application(one) in self.fillers
             else one
             for one in expression.references
             if not self.constants.keys() & set(one.calls)
@@ -223,13 +218,16 @@ def _fills(call: str, expression: Expression, inputs: Inputs) -> bool:
     keys = [*names, *(f"{name}()" for name in names)]
     if not (mentions_missing(".".join(names).split(".")) or inputs.handles_missing(keys)):
         return False
+    part = expression.part(call)
+    if not part.applies_to_each_value:  # Its function counts as one that is called does.
+        return True
     with suppress(Exception):
-        part = expression.part(call)
         columns = [key for one in part.references if (key := inputs.key(one)) in inputs.rows]
         gaps = np.sum([inputs.missing(name) for name in columns], axis=0)
         rows = gaps.argsort(kind="stable")[:_FEW_ROWS]
         trial = inputs.take(rows, pd.RangeIndex(len(rows))).with_gap(columns[0])
-        return not pd.Series(run_code(part, trial, Learnt(), learning=True)[0]).isna().iloc[0]
+        found = pd.DataFrame(run_code(part, trial, Learnt(), learning=True)[0])
+        return bool(found.iloc[0].notna().any())
     return False
 
 

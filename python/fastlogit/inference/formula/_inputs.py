@@ -112,7 +112,7 @@ class Inputs:
         keys = (
             key for key in self.frozen if key.removesuffix("()").split(".")[-1] in reference.callees
         )
-        return not reference.is_required and (reference.is_filled or self.handles_missing(keys))
+        return reference.is_filled or self.handles_missing(keys)
 
     def handles_missing(self, keys: Iterable[str]) -> bool:
         """Whether any of these is a function of the user's that tests for gaps or fills them."""

@@ -74,7 +74,6 @@ class _Trials:
 
     def __init__(self, expression: Expression, inputs: Inputs) -> None:
         self.expression, self.names = expression, inputs.integer_names()
-        self.with_gaps = {name for name in self.names if inputs.missing(name).any()}
         self.inputs = _without_gaps(inputs, self.names)
         self._runs: dict[frozenset[str], list[Fitted | None]] = {}
         self.tables = self.inputs, self._with_shorter_numbers()
@@ -175,18 +174,14 @@ def _cuts_off_fractions(
     return False
 
 
-def _watch(
-    name: str, expression: Expression, sample: Inputs, learnt: Learnt, has_gaps: bool
-) -> tuple[Fate, bool]:
+def _watch(name: str, expression: Expression, sample: Inputs, learnt: Learnt) -> tuple[Fate, bool]:
     """What the code was seen to do with a column, and whether it ran to its end."""
     fate = Fate()
     table = replace(sample, rows=sample.rows | {name: watched(sample.rows[name], fate)})
     # The summaries are computed again, as the column may go into them.
     learnt = replace(learnt, constants={}, transforms=copy.deepcopy(learnt.transforms))
     with suppress(Exception), np.errstate(over="ignore"):
-        found = run_code(expression, table, learnt, learning=False)[0]
-        if not has_gaps:  # With gaps, NumPy would spell the column as floats in any case.
-            spell_among_text(found)
+        spell_among_text(run_code(expression, table, learnt, learning=False)[0])
         return fate, True
     return fate, False
 
@@ -196,17 +191,17 @@ def _is_spelt_as_a_fallback(
 ) -> bool:
     """A column may count only where another has gaps, and the trials lack those rows."""
     absent = absent_rows(learnt.still_read(expression), inputs)
-    rows = _spread(np.flatnonzero(_has_gap(inputs) & ~absent & ~inputs.missing(name)))
-    has_gaps = bool(inputs.missing(name).any())
-    return (
-        bool(rows.size) and _watch(name, expression, _some(inputs, rows), learnt, has_gaps)[0].spelt
-    )
+    has_gap, counts = _has_gap(inputs), ~absent & ~inputs.missing(name)
+    if not (counts & has_gap).any():
+        return False
+    rows = np.union1d(*(_spread(np.flatnonzero(counts & one)) for one in (has_gap, ~has_gap)))
+    return _watch(name, expression, _some(inputs, rows), learnt)[0].spelt
 
 
 def _fate(name: str, trials: _Trials, sample: Inputs, learnt: Learnt) -> Fate:
     """Of one column's integers, if the others have the types of `learnt`."""
     expression, whole = trials.expression, learnt.needs_whole
-    fate, has_run = _watch(name, expression, sample, learnt, name in trials.with_gaps)
+    fate, has_run = _watch(name, expression, sample, learnt)
     fate.needs_digits |= trials.inputs.is_long(name)
     fate.truncated = _cuts_off_fractions(name, expression, sample, whole)
     # Code can refuse objects or turn them into numbers, and a sum may wrap only on all the rows.

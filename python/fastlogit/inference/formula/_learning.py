@@ -39,6 +39,13 @@ def _labels(factor: Factor) -> set[str]:
     return set(map(str, factor.values[~factor.missing].unique()))
 
 
+def _are_spelt_as_floats(kept: Fitted, floats: Fitted) -> bool:
+    """NumPy makes floats of integers with gaps, and new rows without any must be spelt alike."""
+    if not kept.factor.is_categorical or disputed_rows(kept, floats).size:
+        return False
+    return any(label.endswith(".0") for label in _labels(kept.factor))
+
+
 def _in_best_types(expression: Expression, inputs: Inputs) -> Fitted:
     """Integers are read as floats, which never wrap around and take any new value.
 
@@ -56,7 +63,10 @@ def _in_best_types(expression: Expression, inputs: Inputs) -> Fitted:
         return if_it_runs(expression, inputs, exact=True) or found
     whole = columns_to_keep_whole(expression, inputs, found.learnt)
     if whole != found.learnt.needs_whole:
-        found = first_that_runs(expression, inputs, whole)
+        kept = first_that_runs(expression, inputs, whole)
+        if any(inputs.missing(name).any() for name in whole) and _are_spelt_as_floats(kept, found):
+            return found
+        found = kept
     exact = found.factor.is_categorical and if_it_runs(expression, inputs, whole, exact=True)
     if (
         exact

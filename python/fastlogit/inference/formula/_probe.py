@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -29,26 +29,10 @@ def _trials(usable: Any, inputs: Inputs) -> Iterator[Any]:
     yield from (usable[[at]] for at in sorted(single))
 
 
-def _fills_from_other_rows(name: str, expression: Expression, rows: Inputs, learnt: Learnt) -> bool:
-    """Whether a made-up gap gets a value among other rows that it does not get alone."""
-    rows = rows.with_gap(name)
-    try:
-        among = apply(expression, rows, learnt).take([0])
-    except ValueError:
-        return False
-    try:
-        return not are_alike(among, apply(expression, rows.take([0]), learnt))
-    except ValueError:
-        return not among.missing[0]
-
-
 def check_row_by_row(
     expression: Expression, factor: Factor, inputs: Inputs, learnt: Learnt, chosen: Any
 ) -> None:
-    """`chosen` are the factor's rows among those of `inputs`.
-
-    If only a gap would depend on the other rows, and the fit has none, `learnt` is told so.
-    """
+    """`chosen` are the factor's rows among those of `inputs`."""
     if expression.is_column or expression.has_lag or factor.missing.all():
         return
     references = learnt.still_read(expression)
@@ -68,16 +52,28 @@ def check_row_by_row(
             f"{expression.text} depends on the other rows, so it would mean something else on "
             "new ones. The formula's own center(x), scale(x), poly(x, 2) and bs(x, df=4) "
             "remember the training rows, unless you import a function of that name. Give "
-            "pd.cut fixed edges and pd.to_datetime a format, and compute anything else as a column "
-            "first."
+            "pd.cut fixed edges and pd.to_datetime a format, write the commonest value as "
+            "x.mode()[0], and compute anything else as a column first."
         )
-    filled = inputs.row_names(filter(inputs.is_filled, references))
-    if complete := [name for name in sorted(filled) if not inputs.missing(name).any()]:
-        rows = np.flatnonzero(~factor.missing)[:_MOST_ROWS]
-        sample = inputs.take(rows, pd.RangeIndex(len(rows)))
-        learnt.required = [
-            name
-            for name in complete
-            if sample.rows[name].ndim == 1
-            and _fills_from_other_rows(name, expression, sample, learnt)
-        ]
+
+
+def check_new_gaps(
+    expression: Expression, factor: Factor, inputs: Inputs, evaluate: Callable[[Inputs], Factor]
+) -> None:
+    """A fit without gaps cannot show that a user's function fills them from other rows."""
+    if len(inputs.index) == 1 or not (
+        expression.applications or inputs.users_functions(expression)
+    ):
+        return
+    for name in sorted(inputs.row_names(expression.references)):
+        filled = np.flatnonzero(inputs.missing(name) & ~factor.missing)
+        for row in {*filled[:1], *filled[-1:]}:
+            try:
+                alone = evaluate(inputs.take([row], pd.RangeIndex(1)))
+            except ValueError:  # Code can fail on a column of nothing but gaps.
+                continue
+            if not are_alike(factor.take([row]), alone):
+                raise ValueError(
+                    f"{expression.text} fills the gaps of {name!r} from the other new rows. Fill "
+                    "them first, or fit a term such as x.fillna(x.mean()), which keeps its value."
+                )
