@@ -750,6 +750,13 @@ def test_the_modes_of_a_column_without_ties_are_not_stored(data):
         fastlogit.logit("y ~ I(z.fillna(z.mode()[0]))", data)
 
 
+def test_code_sees_each_column_under_its_name(data):
+    code = "pd.concat([x, k], axis=1).apply(lambda row: row['x'] * row['k'], axis=1)"
+    result = fastlogit.logit(f"y ~ I({code})", data).fit()
+    assert_allclose(result.params, fastlogit.logit("y ~ I(x * k)", data).fit().params)
+    assert_allclose(result.predict({"x": [1.5], "k": [2]}), by_hand(result, [3]))
+
+
 def test_pandas_is_a_library_wherever_it_is_installed(data, monkeypatch):
     monkeypatch.setattr(pd, "__file__", "/opt/python/pandas/__init__.py")
     result = fastlogit.logit("y ~ I(pd.to_numeric(x))", data).fit()

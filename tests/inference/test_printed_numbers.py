@@ -278,10 +278,11 @@ def test_float32_rows_at_a_cut_off_have_the_slope_of_their_side(side):
 
 
 @pytest.mark.parametrize("knot", ["0.7", "0.8", "KNOT"])
-def test_float32_rows_on_a_knot_have_the_slope_that_float64_has(knot):
+@pytest.mark.parametrize("hinge", ["I((dose - {0}) * (dose >= {0}))", "np.maximum(dose - {}, 0)"])
+def test_float32_rows_on_a_knot_have_the_slope_that_float64_has(hinge, knot):
     data = narrow_rows()
     found, right = (
-        logit(f"y ~ dose + I((dose - {knot}) * (dose >= {knot}))", one).fit().avg_slopes().estimate
+        logit(f"y ~ dose + {hinge.format(knot)}", one).fit().avg_slopes().estimate
         for one in (data, data.astype(float).round(3))
     )
     assert_allclose(found, right, rtol=1e-4)

@@ -203,17 +203,20 @@ class FormulaRows:
         """A float32 0.3 is at the cut-off 0.3, but widened it is past it. So each row takes its
         exact value or its decimal, whichever leaves its columns as they were."""
         exact = self.values(name)
-        if name not in self.inputs.narrow or not self.formula.is_seen_as_held(name):
+        if (dtype := self.inputs.narrow.get(name)) is None:
+            return exact
+        with np.errstate(over="ignore"):
+            is_kink = np.isin(abs(exact), np.array(self.formula.numbers(), dtype))
+        if not (is_kink.any() or self.formula.is_seen_as_held(name)):
             return exact
         held, decimal = (
             dense(self.columns({name: exact})),
-            as_written(exact, self.inputs.narrow[name]),
+            as_written(exact, dtype),
         )
         of_exact, of_decimal = (
             abs(dense(self.columns({name: x}, True)) - held).sum(axis=1) for x in (exact, decimal)
         )
         # At a kink both leave them so, and only the decimal is on a knot that the code writes out.
-        is_kink = np.isin(abs(decimal), self.formula.numbers())
         is_kink &= of_decimal <= _FLOAT32_NOISE * abs(held).sum(axis=1)
         return np.where((2 * of_decimal < of_exact) | is_kink, decimal, exact)
 

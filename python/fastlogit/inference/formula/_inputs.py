@@ -109,9 +109,7 @@ class Inputs:
 
     def is_filled(self, reference: Reference) -> bool:
         """Whether the code deals with its missing values, itself or in a function of the user's."""
-        keys = (
-            key for key in self.frozen if key.removesuffix("()").split(".")[-1] in reference.callees
-        )
+        keys = (f"{name}()" for name in reference.callees)
         return reference.is_filled or self.handles_missing(keys)
 
     def handles_missing(self, keys: Iterable[str]) -> bool:
@@ -168,6 +166,8 @@ class Inputs:
                 values[key] = (
                     self.rows[key] if key in whole else integers_as(self.rows[key], "float64")
                 ).copy()
+                if isinstance(values[key], pd.Series):
+                    values[key].name = key
                 if as_held and key in self.narrow:
                     held[key] = values[key].astype(self.narrow[key])
                 continue
