@@ -282,6 +282,18 @@ def test_a_count_with_gaps_may_be_top_coded(data, is_top):
     assert_allclose(result.predict({"n": [0, 1], "k": [0, 1]}), right)
 
 
+def test_integers_keep_their_labels_if_no_row_takes_the_text(data):
+    result = fastlogit.logit("y ~ C(np.where(k == 99, 'refused', k), Treatment('1'))", data).fit()
+    assert [name.split("[T.")[1] for name in result.params.index[1:]] == ["0]", "2]"]
+
+
+def test_an_applied_fill_that_needs_integers_keeps_its_rows(data):
+    data["n"] = data.k.astype("Int64").mask(data.x > 1)
+    code = "n.astype(object).apply(lambda one: 'none' if pd.isna(one) else 'abc'[one])"
+    result = fastlogit.logit(f"y ~ C({code})", data).fit()
+    assert_allclose(result.predict(), data.y.groupby(data.n.fillna(3)).transform("mean"))
+
+
 def test_a_gap_alone_is_filled_with_an_integer(data):
     data["clock"] = pd.Series(100 * (np.arange(600) % 24) + 30, dtype="Int64").mask(data.x > 2)
     result = fastlogit.logit("y ~ hour_of(clock.fillna(930))", data).fit()

@@ -717,13 +717,51 @@ def imputed(column):
         "imputed(k)",
         "np.where(k.isna(), imputed(k), k)",
         "k.pipe(lambda one: one.fillna(one.mean()))",
+        "k.pipe(lambda one: one.fillna(one.mode()[0]))",
+        "k.fillna(k.describe()['mean'])",
     ],
 )
 def test_a_new_gap_is_not_filled_from_its_batch(data, code):
     result = fastlogit.logit(f"y ~ I({code})", data).fit()
     assert_allclose(result.predict({"k": [1, 2]}), by_hand(result, [1, 2]))
-    with pytest.raises(ValueError, match="fills the gaps of 'k' from the other new rows"):
+    with pytest.raises(ValueError, match="fills gaps from the other new rows"):
         result.predict({"k": [None, 2]})
+
+
+def test_a_code_for_no_answer_is_not_filled_from_its_batch(data):
+    result = fastlogit.logit("y ~ imputed(k.replace(999, np.nan))", data).fit()
+    with pytest.raises(ValueError, match="fills gaps from the other new rows"):
+        result.predict({"k": [1, 999, 2]})
+
+
+def test_a_mode_within_each_row_reads_no_other_row(data):
+    votes = pd.concat([data.x > 0, data.k > 0, data.k > 1], axis=1, ignore_index=True)
+    code = "pd.concat([x > 0, k > 0, k > 1], axis=1, ignore_index=True).mode(axis=1)[0]"
+    right = data.y.groupby(votes.sum(axis=1) > 1).transform("mean")
+    assert_allclose(fastlogit.logit(f"y ~ I({code})", data).fit().predict(), right)
+
+
+@pytest.mark.parametrize("name", ["x", "k"])
+def test_columns_of_one_name_are_all_fitted(data, name):
+    result = fastlogit.logit(f"y ~ pd.concat([{name}, {name} ** 2], axis=1)", data).fit()
+    right = fastlogit.logit(f"y ~ {name} + I({name} ** 2)", data).fit()
+    assert_allclose(result.params, right.params)
+    assert_allclose(result.predict(data), right.predict())
+
+
+def test_a_result_that_was_stored_before_floats_had_names_sees_none(data):
+    result = fastlogit.logit("y ~ I(x * (1 if x.name else 2))", data).fit()
+    assert_allclose(result.predict({"x": [1.5]}), by_hand(result, [1.5]))
+    for learnt in result._encoding["learnt"].values():
+        del learnt["names_columns"]
+    assert_allclose(result.predict({"x": [1.5]}), by_hand(result, [3]))
+
+
+def test_a_function_fills_the_gaps_that_a_lookup_hands_on(data):
+    data["z"] = data.k.mask(data.index % 5 == 0)
+    code = "z.map({0: -1, 1: 0, 2: 1}).apply(sign_or_zero)"
+    result = fastlogit.logit(f"y ~ I({code})", data).fit()
+    assert_allclose(result.predict(), by_hand(result, (data.z - 1).fillna(0)))
 
 
 @pytest.mark.parametrize(

@@ -257,6 +257,8 @@ def test_rounded_float32_has_the_levels_that_it_prints_as():
         "({}).astype(int)",
         "({}).apply(int)",
         "np.int8({})",
+        "({}).astype('i4')",
+        "({}).astype(np.short)",
         "({}).astype(pd.Int64Dtype())",
         "np.array({}, dtype=int)",
     ],
@@ -285,6 +287,14 @@ def test_float32_rows_on_a_knot_have_the_slope_that_float64_has(hinge, knot):
         logit(f"y ~ dose + {hinge.format(knot)}", one).fit().avg_slopes().estimate
         for one in (data, data.astype(float).round(3))
     )
+    assert_allclose(found, right, rtol=1e-4)
+
+
+@pytest.mark.parametrize("terms", ["np.abs(dose - 0.7)", "dose + dose.clip(upper=0.7)"])
+def test_new_float32_rows_on_a_knot_have_the_slope_that_float64_has(terms):
+    data = narrow_rows()
+    right = logit(f"y ~ {terms}", data.astype(float).round(3)).fit().avg_slopes().estimate
+    found = logit(f"y ~ {terms}", data).fit().avg_slopes(newdata=data).estimate
     assert_allclose(found, right, rtol=1e-4)
 
 

@@ -31,7 +31,7 @@ from fastlogit.inference.formula._syntax import expressions_of
 from fastlogit.inference.formula._table import as_written, pd
 
 _MOST_DENSE_COLUMNS, _SAMPLE = 32, 256
-_FLOAT32_NOISE = 1e-6  # of a row's columns
+_FLOAT32_NOISE = 1e-6  # of a row's value and its columns
 
 
 class FormulaVariables:
@@ -217,7 +217,7 @@ class FormulaRows:
             abs(dense(self.columns({name: x}, True)) - held).sum(axis=1) for x in (exact, decimal)
         )
         # At a kink both leave them so, and only the decimal is on a knot that the code writes out.
-        is_kink &= of_decimal <= _FLOAT32_NOISE * abs(held).sum(axis=1)
+        is_kink &= of_decimal <= _FLOAT32_NOISE * (abs(held).sum(axis=1) + abs(exact))
         return np.where((2 * of_decimal < of_exact) | is_kink, decimal, exact)
 
     def columns(self, changes: Mapping[Any, Any], smooth: bool = False) -> Any:

@@ -34,7 +34,7 @@ from fastlogit.inference.formula._expression import Expression
 from fastlogit.inference.formula._factors import Factor, Learnt, apply, for_formulaic
 from fastlogit.inference.formula._inputs import Inputs, new_inputs
 from fastlogit.inference.formula._migration import completed
-from fastlogit.inference.formula._probe import check_new_gaps
+from fastlogit.inference.formula._probe import check_new_fills
 from fastlogit.inference.formula._references import (
     columns_of_declared,
     empty_references,
@@ -294,7 +294,7 @@ def fitted_inputs(encoding: Encoding, table: Table) -> Inputs:
     types, layouts = encoding["types"], encoding.get("time_layouts", {})
     blanks_are_gaps = encoding.get("blanks_are_gaps", ())
     inputs = new_inputs(table, types, encoding["frozen"], levels, layouts, blanks_are_gaps)
-    if any(one.get("as_held") for one in encoding["learnt"].values()):
+    if not all(expression.is_column for expression in expressions.values()):
         inputs.narrow = table.narrow_types(types) | encoding.get("narrow", {})
     factors = {name for name, (_, use) in levels.items() if use is Use.FACTOR}
     factors |= {name for name, held in types.items() if isinstance(held, tuple | list)}
@@ -337,6 +337,7 @@ def coded_as_fitted(
 
 def encode_new(encoding: Encoding, table: Table) -> tuple[Any, Flags]:
     """The columns for new rows, and which rows are complete. The others hold any numbers."""
+    has_frozen_summaries = "learnt" in encoding  # Those of release 0.1.0 come from the new rows.
     encoding, expressions = completed(encoding, table), expressions_of(encoding["terms"])
     for expression in expressions.values():
         if expression.has_lag:
@@ -352,8 +353,9 @@ def encode_new(encoding: Encoding, table: Table) -> tuple[Any, Flags]:
         if len(table)
     }
     for text, factor in factors.items():
-        evaluate = partial(new_factor, expressions[text], encoding=encoding)
-        check_new_gaps(expressions[text], factor, inputs, evaluate)
+        if has_frozen_summaries:
+            evaluate = partial(new_factor, expressions[text], encoding=encoding)
+            check_new_fills(expressions[text], factor, inputs, evaluate)
         complete &= ~factor.missing
     if not complete.any():
         return np.zeros((len(table), len(encoding["columns"]))), complete

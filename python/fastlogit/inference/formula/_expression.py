@@ -24,11 +24,14 @@ _FILLING_OPTIONS = {
     "cat": "na_rep",
     "to_numpy": "na_value",
 }
-_POOLERS = {"groupby", "rank", "duplicated", "mode", "value_counts"}
+_POOLERS = {"groupby", "rank", "duplicated", "value_counts"}
 _LAGS = {
     *("shift", "diff", "pct_change", "rolling", "expanding", "ewm"),
     *("ffill", "bfill", "interpolate", "cumsum", "cumprod", "cummax", "cummin", "cumcount"),
 }
+_INTEGER_TYPE = re.compile(
+    r"(?i)\bu?int(\d*(dtype)?|[_pc])\b|\b(np|numpy)\.u?(byte|short|long|longlong)\b|'[iu][1248]'"
+)
 _LOOKUPS = {"map", "replace", "isin"}
 _COMPARERS = {"eq", "ne", "isin", "map"}
 # These give a gap an answer, as the operators of comparison do.
@@ -60,7 +63,8 @@ class Reference:
     @property
     def is_pooled(self) -> bool:
         """Whether it goes into a method that compares rows, other than to choose a reference."""
-        return not _POOLERS.isdisjoint(self.callees) and "Treatment" not in self.callees
+        chooses_reference = "treatment" in map(str.lower, self.callees)
+        return not (chooses_reference or _POOLERS.isdisjoint(self.callees))
 
 
 class Namespaces(NamedTuple):
@@ -99,7 +103,7 @@ def _callee(call: ast.Call) -> str:
 def _is_cast_to_integers(call: ast.Call) -> bool:
     options = [*call.args, *(option.value for option in call.keywords)]
     spelt = [_callee(call), *(map(ast.unparse, options) if _callee(call) in _CASTS else ())]
-    return any(re.search(r"(?i)\bu?int(\d*(dtype)?|[_p])\b", one) for one in spelt)
+    return any(map(_INTEGER_TYPE.search, spelt))
 
 
 def _may_apply_a_cut_off(call: ast.Call) -> bool:
@@ -228,7 +232,7 @@ class Expression:
         self.applications = {
             ast.unparse(call): re.findall(r"[\w.]+", ast.unparse(call.args[0]))
             for call in calls
-            if _callee(call) in _APPLIERS and call.args
+            if _callee(call) in _APPLIERS and call.args and not isinstance(call.args[0], ast.Dict)
         }
         self.applies_to_each_value = (
             isinstance(body, ast.Call)

@@ -40,6 +40,7 @@ class Learnt:
     sees_methods: bool = False  # `gt` and `add` act as > and + do, which older results' did not
     as_held: bool = False  # it may have a cut-off, where narrow floats stay narrow, as in pandas
     widens: bool = False  # the narrow integers that it computes, which older results' did not
+    names_columns: bool = False  # as pandas does, where older results' floats had no name
     fillers: list[str] = field(default_factory=list)  # its calls that apply what fills a gap
 
     def still_read(self, expression: Expression) -> list[Reference]:
@@ -161,7 +162,7 @@ def run_code(
 
     with np.errstate(invalid="ignore", divide="ignore"):
         whole = inputs.rows.keys() if learnt.exact else learnt.needs_whole
-        names = inputs.namespaces(expression, whole, learnt.as_held)
+        names = inputs.namespaces(expression, whole, learnt.as_held, learnt.names_columns)
         hooks = Hooks(
             on_call, on_compare, on_sum, widened if learnt.widens else lambda one: one, on_text
         )
@@ -171,6 +172,9 @@ def run_code(
 
 def run(expression: Expression, inputs: Inputs, learnt: Learnt, learning: bool) -> Factor:
     found, undecided = run_code(expression, inputs, learnt, learning)
+    if learnt.names_columns and isinstance(found, pd.DataFrame) and found.columns.has_duplicates:
+        # Both parts of `pd.concat([x, x**2], axis=1)` are named x, and formulaic would keep one.
+        found = found.set_axis(range(found.shape[1]), axis=1)
     factor = as_factor(found, expression, inputs.index)
     return replace(factor, missing=factor.missing | undecided)
 
@@ -212,7 +216,7 @@ class Fitted(NamedTuple):
     learnt: Learnt
 
 
-def _fills(call: str, expression: Expression, inputs: Inputs) -> bool:
+def _fills(call: str, expression: Expression, inputs: Inputs, blank: Learnt) -> bool:
     """Whether an applied function tests for a gap and gives it a value. Many only hand it on."""
     names = expression.applications[call]
     keys = [*names, *(f"{name}()" for name in names)]
@@ -226,7 +230,7 @@ def _fills(call: str, expression: Expression, inputs: Inputs) -> bool:
         gaps = np.sum([inputs.missing(name) for name in columns], axis=0)
         rows = gaps.argsort(kind="stable")[:_FEW_ROWS]
         trial = inputs.take(rows, pd.RangeIndex(len(rows))).with_gap(columns[0])
-        found = pd.DataFrame(run_code(part, trial, Learnt(), learning=True)[0])
+        found = pd.DataFrame(run_code(part, trial, copy.deepcopy(blank), learning=True)[0])
         return bool(found.iloc[0].notna().any())
     return False
 
@@ -241,9 +245,16 @@ def first_that_runs(
     """On the whole table, or if missing values make that fail, on the rows without them."""
     as_held = expression.has_cut_off or bool(inputs.users_functions(expression))
     blank = Learnt(
-        exact=exact, needs_whole=list(whole), sees_methods=True, as_held=as_held, widens=widens
+        exact=exact,
+        needs_whole=list(whole),
+        sees_methods=True,
+        as_held=as_held,
+        widens=widens,
+        names_columns=True,
     )
-    blank.fillers = [one for one in expression.applications if _fills(one, expression, inputs)]
+    blank.fillers = [
+        one for one in expression.applications if _fills(one, expression, inputs, blank)
+    ]
     try:
         learnt = copy.deepcopy(blank)
         factor = run(expression, inputs, learnt, learning=True)

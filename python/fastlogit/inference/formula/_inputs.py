@@ -152,7 +152,7 @@ class Inputs:
         return np.asarray(values.isna()) if values.ndim == 1 else np.zeros(len(self.index), bool)
 
     def namespaces(
-        self, expression: Expression, whole: Collection[str], as_held: bool
+        self, expression: Expression, whole: Collection[str], as_held: bool, named: bool
     ) -> Namespaces:
         """The values and the functions that it runs on. Integers not in `whole` are floats.
 
@@ -166,7 +166,7 @@ class Inputs:
                 values[key] = (
                     self.rows[key] if key in whole else integers_as(self.rows[key], "float64")
                 ).copy()
-                if isinstance(values[key], pd.Series):
+                if named and isinstance(values[key], pd.Series):
                     values[key].name = key
                 if as_held and key in self.narrow:
                     held[key] = values[key].astype(self.narrow[key])

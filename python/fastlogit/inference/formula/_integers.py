@@ -101,7 +101,7 @@ class _Trials:
     def only_renames(self, fewer: list[str], whole: list[str]) -> bool:
         """Whether fewer integers give the same levels, if under other names."""
         pairs = zip(self.runs(fewer), self.runs(whole), strict=True)
-        return all(not other or (one and _are_same_levels(one, other)) for one, other in pairs)
+        return all(not other or (one and are_same_levels(one, other)) for one, other in pairs)
 
     def sample(self, fewer: list[str], whole: list[str]) -> Inputs:
         """Some rows, with each column's extremes and some where the two choices disagree."""
@@ -134,7 +134,7 @@ def disputed_rows(one: Fitted, other: Fitted) -> Integers:
     return np.union1d(unlike_rows(one.factor, other.factor), lost)
 
 
-def _are_same_levels(one: Fitted, other: Fitted) -> bool:
+def are_same_levels(one: Fitted, other: Fitted) -> bool:
     factors = one.factor, other.factor
     if not all(own.is_categorical and own.values.ndim == 1 for own in factors):
         return False

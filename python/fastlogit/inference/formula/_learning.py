@@ -16,7 +16,11 @@ from fastlogit.inference.formula._factors import (
     if_it_runs,
 )
 from fastlogit.inference.formula._inputs import Inputs
-from fastlogit.inference.formula._integers import columns_to_keep_whole, disputed_rows
+from fastlogit.inference.formula._integers import (
+    are_same_levels,
+    columns_to_keep_whole,
+    disputed_rows,
+)
 
 
 def _with_fewest_integers(expression: Expression, inputs: Inputs) -> Fitted:
@@ -68,11 +72,7 @@ def _in_best_types(expression: Expression, inputs: Inputs) -> Fitted:
             return found
         found = kept
     exact = found.factor.is_categorical and if_it_runs(expression, inputs, whole, exact=True)
-    if (
-        exact
-        and not disputed_rows(exact, found).size
-        and _labels(exact.factor) != _labels(found.factor)
-    ):
+    if exact and are_same_levels(exact, found) and _labels(exact.factor) != _labels(found.factor):
         return exact
     return found
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,18 +16,27 @@ from fastlogit.inference.formula._table import pd
 _MOST_ROWS = 10_000
 
 
-def _trials(usable: Any, inputs: Inputs) -> Iterator[Any]:
-    """Half the rows, and then alone the ones that other rows would most likely change."""
-    half = min(_MOST_ROWS, (len(usable) + 1) // 2)
-    yield np.random.default_rng(0).choice(usable, half, replace=False)
-    single: set[Any] = {0, len(usable) - 1}
+def _telling_rows(usable: Any, inputs: Inputs, extremes: bool = True) -> set[Any]:
+    """The rows that others would most likely change: gaps are filled, and extremes are trimmed."""
+    rows = set()
     for name, column in inputs.rows.items():
-        if (gaps := inputs.missing(name)[usable]).any():  # for what fills them
-            single.add(gaps.argmax())
-        if column.ndim == 1 and column.dtype.kind in "iuf" and not gaps.all():  # for what trims
+        gaps = inputs.missing(name)[usable]
+        rows |= {*usable[gaps][:1], *usable[gaps][-1:]}
+        if extremes and column.ndim == 1 and column.dtype.kind in "iuf" and not gaps.all():
             values = column.to_numpy(float, na_value=np.nan)[usable]
-            single |= {np.nanargmin(values), np.nanargmax(values)}
-    yield from (usable[[at]] for at in sorted(single))
+            rows |= {usable[np.nanargmin(values)], usable[np.nanargmax(values)]}
+    return rows
+
+
+def _agrees(
+    rows: Any, factor: Factor, inputs: Inputs, evaluate: Callable[[Inputs], Factor]
+) -> bool:
+    """Whether some rows get the same values by themselves."""
+    try:
+        alone = evaluate(inputs.take(rows, pd.RangeIndex(len(rows))))
+    except ValueError:
+        return False
+    return are_alike(factor.take(rows), alone)
 
 
 def check_row_by_row(
@@ -38,42 +48,38 @@ def check_row_by_row(
     references = learnt.still_read(expression)
     inputs = inputs.only(references)
     inputs = inputs if chosen.all() else inputs.take(np.flatnonzero(chosen))
-
-    def agrees(rows: Any) -> bool:
-        try:
-            alone = apply(expression, inputs.take(rows, pd.RangeIndex(len(rows))), learnt)
-        except ValueError:
-            return False
-        return are_alike(factor.take(rows), alone)
-
-    is_pooled = inputs.row_names(one for one in references if one.is_pooled)
-    if is_pooled or not all(map(agrees, _trials(np.flatnonzero(~factor.missing), inputs))):
+    usable = np.flatnonzero(~factor.missing)
+    half = np.random.default_rng(0).choice(usable, min(_MOST_ROWS, (len(usable) + 1) // 2), False)
+    single = sorted({usable[0], usable[-1]} | _telling_rows(usable, inputs))
+    evaluate = partial(apply, expression, learnt=learnt)
+    if inputs.row_names(one for one in references if one.is_pooled) or not all(
+        _agrees(rows, factor, inputs, evaluate) for rows in (half, *([row] for row in single))
+    ):
         raise ValueError(
             f"{expression.text} depends on the other rows, so it would mean something else on "
             "new ones. The formula's own center(x), scale(x), poly(x, 2) and bs(x, df=4) "
             "remember the training rows, unless you import a function of that name. Give "
             "pd.cut fixed edges and pd.to_datetime a format, write the commonest value as "
-            "x.mode()[0], and compute anything else as a column first."
+            "x.mode()[0] if at most five tie, and compute anything else as a column first."
         )
 
 
-def check_new_gaps(
+def check_new_fills(
     expression: Expression, factor: Factor, inputs: Inputs, evaluate: Callable[[Inputs], Factor]
 ) -> None:
-    """A fit without gaps cannot show that a user's function fills them from other rows."""
-    if len(inputs.index) == 1 or not (
-        expression.applications or inputs.users_functions(expression)
-    ):
+    """A fit without gaps cannot show that the code fills them from other rows."""
+    if expression.is_column or len(inputs.index) == 1:
         return
-    for name in sorted(inputs.row_names(expression.references)):
-        filled = np.flatnonzero(inputs.missing(name) & ~factor.missing)
-        for row in {*filled[:1], *filled[-1:]}:
-            try:
-                alone = evaluate(inputs.take([row], pd.RangeIndex(1)))
-            except ValueError:  # Code can fail on a column of nothing but gaps.
-                continue
-            if not are_alike(factor.take([row]), alone):
-                raise ValueError(
-                    f"{expression.text} fills the gaps of {name!r} from the other new rows. Fill "
-                    "them first, or fit a term such as x.fillna(x.mean()), which keeps its value."
-                )
+    applied = (f"{name}()" for names in expression.applications.values() for name in names)
+    fills = inputs.handles_missing(applied) or any(map(inputs.is_filled, expression.references))
+    has_function = bool(expression.applications or inputs.users_functions(expression))
+    if not (fills or has_function):
+        return
+    # A function that fills may also make its own gaps, of extreme codes such as 999.
+    own = inputs.only(expression.references)
+    rows = _telling_rows(np.flatnonzero(~factor.missing), own, extremes=fills and has_function)
+    if not all(_agrees([row], factor, inputs, evaluate) for row in sorted(rows)):
+        raise ValueError(
+            f"{expression.text} fills gaps from the other new rows, or fails on a gap alone. Fill "
+            "them first, or fit a term such as x.fillna(x.mean()), which keeps its value."
+        )
