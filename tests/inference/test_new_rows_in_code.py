@@ -728,10 +728,45 @@ def test_a_new_gap_is_not_filled_from_its_batch(data, code):
         result.predict({"k": [None, 2]})
 
 
-def test_a_code_for_no_answer_is_not_filled_from_its_batch(data):
-    result = fastlogit.logit("y ~ imputed(k.replace(999, np.nan))", data).fit()
+def without_codes(column):
+    return imputed(column.replace(999, np.nan))
+
+
+@pytest.mark.parametrize("batch", [[1, 999, 2], [1, 999, 1], [0, 1, 1, 999, 2]])
+@pytest.mark.parametrize(
+    "code",
+    [
+        "without_codes(k)",
+        "k.pipe(without_codes)",
+        "k.replace(999, np.nan).fillna(k[k < 9].describe()['50%'])",
+    ],
+)
+def test_a_code_for_no_answer_is_not_filled_from_its_batch(data, code, batch):
+    result = fastlogit.logit(f"y ~ I({code})", data).fit()
     with pytest.raises(ValueError, match="fills gaps from the other new rows"):
-        result.predict({"k": [1, 999, 2]})
+        result.predict({"k": batch})
+
+
+def top_coded(column):
+    return np.where(column.isna() | (column >= 2), "2+", column)
+
+
+def test_a_batch_with_a_gap_may_spell_its_integers_as_floats(data):
+    result = fastlogit.logit("y ~ top_coded(k)", data).fit()
+    right = data.y.groupby(data.k).mean()[[0, 2, 1, 2]]
+    assert_allclose(result.predict({"k": [0, None, 1, 3]}), right)
+
+
+def test_a_constant_fill_may_fail_on_a_gap_alone(data):
+    data["pair"] = "9/" + data.k.astype(str)
+    code = "pair.str.split('/', expand=True)[1].astype(float).fillna(pair.str.len())"
+    result = fastlogit.logit(f"y ~ I({code}.fillna(5))", data).fit()
+    assert_allclose(result.predict({"pair": ["9/1", None]}), by_hand(result, [1, 5]))
+
+
+def test_fitted_integers_may_come_as_float32(data):
+    result = fastlogit.logit("y ~ I(k.astype(str) == '1')", data).fit()
+    assert_allclose(result.predict({"k": np.float32([1, 2])}), by_hand(result, [1, 0]))
 
 
 def test_a_mode_within_each_row_reads_no_other_row(data):
@@ -747,6 +782,8 @@ def test_columns_of_one_name_are_all_fitted(data, name):
     right = fastlogit.logit(f"y ~ {name} + I({name} ** 2)", data).fit()
     assert_allclose(result.params, right.params)
     assert_allclose(result.predict(data), right.predict())
+    both = pd.concat([data[name], data[name] ** 2], axis=1)  # noqa: F841
+    assert_allclose(fastlogit.logit("y ~ both", data).fit().params, right.params)
 
 
 def test_a_result_that_was_stored_before_floats_had_names_sees_none(data):

@@ -31,7 +31,7 @@ from fastlogit.inference.formula._syntax import expressions_of
 from fastlogit.inference.formula._table import as_written, pd
 
 _MOST_DENSE_COLUMNS, _SAMPLE = 32, 256
-_FLOAT32_NOISE = 1e-6  # of a row's value and its columns
+_FLOAT32_NOISE = 1e-6  # of a row's columns
 
 
 class FormulaVariables:
@@ -213,11 +213,13 @@ class FormulaRows:
             dense(self.columns({name: exact})),
             as_written(exact, dtype),
         )
-        of_exact, of_decimal = (
-            abs(dense(self.columns({name: x}, True)) - held).sum(axis=1) for x in (exact, decimal)
+        of_exact, of_decimal, of_mirror = (
+            abs(dense(self.columns({name: x}, True)) - held).sum(axis=1)
+            for x in (exact, decimal, 2 * exact - decimal)
         )
         # At a kink both leave them so, and only the decimal is on a knot that the code writes out.
-        is_kink &= of_decimal <= _FLOAT32_NOISE * (abs(held).sum(axis=1) + abs(exact))
+        # A jump changes them far more than an equal step in the other direction does.
+        is_kink &= of_decimal <= 4 * of_mirror + _FLOAT32_NOISE * abs(held).sum(axis=1)
         return np.where((2 * of_decimal < of_exact) | is_kink, decimal, exact)
 
     def columns(self, changes: Mapping[Any, Any], smooth: bool = False) -> Any:

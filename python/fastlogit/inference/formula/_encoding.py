@@ -295,7 +295,8 @@ def fitted_inputs(encoding: Encoding, table: Table) -> Inputs:
     blanks_are_gaps = encoding.get("blanks_are_gaps", ())
     inputs = new_inputs(table, types, encoding["frozen"], levels, layouts, blanks_are_gaps)
     if not all(expression.is_column for expression in expressions.values()):
-        inputs.narrow = table.narrow_types(types) | encoding.get("narrow", {})
+        floats = [name for name in types if name not in inputs.integer_names()]
+        inputs.narrow = table.narrow_types(floats) | encoding.get("narrow", {})
     factors = {name for name, (_, use) in levels.items() if use is Use.FACTOR}
     factors |= {name for name, held in types.items() if isinstance(held, tuple | list)}
     for text, expression in expressions.items():
@@ -355,7 +356,8 @@ def encode_new(encoding: Encoding, table: Table) -> tuple[Any, Flags]:
     for text, factor in factors.items():
         if has_frozen_summaries:
             evaluate = partial(new_factor, expressions[text], encoding=encoding)
-            check_new_fills(expressions[text], factor, inputs, evaluate)
+            learnt = Learnt(**encoding["learnt"][text])
+            check_new_fills(expressions[text], factor, inputs, learnt, evaluate)
         complete &= ~factor.missing
     if not complete.any():
         return np.zeros((len(table), len(encoding["columns"]))), complete

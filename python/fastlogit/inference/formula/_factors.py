@@ -102,7 +102,12 @@ def _is_constant(value: Any, call: str, rows: int) -> bool:
     return is_time or (is_plain(value) and (short or np.isscalar(value)))
 
 
-def as_factor(found: Any, expression: Expression, index: Any) -> Factor:
+def as_factor(
+    found: Any, expression: Expression, index: Any, keeps_namesakes: bool = True
+) -> Factor:
+    if keeps_namesakes and isinstance(found, pd.DataFrame) and found.columns.has_duplicates:
+        # Both parts of `pd.concat([x, x**2], axis=1)` are named x, and formulaic would keep one.
+        found = found.set_axis(range(found.shape[1]), axis=1)
     metadata = getattr(found, "__formulaic_metadata__", None)
     plain = found if metadata is None else found.__wrapped__
     if isinstance(plain, pd.Series | pd.DataFrame) and not plain.index.equals(index):
@@ -172,10 +177,7 @@ def run_code(
 
 def run(expression: Expression, inputs: Inputs, learnt: Learnt, learning: bool) -> Factor:
     found, undecided = run_code(expression, inputs, learnt, learning)
-    if learnt.names_columns and isinstance(found, pd.DataFrame) and found.columns.has_duplicates:
-        # Both parts of `pd.concat([x, x**2], axis=1)` are named x, and formulaic would keep one.
-        found = found.set_axis(range(found.shape[1]), axis=1)
-    factor = as_factor(found, expression, inputs.index)
+    factor = as_factor(found, expression, inputs.index, keeps_namesakes=learnt.names_columns)
     return replace(factor, missing=factor.missing | undecided)
 
 

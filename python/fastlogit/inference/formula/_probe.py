@@ -16,26 +16,34 @@ from fastlogit.inference.formula._table import pd
 _MOST_ROWS = 10_000
 
 
-def _telling_rows(usable: Any, inputs: Inputs, extremes: bool = True) -> set[Any]:
+def _filled_rows(usable: Any, inputs: Inputs) -> set[Any]:
+    """Each column's first and last gap, among the rows that have a value."""
+    gaps = (usable[inputs.missing(name)[usable]] for name in inputs.rows)
+    return {row for own in gaps for row in (*own[:1], *own[-1:])}
+
+
+def _telling_rows(usable: Any, inputs: Inputs) -> list[Any]:
     """The rows that others would most likely change: gaps are filled, and extremes are trimmed."""
-    rows = set()
+    rows = {usable[0], usable[-1]} | _filled_rows(usable, inputs)
     for name, column in inputs.rows.items():
-        gaps = inputs.missing(name)[usable]
-        rows |= {*usable[gaps][:1], *usable[gaps][-1:]}
-        if extremes and column.ndim == 1 and column.dtype.kind in "iuf" and not gaps.all():
+        if (
+            column.ndim == 1
+            and column.dtype.kind in "iuf"
+            and not inputs.missing(name)[usable].all()
+        ):
             values = column.to_numpy(float, na_value=np.nan)[usable]
             rows |= {usable[np.nanargmin(values)], usable[np.nanargmax(values)]}
-    return rows
+    return sorted(rows)
 
 
 def _agrees(
     rows: Any, factor: Factor, inputs: Inputs, evaluate: Callable[[Inputs], Factor]
-) -> bool:
-    """Whether some rows get the same values by themselves."""
+) -> bool | None:
+    """Whether some rows get the same values by themselves, or None if the code fails on them."""
     try:
         alone = evaluate(inputs.take(rows, pd.RangeIndex(len(rows))))
     except ValueError:
-        return False
+        return None
     return are_alike(factor.take(rows), alone)
 
 
@@ -50,7 +58,7 @@ def check_row_by_row(
     inputs = inputs if chosen.all() else inputs.take(np.flatnonzero(chosen))
     usable = np.flatnonzero(~factor.missing)
     half = np.random.default_rng(0).choice(usable, min(_MOST_ROWS, (len(usable) + 1) // 2), False)
-    single = sorted({usable[0], usable[-1]} | _telling_rows(usable, inputs))
+    single = _telling_rows(usable, inputs)
     evaluate = partial(apply, expression, learnt=learnt)
     if inputs.row_names(one for one in references if one.is_pooled) or not all(
         _agrees(rows, factor, inputs, evaluate) for rows in (half, *([row] for row in single))
@@ -64,22 +72,41 @@ def check_row_by_row(
         )
 
 
+def _may_fill_from_rows(expression: Expression, inputs: Inputs, learnt: Learnt) -> bool:
+    """A fill with a number, or with a summary that the fit has kept, cannot."""
+    if expression.applications or inputs.users_functions(expression):
+        return True
+    own = [one for one in learnt.still_read(expression) if inputs.key(one) in inputs.rows]
+    has_fallback = any(one.is_filled for one in own) and any(one.is_indirect for one in own)
+    return has_fallback or any("mode" in one.callees for one in own)
+
+
 def check_new_fills(
-    expression: Expression, factor: Factor, inputs: Inputs, evaluate: Callable[[Inputs], Factor]
+    expression: Expression,
+    factor: Factor,
+    inputs: Inputs,
+    learnt: Learnt,
+    evaluate: Callable[[Inputs], Factor],
 ) -> None:
-    """A fit without gaps cannot show that the code fills them from other rows."""
-    if expression.is_column or len(inputs.index) == 1:
+    """A fit without gaps or codes such as 999 cannot show that other rows fill them."""
+    usable = np.flatnonzero(~factor.missing)
+    if len(usable) < 2 or not _may_fill_from_rows(expression, inputs, learnt):
         return
-    applied = (f"{name}()" for names in expression.applications.values() for name in names)
-    fills = inputs.handles_missing(applied) or any(map(inputs.is_filled, expression.references))
-    has_function = bool(expression.applications or inputs.users_functions(expression))
-    if not (fills or has_function):
-        return
-    # A function that fills may also make its own gaps, of extreme codes such as 999.
-    own = inputs.only(expression.references)
-    rows = _telling_rows(np.flatnonzero(~factor.missing), own, extremes=fills and has_function)
-    if not all(_agrees([row], factor, inputs, evaluate) for row in sorted(rows)):
+    inputs = inputs.only(expression.references)
+    agrees = partial(_agrees, factor=factor, inputs=inputs, evaluate=evaluate)
+    rows, values = _telling_rows(usable, inputs), factor.values.iloc[usable].to_numpy()
+    differs = (values != values[0]).reshape(len(usable), -1).any(axis=1)
+    if differs.any():
+        # Copies of one row outnumber the others, which moves a mean, a median or a mode.
+        trials = [[row] * len(rows) + rows for row in usable[[0, differs.argmax()]]]
+        trials += [[row] for row in sorted(_filled_rows(usable, inputs))]
+        # Code can fail on a column of nothing but gaps, and that alone proves nothing.
+        is_row_wise = False not in map(agrees, trials)
+    else:
+        is_row_wise = all(agrees([row]) for row in rows)
+    if not is_row_wise:
         raise ValueError(
-            f"{expression.text} fills gaps from the other new rows, or fails on a gap alone. Fill "
-            "them first, or fit a term such as x.fillna(x.mean()), which keeps its value."
+            f"{expression.text} fills gaps from the other new rows. Fill them first, or fit a term "
+            "that keeps the fit's value, as x.fillna(x.mean()) does, and x.mode()[0] if at most "
+            "five values tie."
         )
