@@ -738,6 +738,7 @@ def without_codes(column):
     [
         "without_codes(k)",
         "k.pipe(without_codes)",
+        "k.pipe(lambda one: one.replace(999, one.min()))",
         "k.replace(999, np.nan).fillna(k[k < 9].describe()['50%'])",
     ],
 )
@@ -745,6 +746,25 @@ def test_a_code_for_no_answer_is_not_filled_from_its_batch(data, code, batch):
     result = fastlogit.logit(f"y ~ I({code})", data).fit()
     with pytest.raises(ValueError, match="fills gaps from the other new rows"):
         result.predict({"k": batch})
+
+
+@pytest.mark.parametrize(
+    "code", ["pd.Series(np.where(k > 0, x, 0))", "pd.DataFrame(np.c_[x * (k > 0)])"]
+)
+def test_a_fresh_index_does_not_shift_the_rows_after_a_gap(data, code):
+    result = fastlogit.logit(f"y ~ {code}", data).fit()
+    found = result.predict({"x": [1, None, 2, 3, 4], "k": [1, 1, 1, 0, 2]})
+    assert_allclose(found, by_hand(result, [1, np.nan, 2, 0, 4]))
+
+
+def rounded_by_batch(column):
+    """As a matrix product in float32 is."""
+    return column + 1e-7 * (len(column) == 20)
+
+
+def test_rounding_that_varies_with_the_batch_is_no_fill(data):
+    result = fastlogit.logit("y ~ rounded_by_batch(k)", data).fit()
+    assert_allclose(result.predict(data.head(20)), by_hand(result, data.k[:20]), rtol=1e-6)
 
 
 def top_coded(column):
@@ -767,6 +787,8 @@ def test_a_constant_fill_may_fail_on_a_gap_alone(data):
 def test_fitted_integers_may_come_as_float32(data):
     result = fastlogit.logit("y ~ I(k.astype(str) == '1')", data).fit()
     assert_allclose(result.predict({"k": np.float32([1, 2])}), by_hand(result, [1, 0]))
+    result = fastlogit.logit("y ~ I((k + 22) * 0.1 > 2.3)", data).fit()
+    assert_allclose(result.predict({"k": np.float32([1, 0.5])}), by_hand(result, [1, 0]))
 
 
 def test_a_mode_within_each_row_reads_no_other_row(data):

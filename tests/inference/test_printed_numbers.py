@@ -298,6 +298,16 @@ def test_new_float32_rows_on_a_knot_have_the_slope_that_float64_has(terms):
     assert_allclose(found, right, rtol=1e-4)
 
 
+def test_a_knot_that_was_taken_from_a_float32_column_keeps_its_rows():
+    data = narrow_rows()
+    knot = float(np.float32(0.7))
+    found, right = (
+        logit(f"y ~ np.abs(dose - {knot})", one).fit().avg_slopes().estimate
+        for one in (data, data.astype(float))
+    )
+    assert_allclose(found, right, rtol=1e-4)
+
+
 def test_a_float32_row_is_not_moved_on_to_a_knot_across_a_jump():
     data = narrow_rows()
     data["high"] = np.digitize(data.dose, [0.7])

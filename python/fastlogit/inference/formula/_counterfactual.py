@@ -72,7 +72,7 @@ class FormulaVariables:
 
     def numbers(self) -> list[float]:
         """The sizes of the fractions in its code, or in the caller's variables that it reads."""
-        written = re.findall(r"\d*\.\d+", " ".join(self.expressions))
+        written = re.findall(r"\d*\.?\d+[eE]-\d+|\d*\.\d+", " ".join(self.expressions))
         named = (thaw(one, key) for key, one in self.inputs.frozen.items())
         return [*map(float, written), *(abs(one) for one in named if isinstance(one, float))]
 
@@ -218,6 +218,7 @@ class FormulaRows:
             for x in (exact, decimal, 2 * exact - decimal)
         )
         # At a kink both leave them so, and only the decimal is on a knot that the code writes out.
+        is_kink &= np.isin(abs(decimal), self.formula.numbers())
         # A jump changes them far more than an equal step in the other direction does.
         is_kink &= of_decimal <= 4 * of_mirror + _FLOAT32_NOISE * abs(held).sum(axis=1)
         return np.where((2 * of_decimal < of_exact) | is_kink, decimal, exact)

@@ -295,7 +295,7 @@ def fitted_inputs(encoding: Encoding, table: Table) -> Inputs:
     blanks_are_gaps = encoding.get("blanks_are_gaps", ())
     inputs = new_inputs(table, types, encoding["frozen"], levels, layouts, blanks_are_gaps)
     if not all(expression.is_column for expression in expressions.values()):
-        floats = [name for name in types if name not in inputs.integer_names()]
+        floats = [name for name in types if types[name] != "integer"]
         inputs.narrow = table.narrow_types(floats) | encoding.get("narrow", {})
     factors = {name for name, (_, use) in levels.items() if use is Use.FACTOR}
     factors |= {name for name, held in types.items() if isinstance(held, tuple | list)}

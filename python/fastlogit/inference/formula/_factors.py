@@ -72,7 +72,7 @@ class Factor:
         return _is_coded(self.metadata) or (self.values.ndim == 1 and self.values.dtype.kind == "O")
 
 
-def unlike_rows(one: Factor, other: Factor) -> Integers:
+def unlike_rows(one: Factor, other: Factor, noise: Any = 0) -> Integers:
     """Among the rows where both have a value, those where they differ by more than rounding."""
     rows = np.flatnonzero(~(one.missing | other.missing))
     expected, found = one.values.iloc[rows], other.values.iloc[rows]
@@ -82,13 +82,13 @@ def unlike_rows(one: Factor, other: Factor) -> Integers:
         return rows[expected.to_numpy(object) != found.to_numpy(object)]
     expected, found = expected.to_numpy(float), found.to_numpy(float)
     size = np.abs(expected[np.isfinite(expected)]).max(initial=0)
-    agree = np.isclose(found, expected, rtol=1e-9, atol=1e-12 * size)
+    agree = np.isclose(found, expected, rtol=1e-9, atol=1e-12 * size + noise)
     return rows[~(agree if agree.ndim == 1 else agree.all(axis=1))]
 
 
-def are_alike(one: Factor, other: Factor) -> bool:
+def are_alike(one: Factor, other: Factor, noise: Any = 0) -> bool:
     """Whether two factors lack the same rows, and agree in the others up to rounding."""
-    return bool((one.missing == other.missing).all()) and not unlike_rows(one, other).size
+    return bool((one.missing == other.missing).all()) and not unlike_rows(one, other, noise).size
 
 
 def _is_constant(value: Any, call: str, rows: int) -> bool:
@@ -200,7 +200,8 @@ def run_where_present(
     if absent.all():
         return Factor(pd.Series(np.nan, inputs.index), absent)
     present = np.flatnonzero(~absent)
-    factor = run(expression, inputs.take(present), learnt, learning)
+    # The index has no holes, as the code may return a series with a fresh one.
+    factor = run(expression, inputs.take(present, pd.RangeIndex(len(present))), learnt, learning)
     values = factor.values.set_axis(present)
     if values.ndim == 1 and values.dtype.kind in "biu":
         values = values.convert_dtypes()

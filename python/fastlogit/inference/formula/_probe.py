@@ -14,6 +14,7 @@ from fastlogit.inference.formula._inputs import Inputs
 from fastlogit.inference.formula._table import pd
 
 _MOST_ROWS = 10_000
+_NOISE = 1e-5  # of a column's mean size, as the rounding of a float32 product varies with the batch
 
 
 def _filled_rows(usable: Any, inputs: Inputs) -> set[Any]:
@@ -37,14 +38,14 @@ def _telling_rows(usable: Any, inputs: Inputs) -> list[Any]:
 
 
 def _agrees(
-    rows: Any, factor: Factor, inputs: Inputs, evaluate: Callable[[Inputs], Factor]
+    rows: Any, factor: Factor, inputs: Inputs, evaluate: Callable[[Inputs], Factor], noise: Any = 0
 ) -> bool | None:
     """Whether some rows get the same values by themselves, or None if the code fails on them."""
     try:
         alone = evaluate(inputs.take(rows, pd.RangeIndex(len(rows))))
     except ValueError:
         return None
-    return are_alike(factor.take(rows), alone)
+    return are_alike(factor.take(rows), alone, noise)
 
 
 def check_row_by_row(
@@ -72,13 +73,17 @@ def check_row_by_row(
         )
 
 
+def _mean_size(values: Any) -> Any:
+    return np.nan_to_num(abs(values.astype(float)), posinf=0).mean(axis=0)
+
+
 def _may_fill_from_rows(expression: Expression, inputs: Inputs, learnt: Learnt) -> bool:
     """A fill with a number, or with a summary that the fit has kept, cannot."""
     if expression.applications or inputs.users_functions(expression):
         return True
     own = [one for one in learnt.still_read(expression) if inputs.key(one) in inputs.rows]
     has_fallback = any(one.is_filled for one in own) and any(one.is_indirect for one in own)
-    return has_fallback or any("mode" in one.callees for one in own)
+    return has_fallback or any({"mode", "describe"} & {*one.callees} for one in own)
 
 
 def check_new_fills(
@@ -93,20 +98,24 @@ def check_new_fills(
     if len(usable) < 2 or not _may_fill_from_rows(expression, inputs, learnt):
         return
     inputs = inputs.only(expression.references)
-    agrees = partial(_agrees, factor=factor, inputs=inputs, evaluate=evaluate)
     rows, values = _telling_rows(usable, inputs), factor.values.iloc[usable].to_numpy()
+    noise = 0 if factor.is_categorical else _NOISE * _mean_size(values)
+    agrees = partial(_agrees, factor=factor, inputs=inputs, evaluate=evaluate, noise=noise)
     differs = (values != values[0]).reshape(len(usable), -1).any(axis=1)
     if differs.any():
-        # Copies of one row outnumber the others, which moves a mean, a median or a mode.
-        trials = [[row] * len(rows) + rows for row in usable[[0, differs.argmax()]]]
-        trials += [[row] for row in sorted(_filled_rows(usable, inputs))]
+        filled, others = sorted(_filled_rows(usable, inputs)), usable[[0, differs.argmax()]]
+        # Copies of one row outnumber the rest, which moves a mean, a median or a mode.
+        trials = [[other] * len(rows) + rows for other in others]
+        trials += [[other, *filled] for other in others if filled]
+        # Without a gap beside it, an integer can be spelt "0" where the batch has "0.0".
+        trials += [[row] for row in (filled if factor.is_categorical else rows)]
         # Code can fail on a column of nothing but gaps, and that alone proves nothing.
         is_row_wise = False not in map(agrees, trials)
     else:
         is_row_wise = all(agrees([row]) for row in rows)
     if not is_row_wise:
         raise ValueError(
-            f"{expression.text} fills gaps from the other new rows. Fill them first, or fit a term "
-            "that keeps the fit's value, as x.fillna(x.mean()) does, and x.mode()[0] if at most "
-            "five values tie."
+            f"{expression.text} does not give each row the value that it has alone, as when code "
+            "fills gaps from the other new rows. Fill them first, or fit a term that keeps the "
+            "fit's value, as x.fillna(x.mean()) does, and x.mode()[0] if at most five values tie."
         )
