@@ -757,6 +757,25 @@ def test_a_fresh_index_does_not_shift_the_rows_after_a_gap(data, code):
     assert_allclose(found, by_hand(result, [1, np.nan, 2, 0, 4]))
 
 
+@pytest.mark.parametrize(
+    "formula", ["I(pd.Series(np.where(y, 1, 0)){}) ~ x", "y ~ I(pd.Series(np.array(x)){})"]
+)
+@pytest.mark.parametrize("rows", [lambda one: one.sort_values("x"), lambda one: one.drop(590)])
+def test_a_fresh_index_is_not_aligned_with_the_tables(data, formula, rows):
+    with pytest.raises(ValueError, match="numbers its rows from 0"):
+        fastlogit.logit(formula.format(""), rows(data))
+    found = fastlogit.logit(formula.format(".to_numpy()"), rows(data)).fit()
+    assert_allclose(found.params, fastlogit.logit("y ~ x", rows(data)).fit().params)
+
+
+def test_a_merge_that_loses_a_new_row_does_not_shift_the_others(data):
+    code = "pd.merge(k, pd.DataFrame({'k': [0, 1, 2], 'v': [5, 1, 2]}), on='k')['v']"
+    result = fastlogit.logit(f"y ~ I({code})", data).fit()
+    assert_allclose(result.predict({"k": [2, 0]}), by_hand(result, [2, 5]))
+    with pytest.raises(ValueError, match="numbers its rows from 0"):
+        result.predict({"k": [2, 7, 0]})
+
+
 def rounded_by_batch(column):
     """As a matrix product in float32 is."""
     return column + 1e-7 * (len(column) == 20)

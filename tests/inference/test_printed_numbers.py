@@ -290,7 +290,14 @@ def test_float32_rows_on_a_knot_have_the_slope_that_float64_has(hinge, knot):
     assert_allclose(found, right, rtol=1e-4)
 
 
-@pytest.mark.parametrize("terms", ["I(100 * np.abs(dose - 0.7))", "dose + dose.clip(upper=0.7)"])
+@pytest.mark.parametrize(
+    "terms",
+    [
+        "np.abs(dose - 0.7000000000000001)",
+        "I(100 * np.abs(dose - 0.7))",
+        "dose + dose.clip(upper=0.7)",
+    ],
+)
 def test_new_float32_rows_on_a_knot_have_the_slope_that_float64_has(terms):
     data = narrow_rows()
     right = logit(f"y ~ {terms}", data.astype(float).round(3)).fit().avg_slopes().estimate

@@ -70,10 +70,12 @@ class FormulaVariables:
         learnt = self.encoding["learnt"]
         return any(learnt[text].get("as_held") for text, own in self.reads.items() if name in own)
 
-    def numbers(self) -> list[float]:
-        """The sizes of the fractions in its code, or in the caller's variables that it reads."""
-        written = re.findall(r"\d*\.?\d+[eE]-\d+|\d*\.\d+", " ".join(self.expressions))
-        named = (thaw(one, key) for key, one in self.inputs.frozen.items())
+    def numbers(self, name: str) -> list[float]:
+        """The sizes of the fractions that the terms of a variable spell, or name."""
+        texts = [text for text, own in self.reads.items() if name in own]
+        keys = {self.inputs.key(one) for text in texts for one in self.expressions[text].references}
+        written = re.findall(r"\d*\.?\d+[eE]-\d+|\d*\.\d+", " ".join(texts))
+        named = (thaw(one, key) for key, one in self.inputs.frozen.items() if key in keys)
         return [*map(float, written), *(abs(one) for one in named if isinstance(one, float))]
 
     def coded(self, text: str, inputs: Inputs) -> Any:
@@ -205,8 +207,9 @@ class FormulaRows:
         exact = self.values(name)
         if (dtype := self.inputs.narrow.get(name)) is None:
             return exact
+        knots = self.formula.numbers(name)
         with np.errstate(over="ignore"):
-            is_kink = np.isin(abs(exact), np.array(self.formula.numbers(), dtype))
+            is_kink = np.isin(abs(exact), np.array(knots, dtype))
         if not (is_kink.any() or self.formula.is_seen_as_held(name)):
             return exact
         held, decimal = (
@@ -218,7 +221,7 @@ class FormulaRows:
             for x in (exact, decimal, 2 * exact - decimal)
         )
         # At a kink both leave them so, and only the decimal is on a knot that the code writes out.
-        is_kink &= np.isin(abs(decimal), self.formula.numbers())
+        is_kink &= np.isin(abs(decimal), [float(f"{knot:.14g}") for knot in knots])
         # A jump changes them far more than an equal step in the other direction does.
         is_kink &= of_decimal <= 4 * of_mirror + _FLOAT32_NOISE * abs(held).sum(axis=1)
         return np.where((2 * of_decimal < of_exact) | is_kink, decimal, exact)

@@ -102,6 +102,12 @@ def _is_constant(value: Any, call: str, rows: int) -> bool:
     return is_time or (is_plain(value) and (short or np.isscalar(value)))
 
 
+def _is_numbered_afresh(index: Any, expression: Expression, rows: int) -> bool:
+    """A shorter range may be what a filter has left, but a merge always numbers its rows."""
+    merges = any("merge" in one.callees for one in expression.references)
+    return isinstance(index, pd.RangeIndex) and (merges or index.equals(pd.RangeIndex(rows)))
+
+
 def as_factor(
     found: Any, expression: Expression, index: Any, keeps_namesakes: bool = True
 ) -> Factor:
@@ -111,6 +117,11 @@ def as_factor(
     metadata = getattr(found, "__formulaic_metadata__", None)
     plain = found if metadata is None else found.__wrapped__
     if isinstance(plain, pd.Series | pd.DataFrame) and not plain.index.equals(index):
+        if _is_numbered_afresh(plain.index, expression, len(index)):
+            raise ValueError(
+                "it numbers its rows from 0, so they cannot be paired with the table's. Return an "
+                "array with one value for each row in the table's order, or compute a column first."
+            )
         found = plain = plain.reindex(index)
     if isinstance(plain, dict) or np.ndim(plain) == 2:
         columns = formulaic.utils.cast.as_columns(found)
@@ -200,8 +211,9 @@ def run_where_present(
     if absent.all():
         return Factor(pd.Series(np.nan, inputs.index), absent)
     present = np.flatnonzero(~absent)
-    # The index has no holes, as the code may return a series with a fresh one.
-    factor = run(expression, inputs.take(present, pd.RangeIndex(len(present))), learnt, learning)
+    # New rows get an index without holes, as the code may return a series with a fresh one.
+    index = None if learning else pd.RangeIndex(len(present))
+    factor = run(expression, inputs.take(present, index), learnt, learning)
     values = factor.values.set_axis(present)
     if values.ndim == 1 and values.dtype.kind in "biu":
         values = values.convert_dtypes()
