@@ -798,6 +798,7 @@ def test_a_batch_with_a_gap_may_spell_its_integers_as_floats(data):
 
 def test_a_constant_fill_may_fail_on_a_gap_alone(data):
     data["pair"] = "9/" + data.k.astype(str)
+    # The fill from a column is there because a term with constant fills alone is never probed.
     code = "pair.str.split('/', expand=True)[1].astype(float).fillna(pair.str.len())"
     result = fastlogit.logit(f"y ~ I({code}.fillna(5))", data).fit()
     assert_allclose(result.predict({"pair": ["9/1", None]}), by_hand(result, [1, 5]))

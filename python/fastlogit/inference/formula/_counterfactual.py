@@ -58,9 +58,7 @@ class FormulaVariables:
 
     def enters_in_steps(self, name: Any) -> bool:
         """Whether each factor that reads it has levels, or one takes only whole numbers of it."""
-        texts = [
-            text for text, own in self.reads.items() if name in own and not self.is_coded(text)
-        ]
+        texts = [text for text in self.readers(name) if not self.is_coded(text)]
         return not texts or any(self._needs_whole(text, name) for text in texts)
 
     def _needs_whole(self, text: str, name: Any) -> bool:
@@ -68,11 +66,15 @@ class FormulaVariables:
 
     def is_seen_as_held(self, name: Any) -> bool:
         learnt = self.encoding["learnt"]
-        return any(learnt[text].get("as_held") for text, own in self.reads.items() if name in own)
+        return any(learnt[text].get("as_held") for text in self.readers(name))
+
+    def readers(self, name: Any) -> list[str]:
+        """The factors that read a variable."""
+        return [text for text, own in self.reads.items() if name in own]
 
     def numbers(self, name: str) -> list[float]:
         """The sizes of the fractions that the terms of a variable spell, or name."""
-        texts = [text for text, own in self.reads.items() if name in own]
+        texts = self.readers(name)
         keys = {self.inputs.key(one) for text in texts for one in self.expressions[text].references}
         written = re.findall(r"\d*\.?\d+[eE]-\d+|\d*\.\d+", " ".join(texts))
         named = (thaw(one, key) for key, one in self.inputs.frozen.items() if key in keys)
@@ -114,7 +116,7 @@ class FormulaVariables:
         lagged = any(self.expressions[text].has_lag for text in beside & self.expressions.keys())
         if lagged or not isinstance(column, pd.Series) or column.dtype.kind in "mM":
             return None
-        texts = [text for text, own in self.reads.items() if name in own]
+        texts = self.readers(name)
         found = Variable(name, np.flatnonzero(np.isin(self.owners, terms)), has_slope=False)
         for text in texts:
             if self.is_coded(text) and self.expressions[text].is_column_or_factor:
@@ -216,14 +218,17 @@ class FormulaRows:
             dense(self.columns({name: exact})),
             as_written(exact, dtype),
         )
-        of_exact, of_decimal, of_mirror = (
-            abs(dense(self.columns({name: x}, True)) - held).sum(axis=1)
-            for x in (exact, decimal, 2 * exact - decimal)
-        )
+
+        def change(values: Any) -> Any:
+            return abs(dense(self.columns({name: values}, True)) - held).sum(axis=1)
+
+        of_exact, of_decimal = change(exact), change(decimal)
         # At a kink both leave them so, and only the decimal is on a knot that the code writes out.
         is_kink &= np.isin(abs(decimal), [float(f"{knot:.14g}") for knot in knots])
-        # A jump changes them far more than an equal step in the other direction does.
-        is_kink &= of_decimal <= 4 * of_mirror + _FLOAT32_NOISE * abs(held).sum(axis=1)
+        if is_kink.any():
+            # A jump changes them far more than an equal step in the other direction does.
+            of_mirror = change(2 * exact - decimal)
+            is_kink &= of_decimal <= 4 * of_mirror + _FLOAT32_NOISE * abs(held).sum(axis=1)
         return np.where((2 * of_decimal < of_exact) | is_kink, decimal, exact)
 
     def columns(self, changes: Mapping[Any, Any], smooth: bool = False) -> Any:

@@ -94,8 +94,9 @@ def check_new_fills(
     evaluate: Callable[[Inputs], Factor],
 ) -> None:
     """A fit without gaps or codes such as 999 cannot show that other rows fill them."""
-    usable = np.flatnonzero(~factor.missing)
-    if len(usable) < 2 or not _may_fill_from_rows(expression, inputs, learnt):
+    if expression.is_column or not _may_fill_from_rows(expression, inputs, learnt):
+        return
+    if len(usable := np.flatnonzero(~factor.missing)) < 2:
         return
     inputs = inputs.only(expression.references)
     rows, values = _telling_rows(usable, inputs), factor.values.iloc[usable].to_numpy()
