@@ -70,8 +70,8 @@ def test_a_model_of_each_cluster_alone_has_no_errors():
         assert by_jackknife(logit("low ~ lwt * C(race)", BIRTHS), "race").bse.isna().all()
 
 
-@pytest.mark.parametrize(("largest", "is_jackknife"), [(15, False), (16, True)])
-def test_it_is_the_default_if_a_cluster_has_over_8_percent_of_the_rows(largest, is_jackknife):
+@pytest.mark.parametrize(("largest", "is_jackknife"), [(9, False), (10, True)])
+def test_it_is_the_default_if_a_cluster_has_over_5_percent_of_the_rows(largest, is_jackknife):
     fit = logit("low ~ lwt", BIRTHS.assign(site=np.arange(189).clip(largest - 1))).fit
     default, chosen, other = (
         fit(cov_type="cluster", cov_kwds={"groups": "site", "jackknife": one}).bse.lwt

@@ -92,9 +92,8 @@ def test_frequencies_are_repeats(kind, cov_type, rows):
 def test_a_survey_of_one_stratum_has_clustered_errors_without_their_scale(kind, rows):
     model = model_of(kind, "a + b", rows, sampling_weights="w")
     design = model.fit(method="ml", cov_type="survey", cov_kwds={"psu": "site"})
-    ratios = (
-        design.bse / model.fit(method="ml", cov_type="cluster", cov_kwds={"groups": "site"}).bse
-    )
+    plain = {"groups": "site", "jackknife": False}
+    ratios = design.bse / model.fit(method="ml", cov_type="cluster", cov_kwds=plain).bse
     assert_allclose(ratios, ratios.iloc[0], rtol=1e-9)
     assert 0.99 < ratios.iloc[0] < 1
 

@@ -14,7 +14,7 @@ from fastlogit.inference.data._groups import Groups, crossed, read_labels
 
 _SIGNS = 1, 1, -1  # of each way, and of their crossing
 # If a cluster has more of the weight than this, plain 95% intervals can cover under 92%.
-_LARGEST_SHARE = 0.08
+_LARGEST_SHARE = 0.05
 
 
 def label_codes(name: str, given: Any, rows: int) -> tuple[list[Any], Integers]:

@@ -265,7 +265,7 @@ class Model:
             trials nor frequencies.
         cov_kwds : dict, default=None
             For "cluster", `groups`: labels, or a list of two sets of them, and `jackknife`, which
-            by default is true if a cluster has over 8% of the rows. For "survey", any of `strata`,
+            by default is true if a cluster has over 5% of the rows. For "survey", any of `strata`,
             `psu` and `fpc`. With a formula, labels may be the name of a column.
         use_t : bool, default=None
             Use t and F distributions, on `df_resid`, or on one less than the number of clusters.
