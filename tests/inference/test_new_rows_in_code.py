@@ -748,32 +748,25 @@ def test_a_code_for_no_answer_is_not_filled_from_its_batch(data, code, batch):
         result.predict({"k": batch})
 
 
+def carried_forward(x, k):
+    return x.groupby(k).ffill().fillna(0)
+
+
+def filled_product(x, k):
+    return x.fillna(x.mean()) * k
+
+
 @pytest.mark.parametrize(
-    "code", ["pd.Series(np.where(k > 0, x, 0))", "pd.DataFrame(np.c_[x * (k > 0)])"]
+    ("code", "batch"),
+    [
+        ("carried_forward(x, k)", {"k": [0, 0, 1, 1, 1, 2], "x": [1, 9, None, 2, None, None]}),
+        ("filled_product(x, k)", {"k": [None, 1], "x": [9, None]}),
+    ],
 )
-def test_a_fresh_index_does_not_shift_the_rows_after_a_gap(data, code):
+def test_a_gap_is_not_filled_from_its_group_or_from_a_dropped_row(data, code, batch):
     result = fastlogit.logit(f"y ~ {code}", data).fit()
-    found = result.predict({"x": [1, None, 2, 3, 4], "k": [1, 1, 1, 0, 2]})
-    assert_allclose(found, by_hand(result, [1, np.nan, 2, 0, 4]))
-
-
-@pytest.mark.parametrize(
-    "formula", ["I(pd.Series(np.where(y, 1, 0)){}) ~ x", "y ~ I(pd.Series(np.array(x)){})"]
-)
-@pytest.mark.parametrize("rows", [lambda one: one.sort_values("x"), lambda one: one.drop(590)])
-def test_a_fresh_index_is_not_aligned_with_the_tables(data, formula, rows):
-    with pytest.raises(ValueError, match="numbers its rows from 0"):
-        fastlogit.logit(formula.format(""), rows(data))
-    found = fastlogit.logit(formula.format(".to_numpy()"), rows(data)).fit()
-    assert_allclose(found.params, fastlogit.logit("y ~ x", rows(data)).fit().params)
-
-
-def test_a_merge_that_loses_a_new_row_does_not_shift_the_others(data):
-    code = "pd.merge(k, pd.DataFrame({'k': [0, 1, 2], 'v': [5, 1, 2]}), on='k')['v']"
-    result = fastlogit.logit(f"y ~ I({code})", data).fit()
-    assert_allclose(result.predict({"k": [2, 0]}), by_hand(result, [2, 5]))
-    with pytest.raises(ValueError, match="numbers its rows from 0"):
-        result.predict({"k": [2, 7, 0]})
+    with pytest.raises(ValueError, match="fills gaps from the other new rows"):
+        result.predict(batch)
 
 
 def rounded_by_batch(column):

@@ -315,6 +315,18 @@ def test_a_knot_that_was_taken_from_a_float32_column_keeps_its_rows():
     assert_allclose(found, right, rtol=1e-4)
 
 
+def test_a_quantile_of_a_float32_column_keeps_its_rows_beside_an_equal_number():
+    data = narrow_rows()
+    share = float((data.dose < 0.7).mean() + 0.01)
+    assert data.dose.quantile(share) == np.float32(0.7)
+    formula = f"y ~ z:I(dose > 0.7) + I(dose.clip(upper=dose.quantile({share})))"
+    found, right = (
+        logit(formula, one).fit().avg_slopes("dose").estimate
+        for one in (data, data.astype(float).round(3))
+    )
+    assert_allclose(found, right, rtol=1e-3)
+
+
 def test_a_float32_row_is_not_moved_on_to_a_knot_across_a_jump():
     data = narrow_rows()
     data["high"] = np.digitize(data.dose, [0.7])

@@ -96,7 +96,7 @@ def check_new_fills(
     """A fit without gaps or codes such as 999 cannot show that other rows fill them."""
     if expression.is_column or not _may_fill_from_rows(expression, inputs, learnt):
         return
-    if len(usable := np.flatnonzero(~factor.missing)) < 2:
+    if len(factor.missing) < 2 or not (usable := np.flatnonzero(~factor.missing)).size:
         return
     inputs = inputs.only(expression.references)
     rows, values = _telling_rows(usable, inputs), factor.values.iloc[usable].to_numpy()
@@ -105,9 +105,10 @@ def check_new_fills(
     differs = (values != values[0]).reshape(len(usable), -1).any(axis=1)
     if differs.any():
         filled, others = sorted(_filled_rows(usable, inputs)), usable[[0, differs.argmax()]]
+        gaps = usable[np.any([inputs.missing(name)[usable] for name in inputs.rows], axis=0)]
         # Copies of one row outnumber the rest, which moves a mean, a median or a mode.
         trials = [[other] * len(rows) + rows for other in others]
-        trials += [[other, *filled] for other in others if filled]
+        trials += [[other, *gaps[:_MOST_ROWS]] for other in others if filled]
         # Without a gap beside it, an integer can be spelt "0" where the batch has "0.0".
         trials += [[row] for row in (filled if factor.is_categorical else rows)]
         # Code can fail on a column of nothing but gaps, and that alone proves nothing.
