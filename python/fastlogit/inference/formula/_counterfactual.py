@@ -73,15 +73,12 @@ class FormulaVariables:
         return [text for text, own in self.reads.items() if name in own]
 
     def numbers(self, name: str) -> list[float]:
-        """The sizes of the fractions that the terms of a variable spell, name or have learnt."""
+        """The sizes of the fractions that the terms of a variable spell, or name."""
         texts = self.readers(name)
         keys = {self.inputs.key(one) for text in texts for one in self.expressions[text].references}
         written = re.findall(r"\d*\.?\d+[eE]-\d+|\d*\.\d+", " ".join(texts))
-        held = [thaw(one, key) for key, one in self.inputs.frozen.items() if key in keys]
-        for text in texts:
-            held += self.encoding["learnt"][text]["constants"].values()
-        fractions = (abs(float(one)) for one in held if isinstance(one, float | np.floating))
-        return [*map(float, written), *fractions]
+        named = (thaw(one, key) for key, one in self.inputs.frozen.items() if key in keys)
+        return [*map(float, written), *(abs(one) for one in named if isinstance(one, float))]
 
     def coded(self, text: str, inputs: Inputs) -> Any:
         expression = self.expressions[text]
@@ -228,7 +225,6 @@ class FormulaRows:
         of_exact, of_decimal = change(exact), change(decimal)
         # At a kink both leave them so, and only the decimal is on a knot that the code writes out.
         is_kink &= np.isin(abs(decimal), [float(f"{knot:.14g}") for knot in knots])
-        is_kink &= ~np.isin(abs(exact), knots)  # A knot that came from the column is no decimal.
         if is_kink.any():
             # A jump changes them far more than an equal step in the other direction does.
             of_mirror = change(2 * exact - decimal)

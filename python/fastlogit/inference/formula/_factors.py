@@ -26,12 +26,6 @@ from fastlogit.inference.formula._table import (
 from fastlogit.inference.formula._transforms import FactorValues, formulaic, with_state
 
 _MOST_MODES, _FEW_ROWS = 5, 32
-_PAST_ALL_ROWS = 2**40
-_UNPAIRED = (
-    "it gives its rows new labels, as a merge and pd.Series(array) do, so they cannot be paired "
-    "with the rows in use. Return an array with one value for each row, in the same order, or "
-    "compute a column first."
-)
 
 
 @dataclass
@@ -108,6 +102,12 @@ def _is_constant(value: Any, call: str, rows: int) -> bool:
     return is_time or (is_plain(value) and (short or np.isscalar(value)))
 
 
+def _is_numbered_afresh(index: Any, expression: Expression, rows: int) -> bool:
+    """A shorter range may be what a filter has left, but a merge always numbers its rows."""
+    merges = any("merge" in one.callees for one in expression.references)
+    return isinstance(index, pd.RangeIndex) and (merges or index.equals(pd.RangeIndex(rows)))
+
+
 def as_factor(
     found: Any, expression: Expression, index: Any, keeps_namesakes: bool = True
 ) -> Factor:
@@ -117,8 +117,11 @@ def as_factor(
     metadata = getattr(found, "__formulaic_metadata__", None)
     plain = found if metadata is None else found.__wrapped__
     if isinstance(plain, pd.Series | pd.DataFrame) and not plain.index.equals(index):
-        if not plain.index.to_flat_index().isin(index.to_flat_index()).all():
-            raise ValueError(_UNPAIRED)
+        if _is_numbered_afresh(plain.index, expression, len(index)):
+            raise ValueError(
+                "it numbers its rows from 0, so they cannot be paired with the table's. Return an "
+                "array with one value for each row in the table's order, or compute a column first."
+            )
         found = plain = plain.reindex(index)
     if isinstance(plain, dict) or np.ndim(plain) == 2:
         columns = formulaic.utils.cast.as_columns(found)
@@ -131,29 +134,22 @@ def as_factor(
     return Factor(values, values.isna().to_numpy(), metadata)
 
 
-class Ran(NamedTuple):
-    value: Any
-    undecided: Flags  # the rows in which the code compared a missing value
-    relabels: bool  # one of its calls read the rows, and returned another index
-
-
-def run_code(expression: Expression, inputs: Inputs, learnt: Learnt, learning: bool) -> Ran:
+def run_code(
+    expression: Expression, inputs: Inputs, learnt: Learnt, learning: bool
+) -> tuple[Any, Flags]:
+    """What the code returns, and the rows in which it compared a missing value."""
     count = len(inputs.index)
-    undecided, relabels = np.zeros(count, bool), False
-
-    def reads_rows(call: str) -> bool:
-        return bool(inputs.row_names(one for one in expression.references if call in one.calls))
+    undecided = np.zeros(count, bool)
 
     def on_call(call: str, make: Callable[[Callable[[Any], Any]], Any]) -> Any:
-        nonlocal relabels
-
         def adapt(function: Any) -> Any:
             if getattr(function, "__is_stateful_transform__", False):
                 state = learnt.transforms.setdefault(call, {})
                 return with_state(function, state, inputs.frequencies)
             if (safe := with_safe_dates(function)) is function:
                 return function
-            return safe if reads_rows(call) else function
+            reads_rows = inputs.row_names(one for one in expression.references if call in one.calls)
+            return safe if reads_rows else function
 
         if call in learnt.constants:
             return copy.deepcopy(learnt.constants[call])
@@ -164,8 +160,6 @@ def run_code(expression: Expression, inputs: Inputs, learnt: Learnt, learning: b
                 del learnt.constants[inner]
             learnt.constants[call] = found
             undecided[:] = undecided_before  # A summary has a value whatever a row lacks.
-        elif isinstance(found, pd.Series | pd.DataFrame) and not found.index.equals(inputs.index):
-            relabels |= reads_rows(call)
         return found
 
     def on_compare(operand: Any) -> Any:
@@ -189,28 +183,13 @@ def run_code(expression: Expression, inputs: Inputs, learnt: Learnt, learning: b
             on_call, on_compare, on_sum, widened if learnt.widens else lambda one: one, on_text
         )
         found = expression.run(names, hooks, learnt.sees_methods)
-    return Ran(found, undecided, relabels)
-
-
-def _check_pairing(expression: Expression, factor: Factor, inputs: Inputs, learnt: Learnt) -> None:
-    """pandas pairs rows by label, so rows that code numbers from 0 can meet the wrong ones.
-
-    Under labels in the same order that no count from 0 reaches, such code gives other values.
-    """
-    moved = inputs.take(slice(None), inputs.index.astype(np.int64) + _PAST_ALL_ROWS)
-    with suppress(Exception):
-        found = run_code(expression, moved, learnt, learning=False).value
-        if are_alike(factor, as_factor(found, expression, moved.index, learnt.names_columns)):
-            return
-    raise ValueError(_UNPAIRED)
+    return found, undecided
 
 
 def run(expression: Expression, inputs: Inputs, learnt: Learnt, learning: bool) -> Factor:
-    ran = run_code(expression, inputs, learnt, learning)
-    factor = as_factor(ran.value, expression, inputs.index, keeps_namesakes=learnt.names_columns)
-    if ran.relabels and inputs.index.dtype.kind in "iu":
-        _check_pairing(expression, factor, inputs, learnt)
-    return replace(factor, missing=factor.missing | ran.undecided)
+    found, undecided = run_code(expression, inputs, learnt, learning)
+    factor = as_factor(found, expression, inputs.index, keeps_namesakes=learnt.names_columns)
+    return replace(factor, missing=factor.missing | undecided)
 
 
 def absent_rows(references: list[Reference], inputs: Inputs) -> Flags:
@@ -266,7 +245,7 @@ def _fills(call: str, expression: Expression, inputs: Inputs, blank: Learnt) -> 
         gaps = np.sum([inputs.missing(name) for name in columns], axis=0)
         rows = gaps.argsort(kind="stable")[:_FEW_ROWS]
         trial = inputs.take(rows, pd.RangeIndex(len(rows))).with_gap(columns[0])
-        found = pd.DataFrame(run_code(part, trial, copy.deepcopy(blank), learning=True).value)
+        found = pd.DataFrame(run_code(part, trial, copy.deepcopy(blank), learning=True)[0])
         return bool(found.iloc[0].notna().any())
     return False
 
