@@ -63,6 +63,12 @@ def test_formulas_of_the_first_release_predict_as_they_did(terms):
     assert_allclose(formulas.predict(blob, new), expected, rtol=1e-12)
 
 
+def test_effects_say_that_the_first_release_stored_too_little():
+    blob, new, _ = pickle.loads(formulas.FILE.read_bytes())["x:flag"]
+    with pytest.raises(ValueError, match="stored without all that effects need"):
+        pickle.loads(blob).avg_slopes(newdata=new)
+
+
 def test_pickles_hold_plain_state_and_no_rows():
     for model in models(5000).values():
         blob = pickle.dumps(model)

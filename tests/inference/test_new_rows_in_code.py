@@ -752,6 +752,10 @@ def carried_forward(x, k):
     return x.groupby(k).ffill().fillna(0)
 
 
+def carried_score(x, k, z):
+    return carried_forward(x, k) + z.fillna(0)
+
+
 def filled_product(x, k):
     return x.fillna(x.mean()) * k
 
@@ -760,11 +764,15 @@ def filled_product(x, k):
     ("code", "batch"),
     [
         ("carried_forward(x, k)", {"k": [0, 0, 1, 1, 1, 2], "x": [1, 9, None, 2, None, None]}),
+        (
+            "carried_score(x, k, z)",
+            {"k": [0, 0, 1, 2, 2, 3], "x": [1, 2, None, 9, None, None], "z": [1, 1, 1, None, 1, 1]},
+        ),
         ("filled_product(x, k)", {"k": [None, 1], "x": [9, None]}),
     ],
 )
 def test_a_gap_is_not_filled_from_its_group_or_from_a_dropped_row(data, code, batch):
-    result = fastlogit.logit(f"y ~ {code}", data).fit()
+    result = fastlogit.logit(f"y ~ {code}", data.assign(z=data.k**2)).fit()
     with pytest.raises(ValueError, match="fills gaps from the other new rows"):
         result.predict(batch)
 

@@ -327,6 +327,17 @@ def test_a_quantile_of_a_float32_column_keeps_its_rows_beside_an_equal_number():
     assert_allclose(found, right, rtol=1e-3)
 
 
+def test_a_written_knot_keeps_its_float32_rows_beside_an_equal_summary():
+    data = narrow_rows()
+    share = float((data.dose < 0.7).mean() + 0.01)
+    formula = f"y ~ np.maximum(dose - 0.7, 0) + I(dose - dose.quantile({share}))"
+    found, right = (
+        logit(formula, one).fit().avg_slopes().estimate
+        for one in (data, data.astype(float).round(3))
+    )
+    assert_allclose(found, right, rtol=1e-4)
+
+
 def test_a_float32_row_is_not_moved_on_to_a_knot_across_a_jump():
     data = narrow_rows()
     data["high"] = np.digitize(data.dose, [0.7])

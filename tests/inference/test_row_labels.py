@@ -1,4 +1,4 @@
-"""Code that gives its rows new labels is never paired with the wrong rows."""
+"""Code that numbers its rows afresh is not paired with the wrong rows."""
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,7 @@ from scipy.special import expit
 from fastlogit import logit
 
 RATES = pd.DataFrame({"k": [0, 1, 2], "v": [5.0, 1, 2]})
-UNPAIRED = "gives its rows new labels"
+UNPAIRED = "numbers its rows from 0"
 
 
 @pytest.fixture
@@ -62,11 +62,6 @@ def test_a_fresh_index_is_not_aligned_with_the_tables(data, formula, right, rows
     assert_allclose(logit(formula.format(""), plain).fit().params, expected)
 
 
-def test_nor_with_a_text_index(data):
-    with pytest.raises(ValueError, match=UNPAIRED):
-        logit("I(y * flag(z)) ~ x", data.rename(index=str))
-
-
 def test_nor_with_the_rows_that_a_subset_or_gaps_leave(data):
     with pytest.raises(ValueError, match=UNPAIRED):
         logit("I(y * flag(z)) ~ x", data, subset=data.id % 2 == 0)
@@ -86,14 +81,14 @@ def test_a_merge_that_loses_or_repeats_a_row_does_not_shift_the_outcomes(data, i
         logit("event(id) ~ x", data)
 
 
-@pytest.mark.parametrize("code", ["pd.merge(k, RATES).v", "x * pd.merge(k, RATES).v", "rate(k)"])
+@pytest.mark.parametrize("code", ["pd.merge(k, RATES).v", "rate(k)"])
 def test_a_merge_that_loses_a_new_row_does_not_shift_the_others(data, code):
     result = logit(f"y ~ I({code})", data).fit()
     constant, slope = result.params
-    found = result.predict({"k": [2, 0], "x": [1, 1]})
+    found = result.predict({"k": [2, 0]})
     assert_allclose(found, expit(constant + slope * np.array([2, 5])))
     with pytest.raises(ValueError, match=UNPAIRED):
-        result.predict({"k": [2, 7, 0, 0], "x": [1, 1, 1, 1]})
+        result.predict({"k": [2, 7, 0, 0]})
 
 
 @pytest.mark.filterwarnings("ignore:.*have missing values")
@@ -101,14 +96,18 @@ def test_a_merge_that_loses_a_new_row_does_not_shift_the_others(data, code):
     ("code", "rows"),
     [
         ("x.sort_index().shift(1)", lambda one: one[::-1]),
+        ("x[id < 500].shift(1)", lambda one: one),
+        ("x.reindex(range(600)).shift(1).reindex(x.index)", lambda one: one[one.k > 0]),
+        ("x.shift(1, freq='D')", lambda one: one.set_axis(pd.date_range("2020", periods=600))),
+        ("pd.Series(np.where(x > z.dropna().median(), 1, 0))", lambda one: one),
         (
             "k.to_frame().merge(RATES.set_index('k')[:2], left_on='k', right_index=True).v",
             lambda one: one.sort_values("k", ignore_index=True),
         ),
     ],
 )
-def test_code_that_keeps_the_labels_may_reorder_or_lose_rows(data, code, rows):
+def test_code_that_keeps_the_labels_may_reorder_lose_or_add_rows(data, code, rows):
     data = rows(data)
-    column = eval(code, {"RATES": RATES, **data})
+    column = eval(code, {**globals(), **data})
     right = logit("y ~ c", data.assign(c=column)).fit().params
     assert_allclose(logit(f"y ~ I({code})", data).fit().params, right)

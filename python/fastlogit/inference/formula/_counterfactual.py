@@ -32,6 +32,7 @@ from fastlogit.inference.formula._table import as_written, pd
 
 _MOST_DENSE_COLUMNS, _SAMPLE = 32, 256
 _FLOAT32_NOISE = 1e-6  # of a row's columns
+_LEAST_BEND = 1e-3  # a second difference, as a share of the first
 
 
 class FormulaVariables:
@@ -219,16 +220,23 @@ class FormulaRows:
             as_written(exact, dtype),
         )
 
-        def change(values: Any) -> Any:
-            return abs(dense(self.columns({name: values}, True)) - held).sum(axis=1)
+        def at(values: Any) -> Any:
+            return dense(self.columns({name: values}, True))
 
-        of_exact, of_decimal = change(exact), change(decimal)
+        def size(change: Any) -> Any:
+            return abs(change).sum(axis=1)
+
+        at_exact, at_decimal = at(exact), at(decimal)
+        of_exact, of_decimal = size(at_exact - held), size(at_decimal - held)
         # At a kink both leave them so, and only the decimal is on a knot that the code writes out.
         is_kink &= np.isin(abs(decimal), [float(f"{knot:.14g}") for knot in knots])
         if is_kink.any():
+            at_mirror = at(2 * exact - decimal)
             # A jump changes them far more than an equal step in the other direction does.
-            of_mirror = change(2 * exact - decimal)
-            is_kink &= of_decimal <= 4 * of_mirror + _FLOAT32_NOISE * abs(held).sum(axis=1)
+            is_kink &= of_decimal <= 4 * size(at_mirror - held) + _FLOAT32_NOISE * size(held)
+            # If they bend at the exact value, then a knot was taken from the column itself.
+            bend = size(at_mirror - 2 * at_exact + at_decimal)
+            is_kink &= bend <= _LEAST_BEND * size(at_mirror - at_decimal)
         return np.where((2 * of_decimal < of_exact) | is_kink, decimal, exact)
 
     def columns(self, changes: Mapping[Any, Any], smooth: bool = False) -> Any:

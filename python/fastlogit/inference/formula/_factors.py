@@ -26,6 +26,10 @@ from fastlogit.inference.formula._table import (
 from fastlogit.inference.formula._transforms import FactorValues, formulaic, with_state
 
 _MOST_MODES, _FEW_ROWS = 5, 32
+UNPAIRED = (
+    "it numbers its rows from 0, so they cannot be paired with the rows in use. Return an array "
+    "with one value for each row in the table's order, or compute a column first."
+)
 
 
 @dataclass
@@ -63,6 +67,7 @@ class Factor:
     values: Any  # a settled series, or a frame of floats, with a row for each of the table's
     missing: Flags
     metadata: Any = None  # formulaic's, from C or a spline
+    is_renumbered: bool = False  # as in `Ran`
 
     def take(self, rows: Any) -> Factor:
         return replace(self, values=self.values.iloc[rows], missing=self.missing[rows])
@@ -102,12 +107,6 @@ def _is_constant(value: Any, call: str, rows: int) -> bool:
     return is_time or (is_plain(value) and (short or np.isscalar(value)))
 
 
-def _is_numbered_afresh(index: Any, expression: Expression, rows: int) -> bool:
-    """A shorter range may be what a filter has left, but a merge always numbers its rows."""
-    merges = any("merge" in one.callees for one in expression.references)
-    return isinstance(index, pd.RangeIndex) and (merges or index.equals(pd.RangeIndex(rows)))
-
-
 def as_factor(
     found: Any, expression: Expression, index: Any, keeps_namesakes: bool = True
 ) -> Factor:
@@ -117,11 +116,6 @@ def as_factor(
     metadata = getattr(found, "__formulaic_metadata__", None)
     plain = found if metadata is None else found.__wrapped__
     if isinstance(plain, pd.Series | pd.DataFrame) and not plain.index.equals(index):
-        if _is_numbered_afresh(plain.index, expression, len(index)):
-            raise ValueError(
-                "it numbers its rows from 0, so they cannot be paired with the table's. Return an "
-                "array with one value for each row in the table's order, or compute a column first."
-            )
         found = plain = plain.reindex(index)
     if isinstance(plain, dict) or np.ndim(plain) == 2:
         columns = formulaic.utils.cast.as_columns(found)
@@ -134,14 +128,24 @@ def as_factor(
     return Factor(values, values.isna().to_numpy(), metadata)
 
 
-def run_code(
-    expression: Expression, inputs: Inputs, learnt: Learnt, learning: bool
-) -> tuple[Any, Flags]:
-    """What the code returns, and the rows in which it compared a missing value."""
+def _counts_from_zero(found: Any) -> bool:
+    index = found.index if isinstance(found, pd.Series | pd.DataFrame) else None
+    return isinstance(index, pd.RangeIndex) and (index.start, index.step) == (0, 1)
+
+
+class Ran(NamedTuple):
+    value: Any
+    undecided: Flags  # the rows in which the code compared a missing value
+    is_renumbered: bool  # one of its calls numbered the rows from 0, and they had other labels
+
+
+def run_code(expression: Expression, inputs: Inputs, learnt: Learnt, learning: bool) -> Ran:
     count = len(inputs.index)
-    undecided = np.zeros(count, bool)
+    undecided, is_renumbered = np.zeros(count, bool), False
 
     def on_call(call: str, make: Callable[[Callable[[Any], Any]], Any]) -> Any:
+        nonlocal is_renumbered
+
         def adapt(function: Any) -> Any:
             if getattr(function, "__is_stateful_transform__", False):
                 state = learnt.transforms.setdefault(call, {})
@@ -160,6 +164,8 @@ def run_code(
                 del learnt.constants[inner]
             learnt.constants[call] = found
             undecided[:] = undecided_before  # A summary has a value whatever a row lacks.
+        if _counts_from_zero(found) and len(found) == count:
+            is_renumbered |= not found.index.equals(inputs.index)
         return found
 
     def on_compare(operand: Any) -> Any:
@@ -183,13 +189,33 @@ def run_code(
             on_call, on_compare, on_sum, widened if learnt.widens else lambda one: one, on_text
         )
         found = expression.run(names, hooks, learnt.sees_methods)
-    return found, undecided
+    return Ran(found, undecided, is_renumbered)
+
+
+def _is_numbered_afresh(found: Any, expression: Expression, inputs: Inputs, learnt: Learnt) -> bool:
+    """Whether a result's labels differ from the rows', and are only a count from 0.
+
+    A filter or a sort can leave such labels too, but they then move when the rows' labels do.
+    """
+    if not _counts_from_zero(found) or found.index.equals(inputs.index) or found.empty:
+        return False
+    rows = pd.RangeIndex(len(inputs.index))
+    merges = any("merge" in one.callees for one in expression.references)
+    if not (merges or found.index.equals(rows) or inputs.index.equals(rows)):
+        return False  # It may come from the whole table, of which these rows are a subset.
+    if inputs.index.dtype.kind in "iu":
+        with suppress(Exception):
+            again = run_code(expression, inputs.with_labels_moved(), learnt, learning=False)
+            return bool(again.value.index.equals(found.index))
+    return True
 
 
 def run(expression: Expression, inputs: Inputs, learnt: Learnt, learning: bool) -> Factor:
-    found, undecided = run_code(expression, inputs, learnt, learning)
-    factor = as_factor(found, expression, inputs.index, keeps_namesakes=learnt.names_columns)
-    return replace(factor, missing=factor.missing | undecided)
+    ran = run_code(expression, inputs, learnt, learning)
+    if _is_numbered_afresh(ran.value, expression, inputs, learnt):
+        raise ValueError(UNPAIRED)
+    factor = as_factor(ran.value, expression, inputs.index, keeps_namesakes=learnt.names_columns)
+    return replace(factor, missing=factor.missing | ran.undecided, is_renumbered=ran.is_renumbered)
 
 
 def absent_rows(references: list[Reference], inputs: Inputs) -> Flags:
@@ -219,7 +245,7 @@ def run_where_present(
         values = values.convert_dtypes()
     absent[present] = factor.missing
     values = values.reindex(range(len(absent))).set_axis(inputs.index)
-    return Factor(values, absent, factor.metadata)
+    return replace(factor, values=values, missing=absent)
 
 
 def cannot_evaluate(expression: Expression, fault: Exception) -> ValueError:
@@ -245,7 +271,7 @@ def _fills(call: str, expression: Expression, inputs: Inputs, blank: Learnt) -> 
         gaps = np.sum([inputs.missing(name) for name in columns], axis=0)
         rows = gaps.argsort(kind="stable")[:_FEW_ROWS]
         trial = inputs.take(rows, pd.RangeIndex(len(rows))).with_gap(columns[0])
-        found = pd.DataFrame(run_code(part, trial, copy.deepcopy(blank), learning=True)[0])
+        found = pd.DataFrame(run_code(part, trial, copy.deepcopy(blank), learning=True).value)
         return bool(found.iloc[0].notna().any())
     return False
 

@@ -73,6 +73,11 @@ class Inputs:
         matched = {name: text.iloc[chosen].set_axis(index) for name, text in self.matched.items()}
         return replace(self, index=index, rows=rows, frequencies=frequencies, matched=matched)
 
+    def with_labels_moved(self) -> Inputs:
+        """With its integer labels in the same order, but past any count of the rows from 0."""
+        labels = self.index.astype(np.int64)
+        return self.take(slice(None), labels + max(2 * len(labels) - labels.min(), 1))
+
     def with_gap(self, name: str) -> Inputs:
         """With the first row of one column missing."""
         column = self.rows[name]

@@ -181,7 +181,7 @@ def _watch(name: str, expression: Expression, sample: Inputs, learnt: Learnt) ->
     # The summaries are computed again, as the column may go into them.
     learnt = replace(learnt, constants={}, transforms=copy.deepcopy(learnt.transforms))
     with suppress(Exception), np.errstate(over="ignore"):
-        spell_among_text(run_code(expression, table, learnt, learning=False)[0])
+        spell_among_text(run_code(expression, table, learnt, learning=False).value)
         return fate, True
     return fate, False
 

@@ -7,9 +7,11 @@ import numpy as np
 from fastlogit._types import Flags
 from fastlogit.inference.formula._expression import Expression
 from fastlogit.inference.formula._factors import (
+    UNPAIRED,
     Factor,
     Fitted,
     Learnt,
+    are_alike,
     as_factor,
     cannot_evaluate,
     first_that_runs,
@@ -77,6 +79,17 @@ def _in_best_types(expression: Expression, inputs: Inputs) -> Fitted:
     return found
 
 
+def _check_pairing(expression: Expression, inputs: Inputs, found: Fitted) -> None:
+    """pandas pairs rows by label, so those that a call numbered from 0 may have met wrong ones.
+
+    If the code uses only their positions, it gives the same values under other labels.
+    """
+    moved, learnt = inputs.with_labels_moved(), found.learnt
+    again = if_it_runs(expression, moved, learnt.needs_whole, exact=learnt.exact)
+    if again is None or not are_alike(found.factor, again.factor):
+        raise ValueError(UNPAIRED)
+
+
 def learn(expression: Expression, inputs: Inputs) -> tuple[Factor, Learnt]:
     """A factor on the training rows, and all that is learnt with it."""
     if expression.is_column:
@@ -85,6 +98,8 @@ def learn(expression: Expression, inputs: Inputs) -> tuple[Factor, Learnt]:
     inputs = inputs.only(expression.references)
     try:
         found = _in_best_types(expression, inputs)
+        if found.factor.is_renumbered and inputs.index.dtype.kind in "iu":
+            _check_pairing(expression, inputs, found)
     except Exception as fault:
         raise cannot_evaluate(expression, fault) from fault
     if inputs.frequencies is not None:

@@ -105,14 +105,17 @@ def check_new_fills(
     differs = (values != values[0]).reshape(len(usable), -1).any(axis=1)
     if differs.any():
         filled, others = sorted(_filled_rows(usable, inputs)), usable[[0, differs.argmax()]]
-        gaps = usable[np.any([inputs.missing(name)[usable] for name in inputs.rows], axis=0)]
+        gaps = [usable[inputs.missing(name)[usable]][:_MOST_ROWS] for name in inputs.rows]
         # Copies of one row outnumber the rest, which moves a mean, a median or a mode.
         trials = [[other] * len(rows) + rows for other in others]
-        trials += [[other, *gaps[:_MOST_ROWS]] for other in others if filled]
+        # Apart from a column's values, its gaps cannot be filled from their groups.
+        trials += [[other, *own] for other in others for own in gaps if own.size]
         # Without a gap beside it, an integer can be spelt "0" where the batch has "0.0".
         trials += [[row] for row in (filled if factor.is_categorical else rows)]
         # Code can fail on a column of nothing but gaps, and that alone proves nothing.
         is_row_wise = False not in map(agrees, trials)
+    elif len(usable) == 1:
+        is_row_wise = agrees(rows) is not False
     else:
         is_row_wise = all(agrees([row]) for row in rows)
     if not is_row_wise:

@@ -77,19 +77,20 @@ class Population:
 
     def _read_formula(self, newdata: Any, weights: Floats | None) -> Floats | None:
         from fastlogit.inference.formula._encoding import fitted_inputs
-        from fastlogit.inference.formula._migration import completed
         from fastlogit.inference.formula._source import weights_in
 
         result = self.result
         assert result._encoding is not None
+        self._encoding = result._encoding
         if newdata is None:
             model: Any = result.model
             self.table, self._in_table = model._source.table, np.flatnonzero(model._used)
-            self._encoding, self.inputs = result._encoding, self._fitted_inputs
+            self.inputs = self._fitted_inputs
             return weights
+        if "widths" not in result._encoding:
+            raise ValueError("This result was stored without all that effects need. Fit it again.")
         self.table = newdata
         self._in_table = np.arange(len(self.table))
-        self._encoding = completed(result._encoding, self.table)
         self.inputs = fitted_inputs(self._encoding, self.table)
         found = np.ones(len(self.table))
         for names in result._weight_columns or ():
