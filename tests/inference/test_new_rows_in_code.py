@@ -756,6 +756,10 @@ def carried_score(x, k, z):
     return carried_forward(x, k) + z.fillna(0)
 
 
+def commonest_in_group(x, k):
+    return x.fillna(x.groupby(k).transform(lambda group: group.mode()[0]))
+
+
 def filled_product(x, k):
     return x.fillna(x.mean()) * k
 
@@ -768,6 +772,7 @@ def filled_product(x, k):
             "carried_score(x, k, z)",
             {"k": [0, 0, 1, 2, 2, 3], "x": [1, 2, None, 9, None, None], "z": [1, 1, 1, None, 1, 1]},
         ),
+        ("commonest_in_group(x, k)", {"k": [0, 0, 1, 1, 2], "x": [1, 1, None, 2, 3]}),
         ("filled_product(x, k)", {"k": [None, 1], "x": [9, None]}),
     ],
 )

@@ -315,24 +315,22 @@ def test_a_knot_that_was_taken_from_a_float32_column_keeps_its_rows():
     assert_allclose(found, right, rtol=1e-4)
 
 
-def test_a_quantile_of_a_float32_column_keeps_its_rows_beside_an_equal_number():
+@pytest.mark.parametrize(
+    "terms",
+    [
+        "z:I(dose > 0.7) + I(dose.clip(upper={quantile}))",
+        "dose:I(1e6 * z) + z:I(dose > 0.7) + np.maximum(dose - {quantile}, 0)",
+        "np.maximum(dose - 0.7, 0) + I(dose - {quantile})",
+        "np.maximum(dose - 0.7, 0) + I((dose - 0.7) ** 2)",
+    ],
+)
+def test_a_float32_knot_is_told_from_an_equal_number_that_is_none(terms):
     data = narrow_rows()
     share = float((data.dose < 0.7).mean() + 0.01)
     assert data.dose.quantile(share) == np.float32(0.7)
-    formula = f"y ~ z:I(dose > 0.7) + I(dose.clip(upper=dose.quantile({share})))"
+    formula = "y ~ " + terms.format(quantile=f"dose.quantile({share})")
     found, right = (
         logit(formula, one).fit().avg_slopes("dose").estimate
-        for one in (data, data.astype(float).round(3))
-    )
-    assert_allclose(found, right, rtol=1e-3)
-
-
-def test_a_written_knot_keeps_its_float32_rows_beside_an_equal_summary():
-    data = narrow_rows()
-    share = float((data.dose < 0.7).mean() + 0.01)
-    formula = f"y ~ np.maximum(dose - 0.7, 0) + I(dose - dose.quantile({share}))"
-    found, right = (
-        logit(formula, one).fit().avg_slopes().estimate
         for one in (data, data.astype(float).round(3))
     )
     assert_allclose(found, right, rtol=1e-4)

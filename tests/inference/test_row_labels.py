@@ -10,6 +10,11 @@ from fastlogit import logit
 
 RATES = pd.DataFrame({"k": [0, 1, 2], "v": [5.0, 1, 2]})
 UNPAIRED = "numbers its rows from 0"
+OTHER_LABELS = [
+    lambda one: one.sort_values("x"),
+    lambda one: one.drop(590),
+    lambda one: one.set_axis(one.index + 1000),
+]
 
 
 @pytest.fixture
@@ -48,11 +53,12 @@ def test_a_fresh_index_does_not_shift_the_rows_after_a_gap(data, code):
         ("I(pd.Series(np.where(y, 1, 0)){}) ~ x", "y ~ x"),
         ("y ~ I(pd.Series(np.array(x)){})", "y ~ x"),
         ("I(y * flag(z){}) ~ x", "I(y * (z > -1)) ~ x"),
+        ("I((y > 0) | (flag(z){} == 0)) ~ x", "I((y > 0) | (z <= -1)) ~ x"),
         ("I(y.where(flag(z){} > 0, 0)) ~ x", "I(y * (z > -1)) ~ x"),
         ("y ~ I(x.shift(1).fillna(0) * flag(z){})", "y ~ I(x.shift(1).fillna(0) * (z > -1))"),
     ],
 )
-@pytest.mark.parametrize("rows", [lambda one: one.sort_values("x"), lambda one: one.drop(590)])
+@pytest.mark.parametrize("rows", OTHER_LABELS)
 def test_a_fresh_index_is_not_aligned_with_the_tables(data, formula, right, rows):
     with pytest.raises(ValueError, match=UNPAIRED):
         logit(formula.format(""), rows(data))
@@ -71,14 +77,15 @@ def test_nor_with_the_rows_that_a_subset_or_gaps_leave(data):
 
 
 @pytest.mark.parametrize("ids", [np.delete(np.arange(600), 7), np.r_[7, :600]])
-def test_a_merge_that_loses_or_repeats_a_row_does_not_shift_the_outcomes(data, ids):
+@pytest.mark.parametrize("rows", [lambda one: one, *OTHER_LABELS[::2]])
+def test_a_merge_that_loses_or_repeats_a_row_does_not_shift_the_outcomes(data, ids, rows):
     events = data.loc[ids, ["id", "y"]]
 
     def event(id):
         return id.to_frame("id").merge(events, on="id")["y"]
 
     with pytest.raises(ValueError, match=UNPAIRED):
-        logit("event(id) ~ x", data)
+        logit("event(id) ~ x", rows(data))
 
 
 @pytest.mark.parametrize("code", ["pd.merge(k, RATES).v", "rate(k)"])
@@ -88,7 +95,7 @@ def test_a_merge_that_loses_a_new_row_does_not_shift_the_others(data, code):
     found = result.predict({"k": [2, 0]})
     assert_allclose(found, expit(constant + slope * np.array([2, 5])))
     with pytest.raises(ValueError, match=UNPAIRED):
-        result.predict({"k": [2, 7, 0, 0]})
+        result.predict({"k": [2, 7, 1, 0, 0]})
 
 
 @pytest.mark.filterwarnings("ignore:.*have missing values")
@@ -111,3 +118,15 @@ def test_code_that_keeps_the_labels_may_reorder_lose_or_add_rows(data, code, row
     column = eval(code, {**globals(), **data})
     right = logit("y ~ c", data.assign(c=column)).fit().params
     assert_allclose(logit(f"y ~ I({code})", data).fit().params, right)
+
+
+@pytest.mark.filterwarnings("ignore:.*have missing values")
+@pytest.mark.parametrize("term", ["poly({}, 2)", "bs({}, df=4)", "I({} > 0)"])
+@pytest.mark.parametrize(
+    "code", ["x.groupby(k).rolling(30).mean().droplevel(0)", "x.sort_index().rolling(30).mean()"]
+)
+@pytest.mark.parametrize("step", [1, -1])
+def test_a_lag_that_returns_its_rows_in_another_order_is_paired_by_label(data, term, code, step):
+    data = data[::step]
+    right = logit(f"y ~ {term.format('c')}", data.assign(c=eval(code, dict(data)))).fit().params
+    assert_allclose(logit(f"y ~ {term.format(code)}", data).fit().params, right)

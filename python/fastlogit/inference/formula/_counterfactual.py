@@ -31,8 +31,8 @@ from fastlogit.inference.formula._syntax import expressions_of
 from fastlogit.inference.formula._table import as_written, pd
 
 _MOST_DENSE_COLUMNS, _SAMPLE = 32, 256
-_FLOAT32_NOISE = 1e-6  # of a row's columns
-_LEAST_BEND = 1e-3  # a second difference, as a share of the first
+_FLOAT32_NOISE, _NOISE = 1e-6, 1e-13  # of a row's columns
+_FAR = 32  # times the step from a narrow float to its decimal
 
 
 class FormulaVariables:
@@ -231,12 +231,16 @@ class FormulaRows:
         # At a kink both leave them so, and only the decimal is on a knot that the code writes out.
         is_kink &= np.isin(abs(decimal), [float(f"{knot:.14g}") for knot in knots])
         if is_kink.any():
-            at_mirror = at(2 * exact - decimal)
+            step = np.where(is_kink, decimal - exact, 0)
+            at_mirror = at(exact - step)
             # A jump changes them far more than an equal step in the other direction does.
             is_kink &= of_decimal <= 4 * size(at_mirror - held) + _FLOAT32_NOISE * size(held)
-            # If they bend at the exact value, then a knot was taken from the column itself.
-            bend = size(at_mirror - 2 * at_exact + at_decimal)
-            is_kink &= bend <= _LEAST_BEND * size(at_mirror - at_decimal)
+            # A column's second difference grows in proportion to the step only if it has a kink at
+            # the exact value, as it does where the knot was taken from the variable itself.
+            near = at_mirror - 2 * at_exact + at_decimal
+            far = at(exact - _FAR * step) - 2 * at_exact + at(exact + _FAR * step)
+            is_proportional = abs(far - _FAR * near) < abs(far) / 100
+            is_kink &= ~(is_proportional & (abs(near) > _NOISE * abs(at_exact))).any(axis=1)
         return np.where((2 * of_decimal < of_exact) | is_kink, decimal, exact)
 
     def columns(self, changes: Mapping[Any, Any], smooth: bool = False) -> Any:

@@ -133,6 +133,16 @@ def _counts_from_zero(found: Any) -> bool:
     return isinstance(index, pd.RangeIndex) and (index.start, index.step) == (0, 1)
 
 
+def _in_order_of(index: Any, found: Any) -> Any:
+    """A lag within groups returns its rows by group, and arrays are paired by position."""
+    if not isinstance(found, pd.Series) or len(found) != len(index):
+        return found
+    if found.index.equals(index) or found.index.has_duplicates:
+        return found
+    shares_labels = found.index.to_flat_index().isin(index.to_flat_index()).any()
+    return found.reindex(index) if shares_labels else found
+
+
 class Ran(NamedTuple):
     value: Any
     undecided: Flags  # the rows in which the code compared a missing value
@@ -143,13 +153,17 @@ def run_code(expression: Expression, inputs: Inputs, learnt: Learnt, learning: b
     count = len(inputs.index)
     undecided, is_renumbered = np.zeros(count, bool), False
 
+    def in_order(one: Any) -> Any:
+        return _in_order_of(inputs.index, one) if expression.has_lag else one
+
     def on_call(call: str, make: Callable[[Callable[[Any], Any]], Any]) -> Any:
         nonlocal is_renumbered
 
         def adapt(function: Any) -> Any:
             if getattr(function, "__is_stateful_transform__", False):
                 state = learnt.transforms.setdefault(call, {})
-                return with_state(function, state, inputs.frequencies)
+                transform = with_state(function, state, inputs.frequencies)
+                return lambda *given, **options: transform(*map(in_order, given), **options)
             if (safe := with_safe_dates(function)) is function:
                 return function
             reads_rows = inputs.row_names(one for one in expression.references if call in one.calls)
@@ -171,7 +185,7 @@ def run_code(expression: Expression, inputs: Inputs, learnt: Learnt, learning: b
     def on_compare(operand: Any) -> Any:
         # A comparison with a missing value gives False, where the answer is unknown.
         if hasattr(operand, "dtype") and np.shape(operand) == (count,):
-            undecided[np.asarray(pd.isna(operand))] = not expression.tests_missing
+            undecided[np.asarray(pd.isna(in_order(operand)))] = not expression.tests_missing
         return operand
 
     def on_sum(operand: Any) -> Any:
@@ -193,19 +207,21 @@ def run_code(expression: Expression, inputs: Inputs, learnt: Learnt, learning: b
 
 
 def _is_numbered_afresh(found: Any, expression: Expression, inputs: Inputs, learnt: Learnt) -> bool:
-    """Whether a result's labels differ from the rows', and are only a count from 0.
+    """Whether a result's labels differ from the rows', and come from a count from 0.
 
     A filter or a sort can leave such labels too, but they then move when the rows' labels do.
     """
-    if not _counts_from_zero(found) or found.index.equals(inputs.index) or found.empty:
+    if not isinstance(found, pd.Series | pd.DataFrame) or found.index.equals(inputs.index):
         return False
-    rows = pd.RangeIndex(len(inputs.index))
     merges = any("merge" in one.callees for one in expression.references)
-    if not (merges or found.index.equals(rows) or inputs.index.equals(rows)):
-        return False  # It may come from the whole table, of which these rows are a subset.
+    is_count = _counts_from_zero(found) or (merges and isinstance(found.index, pd.RangeIndex))
+    if found.empty or not is_count:
+        return False
     if inputs.index.dtype.kind in "iu":
         with suppress(Exception):
-            again = run_code(expression, inputs.with_labels_moved(), learnt, learning=False)
+            again = run_code(
+                expression, inputs.relabelled(2 * len(inputs.index)), learnt, learning=False
+            )
             return bool(again.value.index.equals(found.index))
     return True
 

@@ -73,10 +73,10 @@ class Inputs:
         matched = {name: text.iloc[chosen].set_axis(index) for name, text in self.matched.items()}
         return replace(self, index=index, rows=rows, frequencies=frequencies, matched=matched)
 
-    def with_labels_moved(self) -> Inputs:
-        """With its integer labels in the same order, but past any count of the rows from 0."""
-        labels = self.index.astype(np.int64)
-        return self.take(slice(None), labels + max(2 * len(labels) - labels.min(), 1))
+    def relabelled(self, first: int) -> Inputs:
+        """With labels that count from `first`, and sort as its own do."""
+        ranks = pd.factorize(self.index, sort=True, use_na_sentinel=False)[0]
+        return self.take(slice(None), pd.Index(first + ranks, name=self.index.name))
 
     def with_gap(self, name: str) -> Inputs:
         """With the first row of one column missing."""

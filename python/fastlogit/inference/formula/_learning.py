@@ -82,12 +82,14 @@ def _in_best_types(expression: Expression, inputs: Inputs) -> Fitted:
 def _check_pairing(expression: Expression, inputs: Inputs, found: Fitted) -> None:
     """pandas pairs rows by label, so those that a call numbered from 0 may have met wrong ones.
 
-    If the code uses only their positions, it gives the same values under other labels.
+    If the code uses only their positions, it gives the same values under labels that count from 0
+    as under labels that no such count reaches.
     """
-    moved, learnt = inputs.with_labels_moved(), found.learnt
-    again = if_it_runs(expression, moved, learnt.needs_whole, exact=learnt.exact)
-    if again is None or not are_alike(found.factor, again.factor):
-        raise ValueError(UNPAIRED)
+    for first in (0, 2 * len(inputs.index)):
+        moved, learnt = inputs.relabelled(first), found.learnt
+        again = if_it_runs(expression, moved, learnt.needs_whole, exact=learnt.exact)
+        if again is None or not are_alike(found.factor, again.factor):
+            raise ValueError(UNPAIRED)
 
 
 def learn(expression: Expression, inputs: Inputs) -> tuple[Factor, Learnt]:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -86,6 +88,27 @@ def _may_fill_from_rows(expression: Expression, inputs: Inputs, learnt: Learnt) 
     return has_fallback or any({"mode", "describe"} & {*one.callees} for one in own)
 
 
+def _gaps_follow_values(
+    name: str, factor: Factor, inputs: Inputs, evaluate: Callable[[Inputs], Factor], noise: Any
+) -> bool:
+    """Whether the rows that lack a column change when all the others take one of its values.
+
+    Each row stays in its group, so this shows a fill whose code fails on a group of only gaps.
+    """
+    column, is_gap = inputs.rows[name], inputs.missing(name)
+    if not (filled := np.flatnonzero(is_gap & ~factor.missing)).size or is_gap.all():
+        return False
+    present = np.flatnonzero(~is_gap)
+    values = column.iloc[present].to_numpy()
+    for donor in {*present[[0, (values != values[0]).argmax()]]}:
+        copies = column.iloc[np.where(is_gap, np.arange(len(column)), donor)].set_axis(inputs.index)
+        with suppress(ValueError):
+            found = evaluate(replace(inputs, rows=inputs.rows | {name: copies}))
+            if not are_alike(factor.take(filled), found.take(filled), noise):
+                return True
+    return False
+
+
 def check_new_fills(
     expression: Expression,
     factor: Factor,
@@ -118,7 +141,8 @@ def check_new_fills(
         is_row_wise = agrees(rows) is not False
     else:
         is_row_wise = all(agrees([row]) for row in rows)
-    if not is_row_wise:
+    follows = (_gaps_follow_values(name, factor, inputs, evaluate, noise) for name in inputs.rows)
+    if not is_row_wise or any(follows):
         raise ValueError(
             f"{expression.text} does not give each row the value that it has alone, as when code "
             "fills gaps from the other new rows. Fill them first, or fit a term that keeps the "
