@@ -103,6 +103,7 @@ def test_a_merge_that_loses_a_new_row_does_not_shift_the_others(data, code):
     ("code", "rows"),
     [
         ("x.sort_index().shift(1)", lambda one: one[::-1]),
+        ("x.reindex(range(600)).shift(1)", lambda one: one[one.k > 0]),
         ("x[id < 500].shift(1)", lambda one: one),
         ("x.reindex(range(600)).shift(1).reindex(x.index)", lambda one: one[one.k > 0]),
         ("x.shift(1, freq='D')", lambda one: one.set_axis(pd.date_range("2020", periods=600))),
@@ -130,3 +131,10 @@ def test_a_lag_that_returns_its_rows_in_another_order_is_paired_by_label(data, t
     data = data[::step]
     right = logit(f"y ~ {term.format('c')}", data.assign(c=eval(code, dict(data)))).fit().params
     assert_allclose(logit(f"y ~ {term.format(code)}", data).fit().params, right)
+
+
+@pytest.mark.filterwarnings("ignore:.*have missing values")
+def test_centring_keeps_the_order_of_a_sorted_series(data):
+    data = data.set_axis(pd.date_range("2020", periods=600))[::-1]
+    right = logit("y ~ c", data.assign(c=data.x.shift(-1) - data.x.mean())).fit().params
+    assert_allclose(logit("y ~ I(center(x.sort_index()).shift(1))", data).fit().params, right)

@@ -6,6 +6,7 @@ import copy
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -139,8 +140,17 @@ def _in_order_of(index: Any, found: Any) -> Any:
         return found
     if found.index.equals(index) or found.index.has_duplicates:
         return found
+    if _counts_from_zero(found) and index.dtype.kind not in "iu":
+        return found  # These are positions, and no labels of the table's.
     shares_labels = found.index.to_flat_index().isin(index.to_flat_index()).any()
     return found.reindex(index) if shares_labels else found
+
+
+def _by_label(transform: Callable[..., Any], index: Any, /, *given: Any, **options: Any) -> Any:
+    """A transform of the rows in the table's order. A series returns to the order that it had."""
+    found = transform(*(_in_order_of(index, one) for one in given), **options)
+    is_series = given and isinstance(given[0], pd.Series)
+    return _in_order_of(given[0].index, found) if is_series else found
 
 
 class Ran(NamedTuple):
@@ -150,11 +160,8 @@ class Ran(NamedTuple):
 
 
 def run_code(expression: Expression, inputs: Inputs, learnt: Learnt, learning: bool) -> Ran:
-    count = len(inputs.index)
+    index, count = inputs.index, len(inputs.index)
     undecided, is_renumbered = np.zeros(count, bool), False
-
-    def in_order(one: Any) -> Any:
-        return _in_order_of(inputs.index, one) if expression.has_lag else one
 
     def on_call(call: str, make: Callable[[Callable[[Any], Any]], Any]) -> Any:
         nonlocal is_renumbered
@@ -163,7 +170,7 @@ def run_code(expression: Expression, inputs: Inputs, learnt: Learnt, learning: b
             if getattr(function, "__is_stateful_transform__", False):
                 state = learnt.transforms.setdefault(call, {})
                 transform = with_state(function, state, inputs.frequencies)
-                return lambda *given, **options: transform(*map(in_order, given), **options)
+                return partial(_by_label, transform, index) if expression.has_lag else transform
             if (safe := with_safe_dates(function)) is function:
                 return function
             reads_rows = inputs.row_names(one for one in expression.references if call in one.calls)
@@ -185,7 +192,8 @@ def run_code(expression: Expression, inputs: Inputs, learnt: Learnt, learning: b
     def on_compare(operand: Any) -> Any:
         # A comparison with a missing value gives False, where the answer is unknown.
         if hasattr(operand, "dtype") and np.shape(operand) == (count,):
-            undecided[np.asarray(pd.isna(in_order(operand)))] = not expression.tests_missing
+            in_order = _in_order_of(index, operand) if expression.has_lag else operand
+            undecided[np.asarray(pd.isna(in_order))] = not expression.tests_missing
         return operand
 
     def on_sum(operand: Any) -> Any:
@@ -209,7 +217,7 @@ def run_code(expression: Expression, inputs: Inputs, learnt: Learnt, learning: b
 def _is_numbered_afresh(found: Any, expression: Expression, inputs: Inputs, learnt: Learnt) -> bool:
     """Whether a result's labels differ from the rows', and come from a count from 0.
 
-    A filter or a sort can leave such labels too, but they then move when the rows' labels do.
+    A filter or a sort can leave such labels too, but it changes when the rows' labels do.
     """
     if not isinstance(found, pd.Series | pd.DataFrame) or found.index.equals(inputs.index):
         return False
@@ -222,7 +230,7 @@ def _is_numbered_afresh(found: Any, expression: Expression, inputs: Inputs, lear
             again = run_code(
                 expression, inputs.relabelled(2 * len(inputs.index)), learnt, learning=False
             )
-            return bool(again.value.index.equals(found.index))
+            return bool(found.equals(again.value))
     return True
 
 
