@@ -186,7 +186,7 @@ def run_code(expression: Expression, inputs: Inputs, learnt: Learnt, learning: b
             learnt.constants[call] = found
             undecided[:] = undecided_before  # A summary has a value whatever a row lacks.
         if _counts_from_zero(found) and len(found) == count:
-            is_renumbered |= not found.index.equals(inputs.index)
+            is_renumbered |= not found.index.equals(index)
         return found
 
     def on_compare(operand: Any) -> Any:
@@ -217,7 +217,7 @@ def run_code(expression: Expression, inputs: Inputs, learnt: Learnt, learning: b
 def _is_numbered_afresh(found: Any, expression: Expression, inputs: Inputs, learnt: Learnt) -> bool:
     """Whether a result's labels differ from the rows', and come from a count from 0.
 
-    A filter or a sort can leave such labels too, but it changes when the rows' labels do.
+    A filter or a sort can leave such labels too, but its result changes with the rows' labels.
     """
     if not isinstance(found, pd.Series | pd.DataFrame) or found.index.equals(inputs.index):
         return False

@@ -19,15 +19,18 @@ _MOST_ROWS = 10_000
 _NOISE = 1e-5  # of a column's mean size, as the rounding of a float32 product varies with the batch
 
 
-def _filled_rows(usable: Any, inputs: Inputs) -> set[Any]:
-    """Each column's first and last gap, among the rows that have a value."""
-    gaps = (usable[inputs.missing(name)[usable]] for name in inputs.rows)
+def _gaps(usable: Any, inputs: Inputs) -> list[Any]:
+    """Each column's gaps, among the rows that have a value."""
+    return [usable[inputs.missing(name)[usable]] for name in inputs.rows]
+
+
+def _first_and_last(gaps: list[Any]) -> set[Any]:
     return {row for own in gaps for row in (*own[:1], *own[-1:])}
 
 
 def _telling_rows(usable: Any, inputs: Inputs) -> list[Any]:
     """The rows that others would most likely change: gaps are filled, and extremes are trimmed."""
-    rows = {usable[0], usable[-1]} | _filled_rows(usable, inputs)
+    rows = {usable[0], usable[-1]} | _first_and_last(_gaps(usable, inputs))
     for name, column in inputs.rows.items():
         if (
             column.ndim == 1
@@ -117,22 +120,23 @@ def check_new_fills(
     evaluate: Callable[[Inputs], Factor],
 ) -> None:
     """A fit without gaps or codes such as 999 cannot show that other rows fill them."""
-    if expression.is_column or not _may_fill_from_rows(expression, inputs, learnt):
+    if expression.is_column or len(factor.missing) < 2 or factor.missing.all():
         return
-    if len(factor.missing) < 2 or not (usable := np.flatnonzero(~factor.missing)).size:
+    if not _may_fill_from_rows(expression, inputs, learnt):
         return
+    usable = np.flatnonzero(~factor.missing)
     inputs = inputs.only(expression.references)
     rows, values = _telling_rows(usable, inputs), factor.values.iloc[usable].to_numpy()
     noise = 0 if factor.is_categorical else _NOISE * _mean_size(values)
     agrees = partial(_agrees, factor=factor, inputs=inputs, evaluate=evaluate, noise=noise)
     differs = (values != values[0]).reshape(len(usable), -1).any(axis=1)
     if differs.any():
-        filled, others = sorted(_filled_rows(usable, inputs)), usable[[0, differs.argmax()]]
-        gaps = [usable[inputs.missing(name)[usable]][:_MOST_ROWS] for name in inputs.rows]
+        gaps = _gaps(usable, inputs)
+        filled, others = sorted(_first_and_last(gaps)), usable[[0, differs.argmax()]]
         # Copies of one row outnumber the rest, which moves a mean, a median or a mode.
         trials = [[other] * len(rows) + rows for other in others]
         # Apart from a column's values, its gaps cannot be filled from their groups.
-        trials += [[other, *own] for other in others for own in gaps if own.size]
+        trials += [[other, *own[:_MOST_ROWS]] for other in others for own in gaps if own.size]
         # Without a gap beside it, an integer can be spelt "0" where the batch has "0.0".
         trials += [[row] for row in (filled if factor.is_categorical else rows)]
         # Code can fail on a column of nothing but gaps, and that alone proves nothing.

@@ -67,7 +67,7 @@ class Population:
 
             # What kind of variable each is, is for the fit's rows to say.
             known = self._fitted_inputs if result.model else self._some(self.rows)
-            self.formula = FormulaVariables(self._encoding, known)
+            self.formula = FormulaVariables(result._encoding, known)
 
     @cached_property
     def _fitted_inputs(self) -> Any:
@@ -81,7 +81,6 @@ class Population:
 
         result = self.result
         assert result._encoding is not None
-        self._encoding = result._encoding
         if newdata is None:
             model: Any = result.model
             self.table, self._in_table = model._source.table, np.flatnonzero(model._used)
@@ -91,7 +90,7 @@ class Population:
             raise ValueError("This result was stored without all that effects need. Fit it again.")
         self.table = newdata
         self._in_table = np.arange(len(self.table))
-        self.inputs = fitted_inputs(self._encoding, self.table)
+        self.inputs = fitted_inputs(result._encoding, self.table)
         found = np.ones(len(self.table))
         for names in result._weight_columns or ():
             if (own := weights_in(names, self.table)) is not None:
