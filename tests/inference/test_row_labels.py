@@ -1,4 +1,4 @@
-"""Code that numbers its rows afresh is not paired with the wrong rows."""
+"""A term keeps the table's rows, so that no value is paired with the wrong one."""
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,7 @@ from scipy.special import expit
 from fastlogit import logit
 
 RATES = pd.DataFrame({"k": [0, 1, 2], "v": [5.0, 1, 2]})
-UNPAIRED = "numbers its rows from 0"
+UNPAIRED = "sorts, filters, merges or renumbers the rows"
 OTHER_LABELS = [
     lambda one: one.sort_values("x"),
     lambda one: one.drop(590),
@@ -98,43 +98,91 @@ def test_a_merge_that_loses_a_new_row_does_not_shift_the_others(data, code):
         result.predict({"k": [2, 7, 1, 0, 0]})
 
 
-@pytest.mark.filterwarnings("ignore:.*have missing values")
+def group_mean(x, k):
+    return x.groupby(k).rolling(3).mean().droplevel(0)
+
+
 @pytest.mark.parametrize(
-    ("code", "rows"),
+    "formula",
     [
-        ("x.sort_index().shift(1)", lambda one: one[::-1]),
-        ("x.reindex(range(600)).shift(1)", lambda one: one[one.k > 0]),
-        ("x[id < 500].shift(1)", lambda one: one),
-        ("x.reindex(range(600)).shift(1).reindex(x.index)", lambda one: one[one.k > 0]),
-        ("x.shift(1, freq='D')", lambda one: one.set_axis(pd.date_range("2020", periods=600))),
-        ("pd.Series(np.where(x > z.dropna().median(), 1, 0))", lambda one: one),
-        (
-            "k.to_frame().merge(RATES.set_index('k')[:2], left_on='k', right_index=True).v",
-            lambda one: one.sort_values("k", ignore_index=True),
-        ),
+        "y ~ I(x.sort_index().shift(1))",
+        "y ~ I(x.reindex(range(700)).shift(1))",
+        "y ~ I(x[id < 500].groupby(k).diff())",
+        "y ~ np.log(x[x > 0])",
+        "y ~ poly(x.sort_values(), 2)",
+        "y ~ poly(x=x.sort_values(), degree=2)",
+        "y ~ I(pd.Series(x.values).shift(1))",
+        "y ~ I(RATES.v[k])",
+        "I(group_mean(x, k) > 0) ~ z",
+        "np.where(group_mean(x, k) > 0, 1, 0) ~ z",
+        "I(y * flag(z)) ~ x",
     ],
 )
-def test_code_that_keeps_the_labels_may_reorder_lose_or_add_rows(data, code, rows):
-    data = rows(data)
-    column = eval(code, {**globals(), **data})
-    right = logit("y ~ c", data.assign(c=column)).fit().params
-    assert_allclose(logit(f"y ~ I({code})", data).fit().params, right)
+@pytest.mark.parametrize("labels", [np.arange(600)[::-1], np.arange(600.0)[::-1]])
+def test_a_step_that_changes_the_rows_is_refused(data, formula, labels):
+    with pytest.raises(ValueError, match=UNPAIRED):
+        logit(formula, data.set_axis(labels))
 
 
-@pytest.mark.filterwarnings("ignore:.*have missing values")
-@pytest.mark.parametrize("term", ["poly({}, 2)", "bs({}, df=4)", "I({} > 0)"])
 @pytest.mark.parametrize(
-    "code", ["x.groupby(k).rolling(30).mean().droplevel(0)", "x.sort_index().rolling(30).mean()"]
+    "code",
+    [
+        "x > z.dropna().median()",
+        "x - np.median(x[x > 0])",
+        "x.clip(*x.quantile([0.1, 0.9]))",
+        "x > x.quantile([0.1, 0.9]).iloc[1]",
+        "RATES.v[k].to_numpy()",
+        "np.array(RATES.v[k])",
+        "k.map(RATES['v'])",
+        "x * RATES['v'].max()",
+    ],
 )
-@pytest.mark.parametrize("step", [1, -1])
-def test_a_lag_that_returns_its_rows_in_another_order_is_paired_by_label(data, term, code, step):
-    data = data[::step]
-    right = logit(f"y ~ {term.format('c')}", data.assign(c=eval(code, dict(data)))).fit().params
-    assert_allclose(logit(f"y ~ {term.format(code)}", data).fit().params, right)
+@pytest.mark.parametrize("rows", OTHER_LABELS)
+def test_summaries_and_lookups_may_have_other_labels(data, code, rows):
+    data = rows(data)
+    right = logit("y ~ c", data.assign(c=eval(code, {**globals(), **data}))).fit()
+    found = logit(f"y ~ I({code})", data).fit()
+    assert_allclose(found.params, right.params)
+    assert_allclose(found.predict(data[5:9]), right.predict()[5:9])
 
 
-@pytest.mark.filterwarnings("ignore:.*have missing values")
-def test_centring_keeps_the_order_of_a_sorted_series(data):
-    data = data.set_axis(pd.date_range("2020", periods=600))[::-1]
-    right = logit("y ~ c", data.assign(c=data.x.shift(-1) - data.x.mean())).fit().params
-    assert_allclose(logit("y ~ I(center(x.sort_index()).shift(1))", data).fit().params, right)
+def test_a_frame_from_outside_is_merged_whole(data):
+    people = pd.DataFrame({"id": np.r_[600:700, :600], "died": np.r_[[0] * 100, data.y]})
+    found = logit("I(pd.merge(id, people, on='id', how='left').died) ~ x", data).fit()
+    assert_allclose(found.params, logit("y ~ x", data).fit().params)
+    assert len(people) > len(data)
+
+
+@pytest.mark.parametrize("column", ["whole.x", "whole['x']"])
+def test_a_column_of_a_frame_from_outside_is_aligned(data, column):
+    whole = data
+    data = whole[whole.z > -1][::-1]
+    found = logit(f"y ~ I({column})", data[["y"]]).fit()
+    assert_allclose(found.params, logit("y ~ x", data).fit().params)
+
+
+def test_a_result_that_was_stored_before_steps_were_checked_aligns_them_by_label(data):
+    result = logit("y ~ np.log(x[x > 0])", data.assign(x=data.x.abs())).fit()
+    new = {"x": [2, -1, 3]}
+    with pytest.raises(ValueError, match=UNPAIRED):
+        result.predict(new)
+    for learnt in result._encoding["learnt"].values():
+        del learnt["keeps_rows"]
+    constant, slope = result.params
+    assert_allclose(result.predict(new), expit(constant + slope * np.log([2, np.nan, 3])))
+
+
+def test_a_term_does_not_read_tuples_as_their_text(data):
+    data["tags"] = [tuple("abc"[: 1 + k]) for k in data.k]
+    with pytest.raises(ValueError, match="holds objects such as"):
+        logit("y ~ tags.str.len()", data)
+    assert logit("y ~ tags", data).fit().llf == pytest.approx(logit("y ~ C(k)", data).fit().llf)
+
+
+def test_a_group_fill_before_a_cut_off_is_refused_in_a_batch(data):
+    def is_high(v, k):
+        return v.fillna(v.groupby(k).transform(lambda one: one.mode()[0])) > 4
+
+    result = logit("y ~ is_high(v, k)", data.assign(v=data.id % 10 * 1.0)).fit()
+    with pytest.raises(ValueError, match="alone"):
+        result.predict({"k": [0, 0, 0, 1, 1], "v": [7, 8, 1, None, 9]})

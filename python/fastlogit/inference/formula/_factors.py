@@ -6,19 +6,21 @@ import copy
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastlogit._types import Flags, Integers
+from fastlogit.inference.formula._calls import mentions_missing
 from fastlogit.inference.formula._date_text import with_safe_dates
-from fastlogit.inference.formula._expression import Expression, Hooks, Reference, mentions_missing
+from fastlogit.inference.formula._expression import Expression, Reference
+from fastlogit.inference.formula._hooks import Hooks
 from fastlogit.inference.formula._inputs import Inputs
 from fastlogit.inference.formula._scope import is_plain
 from fastlogit.inference.formula._table import (
     as_text_if_empty,
     as_written,
+    has_other_labels,
     narrow_type,
     pd,
     settle,
@@ -27,9 +29,9 @@ from fastlogit.inference.formula._table import (
 from fastlogit.inference.formula._transforms import FactorValues, formulaic, with_state
 
 _MOST_MODES, _FEW_ROWS = 5, 32
-UNPAIRED = (
-    "it numbers its rows from 0, so they cannot be paired with the rows in use. Return an array "
-    "with one value for each row in the table's order, or compute a column first."
+_OTHER_ROWS = (
+    "it sorts, filters, merges or renumbers the rows, so its values cannot be paired with those in "
+    "use. Compute it as a column first, or return an array in the table's order."
 )
 
 
@@ -46,6 +48,7 @@ class Learnt:
     as_held: bool = False  # it may have a cut-off, where narrow floats stay narrow, as in pandas
     widens: bool = False  # the narrow integers that it computes, which older results' did not
     names_columns: bool = False  # as pandas does, where older results' floats had no name
+    keeps_rows: bool = False  # in each step, where older results' were only aligned at the end
     fillers: list[str] = field(default_factory=list)  # its calls that apply what fills a gap
 
     def still_read(self, expression: Expression) -> list[Reference]:
@@ -68,7 +71,6 @@ class Factor:
     values: Any  # a settled series, or a frame of floats, with a row for each of the table's
     missing: Flags
     metadata: Any = None  # formulaic's, from C or a spline
-    is_renumbered: bool = False  # as in `Ran`
 
     def take(self, rows: Any) -> Factor:
         return replace(self, values=self.values.iloc[rows], missing=self.missing[rows])
@@ -116,7 +118,7 @@ def as_factor(
         found = found.set_axis(range(found.shape[1]), axis=1)
     metadata = getattr(found, "__formulaic_metadata__", None)
     plain = found if metadata is None else found.__wrapped__
-    if isinstance(plain, pd.Series | pd.DataFrame) and not plain.index.equals(index):
+    if has_other_labels(plain, index):
         found = plain = plain.reindex(index)
     if isinstance(plain, dict) or np.ndim(plain) == 2:
         columns = formulaic.utils.cast.as_columns(found)
@@ -129,48 +131,21 @@ def as_factor(
     return Factor(values, values.isna().to_numpy(), metadata)
 
 
-def _counts_from_zero(found: Any) -> bool:
-    index = found.index if isinstance(found, pd.Series | pd.DataFrame) else None
-    return isinstance(index, pd.RangeIndex) and (index.start, index.step) == (0, 1)
-
-
-def _in_order_of(index: Any, found: Any) -> Any:
-    """A lag within groups returns its rows by group, and arrays are paired by position."""
-    if not isinstance(found, pd.Series) or len(found) != len(index):
-        return found
-    if found.index.equals(index) or found.index.has_duplicates:
-        return found
-    if _counts_from_zero(found) and index.dtype.kind not in "iu":
-        return found  # These are positions, and no labels of the table's.
-    shares_labels = found.index.to_flat_index().isin(index.to_flat_index()).any()
-    return found.reindex(index) if shares_labels else found
-
-
-def _by_label(transform: Callable[..., Any], index: Any, /, *given: Any, **options: Any) -> Any:
-    """A transform of the rows in the table's order. A series returns to the order that it had."""
-    found = transform(*(_in_order_of(index, one) for one in given), **options)
-    is_series = given and isinstance(given[0], pd.Series)
-    return _in_order_of(given[0].index, found) if is_series else found
-
-
 class Ran(NamedTuple):
     value: Any
     undecided: Flags  # the rows in which the code compared a missing value
-    is_renumbered: bool  # one of its calls numbered the rows from 0, and they had other labels
+    changes_rows: bool  # a step gave values of the rows under other labels, or in another order
 
 
 def run_code(expression: Expression, inputs: Inputs, learnt: Learnt, learning: bool) -> Ran:
     index, count = inputs.index, len(inputs.index)
-    undecided, is_renumbered = np.zeros(count, bool), False
+    undecided, stray_steps = np.zeros(count, bool), list[str]()
 
     def on_call(call: str, make: Callable[[Callable[[Any], Any]], Any]) -> Any:
-        nonlocal is_renumbered
-
         def adapt(function: Any) -> Any:
             if getattr(function, "__is_stateful_transform__", False):
                 state = learnt.transforms.setdefault(call, {})
-                transform = with_state(function, state, inputs.frequencies)
-                return partial(_by_label, transform, index) if expression.has_lag else transform
+                return with_state(function, state, inputs.frequencies)
             if (safe := with_safe_dates(function)) is function:
                 return function
             reads_rows = inputs.row_names(one for one in expression.references if call in one.calls)
@@ -179,21 +154,38 @@ def run_code(expression: Expression, inputs: Inputs, learnt: Learnt, learning: b
         if call in learnt.constants:
             return copy.deepcopy(learnt.constants[call])
         known, undecided_before = set(learnt.constants), undecided.copy()
+        strays_before = len(stray_steps)
         found = make(adapt)
         if learning and _is_constant(found, call, count):
             for inner in learnt.constants.keys() - known:  # only this call needed them
                 del learnt.constants[inner]
             learnt.constants[call] = found
             undecided[:] = undecided_before  # A summary has a value whatever a row lacks.
-        if _counts_from_zero(found) and len(found) == count:
-            is_renumbered |= not found.index.equals(index)
+            del stray_steps[strays_before:]  # It may also sort or filter the rows.
         return found
+
+    def on_step(text: str, found: Any) -> Any:
+        # NumPy and the transforms pair values by position, and pandas by label.
+        if has_other_labels(found, index) and inputs.row_names(
+            learnt.still_read(expression.part(text))
+        ):
+            stray_steps.append(text)
+        return found
+
+    def on_lagged(operand: Any) -> Any:
+        if expression.has_lag and getattr(operand, "shape", ())[:1] == (count,):
+            if np.asarray(pd.notna(operand))[undecided].any():
+                raise ValueError(
+                    "a comparison in its lag meets a missing value, which pandas would count as "
+                    "False. Compute it as a column first, or fill the gaps."
+                )
+            undecided[:] = False  # These rows are gaps already, and the lag will move them.
+        return operand
 
     def on_compare(operand: Any) -> Any:
         # A comparison with a missing value gives False, where the answer is unknown.
         if hasattr(operand, "dtype") and np.shape(operand) == (count,):
-            in_order = _in_order_of(index, operand) if expression.has_lag else operand
-            undecided[np.asarray(pd.isna(in_order))] = not expression.tests_missing
+            undecided[np.asarray(pd.isna(operand))] = not expression.tests_missing
         return operand
 
     def on_sum(operand: Any) -> Any:
@@ -207,39 +199,40 @@ def run_code(expression: Expression, inputs: Inputs, learnt: Learnt, learning: b
     with np.errstate(invalid="ignore", divide="ignore"):
         whole = inputs.rows.keys() if learnt.exact else learnt.needs_whole
         names = inputs.namespaces(expression, whole, learnt.as_held, learnt.names_columns)
-        hooks = Hooks(
-            on_call, on_compare, on_sum, widened if learnt.widens else lambda one: one, on_text
-        )
+        on_result = widened if learnt.widens else lambda one: one
+        hooks = Hooks(on_call, on_compare, on_sum, on_result, on_text, on_step, on_lagged)
         found = expression.run(names, hooks, learnt.sees_methods)
-    return Ran(found, undecided, is_renumbered)
+    return Ran(found, undecided, bool(stray_steps))
 
 
-def _is_numbered_afresh(found: Any, expression: Expression, inputs: Inputs, learnt: Learnt) -> bool:
-    """Whether a result's labels differ from the rows', and come from a count from 0.
-
-    A filter or a sort can leave such labels too, but its result changes with the rows' labels.
-    """
-    if not isinstance(found, pd.Series | pd.DataFrame) or found.index.equals(inputs.index):
-        return False
-    merges = any("merge" in one.callees for one in expression.references)
-    is_count = _counts_from_zero(found) or (merges and isinstance(found.index, pd.RangeIndex))
-    if found.empty or not is_count:
-        return False
-    if inputs.index.dtype.kind in "iu":
-        with suppress(Exception):
-            again = run_code(
-                expression, inputs.relabelled(2 * len(inputs.index)), learnt, learning=False
-            )
-            return bool(found.equals(again.value))
-    return True
+def _check_rows(ran: Ran, expression: Expression, index: Any, learnt: Learnt) -> None:
+    """Refuses a result whose values may belong to other rows than its labels or places say."""
+    if ran.changes_rows and learnt.keeps_rows:
+        raise ValueError(_OTHER_ROWS)
+    if not has_other_labels(ran.value, index):
+        return
+    labels = ran.value.index
+    if not expression.is_lag_method:
+        if learnt.keeps_rows or labels.equals(pd.RangeIndex(len(labels))):
+            raise ValueError(_OTHER_ROWS)
+    # A window within groups returns its rows by group, under the labels that it was given.
+    elif labels.nlevels != index.nlevels:
+        raise ValueError(
+            "its lag puts the groups into the rows' labels. End it with .droplevel(0), or compute "
+            "it as a column first."
+        )
+    elif labels.has_duplicates or index.has_duplicates:
+        raise ValueError(
+            "its lag returns the rows in another order, and the table's index repeats labels. Use "
+            "data.reset_index(), or compute it as a column first."
+        )
 
 
 def run(expression: Expression, inputs: Inputs, learnt: Learnt, learning: bool) -> Factor:
     ran = run_code(expression, inputs, learnt, learning)
-    if _is_numbered_afresh(ran.value, expression, inputs, learnt):
-        raise ValueError(UNPAIRED)
+    _check_rows(ran, expression, inputs.index, learnt)
     factor = as_factor(ran.value, expression, inputs.index, keeps_namesakes=learnt.names_columns)
-    return replace(factor, missing=factor.missing | ran.undecided, is_renumbered=ran.is_renumbered)
+    return replace(factor, missing=factor.missing | ran.undecided)
 
 
 def absent_rows(references: list[Reference], inputs: Inputs) -> Flags:
@@ -316,6 +309,7 @@ def first_that_runs(
         as_held=as_held,
         widens=widens,
         names_columns=True,
+        keeps_rows=True,
     )
     blank.fillers = [
         one for one in expression.applications if _fills(one, expression, inputs, blank)

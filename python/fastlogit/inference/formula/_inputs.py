@@ -5,6 +5,7 @@ from __future__ import annotations
 import builtins
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
+from enum import Enum
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from fastlogit._frames.names import with_near_misses
 from fastlogit._frames.precision import FLOAT64_INTEGER_LIMIT
 from fastlogit._frames.reading import library_column
 from fastlogit._types import Flags, Floats
+from fastlogit.inference.formula._calls import handles_missing
 from fastlogit.inference.formula._conform import (
     Use,
     conform,
@@ -23,18 +25,15 @@ from fastlogit.inference.formula._conform import (
     refuse_stray_times,
     with_blanks_as_gaps,
 )
-from fastlogit.inference.formula._expression import (
-    Expression,
-    Namespaces,
-    Reference,
-    handles_missing,
-)
+from fastlogit.inference.formula._expression import Expression, Reference
+from fastlogit.inference.formula._hooks import Namespaces
 from fastlogit.inference.formula._scope import Frozen, freeze, is_library, is_plain, thaw
 from fastlogit.inference.formula._syntax import unknown_name
 from fastlogit.inference.formula._table import (
     Table,
     as_series,
     as_text_if_empty,
+    has_other_labels,
     integers_as,
     narrow_type,
     pd,
@@ -55,6 +54,7 @@ class Inputs:
     matched: dict[str, Any] = field(default_factory=dict)
     # The types of the columns that came as float32 or float16, before they were widened.
     narrow: dict[str, str] = field(default_factory=dict)
+    realigned: set[str] = field(default_factory=set)  # from outside, and under another index
 
     def take(self, chosen: Any, index: Any = None) -> Inputs:
         """Some of the rows, under their own index or another."""
@@ -72,11 +72,6 @@ class Inputs:
         frequencies = None if self.frequencies is None else self.frequencies[chosen]
         matched = {name: text.iloc[chosen].set_axis(index) for name, text in self.matched.items()}
         return replace(self, index=index, rows=rows, frequencies=frequencies, matched=matched)
-
-    def relabelled(self, first: int) -> Inputs:
-        """With labels that count from `first`, and sort as its own do."""
-        ranks = pd.factorize(self.index, sort=True, use_na_sentinel=False)[0]
-        return self.take(slice(None), pd.Index(first + ranks, name=self.index.name))
 
     def with_gap(self, name: str) -> Inputs:
         """With the first row of one column missing."""
@@ -210,6 +205,13 @@ def _as_rows(value: Any, name: str, index: Any) -> Any:
     return settle(pd.Series(value, index), name) if np.ndim(value) == 1 else np.asarray(value)
 
 
+def _is_whole_frame(value: Any, reference: Reference) -> bool:
+    """Code that takes more than a column may merge with the frame, and needs all its rows."""
+    if not isinstance(value, pd.DataFrame):
+        return False
+    return not (reference.is_subscripted or any(name in value for name in reference.path[1:]))
+
+
 def _from_caller(reference: Reference, scope: Mapping[str, Any]) -> tuple[str, Any]:
     """Attributes of the user's own objects are followed, so that only what is read is kept."""
     length, value = 1, scope[reference.path[0]]
@@ -220,6 +222,16 @@ def _from_caller(reference: Reference, scope: Mapping[str, Any]) -> tuple[str, A
             break
         length, value = length + 1, getattr(value, reference.path[length])
     return ".".join(reference.path[:length]), value
+
+
+def _refuse_objects_read_as_text(column: Any, name: str, expression: Expression) -> None:
+    """They become their text, which suits a factor, but has another length and equals no object."""
+    first = next((one for one in column if pd.notna(one)), None)
+    if isinstance(first, tuple | frozenset | Enum) and not isinstance(first, str):
+        raise ValueError(
+            f"{expression.text} cannot read {name!r}, which holds objects such as {first!r}. "
+            "Compute the term as a column first."
+        )
 
 
 def training_inputs(
@@ -238,13 +250,20 @@ def training_inputs(
                     inputs.frozen[f"{name}()"] = freeze(scope[name], name, table)
             elif not reference.called and name in table:
                 inputs.rows[name] = columns[name]
+                if columns[name].dtype == object and not expression.is_column_or_factor:
+                    _refuse_objects_read_as_text(table[name], name, expression)
             elif not reference.called and name in scope:
                 key, value = _from_caller(reference, scope)
                 if not reference.is_lookup:
                     table.check_pairing(repr(key), value)
-                rows = None if reference.is_lookup else _as_rows(value, key, table.index)
+                is_foreign = has_other_labels(value, table.index)
+                is_lookup = reference.is_lookup or (
+                    is_foreign and not expression.is_column and _is_whole_frame(value, reference)
+                )
+                rows = None if is_lookup else _as_rows(value, key, table.index)
                 if rows is not None:
                     inputs.rows[key] = rows
+                    inputs.realigned |= {key} if is_foreign else set()
                     inputs.narrow |= narrow_type(key, value)
                 elif expression.is_column:
                     raise unknown_name(reference, table)

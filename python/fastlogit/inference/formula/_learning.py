@@ -2,16 +2,11 @@
 
 from __future__ import annotations
 
-import numpy as np
-
-from fastlogit._types import Flags
 from fastlogit.inference.formula._expression import Expression
 from fastlogit.inference.formula._factors import (
-    UNPAIRED,
     Factor,
     Fitted,
     Learnt,
-    are_alike,
     as_factor,
     cannot_evaluate,
     first_that_runs,
@@ -79,19 +74,6 @@ def _in_best_types(expression: Expression, inputs: Inputs) -> Fitted:
     return found
 
 
-def _check_pairing(expression: Expression, inputs: Inputs, found: Fitted) -> None:
-    """pandas pairs rows by label, so those that a call numbered from 0 may have met wrong ones.
-
-    If the code uses only their positions, it gives the same values under labels that count from 0
-    as under labels that no such count reaches.
-    """
-    for first in (0, 2 * len(inputs.index)):
-        moved, learnt = inputs.relabelled(first), found.learnt
-        again = if_it_runs(expression, moved, learnt.needs_whole, exact=learnt.exact)
-        if again is None or not are_alike(found.factor, again.factor):
-            raise ValueError(UNPAIRED)
-
-
 def learn(expression: Expression, inputs: Inputs) -> tuple[Factor, Learnt]:
     """A factor on the training rows, and all that is learnt with it."""
     if expression.is_column:
@@ -100,24 +82,11 @@ def learn(expression: Expression, inputs: Inputs) -> tuple[Factor, Learnt]:
     inputs = inputs.only(expression.references)
     try:
         found = _in_best_types(expression, inputs)
-        if found.factor.is_renumbered and inputs.index.dtype.kind in "iu":
-            _check_pairing(expression, inputs, found)
     except Exception as fault:
         raise cannot_evaluate(expression, fault) from fault
     if inputs.frequencies is not None:
         _refuse_unweighted_summaries(expression, inputs, found.learnt)
     return found
-
-
-def learn_on(expression: Expression, inputs: Inputs, chosen: Flags) -> tuple[Factor, Learnt]:
-    """On a subset. A lag still reads the whole table, but nothing is learnt from the other rows."""
-    if chosen.all():
-        return learn(expression, inputs)
-    rows = np.flatnonzero(chosen)
-    if not expression.has_lag:
-        return learn(expression, inputs.only(expression.references).take(rows))
-    factor, learnt = learn(expression, inputs)
-    return factor.take(rows), learnt
 
 
 def _refuse_unweighted_summaries(expression: Expression, inputs: Inputs, learnt: Learnt) -> None:

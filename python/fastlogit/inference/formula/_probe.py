@@ -102,8 +102,8 @@ def _gaps_follow_values(
     if not (filled := np.flatnonzero(is_gap & ~factor.missing)).size or is_gap.all():
         return False
     present = np.flatnonzero(~is_gap)
-    values = column.iloc[present].to_numpy()
-    for donor in {*present[[0, (values != values[0]).argmax()]]}:
+    ranks = pd.factorize(column.iloc[present], sort=True)[0]
+    for donor in {*present[[ranks.argmin(), ranks.argmax()]]}:  # A cut-off lies between these.
         copies = column.iloc[np.where(is_gap, np.arange(len(column)), donor)].set_axis(inputs.index)
         with suppress(ValueError):
             found = evaluate(replace(inputs, rows=inputs.rows | {name: copies}))

@@ -5,13 +5,15 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from fastlogit._exceptions import listed
 from fastlogit._types import Flags
 from fastlogit.inference.formula._conform import as_levels
 from fastlogit.inference.formula._expression import Expression
-from fastlogit.inference.formula._factors import Factor
+from fastlogit.inference.formula._factors import Factor, are_alike, run_where_present
 from fastlogit.inference.formula._inputs import Inputs
-from fastlogit.inference.formula._learning import learn_on
+from fastlogit.inference.formula._lags import learn_on
 from fastlogit.inference.formula._table import pd, settle
 from fastlogit.inference.formula._transforms import formulaic
 
@@ -42,9 +44,27 @@ def declared_outcomes(data: Any, contrasts: Any = None, *, levels: Any = None) -
     return outcomes if isinstance(data, pd.Series) else outcomes.array
 
 
+def _outcome(expression: Expression, inputs: Inputs, chosen: Flags) -> Factor:
+    """It may read other rows, as no prediction needs it. Under a subset it must be clear which."""
+    factor, learnt = learn_on(expression, inputs, chosen)
+    hides_code = expression.applications or inputs.users_functions(expression)
+    if chosen.all() or expression.has_lag or not hides_code:
+        return factor
+    try:
+        whole = run_where_present(expression, inputs, learnt, learning=True)
+    except Exception:  # The subset may be there to keep out the rows that it fails on.
+        return factor
+    if not are_alike(factor, whole.take(np.flatnonzero(chosen))):
+        raise ValueError(
+            f"{expression.text} reads other rows, and changes with those that subset leaves out. "
+            "Compute it as a column first."
+        )
+    return factor
+
+
 def evaluate(left: list[Expression], inputs: Inputs, chosen: Flags) -> dict[str, Factor]:
     own = replace(inputs, frequencies=None, overrides={"C": declared_outcomes})
-    factors = {expression.text: learn_on(expression, own, chosen)[0] for expression in left}
+    factors = {expression.text: _outcome(expression, own, chosen) for expression in left}
     if len(factors) > 1:
         for text, factor in factors.items():
             if factor.values.ndim > 1 or factor.values.dtype.kind not in "iuf":

@@ -214,6 +214,10 @@ def settle(column: Any, name: str) -> Any:
     return column
 
 
+def has_other_labels(value: Any, index: Any) -> bool:
+    return isinstance(value, pd.Series | pd.DataFrame) and not value.index.equals(index)
+
+
 def as_text_if_empty(column: Any) -> Any:
     """For a column of objects, which settles as numbers if only its gaps are left."""
     return pd.Series(np.nan, column.index, object) if column.isna().all() else column

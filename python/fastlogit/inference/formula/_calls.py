@@ -1,0 +1,166 @@
+"""What the calls in a formula's code do, as far as their names and their syntax tell."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import Any, cast
+
+# Methods and functions by what they do with missing values and with other rows.
+MISSING_TESTS = {"isna", "isnull", "notna", "notnull", "isnan", "isfinite"}
+_FILLERS = {"fillna", "nan_to_num", "combine_first", "fmax", "fmin"}
+SUMS = {"add", "radd", "sub", "rsub", "subtract"}
+_PRODUCTS = {"mul", "rmul", "multiply", "div", "rdiv", "divide", "truediv", "rtruediv"}
+APPLIERS = {"apply", "map", "pipe", "transform"}
+# The methods of pandas that fill gaps if they are given an option, and that option's name.
+_FILLING_OPTIONS = {
+    **dict.fromkeys(("contains", "startswith", "endswith", "match", "fullmatch"), "na"),
+    **dict.fromkeys(SUMS | _PRODUCTS, "fill_value"),
+    "cat": "na_rep",
+    "to_numpy": "na_value",
+}
+POOLERS = {"groupby", "rank", "duplicated", "value_counts"}
+_WINDOWS = {"rolling", "expanding", "ewm"}
+_LAGS = {
+    *("shift", "diff", "pct_change", *_WINDOWS),
+    *("ffill", "bfill", "interpolate", "cumsum", "cumprod", "cummax", "cummin", "cumcount"),
+}
+_INTEGER_TYPE = re.compile(
+    r"(?i)\bu?int(\d*(dtype)?|[_pc])\b|\b(np|numpy)\.u?(byte|short|long|longlong)\b|'[iu][1248]'"
+)
+LOOKUPS = {"map", "replace", "isin"}
+TO_POSITIONS = {"array", "asarray", "list"}
+COMPARERS = {"eq", "ne", "isin", "map"}
+# These give a gap an answer, as the operators of comparison do.
+COMPARISONS = {
+    *("between", "lt", "le", "gt", "ge", "eq", "ne", "less", "less_equal", "greater"),
+    *("greater_equal", "equal", "not_equal", "digitize", "searchsorted"),
+}
+_ROUNDERS = {"floor", "ceil", "trunc", "fix", "round", "around", "rint", "floordiv", "floor_divide"}
+_CUTTERS = {"C", "cut", "mod", *_ROUNDERS, *COMPARISONS, *LOOKUPS}
+_CASTS = {"astype", "to_numpy", "array", "asarray"}
+RESCALERS = {"I", "C", "center", "scale", "standardize"}
+ARITHMETIC = {*RESCALERS, "Q", "log", "log1p", "exp", "sqrt", "poly", "bs", "cr", "ns", "rcs"}
+_COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+OWN_SCOPE = (ast.Lambda, *_COMPREHENSIONS)
+
+
+def mentions_missing(names: Iterable[str]) -> bool:
+    return not (MISSING_TESTS | _FILLERS).isdisjoint(names)
+
+
+def handles_missing(function: Any) -> bool:
+    """Whether a function's own code tests for missing values or fills them."""
+    return mentions_missing(getattr(getattr(function, "__code__", None), "co_names", ()))
+
+
+def callee_of(call: ast.Call) -> str:
+    return getattr(call.func, "attr", None) or getattr(call.func, "id", "")
+
+
+def _is_cast_to_integers(call: ast.Call) -> bool:
+    options = [*call.args, *(option.value for option in call.keywords)]
+    spelt = [callee_of(call), *(map(ast.unparse, options) if callee_of(call) in _CASTS else ())]
+    return any(map(_INTEGER_TYPE.search, spelt))
+
+
+def _may_apply_a_cut_off(call: ast.Call) -> bool:
+    """Any function may hide one, except NumPy's smooth ones."""
+    if callee_of(call) not in APPLIERS or not call.args:
+        return False
+    is_numpys = (path_of(call.args[0]) or ("",))[0] in ("np", "numpy")
+    return not is_numpys or is_cut_off(ast.Call(call.args[0], [], []))
+
+
+def is_cut_off(node: ast.AST) -> bool:
+    """Whether the last digits of its operands can decide its result."""
+    if isinstance(node, ast.BinOp):
+        return isinstance(node.op, ast.FloorDiv | ast.Mod)
+    if isinstance(node, ast.Call):
+        # The levels of a column as it stands are matched by value.
+        is_bare = callee_of(node) == "C" and any(map(path_of, node.args[:1]))
+        is_cutter = callee_of(node) in _CUTTERS and not is_bare
+        return is_cutter or _is_cast_to_integers(node) or _may_apply_a_cut_off(node)
+    if isinstance(node, ast.ListComp | ast.GeneratorExp):
+        return any(map(is_cut_off, ast.walk(node.elt)))
+    return isinstance(node, ast.Compare)
+
+
+def is_lag(call: ast.Call) -> bool:
+    """A bare `diff` or `shift` is the user's own function, and may well read one row."""
+    if callee_of(call) in APPLIERS and call.args and isinstance(call.args[0], ast.Lambda):
+        return any(is_lag(one) for one in ast.walk(call.args[0]) if isinstance(one, ast.Call))
+    return callee_of(call) in (_LAGS if isinstance(call.func, ast.Attribute) else {"lag"})
+
+
+def is_whole_lag(node: ast.AST) -> bool:
+    """A lag, with the summary that a window needs and the call that drops its groups' labels."""
+    if not isinstance(node, ast.Call):
+        return False
+    before: ast.AST = node.func
+    while isinstance(before, ast.Attribute | ast.Subscript):
+        before = before.value
+    names_level = bool(node.args) or any(option.arg == "level" for option in node.keywords)
+    if callee_of(node) in ("droplevel", "reset_index") and names_level:
+        return is_whole_lag(before)
+    follows_window = isinstance(before, ast.Call) and callee_of(before) in _WINDOWS
+    return follows_window or (is_lag(node) and callee_of(node) not in _WINDOWS)
+
+
+def _has_filling_option(call: ast.Call) -> bool:
+    """As in `job.str.contains("a", na=False)`. A value in a variable might be a gap."""
+    name = _FILLING_OPTIONS.get(call.func.attr) if isinstance(call.func, ast.Attribute) else None
+    for option in call.keywords if name else ():
+        if option.arg == name:
+            with suppress(ValueError):
+                return ast.literal_eval(option.value) is not None
+    return False
+
+
+def is_filler(call: ast.Call) -> bool:
+    if callee_of(call) == "replace":
+        return bool(re.search(r"\b(nan|NA|None)\b", "".join(map(ast.unparse, call.args[:1]))))
+    return callee_of(call) in _FILLERS or _has_filling_option(call)
+
+
+def path_of(node: ast.AST) -> tuple[str, ...] | None:
+    if isinstance(node, ast.Name):
+        return None if hasattr(node, "is_local") else (node.id,)
+    if isinstance(node, ast.Attribute) and (owner := path_of(node.value)):
+        return (*owner, node.attr)
+    match node:
+        case ast.Call(func=ast.Name(id="Q"), args=[ast.Constant(value=label)]):
+            return (cast(str, label),)  # or any other label of a column
+    return None
+
+
+def _local_names(node: ast.AST, bound: frozenset[str] = frozenset()) -> Iterator[ast.Name]:
+    """The uses of a lambda's arguments or a comprehension's targets, within their scope."""
+    outside: list[ast.AST] = []
+    inner = bound
+    if isinstance(node, ast.Name) and node.id in bound:
+        yield node
+    elif isinstance(node, ast.Lambda):
+        outside = [node.args]  # for the defaults
+        inner |= {one.arg for one in ast.walk(node.args) if isinstance(one, ast.arg)}
+    elif isinstance(node, _COMPREHENSIONS):
+        outside = [node.generators[0].iter]
+        targets = (one for loop in node.generators for one in ast.walk(loop.target))
+        inner |= {one.id for one in targets if isinstance(one, ast.Name)}
+    excluded = {name for part in outside for name in ast.walk(part)}
+    for child in ast.iter_child_nodes(node):
+        yield from (name for name in _local_names(child, inner) if name not in excluded)
+    for part in outside:
+        yield from _local_names(part, bound)
+
+
+def with_locals_marked(code: str) -> ast.Expression:
+    """The code's tree. A name that the code binds itself has the attribute `is_local`."""
+    tree = ast.parse(code, mode="eval")
+    if re.search(r"\b(lambda|for)\b|:=", code):
+        assigned = (node.target.id for node in ast.walk(tree) if isinstance(node, ast.NamedExpr))
+        for name in _local_names(tree, frozenset(assigned)):
+            vars(name)["is_local"] = True
+    return tree

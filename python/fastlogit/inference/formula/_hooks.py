@@ -1,0 +1,189 @@
+"""Runs a formula's code with hooks around its calls, operands and results."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, NamedTuple
+
+from fastlogit.inference.formula._calls import (
+    COMPARISONS,
+    LOOKUPS,
+    OWN_SCOPE,
+    SUMS,
+    TO_POSITIONS,
+    callee_of,
+    is_cut_off,
+    is_lag,
+    path_of,
+    with_locals_marked,
+)
+
+
+class Namespaces(NamedTuple):
+    """What the code runs on."""
+
+    values: Mapping[str, Any]  # by dotted name
+    functions: Mapping[str, Any]  # for the names that are called
+    held: Mapping[str, Any]  # those values that came as narrow floats, in that type
+    users_own: Collection[str]  # the dotted names of the functions that are the user's
+
+
+class Hooks(NamedTuple):
+    """What the code's calls, operands and results go through."""
+
+    # It gets a call's text and `make`, where `make(adapt)` makes the call with `adapt(function)`.
+    on_call: Callable[[str, Callable[[Callable[[Any], Any]], Any]], Any]
+    on_compare: Callable[[Any], Any]  # each operand of a comparison
+    on_sum: Callable[[Any], Any]  # each operand of + or -
+    on_result: Callable[[Any], Any]  # what each call, attribute or subscript gives
+    on_text: Callable[[Any], Any]  # a computed column, before its `.str`
+    on_step: Callable[[str, Any], Any]  # the text and the result of each whole chain of methods
+    on_lagged: Callable[[Any], Any]  # each computed value that goes into a lag or its groups
+
+
+def _mark_uses(node: ast.AST) -> None:
+    """Says of its children which may have `any_labels`, and which go into a lag.
+
+    The middle of a chain may have any, as in `x.dropna().median()` and `rates[k].to_numpy()`, and
+    so may a table that values are looked up in.
+    """
+    if isinstance(node, ast.Attribute | ast.Subscript):
+        vars(node.value)["any_labels"] = not hasattr(node.value, "is_lagged")
+    elif isinstance(node, ast.Call):
+        arguments = [*node.args, *(option.value for option in node.keywords)]
+        for one in arguments:
+            vars(one)["any_labels"] = callee_of(node) in LOOKUPS | TO_POSITIONS
+        if is_lag(node) or callee_of(node) == "groupby":
+            owners = [node.func.value] if isinstance(node.func, ast.Attribute) else []
+            for one in (*owners, *arguments):
+                vars(one)["is_lagged"] = not isinstance(one, ast.Starred)
+
+
+class _Rewriter(ast.NodeTransformer):
+    def __init__(
+        self,
+        named: Callable[[ast.AST], tuple[str, ...] | None],
+        names: Namespaces,
+        sees_methods: bool,
+    ) -> None:
+        self.named, self.names, self.sees_methods = named, names, sees_methods
+        self.depth = self.cut_offs = 0  # the lambdas and loops around a node, and the cut-offs
+
+    @staticmethod
+    def _code(text: str) -> Any:
+        return ast.parse(text, mode="eval").body
+
+    def visit(self, node: ast.AST) -> Any:
+        _mark_uses(node)
+        if self.depth or hasattr(node, "is_called"):
+            return self._rewritten(node)
+        is_result = isinstance(node, ast.Attribute | ast.Call | ast.Subscript)
+        is_computed = path_of(node) is None
+        ends_chain = is_result and is_computed and not getattr(node, "any_labels", False)
+        text = ast.unparse(node) if ends_chain else None
+        found = self._rewritten(node)
+        found = self._through("_taken", found) if is_result else found
+        if ends_chain:
+            found = ast.Call(self._code("_step"), [ast.Constant(text), found], [])
+        is_lagged = is_computed and getattr(node, "is_lagged", False)
+        return self._through("_lagged", found) if is_lagged else found
+
+    def _rewritten(self, node: ast.AST) -> Any:
+        if path := self.named(node):
+            length = next(
+                (n for n in range(len(path), 1, -1) if ".".join(path[:n]) in self.names.values), 1
+            )
+            key = ".".join(path[:length])
+            source = "_held" if self.cut_offs and key in self.names.held else "_values"
+            code = f"{source}[{key!r}]"
+            for attribute in path[length:]:
+                code = f"{code}.{attribute}" if self.depth else f"_taken({code}).{attribute}"
+            return self._code(code)
+        callee = self.named(node.func) if isinstance(node, ast.Call) else None
+        cuts = ".".join(callee or ()) in self.names.users_own or is_cut_off(node)
+        self.depth += isinstance(node, OWN_SCOPE)
+        self.cut_offs += cuts
+        found = super().visit(node)
+        self.cut_offs -= cuts
+        self.depth -= isinstance(node, OWN_SCOPE)
+        return found
+
+    def visit_Call(self, node: ast.Call) -> Any:
+        text, path = ast.unparse(node), self.named(node.func)
+        called_by_name, callee = isinstance(node.func, ast.Name), callee_of(node)
+        vars(node.func)["is_called"] = True
+        self.generic_visit(node)
+        hook = "_summed" if callee in SUMS else "_seen" if callee in COMPARISONS else None
+        if hook and self.sees_methods and not self.depth and isinstance(node.func, ast.Attribute):
+            node.func.value = self._through(hook, node.func.value)
+            self._hook_arguments(node, hook)
+        if path and called_by_name:
+            node.func = self._code(f"_functions[{path[0]!r}]")
+        if self.depth:  # it runs once for each element
+            return node
+        node.func = ast.Call(self._code("_adapt"), [node.func], [])
+        wrapped = self._code(f"_call({text!r}, lambda _adapt: None)")
+        wrapped.args[1].body = node
+        return wrapped
+
+    def _through(self, hook: str, operand: ast.expr) -> ast.expr:
+        return ast.Call(self._code(hook), [operand], [])
+
+    def _hook_arguments(self, call: ast.Call, hook: str) -> None:
+        call.args = [
+            one if isinstance(one, ast.Starred) else self._through(hook, one) for one in call.args
+        ]
+        for option in call.keywords:
+            if option.arg in ("other", "left", "right", "x"):  # The rest are no operands.
+                option.value = self._through(hook, option.value)
+
+    def visit_Attribute(self, node: ast.Attribute) -> Any:
+        self.generic_visit(node)
+        if node.attr == "str":
+            node.value = self._through("_text", node.value)
+        return node
+
+    def visit_BinOp(self, node: ast.BinOp) -> Any:
+        self.generic_visit(node)
+        if isinstance(node.op, ast.Add | ast.Sub):
+            node.left = self._through("_summed", node.left)
+            node.right = self._through("_summed", node.right)
+        return node
+
+    def visit_Compare(self, node: ast.Compare) -> Any:
+        self.generic_visit(node)
+        if not self.depth:
+            node.left = self._through("_seen", node.left)
+            node.comparators = [self._through("_seen", operand) for operand in node.comparators]
+        return node
+
+
+def run_with_hooks(
+    code: str,
+    named: Callable[[ast.AST], tuple[str, ...] | None],
+    names: Namespaces,
+    hooks: Hooks,
+    sees_methods: bool,
+) -> Any:
+    """A cut-off or a function of the user's sees narrow floats as they were held.
+
+    If it `sees_methods`, then `gt`, `add` and the like go through their operators' hooks.
+    """
+    rewriter = _Rewriter(named, names, sees_methods)
+    body = with_locals_marked(code).body
+    vars(body)["any_labels"] = True  # The caller looks at the result itself.
+    tree = ast.Expression(rewriter.visit(body))
+    scope = {
+        "_values": names.values,
+        "_held": names.held,
+        "_functions": names.functions,
+        "_call": hooks.on_call,
+        "_seen": hooks.on_compare,
+        "_summed": hooks.on_sum,
+        "_taken": hooks.on_result,
+        "_text": hooks.on_text,
+        "_step": hooks.on_step,
+        "_lagged": hooks.on_lagged,
+    }
+    return eval(compile(ast.fix_missing_locations(tree), "<formula>", "eval"), scope)
