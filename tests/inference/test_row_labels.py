@@ -116,6 +116,7 @@ def group_mean(x, k):
         "I(group_mean(x, k) > 0) ~ z",
         "np.where(group_mean(x, k) > 0, 1, 0) ~ z",
         "I(y * flag(z)) ~ x",
+        "y ~ I(x > x[flag(z) > 0].median())",
     ],
 )
 @pytest.mark.parametrize("labels", [np.arange(600)[::-1], np.arange(600.0)[::-1]])
@@ -144,6 +145,14 @@ def test_summaries_and_lookups_may_have_other_labels(data, code, rows):
     found = logit(f"y ~ I({code})", data).fit()
     assert_allclose(found.params, right.params)
     assert_allclose(found.predict(data[5:9]), right.predict()[5:9])
+
+
+def test_code_may_drop_its_gaps_unless_a_summary_would_lose_rows(data):
+    data["a"] = data.x.mask(data.id % 10 == 0)
+    found = logit("y ~ np.exp(a.dropna())", data).fit()
+    assert_allclose(found.params, logit("y ~ np.exp(a)", data).fit().params)
+    with pytest.raises(ValueError, match=UNPAIRED):
+        logit("y ~ I(a.dropna() * (z - z.mean()))", data)
 
 
 def test_a_frame_from_outside_is_merged_whole(data):

@@ -29,10 +29,14 @@ from fastlogit.inference.formula._table import (
 from fastlogit.inference.formula._transforms import FactorValues, formulaic, with_state
 
 _MOST_MODES, _FEW_ROWS = 5, 32
-_OTHER_ROWS = (
-    "it sorts, filters, merges or renumbers the rows, so its values cannot be paired with those in "
-    "use. Compute it as a column first, or return an array in the table's order."
-)
+
+
+class _OtherRows(ValueError):
+    def __str__(self) -> str:
+        return (
+            "it sorts, filters, merges or renumbers the rows, so its values cannot be paired with "
+            "those in use. Compute it as a column first, or return an array in the table's order."
+        )
 
 
 @dataclass
@@ -139,7 +143,8 @@ class Ran(NamedTuple):
 
 def run_code(expression: Expression, inputs: Inputs, learnt: Learnt, learning: bool) -> Ran:
     index, count = inputs.index, len(inputs.index)
-    undecided, stray_steps = np.zeros(count, bool), list[str]()
+    undecided = np.zeros(count, bool)
+    strays: list[Any] = []  # the index of each step that changed the rows
 
     def on_call(call: str, make: Callable[[Callable[[Any], Any]], Any]) -> Any:
         def adapt(function: Any) -> Any:
@@ -154,14 +159,16 @@ def run_code(expression: Expression, inputs: Inputs, learnt: Learnt, learning: b
         if call in learnt.constants:
             return copy.deepcopy(learnt.constants[call])
         known, undecided_before = set(learnt.constants), undecided.copy()
-        strays_before = len(stray_steps)
+        strays_before = len(strays)
         found = make(adapt)
         if learning and _is_constant(found, call, count):
             for inner in learnt.constants.keys() - known:  # only this call needed them
                 del learnt.constants[inner]
             learnt.constants[call] = found
             undecided[:] = undecided_before  # A summary has a value whatever a row lacks.
-            del stray_steps[strays_before:]  # It may also sort or filter the rows.
+            # It may also sort or filter the rows, but fresh numbers could pick the wrong ones.
+            fresh = pd.RangeIndex(count)
+            strays[strays_before:] = filter(fresh.identical, strays[strays_before:])
         return found
 
     def on_step(text: str, found: Any) -> Any:
@@ -169,7 +176,7 @@ def run_code(expression: Expression, inputs: Inputs, learnt: Learnt, learning: b
         if has_other_labels(found, index) and inputs.row_names(
             learnt.still_read(expression.part(text))
         ):
-            stray_steps.append(text)
+            strays.append(found.index)
         return found
 
     def on_lagged(operand: Any) -> Any:
@@ -202,19 +209,19 @@ def run_code(expression: Expression, inputs: Inputs, learnt: Learnt, learning: b
         on_result = widened if learnt.widens else lambda one: one
         hooks = Hooks(on_call, on_compare, on_sum, on_result, on_text, on_step, on_lagged)
         found = expression.run(names, hooks, learnt.sees_methods)
-    return Ran(found, undecided, bool(stray_steps))
+    return Ran(found, undecided, bool(strays))
 
 
 def _check_rows(ran: Ran, expression: Expression, index: Any, learnt: Learnt) -> None:
     """Refuses a result whose values may belong to other rows than its labels or places say."""
     if ran.changes_rows and learnt.keeps_rows:
-        raise ValueError(_OTHER_ROWS)
+        raise _OtherRows
     if not has_other_labels(ran.value, index):
         return
     labels = ran.value.index
     if not expression.is_lag_method:
         if learnt.keeps_rows or labels.equals(pd.RangeIndex(len(labels))):
-            raise ValueError(_OTHER_ROWS)
+            raise _OtherRows
     # A window within groups returns its rows by group, under the labels that it was given.
     elif labels.nlevels != index.nlevels:
         raise ValueError(
@@ -314,10 +321,12 @@ def first_that_runs(
     blank.fillers = [
         one for one in expression.applications if _fills(one, expression, inputs, blank)
     ]
+    learnt = copy.deepcopy(blank)
     try:
-        learnt = copy.deepcopy(blank)
         factor = run(expression, inputs, learnt, learning=True)
-    except Exception:
+    except Exception as fault:
+        if isinstance(fault, _OtherRows) and (learnt.constants or learnt.transforms):
+            raise  # Without the gaps' rows, these would be learnt from fewer.
         if expression.has_lag or not absent_rows(blank.still_read(expression), inputs).any():
             raise
         return Fitted(run_where_present(expression, inputs, blank, learning=True), blank)
