@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any, cast
 
@@ -134,6 +134,13 @@ def path_of(node: ast.AST) -> tuple[str, ...] | None:
         case ast.Call(func=ast.Name(id="Q"), args=[ast.Constant(value=label)]):
             return (cast(str, label),)  # or any other label of a column
     return None
+
+
+def real_path(node: ast.AST, aliases: Mapping[str, str]) -> tuple[str, ...] | None:
+    """With a column's own name in place of the identifier that stands for it in backticks."""
+    if (path := path_of(node)) is None:
+        return None
+    return (aliases.get(path[0], path[0]), *path[1:])
 
 
 def _local_names(node: ast.AST, bound: frozenset[str] = frozenset()) -> Iterator[ast.Name]:

@@ -26,6 +26,7 @@ from fastlogit.inference.formula._calls import (
     is_lag,
     is_whole_lag,
     path_of,
+    real_path,
     with_locals_marked,
 )
 from fastlogit.inference.formula._hooks import Hooks, Namespaces, run_with_hooks
@@ -163,9 +164,7 @@ class Expression:
         return next((call for call in reversed(reference.calls) if call in self.applications), None)
 
     def _named(self, node: ast.AST) -> tuple[str, ...] | None:
-        if (path := path_of(node)) is None:
-            return None
-        return (self._aliases.get(path[0], path[0]), *path[1:])
+        return real_path(node, self._aliases)
 
     def _references(self, node: ast.AST, how: dict[str, Any]) -> Iterator[Reference]:
         if path := self._named(node):
@@ -257,4 +256,4 @@ class Expression:
         return texts if compared == sum(one.path[0] == name for one in self.references) else None
 
     def run(self, names: Namespaces, hooks: Hooks, sees_methods: bool) -> Any:
-        return run_with_hooks(ast.unparse(self._tree), self._named, names, hooks, sees_methods)
+        return run_with_hooks(ast.unparse(self._tree), self._aliases, names, hooks, sees_methods)

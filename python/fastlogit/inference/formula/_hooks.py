@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Collection, Mapping
+from functools import lru_cache, partial
+from types import CodeType
 from typing import Any, NamedTuple
 
 from fastlogit.inference.formula._calls import (
@@ -16,6 +18,7 @@ from fastlogit.inference.formula._calls import (
     is_cut_off,
     is_lag,
     path_of,
+    real_path,
     with_locals_marked,
 )
 
@@ -60,14 +63,19 @@ def _mark_uses(node: ast.AST) -> None:
                 vars(one)["is_lagged"] = not isinstance(one, ast.Starred)
 
 
+class _Names(NamedTuple):
+    """All that the rewritten code depends on, beside its text."""
+
+    aliases: frozenset[tuple[str, str]]
+    values: frozenset[str]
+    held: frozenset[str]
+    users_own: frozenset[str]
+
+
 class _Rewriter(ast.NodeTransformer):
-    def __init__(
-        self,
-        named: Callable[[ast.AST], tuple[str, ...] | None],
-        names: Namespaces,
-        sees_methods: bool,
-    ) -> None:
-        self.named, self.names, self.sees_methods = named, names, sees_methods
+    def __init__(self, names: _Names, sees_methods: bool) -> None:
+        self.named = partial(real_path, aliases=dict(names.aliases))
+        self.names, self.sees_methods = names, sees_methods
         self.depth = self.cut_offs = 0  # the lambdas and loops around a node, and the cut-offs
 
     @staticmethod
@@ -159,9 +167,18 @@ class _Rewriter(ast.NodeTransformer):
         return node
 
 
+@lru_cache(maxsize=1024)
+def _compiled(code: str, names: _Names, sees_methods: bool) -> CodeType:
+    """The checks run each term several times, and rewriting it takes longer than a run."""
+    body = with_locals_marked(code).body
+    vars(body)["any_labels"] = True  # The caller looks at the result itself.
+    tree = ast.Expression(_Rewriter(names, sees_methods).visit(body))
+    return compile(ast.fix_missing_locations(tree), "<formula>", "eval")
+
+
 def run_with_hooks(
     code: str,
-    named: Callable[[ast.AST], tuple[str, ...] | None],
+    aliases: Mapping[str, str],
     names: Namespaces,
     hooks: Hooks,
     sees_methods: bool,
@@ -170,10 +187,12 @@ def run_with_hooks(
 
     If it `sees_methods`, then `gt`, `add` and the like go through their operators' hooks.
     """
-    rewriter = _Rewriter(named, names, sees_methods)
-    body = with_locals_marked(code).body
-    vars(body)["any_labels"] = True  # The caller looks at the result itself.
-    tree = ast.Expression(rewriter.visit(body))
+    known = _Names(
+        frozenset(aliases.items()),
+        frozenset(names.values),
+        frozenset(names.held),
+        frozenset(names.users_own),
+    )
     scope = {
         "_values": names.values,
         "_held": names.held,
@@ -186,4 +205,4 @@ def run_with_hooks(
         "_step": hooks.on_step,
         "_lagged": hooks.on_lagged,
     }
-    return eval(compile(ast.fix_missing_locations(tree), "<formula>", "eval"), scope)
+    return eval(_compiled(code, known, sees_methods), scope)
