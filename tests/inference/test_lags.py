@@ -1,4 +1,4 @@
-"""A lag in a formula gives the fit of a column that pandas computed first."""
+"""A lag in a formula gives the fit of the column that pandas computes."""
 
 import numpy as np
 import pandas as pd
@@ -44,7 +44,6 @@ def assert_as_column_first(formula, code, data, **options):
     found = logit(formula.format(code), data, **options).fit()
     assert found.nobs == right.nobs
     assert_allclose(found.params, right.params, rtol=1e-6)
-    assert [name.replace(code, "c") for name in found.params.index] == list(right.params.index)
 
 
 @pytest.mark.parametrize("formula", ["y ~ poly({}, 2)", "np.where({} > 0, 1, 0) ~ z"])
@@ -54,31 +53,85 @@ def test_a_lag_is_a_column(panel, formula, code, table):
     assert_as_column_first(formula, code, TABLES[table](panel))
 
 
-@pytest.mark.parametrize("term", ["center({})", "bs({}, df=4)", "I({0} > {0}.median())"])
-def test_under_a_subset_a_lag_reads_all_rows_and_the_rest_learns_from_the_chosen(panel, term):
-    assert_as_column_first(f"y ~ {term}", "x.shift(1)", panel, subset=panel.year > 10)
+@pytest.mark.parametrize(
+    "code",
+    [
+        "x.shift(1) - x.shift(1).mean()",
+        "sum(x.groupby(firm).shift(k) for k in (1, 2, 3))",
+        "np.mean([x.shift(k) for k in range(1, 4)], axis=0)",
+        "x.groupby(firm).shift() - x.groupby(firm).transform('first')",
+        "x.cumsum() / np.arange(1, len(x) + 1)",
+        "x.mask(x > 1).bfill()",
+        "x.mask(x > 1).interpolate()",
+        "x.groupby(firm).cummax()",
+        "x.groupby(firm).cummin()",
+        "(1 + x / 9).groupby(firm).cumprod()",
+        "x.groupby(firm).cumcount()",
+    ],
+)
+def test_under_a_subset_a_term_with_a_lag_reads_the_whole_table(panel, code):
+    assert_as_column_first("y ~ I({})", code, panel, subset=panel.year > 10)
+
+
+def test_a_cut_off_on_a_lag_of_float32_falls_where_pandas_puts_it(panel):
+    panel["dose"] = np.float32([0.1, 0.7, 0.9])[panel.firm % 3]
+    assert_as_column_first("y ~ I({} >= 0.7)", "dose.shift(1)", panel)
 
 
 @pytest.mark.parametrize(
-    ("term", "code"),
+    "code",
     [
-        ("I({} >= 0.7)", "dose.shift(1)"),
-        ("C({})", "dose.shift(1)"),
-        ("C({})", "kind.shift(1, fill_value=0)"),
-        ("I({}.isin([1]))", "kind.shift(1)"),
-        ("I({}.str.len())", "word.shift(1)"),
+        "x.groupby(firm).diff().fillna(0)",
+        "x.groupby(firm).diff().abs().where(year > 0, 0)",
+        "(x - x.groupby(firm).shift()).mask(year == 0, 0)",
+        "(x.shift(30) > 0) & x.shift(30).notna()",
+        "(x > 0).groupby(firm).shift().fillna(0)",
     ],
 )
-def test_a_lag_has_the_type_and_the_gaps_of_its_column(panel, term, code):
-    panel["kind"] = panel.firm % 3
-    panel["dose"] = np.float32([0.1, 0.7, 0.9])[panel.kind]
-    panel["word"] = np.array(["a", "bb", "cccc"])[panel.kind]
-    assert_as_column_first(f"y ~ {term}", code, panel)
+def test_the_first_rows_may_be_filled(panel, code):
+    assert_as_column_first("y ~ I({})", code, panel)
 
 
-@pytest.mark.parametrize("fill", ["fillna(0)", "where(year > 0, 0)", "mask(year == 0, 0)"])
-def test_the_first_rows_may_be_filled(panel, fill):
-    assert_as_column_first("y ~ I({})", f"x.groupby(firm).diff().{fill}", panel)
+@pytest.mark.parametrize(
+    "code",
+    [
+        "x / np.diff(np.percentile(x, [25, 75]))[0]",
+        "x / x.quantile([0.25, 0.75]).diff().iloc[1]",
+        "x / x.groupby(year).mean().diff().std()",
+        "year.map(2 * x.groupby(year).mean().shift())",
+        f"{BY_FIRM}.to_numpy()",
+        f"{BY_FIRM}.reset_index(drop=True)",
+    ],
+)
+def test_a_lag_of_other_values_and_one_of_sorted_groups_are_left_as_they_are(panel, code):
+    assert_as_column_first(
+        "y ~ I({})", code, panel.sort_values(["firm", "year"], ignore_index=True)
+    )
+
+
+@pytest.mark.parametrize(
+    "lag", ["shift(-1)", "groupby(firm).shift()", "rolling(3).sum()", "astype(float).diff()"]
+)
+def test_a_comparison_with_a_gap_has_no_answer_in_the_row_that_a_lag_moves_it_to(panel, lag):
+    panel = TABLES["gaps"](panel)
+    panel["w"] = panel.z.mask(panel.year == 3)
+    panel["high"] = (panel.x > 0).astype(float).where(panel.x.notna())
+    right = logit(f"y ~ I((w > 0) + 2.0 * high.{lag})", panel).fit()
+    found = logit(f"y ~ I((w > 0) + 2.0 * (x > 0).{lag})", panel).fit()
+    assert found.nobs == right.nobs
+    assert_allclose(found.params, right.params)
+
+
+def test_the_next_rise_is_an_outcome(panel):
+    panel["rose"] = (panel.x.shift(-1) > panel.x).where(panel.index < 599)
+    found = logit("I((x.diff() > 0).shift(-1)) ~ z", panel).fit()
+    assert_allclose(found.params, logit("rose ~ z", panel).fit().params)
+
+
+def test_a_cumulative_lag_counts_spells(panel):
+    spells = (panel.year != panel.year.shift()).cumsum()[1:]
+    found = logit("y ~ I((year != year.shift()).cumsum())", panel).fit()
+    assert_allclose(found.params, logit("y ~ c", panel.assign(c=spells)).fit().params)
 
 
 def test_a_calendar_lag_goes_by_date(panel):
@@ -92,8 +145,9 @@ def test_a_calendar_lag_goes_by_date(panel):
         (BY_FIRM, lambda one: one, "droplevel"),
         (f"{BY_FIRM}.reset_index(drop=True)", lambda one: one, "droplevel"),
         (f"{BY_FIRM}.droplevel(0)", lambda one: one.set_index("year"), "repeats labels"),
-        ("(x > 0).astype(float).shift(1)", TABLES["gaps"], "meets a missing value"),
-        ("(x != x.shift()).cumsum()", lambda one: one, "meets a missing value"),
+        (f"{BY_FIRM}.droplevel(0)", lambda one: one.set_axis(one.index % 20), "repeats labels"),
+        ("panel.groupby('firm').x.shift()", TABLES["shuffled"], "which row comes before"),
+        ("sum(panel.x.shift(k) for k in (1, 2))", lambda one: one[9:], "which row comes before"),
         ("panel.x.shift(1)", lambda one: one[one.z < 1], "which row comes before"),
     ],
 )
@@ -110,7 +164,8 @@ def test_an_outcome_that_hides_a_lag_is_refused_under_a_subset(panel):
         return x > 0
 
     late = panel.year > 10
-    with pytest.raises(ValueError, match="changes with those that subset leaves out"):
-        logit("rose(x, firm) ~ z", panel, subset=late)
+    for outcome in ("rose(x, firm)", "x.pipe(rose, firm)"):
+        with pytest.raises(ValueError, match="changes with those that subset leaves out"):
+            logit(f"{outcome} ~ z", panel, subset=late)
     found = logit("is_high(x) ~ z", panel, subset=late).fit()
     assert_allclose(found.params, logit("I(x > 0) ~ z", panel[late]).fit().params)

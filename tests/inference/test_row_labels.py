@@ -1,5 +1,7 @@
 """A term keeps the table's rows, so that no value is paired with the wrong one."""
 
+from enum import Enum
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -155,19 +157,40 @@ def test_code_may_drop_its_gaps_unless_a_summary_would_lose_rows(data):
         logit("y ~ I(a.dropna() * (z - z.mean()))", data)
 
 
-def test_a_frame_from_outside_is_merged_whole(data):
-    people = pd.DataFrame({"id": np.r_[600:700, :600], "died": np.r_[[0] * 100, data.y]})
-    found = logit("I(pd.merge(id, people, on='id', how='left').died) ~ x", data).fit()
+@pytest.mark.parametrize(
+    "outcome", ["I(pd.merge(id, people, on='id', how='left').died)", "died(id, people)"]
+)
+def test_a_frame_from_outside_is_merged_whole(data, outcome):
+    def died(id, people):
+        return id.to_frame().merge(people, how="left").died
+
+    people = pd.DataFrame({"id": np.r_[600:700, :600], "died": np.r_[[0] * 100, data.y]})  # noqa: F841
+    found = logit(f"{outcome} ~ x", data).fit()
     assert_allclose(found.params, logit("y ~ x", data).fit().params)
-    assert len(people) > len(data)
 
 
-@pytest.mark.parametrize("column", ["whole.x", "whole['x']"])
-def test_a_column_of_a_frame_from_outside_is_aligned(data, column):
-    whole = data
+@pytest.mark.parametrize(
+    "code",
+    [
+        "whole.x",
+        "whole.loc[:, 'x']",
+        "whole[['x', 'z']].sum(axis=1)",
+        "np.where(whole[name] > 0, 1, 0)",
+        "is_high(whole[name])",
+        "x > whole.x.median()",
+        "x - np.mean(whole['x'])",
+        "x - whole[whole.z < -1].z.mean()",
+    ],
+)
+def test_values_from_outside_are_aligned_and_their_summaries_are_whole(data, code):
+    def is_high(x):
+        return np.where(x > 0, 1, 0)
+
+    whole, name = data, "x"
+    column = pd.Series(eval(code, {"np": np, "x": data.x, **locals()}), whole.index)
     data = whole[whole.z > -1][::-1]
-    found = logit(f"y ~ I({column})", data[["y"]]).fit()
-    assert_allclose(found.params, logit("y ~ x", data).fit().params)
+    found = logit(f"y ~ I({code})", data).fit()
+    assert_allclose(found.params, logit("y ~ c", data.assign(c=column)).fit().params)
 
 
 def test_a_result_that_was_stored_before_steps_were_checked_aligns_them_by_label(data):
@@ -179,10 +202,22 @@ def test_a_result_that_was_stored_before_steps_were_checked_aligns_them_by_label
         del learnt["keeps_rows"]
     constant, slope = result.params
     assert_allclose(result.predict(new), expit(constant + slope * np.log([2, np.nan, 3])))
+    assert_allclose(result.predict({"x": [2, -1]}), expit(constant + slope * np.log([2, np.nan])))
 
 
-def test_a_term_does_not_read_tuples_as_their_text(data):
-    data["tags"] = [tuple("abc"[: 1 + k]) for k in data.k]
+def test_but_its_merge_does_not_shift_them(data):
+    result = logit("y ~ rate(k)", data).fit()
+    for learnt in result._encoding["learnt"].values():
+        del learnt["keeps_rows"]
+    with pytest.raises(ValueError, match=UNPAIRED):
+        result.predict({"k": [2, 7, 1]})
+
+
+@pytest.mark.parametrize(
+    "values", [[(1,), (1, 2), ()], [*map(frozenset, "abc")], [*Enum("Tag", "a b c")]]
+)
+def test_a_term_does_not_read_objects_as_their_text(data, values):
+    data["tags"] = [values[k] for k in data.k]
     with pytest.raises(ValueError, match="holds objects such as"):
         logit("y ~ tags.str.len()", data)
     assert logit("y ~ tags", data).fit().llf == pytest.approx(logit("y ~ C(k)", data).fit().llf)

@@ -95,18 +95,45 @@ def is_lag(call: ast.Call) -> bool:
     return callee_of(call) in (_LAGS if isinstance(call.func, ast.Attribute) else {"lag"})
 
 
-def is_whole_lag(node: ast.AST) -> bool:
-    """A lag, with the summary that a window needs and the call that drops its groups' labels."""
-    if not isinstance(node, ast.Call):
-        return False
-    before: ast.AST = node.func
+def _call_before(call: ast.Call) -> ast.Call | None:
+    """In a chain of methods."""
+    before: ast.AST = call.func
     while isinstance(before, ast.Attribute | ast.Subscript):
         before = before.value
-    names_level = bool(node.args) or any(option.arg == "level" for option in node.keywords)
-    if callee_of(node) in ("droplevel", "reset_index") and names_level:
-        return is_whole_lag(before)
-    follows_window = isinstance(before, ast.Call) and callee_of(before) in _WINDOWS
-    return follows_window or (is_lag(node) and callee_of(node) not in _WINDOWS)
+    return before if isinstance(before, ast.Call) else None
+
+
+def _drops_a_level(call: ast.Call) -> bool:
+    names_level = bool(call.args) or any(option.arg == "level" for option in call.keywords)
+    return callee_of(call) in ("droplevel", "reset_index") and names_level
+
+
+def _completes_a_lag(call: ast.Call) -> bool:
+    """A window is completed by its summary."""
+    before = _call_before(call)
+    if before and _drops_a_level(call):
+        return _completes_a_lag(before)
+    if before and callee_of(before) in _WINDOWS:
+        return True
+    return isinstance(call.func, ast.Attribute) and is_lag(call) and callee_of(call) not in _WINDOWS
+
+
+def ends_of_lags(calls: list[ast.Call]) -> dict[str, bool]:
+    """The text of each lag up to its last method, and whether that drops the groups' labels."""
+    continued = {_call_before(call) for call in calls if _drops_a_level(call)}
+    ends = (call for call in calls if call not in continued and _completes_a_lag(call))
+    return {ast.unparse(call): _drops_a_level(call) for call in ends}
+
+
+def source_of_lag(call: ast.Call) -> ast.expr | None:
+    """The values that a lag moves to other rows. A cumulative one leaves its gaps in place."""
+    if not is_lag(call) or callee_of(call).startswith("cum"):
+        return None
+    before = _call_before(call)
+    first = before if before and callee_of(before) == "groupby" else call
+    return (
+        first.func.value if isinstance(first.func, ast.Attribute) else next(iter(call.args), None)
+    )
 
 
 def _has_filling_option(call: ast.Call) -> bool:

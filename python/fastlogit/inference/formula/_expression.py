@@ -7,9 +7,9 @@ import copy
 import keyword
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any
 
 from fastlogit.inference.formula._calls import (
     APPLIERS,
@@ -17,14 +17,13 @@ from fastlogit.inference.formula._calls import (
     COMPARERS,
     LOOKUPS,
     MISSING_TESTS,
-    OWN_SCOPE,
     POOLERS,
     RESCALERS,
     callee_of,
+    ends_of_lags,
     is_cut_off,
     is_filler,
     is_lag,
-    is_whole_lag,
     path_of,
     real_path,
     with_locals_marked,
@@ -43,7 +42,7 @@ class Reference:
     is_lookup: bool = False  # it is a table of values or a setting, and not one value for each row
     is_filled: bool = False  # the code deals with its missing values
     is_indirect: bool = False  # its value may not be the one that this row's result needs
-    is_subscripted: bool = False  # by a constant, as in `table["age"]`
+    is_subscripted: bool = False  # as in `table["age"]`
 
     @property
     def is_pooled(self) -> bool:
@@ -105,9 +104,7 @@ class Expression:
             and all(option.arg != "axis" for option in body.keywords)
         )
         self.has_lag = any(map(is_lag, calls))
-        self.is_lag_method = is_whole_lag(body) and isinstance(
-            cast(ast.Call, body).func, ast.Attribute
-        )
+        self.ends_of_lags = ends_of_lags(calls) if self.has_lag else {}
         self.tests_missing = any(callee_of(call) in MISSING_TESTS for call in calls)
         self.has_cut_off = any(map(is_cut_off, nodes))
         self.is_arithmetic = all(callee_of(call) in ARITHMETIC for call in calls) and not any(
@@ -137,27 +134,9 @@ class Expression:
 
     def part(self, call: str) -> Expression:
         """One of its calls alone, by the text that a reference has for it."""
-        return self._with_tree(with_locals_marked(call))
-
-    def _with_tree(self, tree: ast.Expression) -> Expression:
-        """Other code, which messages still call by this one's text."""
         other = copy.copy(self)
-        other._read(tree)
+        other._read(with_locals_marked(call))
         return other
-
-    def with_lags_named(self, name_of: Callable[[Expression], str | None]) -> Expression:
-        """With a column in place of each outermost lag that `name_of` has a name for."""
-        part = self.part
-
-        class Namer(ast.NodeTransformer):
-            def visit(self, node: ast.AST) -> ast.AST:
-                if is_whole_lag(node) and (name := name_of(part(ast.unparse(node)))):
-                    column = ast.Call(ast.Name("Q", ast.Load()), [ast.Constant(name)], [])
-                    vars(column)["is_lag"] = True
-                    return column
-                return node if isinstance(node, OWN_SCOPE) else self.generic_visit(node)
-
-        return self._with_tree(cast(ast.Expression, Namer().visit(copy.deepcopy(self._tree))))
 
     def first_application(self, reference: Reference) -> str | None:
         """The call whose applied function meets its values first."""
@@ -171,8 +150,9 @@ class Expression:
             yield Reference(path, **how)
             return
         match node:
-            case ast.Subscript(owner, ast.Constant()) if path := self._named(owner):
+            case ast.Subscript(owner, key) if path := self._named(owner):
                 yield Reference(path, **how, is_subscripted=True)
+                yield from self._references(key, how)
                 return
         if not isinstance(node, ast.Call):
             for child in ast.iter_child_nodes(node):
@@ -186,10 +166,7 @@ class Expression:
             how["is_filled"] = True
         if is_lag(node):
             how["is_indirect"] = True
-        of_function = {**how, "called": isinstance(node.func, ast.Name)}
-        if callee in ("where", "mask") and hasattr(getattr(node.func, "value", None), "is_lag"):
-            of_function["is_indirect"] = True  # as in `x.diff().where(year > 2000, 0)`
-        yield from self._references(node.func, of_function)
+        yield from self._references(node.func, {**how, "called": isinstance(node.func, ast.Name)})
         for at, argument in enumerate([*node.args, *(option.value for option in node.keywords)]):
             is_option = at >= len(node.args)
             is_fallback = fills or (callee in ("where", "mask", "select") and at > 0)

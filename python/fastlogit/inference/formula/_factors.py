@@ -16,6 +16,7 @@ from fastlogit.inference.formula._date_text import with_safe_dates
 from fastlogit.inference.formula._expression import Expression, Reference
 from fastlogit.inference.formula._hooks import Hooks
 from fastlogit.inference.formula._inputs import Inputs
+from fastlogit.inference.formula._pairing import OTHER_ROWS, Pairing, UnpairedRows
 from fastlogit.inference.formula._scope import is_plain
 from fastlogit.inference.formula._table import (
     as_text_if_empty,
@@ -29,14 +30,6 @@ from fastlogit.inference.formula._table import (
 from fastlogit.inference.formula._transforms import FactorValues, formulaic, with_state
 
 _MOST_MODES, _FEW_ROWS = 5, 32
-
-
-class _OtherRows(ValueError):
-    def __str__(self) -> str:
-        return (
-            "it sorts, filters, merges or renumbers the rows, so its values cannot be paired with "
-            "those in use. Compute it as a column first, or return an array in the table's order."
-        )
 
 
 @dataclass
@@ -137,14 +130,23 @@ def as_factor(
 
 class Ran(NamedTuple):
     value: Any
-    undecided: Flags  # the rows in which the code compared a missing value
-    changes_rows: bool  # a step gave values of the rows under other labels, or in another order
+    pairing: Pairing
+
+
+def _of_outside_rows(summary: Expression, inputs: Inputs, learnt: Learnt, found: Any) -> Any:
+    """`survey.age.mean()` is of the whole survey, though the table has only some of its rows."""
+    names = inputs.row_names(summary.references)
+    if not names or not names <= inputs.unaligned.keys():
+        return found
+    whole = replace(inputs, rows=inputs.rows | inputs.unaligned, unaligned={})
+    return run_code(summary, whole, replace(learnt, constants={}, transforms={}), True).value
 
 
 def run_code(expression: Expression, inputs: Inputs, learnt: Learnt, learning: bool) -> Ran:
-    index, count = inputs.index, len(inputs.index)
-    undecided = np.zeros(count, bool)
-    strays: list[Any] = []  # the index of each step that changed the rows
+    pairing = Pairing(inputs.index, expression.tests_missing)
+
+    def is_of_rows(step: str) -> bool:
+        return bool(inputs.row_names(learnt.still_read(expression.part(step))))
 
     def on_call(call: str, make: Callable[[Callable[[Any], Any]], Any]) -> Any:
         def adapt(function: Any) -> Any:
@@ -158,42 +160,25 @@ def run_code(expression: Expression, inputs: Inputs, learnt: Learnt, learning: b
 
         if call in learnt.constants:
             return copy.deepcopy(learnt.constants[call])
-        known, undecided_before = set(learnt.constants), undecided.copy()
-        strays_before = len(strays)
+        known, start = set(learnt.constants), pairing.mark()
         found = make(adapt)
-        if learning and _is_constant(found, call, count):
+        if learning and _is_constant(found, call, len(inputs.index)):
             for inner in learnt.constants.keys() - known:  # only this call needed them
                 del learnt.constants[inner]
+            if inputs.unaligned:
+                found = _of_outside_rows(expression.part(call), inputs, learnt, found)
             learnt.constants[call] = found
-            undecided[:] = undecided_before  # A summary has a value whatever a row lacks.
-            # It may also sort or filter the rows, but fresh numbers could pick the wrong ones.
-            fresh = pd.RangeIndex(count)
-            strays[strays_before:] = filter(fresh.identical, strays[strays_before:])
-        return found
-
-    def on_step(text: str, found: Any) -> Any:
-        # NumPy and the transforms pair values by position, and pandas by label.
-        if has_other_labels(found, index) and inputs.row_names(
-            learnt.still_read(expression.part(text))
+            pairing.summarised(start)
+        elif (
+            call in expression.ends_of_lags and not pairing.has_strayed(start) and is_of_rows(call)
         ):
-            strays.append(found.index)
+            return pairing.after_lag(found, drops_groups=expression.ends_of_lags[call])
         return found
 
-    def on_lagged(operand: Any) -> Any:
-        if expression.has_lag and getattr(operand, "shape", ())[:1] == (count,):
-            if np.asarray(pd.notna(operand))[undecided].any():
-                raise ValueError(
-                    "a comparison in its lag meets a missing value, which pandas would count as "
-                    "False. Compute it as a column first, or fill the gaps."
-                )
-            undecided[:] = False  # These rows are gaps already, and the lag will move them.
-        return operand
-
-    def on_compare(operand: Any) -> Any:
-        # A comparison with a missing value gives False, where the answer is unknown.
-        if hasattr(operand, "dtype") and np.shape(operand) == (count,):
-            undecided[np.asarray(pd.isna(operand))] = not expression.tests_missing
-        return operand
+    def on_step(step: str, found: Any) -> Any:
+        if has_other_labels(found, inputs.index) and is_of_rows(step):
+            pairing.stray(found)
+        return found
 
     def on_sum(operand: Any) -> Any:
         is_boolean = getattr(getattr(operand, "dtype", None), "kind", None) == "b"
@@ -207,39 +192,37 @@ def run_code(expression: Expression, inputs: Inputs, learnt: Learnt, learning: b
         whole = inputs.rows.keys() if learnt.exact else learnt.needs_whole
         names = inputs.namespaces(expression, whole, learnt.as_held, learnt.names_columns)
         on_result = widened if learnt.widens else lambda one: one
-        hooks = Hooks(on_call, on_compare, on_sum, on_result, on_text, on_step, on_lagged)
+        hooks = Hooks(
+            on_call=on_call,
+            on_compare=pairing.compared,
+            on_sum=on_sum,
+            on_result=on_result,
+            on_text=on_text,
+            on_step=on_step,
+            on_lagged=pairing.before_lag,
+            on_lookup=pairing.looked_up,
+        )
         found = expression.run(names, hooks, learnt.sees_methods)
-    return Ran(found, undecided, bool(strays))
+    return Ran(found, pairing)
 
 
-def _check_rows(ran: Ran, expression: Expression, index: Any, learnt: Learnt) -> None:
-    """Refuses a result whose values may belong to other rows than its labels or places say."""
-    if ran.changes_rows and learnt.keeps_rows:
-        raise _OtherRows
-    if not has_other_labels(ran.value, index):
+def _check_pairing(ran: Ran, expression: Expression, inputs: Inputs, learnt: Learnt) -> None:
+    if learnt.keeps_rows and ran.pairing.strays:
+        raise UnpairedRows(ran.pairing.strays[0].cause)
+    if not has_other_labels(ran.value, inputs.index):
         return
-    labels = ran.value.index
-    if not expression.is_lag_method:
-        if learnt.keeps_rows or labels.equals(pd.RangeIndex(len(labels))):
-            raise _OtherRows
-    # A window within groups returns its rows by group, under the labels that it was given.
-    elif labels.nlevels != index.nlevels:
-        raise ValueError(
-            "its lag puts the groups into the rows' labels. End it with .droplevel(0), or compute "
-            "it as a column first."
-        )
-    elif labels.has_duplicates or index.has_duplicates:
-        raise ValueError(
-            "its lag returns the rows in another order, and the table's index repeats labels. Use "
-            "data.reset_index(), or compute it as a column first."
-        )
+    # An older result's term is aligned by label, unless a merge may have lost rows.
+    merges = any("merge" in one.callees for one in expression.references)
+    may_merge = merges or inputs.users_functions(expression)
+    if learnt.keeps_rows or (may_merge and ran.value.index.equals(pd.RangeIndex(len(ran.value)))):
+        raise UnpairedRows(OTHER_ROWS)
 
 
 def run(expression: Expression, inputs: Inputs, learnt: Learnt, learning: bool) -> Factor:
     ran = run_code(expression, inputs, learnt, learning)
-    _check_rows(ran, expression, inputs.index, learnt)
+    _check_pairing(ran, expression, inputs, learnt)
     factor = as_factor(ran.value, expression, inputs.index, keeps_namesakes=learnt.names_columns)
-    return replace(factor, missing=factor.missing | ran.undecided)
+    return replace(factor, missing=factor.missing | ran.pairing.undecided)
 
 
 def absent_rows(references: list[Reference], inputs: Inputs) -> Flags:
@@ -325,7 +308,7 @@ def first_that_runs(
     try:
         factor = run(expression, inputs, learnt, learning=True)
     except Exception as fault:
-        if isinstance(fault, _OtherRows) and (learnt.constants or learnt.transforms):
+        if isinstance(fault, UnpairedRows) and (learnt.constants or learnt.transforms):
             raise  # Without the gaps' rows, these would be learnt from fewer.
         if expression.has_lag or not absent_rows(blank.still_read(expression), inputs).any():
             raise

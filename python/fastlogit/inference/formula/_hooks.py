@@ -19,6 +19,7 @@ from fastlogit.inference.formula._calls import (
     is_lag,
     path_of,
     real_path,
+    source_of_lag,
     with_locals_marked,
 )
 
@@ -42,25 +43,30 @@ class Hooks(NamedTuple):
     on_result: Callable[[Any], Any]  # what each call, attribute or subscript gives
     on_text: Callable[[Any], Any]  # a computed column, before its `.str`
     on_step: Callable[[str, Any], Any]  # the text and the result of each whole chain of methods
-    on_lagged: Callable[[Any], Any]  # each computed value that goes into a lag or its groups
+    # These get a function that computes the value.
+    on_lagged: Callable[[Callable[[], Any]], Any]  # what a lag reads
+    on_lookup: Callable[[Callable[[], Any]], Any]  # the table in `map`, `replace` or `isin`
 
 
 def _mark_uses(node: ast.AST) -> None:
-    """Says of its children which may have `any_labels`, and which go into a lag.
+    """Says which of its children may have `any_labels`, and which have a `hook` around them.
 
-    The middle of a chain may have any, as in `x.dropna().median()` and `rates[k].to_numpy()`, and
-    so may a table that values are looked up in.
+    The middle of a chain may have any, as in `x.dropna().median()` and `rates[k].to_numpy()`,
+    unless a lag reads it next.
     """
     if isinstance(node, ast.Attribute | ast.Subscript):
-        vars(node.value)["any_labels"] = not hasattr(node.value, "is_lagged")
-    elif isinstance(node, ast.Call):
-        arguments = [*node.args, *(option.value for option in node.keywords)]
-        for one in arguments:
-            vars(one)["any_labels"] = callee_of(node) in LOOKUPS | TO_POSITIONS
-        if is_lag(node) or callee_of(node) == "groupby":
-            owners = [node.func.value] if isinstance(node.func, ast.Attribute) else []
-            for one in (*owners, *arguments):
-                vars(one)["is_lagged"] = not isinstance(one, ast.Starred)
+        vars(node.value).setdefault("any_labels", True)
+    if not isinstance(node, ast.Call):
+        return
+    callee = callee_of(node)
+    if isinstance(node.func, ast.Attribute) and (is_lag(node) or callee == "groupby"):
+        vars(node.func.value)["any_labels"] = False
+    if source := source_of_lag(node):
+        vars(source)["hook"] = "_lagged"
+    for one in (*node.args, *(option.value for option in node.keywords)):
+        vars(one)["any_labels"] = callee in TO_POSITIONS
+        if callee in LOOKUPS:
+            vars(one)["hook"] = "_looked_up"
 
 
 class _Names(NamedTuple):
@@ -94,8 +100,11 @@ class _Rewriter(ast.NodeTransformer):
         found = self._through("_taken", found) if is_result else found
         if ends_chain:
             found = ast.Call(self._code("_step"), [ast.Constant(text), found], [])
-        is_lagged = is_computed and getattr(node, "is_lagged", False)
-        return self._through("_lagged", found) if is_lagged else found
+        if is_computed and hasattr(node, "hook") and not isinstance(node, ast.Starred):
+            wrapped = self._code(f"{node.hook}(lambda: None)")
+            wrapped.args[0].body = found
+            return wrapped
+        return found
 
     def _rewritten(self, node: ast.AST) -> Any:
         if path := self.named(node):
@@ -204,5 +213,6 @@ def run_with_hooks(
         "_text": hooks.on_text,
         "_step": hooks.on_step,
         "_lagged": hooks.on_lagged,
+        "_looked_up": hooks.on_lookup,
     }
     return eval(_compiled(code, known, sees_methods), scope)

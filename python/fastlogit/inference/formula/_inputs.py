@@ -6,6 +6,7 @@ import builtins
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -54,7 +55,8 @@ class Inputs:
     matched: dict[str, Any] = field(default_factory=dict)
     # The types of the columns that came as float32 or float16, before they were widened.
     narrow: dict[str, str] = field(default_factory=dict)
-    realigned: set[str] = field(default_factory=set)  # from outside, and under another index
+    # Those of `rows` that came from outside under another index, as they were then.
+    unaligned: dict[str, Any] = field(default_factory=dict)
 
     def take(self, chosen: Any, index: Any = None) -> Inputs:
         """Some of the rows, under their own index or another."""
@@ -205,11 +207,15 @@ def _as_rows(value: Any, name: str, index: Any) -> Any:
     return settle(pd.Series(value, index), name) if np.ndim(value) == 1 else np.asarray(value)
 
 
-def _is_whole_frame(value: Any, reference: Reference) -> bool:
-    """Code that takes more than a column may merge with the frame, and needs all its rows."""
-    if not isinstance(value, pd.DataFrame):
+def _may_be_merged(value: Any, reference: Reference, index: Any, scope: Mapping[str, Any]) -> bool:
+    """Such a frame needs all its rows, whatever their labels."""
+    if not isinstance(value, pd.DataFrame) or value.index.isin(index).all():
         return False
-    return not (reference.is_subscripted or any(name in value for name in reference.path[1:]))
+    is_whole = len(reference.path) == 1 and not reference.is_subscripted
+    is_given_to_user = any(
+        isinstance(scope.get(one), FunctionType) for one in reference.callees[-1:]
+    )
+    return "merge" in reference.callees or (is_whole and is_given_to_user)
 
 
 def _from_caller(reference: Reference, scope: Mapping[str, Any]) -> tuple[str, Any]:
@@ -258,12 +264,13 @@ def training_inputs(
                     table.check_pairing(repr(key), value)
                 is_foreign = has_other_labels(value, table.index)
                 is_lookup = reference.is_lookup or (
-                    is_foreign and not expression.is_column and _is_whole_frame(value, reference)
+                    is_foreign and _may_be_merged(value, reference, table.index, scope)
                 )
                 rows = None if is_lookup else _as_rows(value, key, table.index)
                 if rows is not None:
                     inputs.rows[key] = rows
-                    inputs.realigned |= {key} if is_foreign else set()
+                    if is_foreign:
+                        inputs.unaligned[key] = settle(value, key) if value.ndim == 1 else value
                     inputs.narrow |= narrow_type(key, value)
                 elif expression.is_column:
                     raise unknown_name(reference, table)

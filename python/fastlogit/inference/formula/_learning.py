@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import numpy as np
+
+from fastlogit._types import Flags
 from fastlogit.inference.formula._expression import Expression
 from fastlogit.inference.formula._factors import (
     Factor,
@@ -87,6 +90,24 @@ def learn(expression: Expression, inputs: Inputs) -> tuple[Factor, Learnt]:
     if inputs.frequencies is not None:
         _refuse_unweighted_summaries(expression, inputs, found.learnt)
     return found
+
+
+def learn_on(expression: Expression, inputs: Inputs, chosen: Flags) -> tuple[Factor, Learnt]:
+    """On a subset, from which alone it learns. A term with a lag reads the whole table."""
+    if not (expression.has_lag or chosen.all()):
+        return learn(expression, inputs.only(expression.references).take(np.flatnonzero(chosen)))
+    factor, learnt = learn(expression, inputs)
+    if expression.has_lag:
+        _refuse_lags_from_outside(expression, inputs, learnt)
+    return factor if chosen.all() else factor.take(np.flatnonzero(chosen)), learnt
+
+
+def _refuse_lags_from_outside(expression: Expression, inputs: Inputs, learnt: Learnt) -> None:
+    if names := inputs.row_names(learnt.still_read(expression)) & inputs.unaligned.keys():
+        raise ValueError(
+            f"{expression.text} has a lag and reads {min(names)!r}, which has other rows, "
+            "so it is unclear which row comes before. Compute the lag as a column first."
+        )
 
 
 def _refuse_unweighted_summaries(expression: Expression, inputs: Inputs, learnt: Learnt) -> None:

@@ -13,7 +13,7 @@ from fastlogit.inference.formula._conform import as_levels
 from fastlogit.inference.formula._expression import Expression
 from fastlogit.inference.formula._factors import Factor, are_alike, run_where_present
 from fastlogit.inference.formula._inputs import Inputs
-from fastlogit.inference.formula._lags import learn_on
+from fastlogit.inference.formula._learning import learn_on
 from fastlogit.inference.formula._table import pd, settle
 from fastlogit.inference.formula._transforms import formulaic
 

@@ -25,7 +25,7 @@ from fastlogit.inference.formula._encoding import Encoding, encode_training
 from fastlogit.inference.formula._expression import Expression
 from fastlogit.inference.formula._factors import Factor
 from fastlogit.inference.formula._inputs import Inputs, training_inputs
-from fastlogit.inference.formula._lags import learn_on
+from fastlogit.inference.formula._learning import learn_on
 from fastlogit.inference.formula._probe import check_row_by_row
 from fastlogit.inference.formula._syntax import Parsed, expressions_of, parse
 from fastlogit.inference.formula._table import Table, as_series, pd, settle
