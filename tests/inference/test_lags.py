@@ -110,16 +110,50 @@ def test_a_lag_of_other_values_and_one_of_sorted_groups_are_left_as_they_are(pan
 
 
 @pytest.mark.parametrize(
-    "lag", ["shift(-1)", "groupby(firm).shift()", "rolling(3).sum()", "astype(float).diff()"]
+    "lag",
+    [
+        "{}.shift(-1)",
+        "lag({}, 2)",
+        "{}.groupby(firm).shift(periods=2, fill_value=False)",
+        "{}.rolling(3).sum()",
+        "{}.groupby(firm).rolling(3).sum().droplevel(0)",
+        "{}.astype(float).diff()",
+        "{}.cumsum()",
+    ],
 )
 def test_a_comparison_with_a_gap_has_no_answer_in_the_row_that_a_lag_moves_it_to(panel, lag):
     panel = TABLES["gaps"](panel)
     panel["w"] = panel.z.mask(panel.year == 3)
     panel["high"] = (panel.x > 0).astype(float).where(panel.x.notna())
-    right = logit(f"y ~ I((w > 0) + 2.0 * high.{lag})", panel).fit()
-    found = logit(f"y ~ I((w > 0) + 2.0 * (x > 0).{lag})", panel).fit()
+    term = "y ~ I((w > 0) + 2.0 * {})"
+    right = logit(term.format(lag.format("high").replace("False", "0")), panel).fit()
+    found = logit(term.format(lag.format("(x > 0)")), panel).fit()
     assert found.nobs == right.nobs
     assert_allclose(found.params, right.params)
+
+
+@pytest.mark.parametrize("term", ["np.where({}, 1, 0)", "I({}.astype(int))", "I(~{})"])
+def test_a_lagged_comparison_stays_a_boolean(panel, term):
+    panel = TABLES["gaps"](panel)
+    code = "(x > 0).shift(fill_value=False)"
+    panel["c"] = eval(code, dict(panel))
+    right = logit(f"y ~ {term.format('c')}", panel[panel.x.shift(fill_value=0).notna()]).fit()
+    assert_allclose(logit(f"y ~ {term.format(code)}", panel).fit().params, right.params)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        f"{BY_FIRM}.droplevel(0).shift(1)",
+        f"{BY_FIRM}.droplevel(0).diff().bfill()",
+        f"{BY_FIRM}.groupby(level=0).shift().droplevel(0)",
+        "firm.map(x.groupby(firm).apply(lambda one: one.diff().std()))",
+        "x.shift(1, freq='D').rolling('7D').mean()",
+    ],
+)
+def test_a_lag_of_a_lag_reads_its_rows_in_pandas_order(panel, code):
+    days = panel.set_axis(pd.bdate_range("2020", periods=600))
+    assert_as_column_first("y ~ I({})", code, days)
 
 
 def test_the_next_rise_is_an_outcome(panel):
@@ -146,9 +180,17 @@ def test_a_calendar_lag_goes_by_date(panel):
         (f"{BY_FIRM}.reset_index(drop=True)", lambda one: one, "droplevel"),
         (f"{BY_FIRM}.droplevel(0)", lambda one: one.set_index("year"), "repeats labels"),
         (f"{BY_FIRM}.droplevel(0)", lambda one: one.set_axis(one.index % 20), "repeats labels"),
-        ("panel.groupby('firm').x.shift()", TABLES["shuffled"], "which row comes before"),
-        ("sum(panel.x.shift(k) for k in (1, 2))", lambda one: one[9:], "which row comes before"),
-        ("panel.x.shift(1)", lambda one: one[one.z < 1], "which row comes before"),
+        ("panel.groupby('firm').x.shift()", TABLES["shuffled"], "has another index"),
+        ("sum(panel.x.shift(k) for k in (1, 2))", lambda one: one[9:], "has another index"),
+        (f"({BY_FIRM}.droplevel(0) > 0).shift()", lambda one: one, "sorts, filters"),
+        (f"{BY_FIRM}.droplevel(0).gt(0).shift()", lambda one: one, "sorts, filters"),
+        (
+            f"{BY_FIRM}.droplevel(0)",
+            lambda one: one.set_index("year").sort_values("firm"),
+            "repeats",
+        ),
+        ("lag(C(firm))", lambda one: one, "lags a factor"),
+        ("panel.x.shift(1)", lambda one: one[one.z < 1], "has another index"),
     ],
 )
 def test_a_lag_whose_rows_are_unclear_is_refused(panel, code, rows, cause):
@@ -164,8 +206,11 @@ def test_an_outcome_that_hides_a_lag_is_refused_under_a_subset(panel):
         return x > 0
 
     late = panel.year > 10
-    for outcome in ("rose(x, firm)", "x.pipe(rose, firm)"):
+    for outcome in ("rose(x, firm)", "x.pipe(rose, firm)", "I(~firm.duplicated())"):
         with pytest.raises(ValueError, match="changes with those that subset leaves out"):
             logit(f"{outcome} ~ z", panel, subset=late)
     found = logit("is_high(x) ~ z", panel, subset=late).fit()
     assert_allclose(found.params, logit("I(x > 0) ~ z", panel[late]).fit().params)
+    panel["text"] = panel.y.astype(str).where(late, "not asked")
+    found = logit("text.astype(int) ~ z", panel, subset=late).fit()
+    assert_allclose(found.params, logit("y ~ z", panel[late]).fit().params)

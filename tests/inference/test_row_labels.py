@@ -136,6 +136,7 @@ def test_a_step_that_changes_the_rows_is_refused(data, formula, labels):
         "x > x.quantile([0.1, 0.9]).iloc[1]",
         "RATES.v[k].to_numpy()",
         "np.array(RATES.v[k])",
+        "x / np.log(RATES.v[k] + 1).values",
         "k.map(RATES['v'])",
         "x * RATES['v'].max()",
     ],
@@ -158,15 +159,21 @@ def test_code_may_drop_its_gaps_unless_a_summary_would_lose_rows(data):
 
 
 @pytest.mark.parametrize(
-    "outcome", ["I(pd.merge(id, people, on='id', how='left').died)", "died(id, people)"]
+    "outcome",
+    [
+        "I(pd.merge(id, people, on='id', how='left').died)",
+        "died(id, people)",
+        "I(people.set_index('id').died.reindex(id).values)",
+        "I(id > people.id.describe()['50%'])",
+    ],
 )
-def test_a_frame_from_outside_is_merged_whole(data, outcome):
+def test_code_that_needs_the_other_rows_of_a_frame_from_outside_is_refused(data, outcome):
     def died(id, people):
         return id.to_frame().merge(people, how="left").died
 
     people = pd.DataFrame({"id": np.r_[600:700, :600], "died": np.r_[[0] * 100, data.y]})  # noqa: F841
-    found = logit(f"{outcome} ~ x", data).fit()
-    assert_allclose(found.params, logit("y ~ x", data).fit().params)
+    with pytest.raises(ValueError, match="'people' has another index"):
+        logit(f"{outcome} ~ x", data)
 
 
 @pytest.mark.parametrize(
@@ -180,6 +187,7 @@ def test_a_frame_from_outside_is_merged_whole(data, outcome):
         "x > whole.x.median()",
         "x - np.mean(whole['x'])",
         "x - whole[whole.z < -1].z.mean()",
+        "x / whole.groupby('k').x.diff().std()",
     ],
 )
 def test_values_from_outside_are_aligned_and_their_summaries_are_whole(data, code):
@@ -205,8 +213,9 @@ def test_a_result_that_was_stored_before_steps_were_checked_aligns_them_by_label
     assert_allclose(result.predict({"x": [2, -1]}), expit(constant + slope * np.log([2, np.nan])))
 
 
-def test_but_its_merge_does_not_shift_them(data):
-    result = logit("y ~ rate(k)", data).fit()
+@pytest.mark.parametrize("term", ["rate(k)", "I(pd.merge(k, RATES).v)"])
+def test_but_its_merge_does_not_shift_them(data, term):
+    result = logit(f"y ~ {term}", data).fit()
     for learnt in result._encoding["learnt"].values():
         del learnt["keeps_rows"]
     with pytest.raises(ValueError, match=UNPAIRED):

@@ -50,7 +50,8 @@ def chosen(given: Any, known: Mapping[Any, Variable]) -> list[tuple[Variable, An
     if unknown := [name for name in given if name not in known]:
         raise ValueError(
             f"variables names {listed(unknown)}, but those that the model can move are "
-            f"{listed(list(known))}. Dates and lagged variables are not among them."
+            f"{listed(list(known)) or 'none'}. Dates, lagged variables and those that interact "
+            "with a lag are not among them."
         )
     return [(known[name], said) for name, said in given.items()]
 

@@ -31,7 +31,7 @@ _INTEGER_TYPE = re.compile(
     r"(?i)\bu?int(\d*(dtype)?|[_pc])\b|\b(np|numpy)\.u?(byte|short|long|longlong)\b|'[iu][1248]'"
 )
 LOOKUPS = {"map", "replace", "isin"}
-TO_POSITIONS = {"array", "asarray", "list"}
+TO_POSITIONS = {"array", "asarray", "list", "values", "to_numpy", "tolist"}
 COMPARERS = {"eq", "ne", "isin", "map"}
 # These give a gap an answer, as the operators of comparison do.
 COMPARISONS = {
@@ -108,32 +108,39 @@ def _drops_a_level(call: ast.Call) -> bool:
     return callee_of(call) in ("droplevel", "reset_index") and names_level
 
 
+def _chain(node: ast.AST) -> Iterator[ast.Call]:
+    """The calls in a chain of methods, from the last to the first."""
+    call = node if isinstance(node, ast.Call) else None
+    while call:
+        yield call
+        call = _call_before(call)
+
+
+def follows_a_lag(node: ast.AST) -> bool:
+    return any(map(is_lag, _chain(node)))
+
+
 def _completes_a_lag(call: ast.Call) -> bool:
-    """A window is completed by its summary."""
+    """A window is completed by its summary. A lambda may return one value for each group."""
     before = _call_before(call)
     if before and _drops_a_level(call):
-        return _completes_a_lag(before)
+        return is_lag(before) or _completes_a_lag(before)
     if before and callee_of(before) in _WINDOWS:
         return True
-    return isinstance(call.func, ast.Attribute) and is_lag(call) and callee_of(call) not in _WINDOWS
+    return isinstance(call.func, ast.Attribute) and callee_of(call) in _LAGS - _WINDOWS
 
 
-def ends_of_lags(calls: list[ast.Call]) -> dict[str, bool]:
-    """The text of each lag up to its last method, and whether that drops the groups' labels."""
-    continued = {_call_before(call) for call in calls if _drops_a_level(call)}
-    ends = (call for call in calls if call not in continued and _completes_a_lag(call))
-    return {ast.unparse(call): _drops_a_level(call) for call in ends}
-
-
-def source_of_lag(call: ast.Call) -> ast.expr | None:
-    """The values that a lag moves to other rows. A cumulative one leaves its gaps in place."""
-    if not is_lag(call) or callee_of(call).startswith("cum"):
-        return None
-    before = _call_before(call)
-    first = before if before and callee_of(before) == "groupby" else call
-    return (
-        first.func.value if isinstance(first.func, ast.Attribute) else next(iter(call.args), None)
-    )
+def ends_of_lags(node: ast.AST) -> dict[str, bool]:
+    """The text of each lag that no other reads, and whether it drops the labels of its groups."""
+    if isinstance(node, ast.Call) and _completes_a_lag(node):
+        return {ast.unparse(node): any(map(_drops_a_level, _chain(node)))}
+    if isinstance(node, ast.Call) and is_lag(node):
+        return {}
+    return {
+        text: drops
+        for one in ast.iter_child_nodes(node)
+        for text, drops in ends_of_lags(one).items()
+    }
 
 
 def _has_filling_option(call: ast.Call) -> bool:

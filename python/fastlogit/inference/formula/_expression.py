@@ -42,7 +42,6 @@ class Reference:
     is_lookup: bool = False  # it is a table of values or a setting, and not one value for each row
     is_filled: bool = False  # the code deals with its missing values
     is_indirect: bool = False  # its value may not be the one that this row's result needs
-    is_subscripted: bool = False  # as in `table["age"]`
 
     @property
     def is_pooled(self) -> bool:
@@ -103,8 +102,9 @@ class Expression:
             and callee_of(body) != "pipe"
             and all(option.arg != "axis" for option in body.keywords)
         )
-        self.has_lag = any(map(is_lag, calls))
-        self.ends_of_lags = ends_of_lags(calls) if self.has_lag else {}
+        self.lags = {ast.unparse(call): callee_of(call) for call in calls if is_lag(call)}
+        self.has_lag = bool(self.lags)
+        self.ends_of_lags = ends_of_lags(body) if self.has_lag else {}
         self.tests_missing = any(callee_of(call) in MISSING_TESTS for call in calls)
         self.has_cut_off = any(map(is_cut_off, nodes))
         self.is_arithmetic = all(callee_of(call) in ARITHMETIC for call in calls) and not any(
@@ -149,11 +149,6 @@ class Expression:
         if path := self._named(node):
             yield Reference(path, **how)
             return
-        match node:
-            case ast.Subscript(owner, key) if path := self._named(owner):
-                yield Reference(path, **how, is_subscripted=True)
-                yield from self._references(key, how)
-                return
         if not isinstance(node, ast.Call):
             for child in ast.iter_child_nodes(node):
                 yield from self._references(child, how)

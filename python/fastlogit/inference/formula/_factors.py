@@ -138,8 +138,8 @@ def _of_outside_rows(summary: Expression, inputs: Inputs, learnt: Learnt, found:
     names = inputs.row_names(summary.references)
     if not names or not names <= inputs.unaligned.keys():
         return found
-    whole = replace(inputs, rows=inputs.rows | inputs.unaligned, unaligned={})
-    return run_code(summary, whole, replace(learnt, constants={}, transforms={}), True).value
+    afresh = replace(learnt, constants={}, transforms={})
+    return run_code(summary, inputs.before_alignment(names), afresh, learning=True).value
 
 
 def run_code(expression: Expression, inputs: Inputs, learnt: Learnt, learning: bool) -> Ran:
@@ -161,7 +161,8 @@ def run_code(expression: Expression, inputs: Inputs, learnt: Learnt, learning: b
         if call in learnt.constants:
             return copy.deepcopy(learnt.constants[call])
         known, start = set(learnt.constants), pairing.mark()
-        found = make(adapt)
+        method = expression.lags.get(call)
+        found = pairing.lagged(method, make) if method else make(adapt)
         if learning and _is_constant(found, call, len(inputs.index)):
             for inner in learnt.constants.keys() - known:  # only this call needed them
                 del learnt.constants[inner]
@@ -199,7 +200,6 @@ def run_code(expression: Expression, inputs: Inputs, learnt: Learnt, learning: b
             on_result=on_result,
             on_text=on_text,
             on_step=on_step,
-            on_lagged=pairing.before_lag,
             on_lookup=pairing.looked_up,
         )
         found = expression.run(names, hooks, learnt.sees_methods)

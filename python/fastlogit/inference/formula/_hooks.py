@@ -15,11 +15,11 @@ from fastlogit.inference.formula._calls import (
     SUMS,
     TO_POSITIONS,
     callee_of,
+    follows_a_lag,
     is_cut_off,
     is_lag,
     path_of,
     real_path,
-    source_of_lag,
     with_locals_marked,
 )
 
@@ -43,30 +43,27 @@ class Hooks(NamedTuple):
     on_result: Callable[[Any], Any]  # what each call, attribute or subscript gives
     on_text: Callable[[Any], Any]  # a computed column, before its `.str`
     on_step: Callable[[str, Any], Any]  # the text and the result of each whole chain of methods
-    # These get a function that computes the value.
-    on_lagged: Callable[[Callable[[], Any]], Any]  # what a lag reads
-    on_lookup: Callable[[Callable[[], Any]], Any]  # the table in `map`, `replace` or `isin`
+    on_lookup: Callable[[Callable[[], Any]], Any]  # a function that computes a lookup
 
 
 def _mark_uses(node: ast.AST) -> None:
-    """Says which of its children may have `any_labels`, and which have a `hook` around them.
+    """Says which of its children may have `any_labels`, and which are a whole `lookup`.
 
-    The middle of a chain may have any, as in `x.dropna().median()` and `rates[k].to_numpy()`,
-    unless a lag reads it next.
+    The middle of a chain may have any, as in `x.dropna().median()`, unless a first lag reads it
+    next. A lookup is a table for `map`, or what becomes an array, as in `np.log(rates[k]).values`.
     """
+    lookups: list[ast.expr] = []
     if isinstance(node, ast.Attribute | ast.Subscript):
         vars(node.value).setdefault("any_labels", True)
-    if not isinstance(node, ast.Call):
-        return
-    callee = callee_of(node)
-    if isinstance(node.func, ast.Attribute) and (is_lag(node) or callee == "groupby"):
-        vars(node.func.value)["any_labels"] = False
-    if source := source_of_lag(node):
-        vars(source)["hook"] = "_lagged"
-    for one in (*node.args, *(option.value for option in node.keywords)):
-        vars(one)["any_labels"] = callee in TO_POSITIONS
-        if callee in LOOKUPS:
-            vars(one)["hook"] = "_looked_up"
+        lookups = [node.value] if getattr(node, "attr", "") in TO_POSITIONS else []
+    elif isinstance(node, ast.Call):
+        callee = callee_of(node)
+        if isinstance(node.func, ast.Attribute) and (is_lag(node) or callee == "groupby"):
+            vars(node.func.value)["any_labels"] = follows_a_lag(node.func.value)
+        if callee in LOOKUPS | TO_POSITIONS:
+            lookups = [*node.args, *(option.value for option in node.keywords)]
+    for one in lookups:
+        vars(one).update(any_labels=True, lookup=not isinstance(one, ast.Starred))
 
 
 class _Names(NamedTuple):
@@ -100,8 +97,8 @@ class _Rewriter(ast.NodeTransformer):
         found = self._through("_taken", found) if is_result else found
         if ends_chain:
             found = ast.Call(self._code("_step"), [ast.Constant(text), found], [])
-        if is_computed and hasattr(node, "hook") and not isinstance(node, ast.Starred):
-            wrapped = self._code(f"{node.hook}(lambda: None)")
+        if is_computed and getattr(node, "lookup", False):
+            wrapped = self._code("_looked_up(lambda: None)")
             wrapped.args[0].body = found
             return wrapped
         return found
@@ -212,7 +209,6 @@ def run_with_hooks(
         "_taken": hooks.on_result,
         "_text": hooks.on_text,
         "_step": hooks.on_step,
-        "_lagged": hooks.on_lagged,
         "_looked_up": hooks.on_lookup,
     }
     return eval(_compiled(code, known, sees_methods), scope)

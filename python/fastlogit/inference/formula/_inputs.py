@@ -6,7 +6,6 @@ import builtins
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import Enum
-from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -74,6 +73,11 @@ class Inputs:
         frequencies = None if self.frequencies is None else self.frequencies[chosen]
         matched = {name: text.iloc[chosen].set_axis(index) for name, text in self.matched.items()}
         return replace(self, index=index, rows=rows, frequencies=frequencies, matched=matched)
+
+    def before_alignment(self, names: set[str]) -> Inputs:
+        """With the values from outside as they came, and their index if `names` has no others."""
+        index = self.unaligned[min(names)].index if names <= self.unaligned.keys() else self.index
+        return replace(self, index=index, rows=self.rows | self.unaligned, unaligned={})
 
     def with_gap(self, name: str) -> Inputs:
         """With the first row of one column missing."""
@@ -207,17 +211,6 @@ def _as_rows(value: Any, name: str, index: Any) -> Any:
     return settle(pd.Series(value, index), name) if np.ndim(value) == 1 else np.asarray(value)
 
 
-def _may_be_merged(value: Any, reference: Reference, index: Any, scope: Mapping[str, Any]) -> bool:
-    """Such a frame needs all its rows, whatever their labels."""
-    if not isinstance(value, pd.DataFrame) or value.index.isin(index).all():
-        return False
-    is_whole = len(reference.path) == 1 and not reference.is_subscripted
-    is_given_to_user = any(
-        isinstance(scope.get(one), FunctionType) for one in reference.callees[-1:]
-    )
-    return "merge" in reference.callees or (is_whole and is_given_to_user)
-
-
 def _from_caller(reference: Reference, scope: Mapping[str, Any]) -> tuple[str, Any]:
     """Attributes of the user's own objects are followed, so that only what is read is kept."""
     length, value = 1, scope[reference.path[0]]
@@ -262,14 +255,10 @@ def training_inputs(
                 key, value = _from_caller(reference, scope)
                 if not reference.is_lookup:
                     table.check_pairing(repr(key), value)
-                is_foreign = has_other_labels(value, table.index)
-                is_lookup = reference.is_lookup or (
-                    is_foreign and _may_be_merged(value, reference, table.index, scope)
-                )
-                rows = None if is_lookup else _as_rows(value, key, table.index)
+                rows = None if reference.is_lookup else _as_rows(value, key, table.index)
                 if rows is not None:
                     inputs.rows[key] = rows
-                    if is_foreign:
+                    if has_other_labels(value, table.index):
                         inputs.unaligned[key] = settle(value, key) if value.ndim == 1 else value
                     inputs.narrow |= narrow_type(key, value)
                 elif expression.is_column:

@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+from dataclasses import replace
+from itertools import pairwise
+
 import numpy as np
 
 from fastlogit._types import Flags
@@ -14,6 +18,8 @@ from fastlogit.inference.formula._factors import (
     cannot_evaluate,
     first_that_runs,
     if_it_runs,
+    run_code,
+    unlike_rows,
 )
 from fastlogit.inference.formula._inputs import Inputs
 from fastlogit.inference.formula._integers import (
@@ -87,6 +93,8 @@ def learn(expression: Expression, inputs: Inputs) -> tuple[Factor, Learnt]:
         found = _in_best_types(expression, inputs)
     except Exception as fault:
         raise cannot_evaluate(expression, fault) from fault
+    _refuse_lags_of_factors(expression)
+    _refuse_other_rows_from_outside(expression, inputs, found.learnt)
     if inputs.frequencies is not None:
         _refuse_unweighted_summaries(expression, inputs, found.learnt)
     return found
@@ -97,17 +105,38 @@ def learn_on(expression: Expression, inputs: Inputs, chosen: Flags) -> tuple[Fac
     if not (expression.has_lag or chosen.all()):
         return learn(expression, inputs.only(expression.references).take(np.flatnonzero(chosen)))
     factor, learnt = learn(expression, inputs)
-    if expression.has_lag:
-        _refuse_lags_from_outside(expression, inputs, learnt)
     return factor if chosen.all() else factor.take(np.flatnonzero(chosen)), learnt
 
 
-def _refuse_lags_from_outside(expression: Expression, inputs: Inputs, learnt: Learnt) -> None:
-    if names := inputs.row_names(learnt.still_read(expression)) & inputs.unaligned.keys():
-        raise ValueError(
-            f"{expression.text} has a lag and reads {min(names)!r}, which has other rows, "
-            "so it is unclear which row comes before. Compute the lag as a column first."
+def _changes_with_alignment(expression: Expression, inputs: Inputs, learnt: Learnt) -> bool:
+    """Whether pandas gives other values if it aligns the result, where we align each input."""
+    unaligned = inputs.before_alignment(inputs.row_names(learnt.still_read(expression)))
+    with suppress(Exception):
+        ours, theirs = (
+            as_factor(run_code(expression, one, learnt, False).value, expression, one.index)
+            for one in (inputs, unaligned)
         )
+        theirs = as_factor(theirs.values, expression, inputs.index)
+        theirs = replace(theirs, metadata=ours.metadata)
+        return bool((ours.missing & ~theirs.missing).any() or unlike_rows(ours, theirs).size)
+    return False
+
+
+def _refuse_other_rows_from_outside(expression: Expression, inputs: Inputs, learnt: Learnt) -> None:
+    names = inputs.row_names(learnt.still_read(expression)) & inputs.unaligned.keys()
+    if names and (expression.has_lag or _changes_with_alignment(expression, inputs, learnt)):
+        raise ValueError(
+            f"{min(names)!r} has another index than the table, and {expression.text} may depend on "
+            "its other rows or their order. Compute the term as a column first."
+        )
+
+
+def _refuse_lags_of_factors(expression: Expression) -> None:
+    """A lag returns plain values, so integer levels would be fitted as one number."""
+    lags = expression.lags.values()
+    for reference in expression.references:
+        if any(outer in lags and inner == "C" for outer, inner in pairwise(reference.callees)):
+            raise ValueError(f"{expression.text} lags a factor. Put C() outside: C(x.shift(1)).")
 
 
 def _refuse_unweighted_summaries(expression: Expression, inputs: Inputs, learnt: Learnt) -> None:

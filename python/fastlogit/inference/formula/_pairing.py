@@ -7,12 +7,14 @@ while every step keeps the table's rows in their order.
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastlogit._types import Flags
 from fastlogit.inference.formula._table import has_other_labels, pd
+from fastlogit.inference.formula._transforms import TRANSFORMS
 
 OTHER_ROWS = (
     "it sorts, filters, merges or renumbers the rows, so its values cannot be paired with those in "
@@ -72,24 +74,54 @@ class Pairing:
         """A comparison with a missing value gives False, where the answer is unknown."""
         if hasattr(operand, "dtype") and np.shape(operand) == self.undecided.shape:
             self.undecided[np.asarray(pd.isna(operand))] = not self.tests_missing
+            if has_other_labels(operand, self.index):
+                self.stray(operand)
         return operand
 
-    def looked_up(self, make_table: Callable[[], Any]) -> Any:
-        """A table for `map` or `isin` has labels of its own."""
+    def looked_up(self, make: Callable[[], Any]) -> Any:
+        """Its labels are the keys that are looked up, and not those of the rows."""
         before = len(self.strays)
-        found = make_table()
-        del self.strays[before:]
+        found = make()
+        self.strays[before:] = [one for one in self.strays[before:] if one != Stray(OTHER_ROWS)]
         return found
 
-    def before_lag(self, make_source: Callable[[], Any]) -> Any:
-        """With gaps in place of its undecided comparisons, so that the lag moves them too."""
+    def lagged(self, method: str, make: Callable[[Callable[[Any], Any]], Any]) -> Any:
+        """Calls a lag. Its values stay pandas' own, but what is undecided in them moves along."""
         outside, self.undecided = self.undecided, np.zeros_like(self.undecided)
-        found = make_source()
-        own, self.undecided = self.undecided, outside
-        if own.any() and isinstance(found, pd.Series) and found.index.equals(self.index):
-            return (found.astype(object) if found.dtype == bool else found).mask(own)
-        self.undecided |= own
+
+        def call(function: Any, /, *given: Any, **options: Any) -> Any:
+            if self.undecided.any() and function is TRANSFORMS["lag"] and given:
+                self._move(given[0], "shift", (*given[1:], *options.values()), {})
+            elif self.undecided.any():
+                self._move(getattr(function, "__self__", None), method, given, options)
+            return function(*given, **options)
+
+        found = make(lambda function: partial(call, function))
+        self.undecided |= outside
         return found
+
+    def _move(self, owner: Any, method: str, given: Any, options: dict[str, Any]) -> None:
+        """Marks the rows whose result reads an undecided one, by lagging the marks themselves."""
+        is_grouped = isinstance(owner, pd.api.typing.SeriesGroupBy)
+        source = owner.shift(0) if is_grouped else owner
+        if not isinstance(source, pd.Series) or has_other_labels(source, self.index):
+            return
+        # Where the source has a gap anyway, pandas moves that, and the code may fill it.
+        self.undecided &= source.notna().to_numpy()
+        marks = pd.Series(self.undecided, self.index, float)
+        marks = marks.groupby(owner.ngroup().to_numpy()) if is_grouped else marks
+        if method == "rolling":
+            moved = marks.rolling(*given, **options).sum()
+            moved = moved.droplevel(0) if is_grouped else moved
+        elif method in ("shift", "diff", "pct_change"):
+            steps = {name: options[name] for name in ("periods", "freq") if name in options}
+            moved = marks.shift(*given[:1], **steps)
+        else:  # A cumulative method or a fill goes on past such a row, as it does past a gap.
+            return
+        reached = (
+            (moved.reindex(self.index) if has_other_labels(moved, self.index) else moved) > 0
+        ).to_numpy()
+        self.undecided = reached | (self.undecided & (method != "shift"))
 
     def after_lag(self, found: Any, drops_groups: bool) -> Any:
         """In the table's order, as a window within groups returns its rows group by group."""

@@ -47,8 +47,7 @@ def declared_outcomes(data: Any, contrasts: Any = None, *, levels: Any = None) -
 def _outcome(expression: Expression, inputs: Inputs, chosen: Flags) -> Factor:
     """It may read other rows, as no prediction needs it. Under a subset it must be clear which."""
     factor, learnt = learn_on(expression, inputs, chosen)
-    hides_code = expression.applications or inputs.users_functions(expression)
-    if chosen.all() or expression.has_lag or not hides_code:
+    if chosen.all() or expression.has_lag or expression.is_column_or_factor:
         return factor
     try:
         whole = run_where_present(expression, inputs, learnt, learning=True)
