@@ -38,8 +38,12 @@ def panel():
     return pd.DataFrame({"x": x, "y": y, "z": rng.normal(size=600), "firm": firm, "year": year})
 
 
+def rise(x):
+    return x.diff()
+
+
 def assert_as_column_first(formula, code, data, **options):
-    column = eval(code, {"np": np, **data})
+    column = eval(code, {"np": np, "rise": rise, **data})
     right = logit(formula.format("c"), data.assign(c=column), **options).fit()
     found = logit(formula.format(code), data, **options).fit()
     assert found.nobs == right.nobs
@@ -116,6 +120,8 @@ def test_a_lag_of_other_values_and_one_of_sorted_groups_are_left_as_they_are(pan
         "lag({}, 2)",
         "{}.groupby(firm).shift(periods=2, fill_value=False)",
         "{}.rolling(3).sum()",
+        "{}.rolling(2, closed='left').sum()",
+        "(1 + {}).pct_change()",
         "{}.groupby(firm).rolling(3).sum().droplevel(0)",
         "{}.astype(float).diff()",
         "{}.cumsum()",
@@ -123,11 +129,12 @@ def test_a_lag_of_other_values_and_one_of_sorted_groups_are_left_as_they_are(pan
 )
 def test_a_comparison_with_a_gap_has_no_answer_in_the_row_that_a_lag_moves_it_to(panel, lag):
     panel = TABLES["gaps"](panel)
-    panel["w"] = panel.z.mask(panel.year == 3)
     panel["high"] = (panel.x > 0).astype(float).where(panel.x.notna())
-    term = "y ~ I((w > 0) + 2.0 * {})"
-    right = logit(term.format(lag.format("high").replace("False", "0")), panel).fit()
-    found = logit(term.format(lag.format("(x > 0)")), panel).fit()
+    panel["was_high"] = (panel.z.shift(9) > 0).astype(float).where(panel.index >= 9)
+    right = logit(
+        f"y ~ I(was_high + 2.0 * {lag.format('high').replace('False', '0')})", panel
+    ).fit()
+    found = logit(f"y ~ I((z.shift(9) > 0) + 2.0 * {lag.format('(x > 0)')})", panel).fit()
     assert found.nobs == right.nobs
     assert_allclose(found.params, right.params)
 
@@ -146,14 +153,30 @@ def test_a_lagged_comparison_stays_a_boolean(panel, term):
     [
         f"{BY_FIRM}.droplevel(0).shift(1)",
         f"{BY_FIRM}.droplevel(0).diff().bfill()",
+        f"{BY_FIRM}.droplevel(0) - {BY_FIRM}.droplevel(0).shift()",
+        f"{BY_FIRM}.droplevel(0).pipe(rise)",
         f"{BY_FIRM}.groupby(level=0).shift().droplevel(0)",
         "firm.map(x.groupby(firm).apply(lambda one: one.diff().std()))",
         "x.shift(1, freq='D').rolling('7D').mean()",
+        "x - x.shift(30, freq='D').reindex(x.index, method='ffill')",
+        f"{BY_FIRM}.fillna(0).droplevel(0)",
+        "year.map(x.groupby(firm).diff().groupby(year).mean().shift())",
+        f"x / np.nanstd({BY_FIRM}.droplevel(0).groupby(year).mean())",
     ],
 )
 def test_a_lag_of_a_lag_reads_its_rows_in_pandas_order(panel, code):
     days = panel.set_axis(pd.bdate_range("2020", periods=600))
     assert_as_column_first("y ~ I({})", code, days)
+
+
+def test_a_lag_within_spells_keeps_their_second_rows(panel):
+    code = "x.groupby([firm, (year.groupby(firm).diff() != 1).groupby(firm).cumsum()]).shift()"
+    assert_as_column_first("y ~ I({})", code, panel[panel.z < 1])
+
+
+def test_no_marginal_effect_ignores_an_interaction_with_a_lag(panel):
+    with pytest.raises(ValueError, match=r"moved through lag\(x\):z"):
+        logit("y ~ lag(x) * z", panel).fit().get_margeff()
 
 
 def test_the_next_rise_is_an_outcome(panel):
@@ -190,6 +213,15 @@ def test_a_calendar_lag_goes_by_date(panel):
             "repeats",
         ),
         ("lag(C(firm))", lambda one: one, "lags a factor"),
+        ("C(year).groupby(firm).shift()", lambda one: one, "lags a factor"),
+        (
+            f"{BY_FIRM}.droplevel(0) + rise({BY_FIRM}.droplevel(0))",
+            lambda one: one,
+            "sorts, filters",
+        ),
+        (f"{BY_FIRM}.reset_index(drop=True).shift()", lambda one: one, "droplevel"),
+        ("(x > 0).groupby(firm).transform(lambda s: s.shift())", TABLES["gaps"], "meets a missing"),
+        ("lag(np.where(x > 0, x, 0))", TABLES["gaps"], "meets a missing"),
         ("panel.x.shift(1)", lambda one: one[one.z < 1], "has another index"),
     ],
 )

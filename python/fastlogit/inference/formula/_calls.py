@@ -6,6 +6,7 @@ import ast
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from itertools import pairwise
 from typing import Any, cast
 
 # Methods and functions by what they do with missing values and with other rows.
@@ -120,27 +121,40 @@ def follows_a_lag(node: ast.AST) -> bool:
     return any(map(is_lag, _chain(node)))
 
 
-def _completes_a_lag(call: ast.Call) -> bool:
-    """A window is completed by its summary. A lambda may return one value for each group."""
-    before = _call_before(call)
-    if before and _drops_a_level(call):
-        return is_lag(before) or _completes_a_lag(before)
-    if before and callee_of(before) in _WINDOWS:
-        return True
-    return isinstance(call.func, ast.Attribute) and callee_of(call) in _LAGS - _WINDOWS
+def drops_groups(node: ast.AST) -> bool:
+    """Whether it ends a lag within groups by taking the groups out of the rows' labels."""
+    return follows_a_lag(node) and any(map(_drops_a_level, _chain(node)))
 
 
-def ends_of_lags(node: ast.AST) -> dict[str, bool]:
-    """The text of each lag that no other reads, and whether it drops the labels of its groups."""
-    if isinstance(node, ast.Call) and _completes_a_lag(node):
-        return {ast.unparse(node): any(map(_drops_a_level, _chain(node)))}
-    if isinstance(node, ast.Call) and is_lag(node):
-        return {}
-    return {
-        text: drops
-        for one in ast.iter_child_nodes(node)
-        for text, drops in ends_of_lags(one).items()
-    }
+def may_reorder_rows(node: ast.AST) -> bool:
+    """A window within groups and a shift by dates do, and keep the rows' labels on their values."""
+    calls = list(_chain(node))
+    for later, earlier in pairwise(calls):
+        if callee_of(earlier) in ("groupby", "resample") and not is_lag(later):
+            return False  # This gives one value for each group.
+    shifts = (call for call in calls if callee_of(call) == "shift")
+    return drops_groups(node) or any(one.arg == "freq" for call in shifts for one in call.keywords)
+
+
+def reads_other_rows(node: ast.AST) -> bool:
+    """Whether its result may depend on the order of what is inside it, or on rows beyond ours."""
+    if not isinstance(node, ast.Call):
+        return isinstance(node, ast.NamedExpr)
+    return is_lag(node) or callee_of(node) in {*APPLIERS, *LOOKUPS, "reindex", "asof", "resample"}
+
+
+def has_comparison_in_keys(lag: ast.Call) -> bool:
+    """As in `x.groupby((year.diff() != 1).cumsum()).shift()`, which lags within spells."""
+    groups = _call_before(lag)
+    keys = [*groups.args, *groups.keywords] if groups and callee_of(groups) == "groupby" else []
+    return any(is_cut_off(node) for key in keys for node in ast.walk(key))
+
+
+def drops_labels(node: ast.AST) -> bool:
+    """Whether this method keeps only the order of the values that it is called on."""
+    if isinstance(node, ast.Call):
+        return callee_of(node) == "reset_index" and not _drops_a_level(node)
+    return isinstance(node, ast.Attribute) and node.attr in TO_POSITIONS
 
 
 def _has_filling_option(call: ast.Call) -> bool:

@@ -135,6 +135,11 @@ class FormulaVariables:
             spread=float(moments.spread[0] or moments.max_abs[0] or 1),
         )
 
+    def interactions_with_lags(self) -> list[str]:
+        terms = ([text for text, _ in term] for term in self.encoding["terms"] if len(term) > 1)
+        lags = {text for text, expression in self.expressions.items() if expression.has_lag}
+        return [":".join(texts) for texts in terms if not lags.isdisjoint(texts)]
+
     def variables(self) -> dict[Any, Variable]:
         """Those that can be moved, in the order of their columns. Dates and lags cannot."""
         names = [name for own in self.of_terms for name in self.inputs.rows if name in own]

@@ -20,7 +20,8 @@ from fastlogit.inference.formula._calls import (
     POOLERS,
     RESCALERS,
     callee_of,
-    ends_of_lags,
+    drops_groups,
+    has_comparison_in_keys,
     is_cut_off,
     is_filler,
     is_lag,
@@ -102,9 +103,13 @@ class Expression:
             and callee_of(body) != "pipe"
             and all(option.arg != "axis" for option in body.keywords)
         )
-        self.lags = {ast.unparse(call): callee_of(call) for call in calls if is_lag(call)}
-        self.has_lag = bool(self.lags)
-        self.ends_of_lags = ends_of_lags(body) if self.has_lag else {}
+        lags = list(filter(is_lag, calls))
+        self.has_lag = bool(lags)
+        # By their text, the methods of those that move their values' undecided comparisons.
+        self.lags = {
+            ast.unparse(call): callee_of(call) for call in lags if not has_comparison_in_keys(call)
+        }
+        self.drops_groups = self.has_lag and any(map(drops_groups, calls))
         self.tests_missing = any(callee_of(call) in MISSING_TESTS for call in calls)
         self.has_cut_off = any(map(is_cut_off, nodes))
         self.is_arithmetic = all(callee_of(call) in ARITHMETIC for call in calls) and not any(

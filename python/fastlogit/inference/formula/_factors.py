@@ -16,7 +16,7 @@ from fastlogit.inference.formula._date_text import with_safe_dates
 from fastlogit.inference.formula._expression import Expression, Reference
 from fastlogit.inference.formula._hooks import Hooks
 from fastlogit.inference.formula._inputs import Inputs
-from fastlogit.inference.formula._pairing import OTHER_ROWS, Pairing, UnpairedRows
+from fastlogit.inference.formula._pairing import OTHER_ROWS, REPEATED_LABELS, Pairing, UnpairedRows
 from fastlogit.inference.formula._scope import is_plain
 from fastlogit.inference.formula._table import (
     as_text_if_empty,
@@ -160,7 +160,7 @@ def run_code(expression: Expression, inputs: Inputs, learnt: Learnt, learning: b
 
         if call in learnt.constants:
             return copy.deepcopy(learnt.constants[call])
-        known, start = set(learnt.constants), pairing.mark()
+        known, start = set(learnt.constants), pairing.checkpoint()
         method = expression.lags.get(call)
         found = pairing.lagged(method, make) if method else make(adapt)
         if learning and _is_constant(found, call, len(inputs.index)):
@@ -170,10 +170,6 @@ def run_code(expression: Expression, inputs: Inputs, learnt: Learnt, learning: b
                 found = _of_outside_rows(expression.part(call), inputs, learnt, found)
             learnt.constants[call] = found
             pairing.summarised(start)
-        elif (
-            call in expression.ends_of_lags and not pairing.has_strayed(start) and is_of_rows(call)
-        ):
-            return pairing.after_lag(found, drops_groups=expression.ends_of_lags[call])
         return found
 
     def on_step(step: str, found: Any) -> Any:
@@ -201,12 +197,17 @@ def run_code(expression: Expression, inputs: Inputs, learnt: Learnt, learning: b
             on_text=on_text,
             on_step=on_step,
             on_lookup=pairing.looked_up,
+            on_reordered=pairing.aligned,
+            on_unlabelled=pairing.in_order,
         )
         found = expression.run(names, hooks, learnt.sees_methods)
     return Ran(found, pairing)
 
 
 def _check_pairing(ran: Ran, expression: Expression, inputs: Inputs, learnt: Learnt) -> None:
+    # In a balanced panel, the rows in their groups' order can have the very same labels.
+    if expression.drops_groups and inputs.index.has_duplicates:
+        raise UnpairedRows(REPEATED_LABELS)
     if learnt.keeps_rows and ran.pairing.strays:
         raise UnpairedRows(ran.pairing.strays[0].cause)
     if not has_other_labels(ran.value, inputs.index):

@@ -15,10 +15,13 @@ from fastlogit.inference.formula._calls import (
     SUMS,
     TO_POSITIONS,
     callee_of,
+    drops_labels,
     follows_a_lag,
     is_cut_off,
     is_lag,
+    may_reorder_rows,
     path_of,
+    reads_other_rows,
     real_path,
     with_locals_marked,
 )
@@ -44,6 +47,8 @@ class Hooks(NamedTuple):
     on_text: Callable[[Any], Any]  # a computed column, before its `.str`
     on_step: Callable[[str, Any], Any]  # the text and the result of each whole chain of methods
     on_lookup: Callable[[Callable[[], Any]], Any]  # a function that computes a lookup
+    on_reordered: Callable[[Any], Any]  # a lag whose rows may be put into the table's order
+    on_unlabelled: Callable[[Any], Any]  # a lag that is about to lose its labels
 
 
 def _mark_uses(node: ast.AST) -> None:
@@ -51,6 +56,7 @@ def _mark_uses(node: ast.AST) -> None:
 
     The middle of a chain may have any, as in `x.dropna().median()`, unless a first lag reads it
     next. A lookup is a table for `map`, or what becomes an array, as in `np.log(rates[k]).values`.
+    A lag `needs_order` where it loses its labels.
     """
     lookups: list[ast.expr] = []
     if isinstance(node, ast.Attribute | ast.Subscript):
@@ -62,6 +68,10 @@ def _mark_uses(node: ast.AST) -> None:
             vars(node.func.value)["any_labels"] = follows_a_lag(node.func.value)
         if callee in LOOKUPS | TO_POSITIONS:
             lookups = [*node.args, *(option.value for option in node.keywords)]
+    if drops_labels(node):
+        method: Any = node.func if isinstance(node, ast.Call) else node
+        if follows_a_lag(owner := getattr(method, "value", method)):
+            vars(owner)["needs_order"] = True
     for one in lookups:
         vars(one).update(any_labels=True, lookup=not isinstance(one, ast.Starred))
 
@@ -80,6 +90,7 @@ class _Rewriter(ast.NodeTransformer):
         self.named = partial(real_path, aliases=dict(names.aliases))
         self.names, self.sees_methods = names, sees_methods
         self.depth = self.cut_offs = 0  # the lambdas and loops around a node, and the cut-offs
+        self.readers_of_rows = 0  # the calls around it that must see its rows as pandas has them
 
     @staticmethod
     def _code(text: str) -> Any:
@@ -93,8 +104,13 @@ class _Rewriter(ast.NodeTransformer):
         is_computed = path_of(node) is None
         ends_chain = is_result and is_computed and not getattr(node, "any_labels", False)
         text = ast.unparse(node) if ends_chain else None
+        is_aligned = ends_chain and not self.readers_of_rows and may_reorder_rows(node)
         found = self._rewritten(node)
         found = self._through("_taken", found) if is_result else found
+        if hasattr(node, "needs_order"):
+            found = self._through("_in_order", found)
+        if is_aligned:
+            found = self._through("_aligned", found)
         if ends_chain:
             found = ast.Call(self._code("_step"), [ast.Constant(text), found], [])
         if is_computed and getattr(node, "lookup", False):
@@ -115,11 +131,14 @@ class _Rewriter(ast.NodeTransformer):
                 code = f"{code}.{attribute}" if self.depth else f"_taken({code}).{attribute}"
             return self._code(code)
         callee = self.named(node.func) if isinstance(node, ast.Call) else None
-        cuts = ".".join(callee or ()) in self.names.users_own or is_cut_off(node)
+        is_users = ".".join(callee or ()) in self.names.users_own
+        cuts, reads_rows = is_users or is_cut_off(node), is_users or reads_other_rows(node)
+        self.readers_of_rows += reads_rows
         self.depth += isinstance(node, OWN_SCOPE)
         self.cut_offs += cuts
         found = super().visit(node)
         self.cut_offs -= cuts
+        self.readers_of_rows -= reads_rows
         self.depth -= isinstance(node, OWN_SCOPE)
         return found
 
@@ -177,7 +196,6 @@ class _Rewriter(ast.NodeTransformer):
 def _compiled(code: str, names: _Names, sees_methods: bool) -> CodeType:
     """The checks run each term several times, and rewriting it takes longer than a run."""
     body = with_locals_marked(code).body
-    vars(body)["any_labels"] = True  # The caller looks at the result itself.
     tree = ast.Expression(_Rewriter(names, sees_methods).visit(body))
     return compile(ast.fix_missing_locations(tree), "<formula>", "eval")
 
@@ -210,5 +228,7 @@ def run_with_hooks(
         "_text": hooks.on_text,
         "_step": hooks.on_step,
         "_looked_up": hooks.on_lookup,
+        "_aligned": hooks.on_reordered,
+        "_in_order": hooks.on_unlabelled,
     }
     return eval(_compiled(code, known, sees_methods), scope)

@@ -135,7 +135,8 @@ def _refuse_lags_of_factors(expression: Expression) -> None:
     """A lag returns plain values, so integer levels would be fitted as one number."""
     lags = expression.lags.values()
     for reference in expression.references:
-        if any(outer in lags and inner == "C" for outer, inner in pairwise(reference.callees)):
+        callees = (one for one in reference.callees if one != "groupby")
+        if any(outer in lags and inner == "C" for outer, inner in pairwise(callees)):
             raise ValueError(f"{expression.text} lags a factor. Put C() outside: C(x.shift(1)).")
 
 

@@ -20,14 +20,16 @@ OTHER_ROWS = (
     "it sorts, filters, merges or renumbers the rows, so its values cannot be paired with those in "
     "use. Compute it as a column first, or return an array in the table's order."
 )
-_GROUPS_IN_LABELS = (
-    "its lag returns the rows by group, with the groups in their labels. Drop those, as with "
-    ".droplevel(0) for one key and .droplevel([0, 1]) for two, or compute it as a column first."
+_BY_GROUP = (
+    "its lag does not return the table's rows in their order. End a window within groups with "
+    ".droplevel(0), or .droplevel([0, 1]) for two keys, or compute it as a column first."
 )
-_REPEATED_LABELS = (
+REPEATED_LABELS = (
     "its lag may return the rows in another order, and the table's index repeats labels. Use "
     "data.reset_index(), or compute it as a column first."
 )
+# Like the cumulative methods, these go on past an undecided row, as they do past a gap.
+_GO_ON = {"expanding", "ewm", "ffill", "bfill", "interpolate"}
 
 
 class UnpairedRows(ValueError):
@@ -41,7 +43,7 @@ class Stray(NamedTuple):
     is_renumbered: bool = False
 
 
-class Mark(NamedTuple):
+class Checkpoint(NamedTuple):
     undecided: Flags
     strays: int
 
@@ -54,13 +56,10 @@ class Pairing:
         self.undecided = np.zeros(len(index), bool)  # the rows in which it compared a gap
         self.strays: list[Stray] = []
 
-    def mark(self) -> Mark:
-        return Mark(self.undecided.copy(), len(self.strays))
+    def checkpoint(self) -> Checkpoint:
+        return Checkpoint(self.undecided.copy(), len(self.strays))
 
-    def has_strayed(self, since: Mark) -> bool:
-        return len(self.strays) > since.strays
-
-    def summarised(self, since: Mark) -> None:
+    def summarised(self, since: Checkpoint) -> None:
         """A summary has a value whatever a row lacks, and may sort or filter the rows."""
         self.undecided[:] = since.undecided
         # But fresh row numbers could have picked the wrong ones.
@@ -68,7 +67,8 @@ class Pairing:
         self.strays[since.strays :] = [one for one in own if one.is_renumbered]
 
     def stray(self, found: Any) -> None:
-        self.strays.append(Stray(OTHER_ROWS, found.index.identical(pd.RangeIndex(len(self.index)))))
+        cause = _BY_GROUP if found.index.nlevels > self.index.nlevels else OTHER_ROWS
+        self.strays.append(Stray(cause, found.index.identical(pd.RangeIndex(len(self.index)))))
 
     def compared(self, operand: Any) -> Any:
         """A comparison with a missing value gives False, where the answer is unknown."""
@@ -82,7 +82,8 @@ class Pairing:
         """Its labels are the keys that are looked up, and not those of the rows."""
         before = len(self.strays)
         found = make()
-        self.strays[before:] = [one for one in self.strays[before:] if one != Stray(OTHER_ROWS)]
+        own = self.strays[before:]
+        self.strays[before:] = [one for one in own if one.is_renumbered or one.cause == _BY_GROUP]
         return found
 
     def lagged(self, method: str, make: Callable[[Callable[[Any], Any]], Any]) -> Any:
@@ -102,36 +103,45 @@ class Pairing:
 
     def _move(self, owner: Any, method: str, given: Any, options: dict[str, Any]) -> None:
         """Marks the rows whose result reads an undecided one, by lagging the marks themselves."""
+        if self.strays:  # The term is refused for these, unless this is a summary or a lookup.
+            return
         is_grouped = isinstance(owner, pd.api.typing.SeriesGroupBy)
         source = owner.shift(0) if is_grouped else owner
-        if not isinstance(source, pd.Series) or has_other_labels(source, self.index):
+        is_column = isinstance(source, pd.Series) and not has_other_labels(source, self.index)
+        if is_column:  # Where it has a gap anyway, pandas moves that, and the code may fill it.
+            self.undecided &= source.notna().to_numpy()
+        if not self.undecided.any() or method.startswith("cum") or method in _GO_ON:
             return
-        # Where the source has a gap anyway, pandas moves that, and the code may fill it.
-        self.undecided &= source.notna().to_numpy()
+        if not is_column or method not in ("rolling", "shift", "diff", "pct_change"):
+            raise ValueError(
+                "a comparison in its lag meets a missing value, which pandas would count as False. "
+                "Fill the gaps, or compute it as a column first."
+            )
         marks = pd.Series(self.undecided, self.index, float)
         marks = marks.groupby(owner.ngroup().to_numpy()) if is_grouped else marks
         if method == "rolling":
             moved = marks.rolling(*given, **options).sum()
             moved = moved.droplevel(0) if is_grouped else moved
-        elif method in ("shift", "diff", "pct_change"):
+        else:
             steps = {name: options[name] for name in ("periods", "freq") if name in options}
             moved = marks.shift(*given[:1], **steps)
-        else:  # A cumulative method or a fill goes on past such a row, as it does past a gap.
-            return
         reached = (
             (moved.reindex(self.index) if has_other_labels(moved, self.index) else moved) > 0
         ).to_numpy()
-        self.undecided = reached | (self.undecided & (method != "shift"))
+        self.undecided = reached | (self.undecided & (method in ("diff", "pct_change")))
 
-    def after_lag(self, found: Any, drops_groups: bool) -> Any:
+    def aligned(self, lag: Any) -> Any:
         """In the table's order, as a window within groups returns its rows group by group."""
-        if not (drops_groups or has_other_labels(found, self.index)):
-            return found
-        group_levels = list(range(found.index.nlevels - self.index.nlevels))
-        if self.index.has_duplicates:  # In a balanced panel, other rows can have equal labels.
-            self.strays.append(Stray(_REPEATED_LABELS))
-        elif not group_levels:
-            return found.reindex(self.index)
-        elif not found.index.droplevel(group_levels).equals(self.index):
-            self.strays.append(Stray(_GROUPS_IN_LABELS))
-        return found
+        if not has_other_labels(lag, self.index) or lag.index.nlevels != self.index.nlevels:
+            return lag
+        if self.index.has_duplicates:
+            raise UnpairedRows(REPEATED_LABELS)
+        return lag.reindex(self.index)
+
+    def in_order(self, lag: Any) -> Any:
+        """A lag may lose its labels only if its rows are in the table's order."""
+        if has_other_labels(lag, self.index):
+            group_levels = list(range(lag.index.nlevels - self.index.nlevels))
+            if not lag.index.droplevel(group_levels).equals(self.index):
+                self.strays.append(Stray(_BY_GROUP))
+        return lag

@@ -362,6 +362,11 @@ def _spread_out(population: Population) -> dict[Any, Variable]:
     """A formula's variables that are not simply one column each."""
     if population.formula is None:
         return {}
+    if terms := population.formula.interactions_with_lags():
+        raise ValueError(
+            f"No variable can be moved through {terms[0]}, as it has a lag. Compute the lag as a "
+            "column before the fit."
+        )
     known = population.variables()
     known = {name: one for name, one in known.items() if one.has_slope or one.factor}
     shared = columns_of([one for one in known.values() if len(one.columns) > 1])
