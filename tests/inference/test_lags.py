@@ -43,7 +43,7 @@ def rise(x):
 
 
 def assert_as_column_first(formula, code, data, **options):
-    column = eval(code, {"np": np, "rise": rise, **data})
+    column = eval(code, {**globals(), **data})
     right = logit(formula.format("c"), data.assign(c=column), **options).fit()
     found = logit(formula.format(code), data, **options).fit()
     assert found.nobs == right.nobs
@@ -160,6 +160,9 @@ def test_a_lagged_comparison_stays_a_boolean(panel, term):
         "x.shift(1, freq='D').rolling('7D').mean()",
         "x - x.shift(30, freq='D').reindex(x.index, method='ffill')",
         f"{BY_FIRM}.fillna(0).droplevel(0)",
+        f"x.clip(upper=np.median({BY_FIRM}.droplevel(0).dropna()))",
+        f"x.clip(*{BY_FIRM}.droplevel(0).quantile([0.1, 0.9]))",
+        "x.set_axis(x.index + pd.Timedelta(days=1)).rolling('7D').mean().values",
         "year.map(x.groupby(firm).diff().groupby(year).mean().shift())",
         f"x / np.nanstd({BY_FIRM}.droplevel(0).groupby(year).mean())",
     ],
@@ -174,9 +177,35 @@ def test_a_lag_within_spells_keeps_their_second_rows(panel):
     assert_as_column_first("y ~ I({})", code, panel[panel.z < 1])
 
 
-def test_no_marginal_effect_ignores_an_interaction_with_a_lag(panel):
-    with pytest.raises(ValueError, match=r"moved through lag\(x\):z"):
-        logit("y ~ lag(x) * z", panel).fit().get_margeff()
+@pytest.mark.parametrize(
+    "terms",
+    [
+        "lag(x) * z",
+        "x + I(x**2) + lag(x)",
+        "x * z + lag(x)",
+        "z + I(lag(x) * z)",
+        "lag(x) + I(lag(x)**2)",
+        "poly(lag(x), 2)",
+    ],
+)
+def test_no_marginal_effect_moves_one_of_a_variables_columns_alone(panel, terms):
+    with pytest.raises(ValueError, match="a lag is involved"):
+        logit(f"y ~ {terms}", panel).fit().get_margeff()
+
+
+def test_distributed_lags_have_their_own_marginal_effects(panel):
+    terms = "y ~ x + {} + {} + z + I(z**2)"
+    found = logit(terms.format("lag(x)", "lag(x, 2)"), panel).fit()
+    right = logit(terms.format("a", "b"), panel.assign(a=panel.x.shift(), b=panel.x.shift(2))).fit()
+    assert_allclose(found.get_margeff().margeff, right.get_margeff().margeff)
+
+
+def test_a_cast_among_the_keys_does_not_keep_gaps_from_moving(panel):
+    found, right = (
+        logit(f"y ~ I((x > 0).groupby({key}).shift())", TABLES["gaps"](panel).dropna(subset="firm"))
+        for key in ("firm.astype(int)", "firm")
+    )
+    assert_allclose(found.fit().params, right.fit().params)
 
 
 def test_the_next_rise_is_an_outcome(panel):
@@ -213,6 +242,8 @@ def test_a_calendar_lag_goes_by_date(panel):
             "repeats",
         ),
         ("lag(C(firm))", lambda one: one, "lags a factor"),
+        (f"{BY_FIRM}.droplevel(0).mul(np.sign({BY_FIRM}.droplevel(0)))", lambda one: one, "sorts"),
+        (f"{BY_FIRM}.droplevel(0).values", lambda one: one, "droplevel"),
         ("C(year).groupby(firm).shift()", lambda one: one, "lags a factor"),
         (
             f"{BY_FIRM}.droplevel(0) + rise({BY_FIRM}.droplevel(0))",

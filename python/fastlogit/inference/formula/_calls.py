@@ -136,10 +136,17 @@ def may_reorder_rows(node: ast.AST) -> bool:
     return drops_groups(node) or any(one.arg == "freq" for call in shifts for one in call.keywords)
 
 
+def is_window_within_groups(node: ast.AST) -> bool:
+    callees = {callee_of(call) for call in _chain(node)}
+    return "groupby" in callees and not callees.isdisjoint(_WINDOWS)
+
+
 def reads_other_rows(node: ast.AST) -> bool:
     """Whether its result may depend on the order of what is inside it, or on rows beyond ours."""
     if not isinstance(node, ast.Call):
         return isinstance(node, ast.NamedExpr)
+    if may_reorder_rows(node):  # Its arguments meet values that are still in their groups' order.
+        return True
     return is_lag(node) or callee_of(node) in {*APPLIERS, *LOOKUPS, "reindex", "asof", "resample"}
 
 
@@ -147,7 +154,12 @@ def has_comparison_in_keys(lag: ast.Call) -> bool:
     """As in `x.groupby((year.diff() != 1).cumsum()).shift()`, which lags within spells."""
     groups = _call_before(lag)
     keys = [*groups.args, *groups.keywords] if groups and callee_of(groups) == "groupby" else []
-    return any(is_cut_off(node) for key in keys for node in ast.walk(key))
+    nodes = (node for key in keys for node in ast.walk(key))
+    return any(
+        isinstance(node, ast.Compare)
+        or (isinstance(node, ast.Call) and callee_of(node) in COMPARISONS)
+        for node in nodes
+    )
 
 
 def drops_labels(node: ast.AST) -> bool:

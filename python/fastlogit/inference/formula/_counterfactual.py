@@ -135,10 +135,24 @@ class FormulaVariables:
             spread=float(moments.spread[0] or moments.max_abs[0] or 1),
         )
 
-    def interactions_with_lags(self) -> list[str]:
-        terms = ([text for text, _ in term] for term in self.encoding["terms"] if len(term) > 1)
-        lags = {text for text, expression in self.expressions.items() if expression.has_lag}
-        return [":".join(texts) for texts in terms if not lags.isdisjoint(texts)]
+    def terms_entangled_with_lags(self) -> list[str]:
+        """Those whose columns cannot move alone, though a lag keeps their variables from moving."""
+        lagged = {text: one for text, one in self.expressions.items() if one.has_lag}
+        stuck = {name for one in lagged.values() for name in self.inputs.row_names(one.references)}
+        found, seen = [], set[str]()
+        for term, width in zip(self.encoding["terms"], self.encoding["widths"], strict=True):
+            texts = [text for text, _ in term if text in self.expressions]
+            own = [self.expressions[text] for text in texts]
+            references = [reference for one in own for reference in one.references]
+            if stuck.isdisjoint(self.inputs.row_names(references)):
+                continue
+            # A variable and each of its lags are apart, as in `x + lag(x) + lag(x, 2)`.
+            direct = (one for one in references if not (lagged.keys() & texts and one.is_indirect))
+            parts = {*self.inputs.row_names(direct), *(lag for one in own for lag in one.lags)}
+            if len(texts) > 1 or (width > 1 and not self.is_coded(texts[0])) or parts & seen:
+                found.append(":".join(texts))
+            seen |= parts
+        return found
 
     def variables(self) -> dict[Any, Variable]:
         """Those that can be moved, in the order of their columns. Dates and lags cannot."""

@@ -105,10 +105,8 @@ class Expression:
         )
         lags = list(filter(is_lag, calls))
         self.has_lag = bool(lags)
-        # By their text, the methods of those that move their values' undecided comparisons.
-        self.lags = {
-            ast.unparse(call): callee_of(call) for call in lags if not has_comparison_in_keys(call)
-        }
+        self.lags = {ast.unparse(call): callee_of(call) for call in lags}  # with their methods
+        self.lags_in_spells = {ast.unparse(call) for call in lags if has_comparison_in_keys(call)}
         self.drops_groups = self.has_lag and any(map(drops_groups, calls))
         self.tests_missing = any(callee_of(call) in MISSING_TESTS for call in calls)
         self.has_cut_off = any(map(is_cut_off, nodes))

@@ -133,16 +133,21 @@ class Ran(NamedTuple):
     pairing: Pairing
 
 
-def _of_outside_rows(summary: Expression, inputs: Inputs, learnt: Learnt, found: Any) -> Any:
-    """`survey.age.mean()` is of the whole survey, though the table has only some of its rows."""
+def _unaligned_summary(summary: Expression, inputs: Inputs, learnt: Learnt) -> Any:
+    """As pandas has it, without the rows that aligning its parts with the table adds or drops.
+
+    So `survey.age.mean()` is of the whole survey, though the table has only some of its rows.
+    """
     names = inputs.row_names(summary.references)
-    if not names or not names <= inputs.unaligned.keys():
-        return found
+    if names and names <= inputs.unaligned.keys():
+        inputs = inputs.before_alignment(names)
     afresh = replace(learnt, constants={}, transforms={})
-    return run_code(summary, inputs.before_alignment(names), afresh, learning=True).value
+    return run_code(summary, replace(inputs, unaligned={}), afresh, True, aligns=False).value
 
 
-def run_code(expression: Expression, inputs: Inputs, learnt: Learnt, learning: bool) -> Ran:
+def run_code(
+    expression: Expression, inputs: Inputs, learnt: Learnt, learning: bool, aligns: bool = True
+) -> Ran:
     pairing = Pairing(inputs.index, expression.tests_missing)
 
     def is_of_rows(step: str) -> bool:
@@ -161,13 +166,13 @@ def run_code(expression: Expression, inputs: Inputs, learnt: Learnt, learning: b
         if call in learnt.constants:
             return copy.deepcopy(learnt.constants[call])
         known, start = set(learnt.constants), pairing.checkpoint()
-        method = expression.lags.get(call)
+        method = None if call in expression.lags_in_spells else expression.lags.get(call)
         found = pairing.lagged(method, make) if method else make(adapt)
         if learning and _is_constant(found, call, len(inputs.index)):
             for inner in learnt.constants.keys() - known:  # only this call needed them
                 del learnt.constants[inner]
-            if inputs.unaligned:
-                found = _of_outside_rows(expression.part(call), inputs, learnt, found)
+            if inputs.unaligned or pairing.alignments > start.alignments:
+                found = _unaligned_summary(expression.part(call), inputs, learnt)
             learnt.constants[call] = found
             pairing.summarised(start)
         return found
@@ -176,6 +181,9 @@ def run_code(expression: Expression, inputs: Inputs, learnt: Learnt, learning: b
         if has_other_labels(found, inputs.index) and is_of_rows(step):
             pairing.stray(found)
         return found
+
+    def on_reordered(step: str, found: Any) -> Any:
+        return pairing.aligned(found) if aligns and is_of_rows(step) else found
 
     def on_sum(operand: Any) -> Any:
         is_boolean = getattr(getattr(operand, "dtype", None), "kind", None) == "b"
@@ -197,7 +205,7 @@ def run_code(expression: Expression, inputs: Inputs, learnt: Learnt, learning: b
             on_text=on_text,
             on_step=on_step,
             on_lookup=pairing.looked_up,
-            on_reordered=pairing.aligned,
+            on_reordered=on_reordered,
             on_unlabelled=pairing.in_order,
         )
         found = expression.run(names, hooks, learnt.sees_methods)

@@ -19,6 +19,7 @@ from fastlogit.inference.formula._calls import (
     follows_a_lag,
     is_cut_off,
     is_lag,
+    is_window_within_groups,
     may_reorder_rows,
     path_of,
     reads_other_rows,
@@ -47,7 +48,7 @@ class Hooks(NamedTuple):
     on_text: Callable[[Any], Any]  # a computed column, before its `.str`
     on_step: Callable[[str, Any], Any]  # the text and the result of each whole chain of methods
     on_lookup: Callable[[Callable[[], Any]], Any]  # a function that computes a lookup
-    on_reordered: Callable[[Any], Any]  # a lag whose rows may be put into the table's order
+    on_reordered: Callable[[str, Any], Any]  # the same, for a lag that may be put in order
     on_unlabelled: Callable[[Any], Any]  # a lag that is about to lose its labels
 
 
@@ -70,7 +71,8 @@ def _mark_uses(node: ast.AST) -> None:
             lookups = [*node.args, *(option.value for option in node.keywords)]
     if drops_labels(node):
         method: Any = node.func if isinstance(node, ast.Call) else node
-        if follows_a_lag(owner := getattr(method, "value", method)):
+        owner = getattr(method, "value", method)
+        if is_window_within_groups(owner) or may_reorder_rows(owner):
             vars(owner)["needs_order"] = True
     for one in lookups:
         vars(one).update(any_labels=True, lookup=not isinstance(one, ast.Starred))
@@ -110,7 +112,7 @@ class _Rewriter(ast.NodeTransformer):
         if hasattr(node, "needs_order"):
             found = self._through("_in_order", found)
         if is_aligned:
-            found = self._through("_aligned", found)
+            found = ast.Call(self._code("_aligned"), [ast.Constant(text), found], [])
         if ends_chain:
             found = ast.Call(self._code("_step"), [ast.Constant(text), found], [])
         if is_computed and getattr(node, "lookup", False):

@@ -46,6 +46,7 @@ class Stray(NamedTuple):
 class Checkpoint(NamedTuple):
     undecided: Flags
     strays: int
+    alignments: int
 
 
 class Pairing:
@@ -55,9 +56,10 @@ class Pairing:
         self.index, self.tests_missing = index, tests_missing
         self.undecided = np.zeros(len(index), bool)  # the rows in which it compared a gap
         self.strays: list[Stray] = []
+        self.alignments = 0
 
     def checkpoint(self) -> Checkpoint:
-        return Checkpoint(self.undecided.copy(), len(self.strays))
+        return Checkpoint(self.undecided.copy(), len(self.strays), self.alignments)
 
     def summarised(self, since: Checkpoint) -> None:
         """A summary has a value whatever a row lacks, and may sort or filter the rows."""
@@ -136,6 +138,7 @@ class Pairing:
             return lag
         if self.index.has_duplicates:
             raise UnpairedRows(REPEATED_LABELS)
+        self.alignments += 1
         return lag.reindex(self.index)
 
     def in_order(self, lag: Any) -> Any:

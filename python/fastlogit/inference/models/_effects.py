@@ -362,9 +362,9 @@ def _spread_out(population: Population) -> dict[Any, Variable]:
     """A formula's variables that are not simply one column each."""
     if population.formula is None:
         return {}
-    if terms := population.formula.interactions_with_lags():
+    if terms := population.formula.terms_entangled_with_lags():
         raise ValueError(
-            f"No variable can be moved through {terms[0]}, as it has a lag. Compute the lag as a "
+            f"Nothing can be moved through {terms[0]}, as a lag is involved. Compute it as a "
             "column before the fit."
         )
     known = population.variables()
