@@ -188,6 +188,7 @@ def test_code_that_needs_the_other_rows_of_a_frame_from_outside_is_refused(data,
         "x - np.mean(whole['x'])",
         "x - whole[whole.z < -1].z.mean()",
         "x / whole.groupby('k').x.diff().std()",
+        "x - max(x.min(), whole.z.median())",
     ],
 )
 def test_values_from_outside_are_aligned_and_their_summaries_are_whole(data, code):

@@ -141,8 +141,9 @@ def _unaligned_summary(summary: Expression, inputs: Inputs, learnt: Learnt) -> A
     names = inputs.row_names(summary.references)
     if names and names <= inputs.unaligned.keys():
         inputs = inputs.before_alignment(names)
-    afresh = replace(learnt, constants={}, transforms={})
-    return run_code(summary, replace(inputs, unaligned={}), afresh, True, aligns=False).value
+    # The summaries inside it are already of their own rows.
+    known = replace(learnt, constants=dict(learnt.constants), transforms={})
+    return run_code(summary, replace(inputs, unaligned={}), known, True, aligns=False).value
 
 
 def run_code(
@@ -169,10 +170,10 @@ def run_code(
         method = None if call in expression.lags_in_spells else expression.lags.get(call)
         found = pairing.lagged(method, make) if method else make(adapt)
         if learning and _is_constant(found, call, len(inputs.index)):
-            for inner in learnt.constants.keys() - known:  # only this call needed them
-                del learnt.constants[inner]
             if inputs.unaligned or pairing.alignments > start.alignments:
                 found = _unaligned_summary(expression.part(call), inputs, learnt)
+            for inner in learnt.constants.keys() - known:  # only this call needed them
+                del learnt.constants[inner]
             learnt.constants[call] = found
             pairing.summarised(start)
         return found

@@ -364,7 +364,7 @@ def _spread_out(population: Population) -> dict[Any, Variable]:
         return {}
     if terms := population.formula.terms_entangled_with_lags():
         raise ValueError(
-            f"Nothing can be moved through {terms[0]}, as a lag is involved. Compute it as a "
+            f"Nothing can be moved through {terms[0]}, as a lag is involved. Compute the lag as a "
             "column before the fit."
         )
     known = population.variables()
