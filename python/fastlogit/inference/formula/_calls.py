@@ -162,11 +162,14 @@ def has_comparison_in_keys(lag: ast.Call) -> bool:
     )
 
 
-def drops_labels(node: ast.AST) -> bool:
-    """Whether this method keeps only the order of the values that it is called on."""
-    if isinstance(node, ast.Call):
-        return callee_of(node) == "reset_index" and not _drops_a_level(node)
-    return isinstance(node, ast.Attribute) and node.attr in TO_POSITIONS
+def stripped_of_labels(node: ast.AST) -> ast.expr | None:
+    """The values that this method is called on, if it keeps only their order."""
+    match node:
+        case ast.Call(func=ast.Attribute(owner, "reset_index")) if not _drops_a_level(node):
+            return owner
+        case ast.Attribute(owner, method) if method in TO_POSITIONS:
+            return owner
+    return None
 
 
 def _has_filling_option(call: ast.Call) -> bool:

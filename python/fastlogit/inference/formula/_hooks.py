@@ -15,7 +15,6 @@ from fastlogit.inference.formula._calls import (
     SUMS,
     TO_POSITIONS,
     callee_of,
-    drops_labels,
     follows_a_lag,
     is_cut_off,
     is_lag,
@@ -24,6 +23,7 @@ from fastlogit.inference.formula._calls import (
     path_of,
     reads_other_rows,
     real_path,
+    stripped_of_labels,
     with_locals_marked,
 )
 
@@ -47,8 +47,8 @@ class Hooks(NamedTuple):
     on_result: Callable[[Any], Any]  # what each call, attribute or subscript gives
     on_text: Callable[[Any], Any]  # a computed column, before its `.str`
     on_step: Callable[[str, Any], Any]  # the text and the result of each whole chain of methods
-    on_lookup: Callable[[Callable[[], Any]], Any]  # a function that computes a lookup
     on_reordered: Callable[[str, Any], Any]  # the same, for a lag that may be put in order
+    on_lookup: Callable[[Callable[[], Any]], Any]  # a function that computes a lookup
     on_unlabelled: Callable[[Any], Any]  # a lag that is about to lose its labels
 
 
@@ -69,11 +69,9 @@ def _mark_uses(node: ast.AST) -> None:
             vars(node.func.value)["any_labels"] = follows_a_lag(node.func.value)
         if callee in LOOKUPS | TO_POSITIONS:
             lookups = [*node.args, *(option.value for option in node.keywords)]
-    if drops_labels(node):
-        method: Any = node.func if isinstance(node, ast.Call) else node
-        owner = getattr(method, "value", method)
-        if is_window_within_groups(owner) or may_reorder_rows(owner):
-            vars(owner)["needs_order"] = True
+    owner = stripped_of_labels(node)
+    if owner and (is_window_within_groups(owner) or may_reorder_rows(owner)):
+        vars(owner)["needs_order"] = True
     for one in lookups:
         vars(one).update(any_labels=True, lookup=not isinstance(one, ast.Starred))
 
@@ -112,9 +110,9 @@ class _Rewriter(ast.NodeTransformer):
         if hasattr(node, "needs_order"):
             found = self._through("_in_order", found)
         if is_aligned:
-            found = ast.Call(self._code("_aligned"), [ast.Constant(text), found], [])
+            found = self._through("_aligned", ast.Constant(text), found)
         if ends_chain:
-            found = ast.Call(self._code("_step"), [ast.Constant(text), found], [])
+            found = self._through("_step", ast.Constant(text), found)
         if is_computed and getattr(node, "lookup", False):
             wrapped = self._code("_looked_up(lambda: None)")
             wrapped.args[0].body = found
@@ -157,13 +155,13 @@ class _Rewriter(ast.NodeTransformer):
             node.func = self._code(f"_functions[{path[0]!r}]")
         if self.depth:  # it runs once for each element
             return node
-        node.func = ast.Call(self._code("_adapt"), [node.func], [])
+        node.func = self._through("_adapt", node.func)
         wrapped = self._code(f"_call({text!r}, lambda _adapt: None)")
         wrapped.args[1].body = node
         return wrapped
 
-    def _through(self, hook: str, operand: ast.expr) -> ast.expr:
-        return ast.Call(self._code(hook), [operand], [])
+    def _through(self, hook: str, *operands: ast.expr) -> ast.expr:
+        return ast.Call(self._code(hook), list(operands), [])
 
     def _hook_arguments(self, call: ast.Call, hook: str) -> None:
         call.args = [

@@ -104,7 +104,9 @@ class Inputs:
         return {name for name in self.rows if name in keys}
 
     def only(self, references: Iterable[Reference]) -> Inputs:
-        return replace(self, rows={name: self.rows[name] for name in self.row_names(references)})
+        rows = {name: self.rows[name] for name in self.row_names(references)}
+        unaligned = {name: given for name, given in self.unaligned.items() if name in rows}
+        return replace(self, rows=rows, unaligned=unaligned)
 
     def key(self, reference: Reference) -> str | None:
         """Its entry in `rows` or in `frozen`. A transform has none."""

@@ -127,9 +127,7 @@ class Pairing:
         else:
             steps = {name: options[name] for name in ("periods", "freq") if name in options}
             moved = marks.shift(*given[:1], **steps)
-        reached = (
-            (moved.reindex(self.index) if has_other_labels(moved, self.index) else moved) > 0
-        ).to_numpy()
+        reached = (moved.reindex(self.index) > 0).to_numpy()
         self.undecided = reached | (self.undecided & (method in ("diff", "pct_change")))
 
     def aligned(self, lag: Any) -> Any:
