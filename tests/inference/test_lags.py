@@ -1,5 +1,7 @@
 """A lag in a formula gives the fit of the column that pandas computes."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -177,27 +179,22 @@ def test_a_lag_within_spells_keeps_their_second_rows(panel):
     assert_as_column_first("y ~ I({})", code, panel[panel.z < 1])
 
 
-@pytest.mark.parametrize(
-    "terms",
-    [
-        "lag(x) * z",
-        "x + I(x**2) + lag(x)",
-        "x * z + lag(x)",
-        "z + I(lag(x) * z)",
-        "lag(x) + I(lag(x)**2)",
-        "poly(lag(x), 2)",
-    ],
-)
-def test_no_marginal_effect_moves_one_of_a_variables_columns_alone(panel, terms):
-    with pytest.raises(ValueError, match="a lag is involved"):
-        logit(f"y ~ {terms}", panel).fit().get_margeff()
+def test_a_rolling_quantile_is_no_summary_where_a_key_is_missing(panel):
+    panel, code = TABLES["gaps"](panel), "x.groupby(firm).rolling(3).quantile(0.5).droplevel(0)"
+    assert_as_column_first("y ~ I({} > 0)", code, panel)
 
 
-def test_distributed_lags_have_their_own_marginal_effects(panel):
-    terms = "y ~ x + {} + {} + z + I(z**2)"
-    found = logit(terms.format("lag(x)", "lag(x, 2)"), panel).fit()
-    right = logit(terms.format("a", "b"), panel.assign(a=panel.x.shift(), b=panel.x.shift(2))).fit()
-    assert_allclose(found.get_margeff().margeff, right.get_margeff().margeff)
+def test_no_rows_are_stored_as_a_quantile(panel):
+    code = "x.groupby(firm).rolling(3).quantile(0.5).droplevel(0)"
+    stored = pickle.dumps(logit(f"y ~ I({code})", TABLES["gaps"](panel)).fit())
+    assert not any(value.tobytes() in stored for value in panel.x.to_numpy())
+
+
+def test_booleans_with_gaps_have_no_clear_difference(panel):
+    panel["member"] = (panel.z > 0).astype(object).mask(panel.index % 47 == 7)
+    with pytest.raises(ValueError, match="no clear diff"):
+        logit("y ~ I(member.diff())", panel)
+    assert_as_column_first("y ~ I({})", "member.astype(float).diff()", panel)
 
 
 def test_a_cast_among_the_keys_does_not_keep_gaps_from_moving(panel):
@@ -234,24 +231,33 @@ def test_a_calendar_lag_goes_by_date(panel):
         (f"{BY_FIRM}.droplevel(0)", lambda one: one.set_axis(one.index % 20), "repeats labels"),
         ("panel.groupby('firm').x.shift()", TABLES["shuffled"], "has another index"),
         ("sum(panel.x.shift(k) for k in (1, 2))", lambda one: one[9:], "has another index"),
-        (f"({BY_FIRM}.droplevel(0) > 0).shift()", lambda one: one, "sorts, filters"),
-        (f"{BY_FIRM}.droplevel(0).gt(0).shift()", lambda one: one, "sorts, filters"),
+        (f"({BY_FIRM}.droplevel(0) > 0).shift()", lambda one: one, "meets a missing"),
+        (f"{BY_FIRM}.droplevel(0).gt(0).shift()", lambda one: one, "meets a missing"),
         (
             f"{BY_FIRM}.droplevel(0)",
             lambda one: one.set_index("year").sort_values("firm"),
             "repeats",
         ),
         ("lag(C(firm))", lambda one: one, "lags a factor"),
-        (f"{BY_FIRM}.droplevel(0).mul(np.sign({BY_FIRM}.droplevel(0)))", lambda one: one, "sorts"),
+        (
+            f"{BY_FIRM}.droplevel(0).mul(np.sign({BY_FIRM}.droplevel(0)))",
+            lambda one: one,
+            "by the groups",
+        ),
         (f"{BY_FIRM}.droplevel(0).values", lambda one: one, "droplevel"),
         ("C(year).groupby(firm).shift()", lambda one: one, "lags a factor"),
         (
             f"{BY_FIRM}.droplevel(0) + rise({BY_FIRM}.droplevel(0))",
             lambda one: one,
-            "sorts, filters",
+            "by the groups",
         ),
         (f"{BY_FIRM}.reset_index(drop=True).shift()", lambda one: one, "droplevel"),
         ("(x > 0).groupby(firm).transform(lambda s: s.shift())", TABLES["gaps"], "meets a missing"),
+        (
+            "(x > 0).set_axis(x.index + 1).rolling(3).sum().values",
+            TABLES["gaps"],
+            "meets a missing",
+        ),
         ("lag(np.where(x > 0, x, 0))", TABLES["gaps"], "meets a missing"),
         ("panel.x.shift(1)", lambda one: one[one.z < 1], "has another index"),
     ],

@@ -11,6 +11,7 @@ from scipy.special import expit
 from fastlogit import logit
 
 RATES = pd.DataFrame({"k": [0, 1, 2], "v": [5.0, 1, 2]})
+OTHERS = pd.DataFrame({"x": np.arange(600.0)})
 UNPAIRED = "sorts, filters, merges or renumbers the rows"
 OTHER_LABELS = [
     lambda one: one.sort_values("x"),
@@ -139,6 +140,7 @@ def test_a_step_that_changes_the_rows_is_refused(data, formula, labels):
         "x / np.log(RATES.v[k] + 1).values",
         "k.map(RATES['v'])",
         "x * RATES['v'].max()",
+        "x.clip(upper=OTHERS.x[OTHERS.x > 200].median() / 400)",
     ],
 )
 @pytest.mark.parametrize("rows", OTHER_LABELS)
@@ -189,6 +191,7 @@ def test_code_that_needs_the_other_rows_of_a_frame_from_outside_is_refused(data,
         "x - whole[whole.z < -1].z.mean()",
         "x / whole.groupby('k').x.diff().std()",
         "x - max(x.min(), whole.z.median())",
+        "x - whole.z.quantile(x.gt(-99).mean() / 2)",
     ],
 )
 def test_values_from_outside_are_aligned_and_their_summaries_are_whole(data, code):
@@ -200,6 +203,18 @@ def test_values_from_outside_are_aligned_and_their_summaries_are_whole(data, cod
     data = whole[whole.z > -1][::-1]
     found = logit(f"y ~ I({code})", data).fit()
     assert_allclose(found.params, logit("y ~ c", data.assign(c=column)).fit().params)
+
+
+def test_a_longer_series_may_be_paired_with_the_table_in_a_summary_but_not_pooled(data):
+    whole, data = data, data[data.z > -1]
+    with pytest.raises(ValueError, match="'whole' has another index"):
+        logit("y ~ I(x - pd.concat([x, whole.z]).median())", data)
+    for code in ("(x - {}).mean()", "x[{} > 0].mean()"):
+        found = logit(f"y ~ I(x - {code.format('whole.z')})", data).fit()
+        assert_allclose(found.params, logit(f"y ~ I(x - {code.format('z')})", data).fit().params)
+    counts = whole.k[data.index[50:]]  # noqa: F841
+    with pytest.raises(ValueError, match="'counts' has another index"):
+        logit("y ~ I(x - counts.astype(int).mean())", data)
 
 
 def test_a_result_that_was_stored_before_steps_were_checked_aligns_them_by_label(data):

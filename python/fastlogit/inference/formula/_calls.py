@@ -43,7 +43,9 @@ _ROUNDERS = {"floor", "ceil", "trunc", "fix", "round", "around", "rint", "floord
 _CUTTERS = {"C", "cut", "mod", *_ROUNDERS, *COMPARISONS, *LOOKUPS}
 _CASTS = {"astype", "to_numpy", "array", "asarray"}
 RESCALERS = {"I", "C", "center", "scale", "standardize"}
+BASES = {"poly", "bs", "cr", "cc", "cs", "ns", "rcs", "vander"}
 ARITHMETIC = {*RESCALERS, "Q", "log", "log1p", "exp", "sqrt", "poly", "bs", "cr", "ns", "rcs"}
+_NUMERIC_CALLEES = {"np", "numpy", *ARITHMETIC, *BASES} - {"Q"}
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 OWN_SCOPE = (ast.Lambda, *_COMPREHENSIONS)
 
@@ -102,6 +104,39 @@ def _call_before(call: ast.Call) -> ast.Call | None:
     while isinstance(before, ast.Attribute | ast.Subscript):
         before = before.value
     return before if isinstance(before, ast.Call) else None
+
+
+def ends_a_window(call: ast.Call) -> bool:
+    """As the `mean` of `x.rolling(3).mean()` does."""
+    before = _call_before(call)
+    return before is not None and callee_of(before) in _WINDOWS
+
+
+def is_whole_lag(node: ast.AST) -> bool:
+    return isinstance(node, ast.Call) and (is_lag(node) or ends_a_window(node))
+
+
+def outside_lags(node: ast.AST) -> Iterator[ast.AST]:
+    """All the nodes of a tree, down to its outermost lags."""
+    yield node
+    for child in () if is_whole_lag(node) else ast.iter_child_nodes(node):
+        yield from outside_lags(child)
+
+
+def operands(node: ast.AST) -> Iterator[ast.AST]:
+    """What operators, transforms and NumPy's functions make a value from."""
+    match node:
+        case ast.BinOp(left, _, right):
+            inner = [left, right]
+        case ast.UnaryOp(_, operand):
+            inner = [operand]
+        case ast.Call(func, inner) if (path_of(func) or ("",))[0] in _NUMERIC_CALLEES:
+            pass
+        case _:
+            yield node
+            return
+    for one in inner:
+        yield from operands(one)
 
 
 def _drops_a_level(call: ast.Call) -> bool:

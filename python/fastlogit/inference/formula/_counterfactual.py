@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,7 +13,7 @@ import numpy as np
 from fastlogit._data.blocks import BlockMatrix
 from fastlogit._data.design import Design, Moments
 from fastlogit._frames.matrices import dense
-from fastlogit._types import Floats
+from fastlogit._types import Floats, Integers
 from fastlogit.inference.data._slopes import column_slopes
 from fastlogit.inference.data._variables import Variable, is_binary
 from fastlogit.inference.formula._blocks import first_row, model_blocks
@@ -35,6 +35,13 @@ _FLOAT32_NOISE, _NOISE = 1e-6, 1e-13  # of a row's columns
 _FAR = 32  # times the step from a narrow float to its decimal
 
 
+@dataclass(frozen=True)
+class WholeFactor:
+    """In place of a variable's name: the factor itself is set to a level, whatever it reads."""
+
+    text: str
+
+
 class FormulaVariables:
     """`inputs` are complete rows, which need not be those of the fit."""
 
@@ -46,13 +53,24 @@ class FormulaVariables:
             for text, expression in self.expressions.items()
         }
         self.of_terms = [
-            set().union(*(self.reads.get(text, ()) for text, _ in term))
+            {name for text, _ in term for name in (WholeFactor(text), *self.reads.get(text, ()))}
             for term in encoding["terms"]
         ]
         self.owners = np.repeat(np.arange(len(self.of_terms)), encoding["widths"])
 
     def terms_with(self, names: Collection[Any]) -> list[int]:
         return [at for at, own in enumerate(self.of_terms) if not own.isdisjoint(names)]
+
+    def columns_of_terms(self, terms: list[int]) -> Integers:
+        return np.flatnonzero(np.isin(self.owners, terms))
+
+    def has_lag(self, terms: list[int]) -> bool:
+        texts = {text for at in terms for text, _ in self.encoding["terms"][at]}
+        return any(self.expressions[text].has_lag for text in texts & self.expressions.keys())
+
+    def has_levels(self, text: str) -> bool:
+        """`hashed` is coded, but has none."""
+        return "categories" in self.encoding["encoders"][text][1]
 
     def is_coded(self, text: str) -> bool:
         return bool(self.encoding["encoders"][text][0] == "categorical")
@@ -113,12 +131,10 @@ class FormulaVariables:
 
     def _variable(self, name: Any, column: Any) -> Variable | None:
         terms = self.terms_with([name])
-        beside = {text for at in terms for text, _ in self.encoding["terms"][at]}
-        lagged = any(self.expressions[text].has_lag for text in beside & self.expressions.keys())
-        if lagged or not isinstance(column, pd.Series) or column.dtype.kind in "mM":
+        if self.has_lag(terms) or not isinstance(column, pd.Series) or column.dtype.kind in "mM":
             return None
         texts = self.readers(name)
-        found = Variable(name, np.flatnonzero(np.isin(self.owners, terms)), has_slope=False)
+        found = Variable(name, self.columns_of_terms(terms), has_slope=False)
         for text in texts:
             if self.is_coded(text) and self.expressions[text].is_column_or_factor:
                 return replace(found, levels=self._levels(text), factor=text)
@@ -135,24 +151,9 @@ class FormulaVariables:
             spread=float(moments.spread[0] or moments.max_abs[0] or 1),
         )
 
-    def terms_entangled_with_lags(self) -> list[str]:
-        """Those whose columns cannot move alone, though a lag keeps their variables from moving."""
-        lagged = {text: one for text, one in self.expressions.items() if one.has_lag}
-        stuck = {name for one in lagged.values() for name in self.inputs.row_names(one.references)}
-        found, seen = [], set[str]()
-        for term, width in zip(self.encoding["terms"], self.encoding["widths"], strict=True):
-            texts = [text for text, _ in term if text in self.expressions]
-            own = [self.expressions[text] for text in texts]
-            references = [reference for one in own for reference in one.references]
-            if stuck.isdisjoint(self.inputs.row_names(references)):
-                continue
-            # A variable and each of its lags are apart, as in `x + lag(x) + lag(x, 2)`.
-            direct = (one for one in references if not (lagged.keys() & texts and one.is_indirect))
-            parts = {*self.inputs.row_names(direct), *(lag for one in own for lag in one.lags)}
-            if len(texts) > 1 or (width > 1 and not self.is_coded(texts[0])) or parts & seen:
-                found.append(":".join(texts))
-            seen |= parts
-        return found
+    def whole_factor(self, text: str) -> Variable:
+        columns = self.columns_of_terms(self.terms_with([WholeFactor(text)]))
+        return Variable(WholeFactor(text), columns, self._levels(text), text, has_slope=False)
 
     def variables(self) -> dict[Any, Variable]:
         """Those that can be moved, in the order of their columns. Dates and lags cannot."""
@@ -264,7 +265,10 @@ class FormulaRows:
 
     def columns(self, changes: Mapping[Any, Any], smooth: bool = False) -> Any:
         formula, values = self.formula, {}
-        inputs, terms = formula.changed(self.inputs, changes), formula.terms_with(changes)
+        terms = formula.terms_with(changes)
+        levels = {one.text: level for one, level in changes.items() if isinstance(one, WholeFactor)}
+        changes = {one: new for one, new in changes.items() if not isinstance(one, WholeFactor)}
+        inputs = formula.changed(self.inputs, changes)
         texts = {text for at in terms for text, _ in formula.encoding["terms"][at]}
         if smooth:  # A slope's steps are too small for narrow floats.
             inputs.narrow = {
@@ -273,7 +277,11 @@ class FormulaRows:
         only_steps = smooth and all(map(formula.enters_in_steps, changes))
         for text in texts & formula.expressions.keys():
             is_flat = only_steps or (smooth and formula.is_coded(text))
-            if is_flat or formula.reads[text].isdisjoint(changes):
+            if text in levels:
+                first = np.zeros(len(inputs.index), np.int8)
+                only = pd.Index([levels[text]], dtype=object, tupleize_cols=False)
+                values[text] = pd.Series(pd.Categorical.from_codes(first, only))
+            elif is_flat or formula.reads[text].isdisjoint(changes):
                 if text not in self._observed:
                     self._observed[text] = formula.coded(text, self.inputs)
                 values[text] = self._observed[text]

@@ -16,7 +16,13 @@ from fastlogit.inference.formula._date_text import with_safe_dates
 from fastlogit.inference.formula._expression import Expression, Reference
 from fastlogit.inference.formula._hooks import Hooks
 from fastlogit.inference.formula._inputs import Inputs
-from fastlogit.inference.formula._pairing import OTHER_ROWS, REPEATED_LABELS, Pairing, UnpairedRows
+from fastlogit.inference.formula._pairing import (
+    BY_GROUP,
+    OTHER_ROWS,
+    REPEATED_LABELS,
+    Pairing,
+    UnpairedRows,
+)
 from fastlogit.inference.formula._scope import is_plain
 from fastlogit.inference.formula._table import (
     as_text_if_empty,
@@ -96,11 +102,11 @@ def are_alike(one: Factor, other: Factor, noise: Any = 0) -> bool:
     return bool((one.missing == other.missing).all()) and not unlike_rows(one, other, noise).size
 
 
-def _is_constant(value: Any, call: str, rows: int) -> bool:
-    """Whether a call has summarised the rows."""
+def _is_constant(value: Any, method: str | None, rows: int) -> bool:
+    """Whether a call has summarised the rows. `method` is from `Expression.series_summaries`."""
     if isinstance(value, pd.Series):
         # Without ties every value is a mode, and the rows' values must not be stored.
-        is_summary = ".quantile(" in call or (".mode(" in call and len(value) <= _MOST_MODES)
+        is_summary = method == "quantile" or (method == "mode" and len(value) <= _MOST_MODES)
         return is_summary and len(value) != rows
     is_time = isinstance(value, pd.Timestamp | pd.Timedelta)
     short = isinstance(value, np.ndarray | list) and np.size(value) < min(rows, 1000)
@@ -133,17 +139,44 @@ class Ran(NamedTuple):
     pairing: Pairing
 
 
+def needs_other_rows(name: str, expression: Expression) -> ValueError:
+    return ValueError(
+        f"{name!r} has another index than the table, and {expression.text} may depend on its other "
+        "rows or their order. Compute the term as a column first."
+    )
+
+
+def _are_equal_summaries(one: Any, other: Any) -> bool:
+    one, other = np.asarray(one), np.asarray(other)
+    if one.shape == other.shape and one.dtype.kind == other.dtype.kind == "f":
+        return bool(np.allclose(one, other, rtol=1e-9, atol=1e-12, equal_nan=True))
+    return bool(np.array_equal(one, other))
+
+
 def _unaligned_summary(summary: Expression, inputs: Inputs, learnt: Learnt) -> Any:
     """As pandas has it, without the rows that aligning its parts with the table adds or drops.
 
     So `survey.age.mean()` is of the whole survey, though the table has only some of its rows.
     """
-    names = inputs.row_names(summary.references)
-    if names and names <= inputs.unaligned.keys():
-        inputs = inputs.before_alignment(names)
-    # The summaries inside it are already of their own rows.
-    known = replace(learnt, constants=dict(learnt.constants), transforms={})
-    return run_code(summary, replace(inputs, unaligned={}), known, True, aligns=False).value
+
+    def value_on(own: Inputs) -> Any:
+        # The summaries inside it are already of their own rows.
+        known = replace(learnt, constants=dict(learnt.constants), transforms={})
+        return run_code(summary, replace(own, unaligned={}), known, True, aligns=False).value
+
+    names = inputs.row_names(learnt.still_read(summary))
+    outside = sorted(names & inputs.unaligned.keys())
+    if outside and len(outside) == len(names):
+        return value_on(inputs.before_alignment(names))
+    # Beside the table's columns, a longer series may be paired with them, or pooled with them.
+    aligned = whole = value_on(inputs)
+    longer = [one for one in outside if not inputs.unaligned[one].index.isin(inputs.index).all()]
+    if longer:
+        with suppress(Exception):  # Then only the aligned reading exists.
+            whole = value_on(inputs.before_alignment(names))
+        if not _are_equal_summaries(aligned, whole):
+            raise needs_other_rows(longer[0], summary)
+    return aligned
 
 
 def run_code(
@@ -169,13 +202,15 @@ def run_code(
         known, start = set(learnt.constants), pairing.checkpoint()
         method = None if call in expression.lags_in_spells else expression.lags.get(call)
         found = pairing.lagged(method, make) if method else make(adapt)
-        if learning and _is_constant(found, call, len(inputs.index)):
+        if learning and _is_constant(
+            found, expression.series_summaries.get(call), len(inputs.index)
+        ):
             if inputs.unaligned or pairing.alignments > start.alignments:
                 found = _unaligned_summary(expression.part(call), inputs, learnt)
+            pairing.summarised(start, may_be_of_rows=not pairing.strays or is_of_rows(call))
             for inner in learnt.constants.keys() - known:  # only this call needed them
                 del learnt.constants[inner]
             learnt.constants[call] = found
-            pairing.summarised(start)
         return found
 
     def on_step(step: str, found: Any) -> Any:
@@ -218,7 +253,9 @@ def _check_pairing(ran: Ran, expression: Expression, inputs: Inputs, learnt: Lea
     if expression.drops_groups and inputs.index.has_duplicates:
         raise UnpairedRows(REPEATED_LABELS)
     if learnt.keeps_rows and ran.pairing.strays:
-        raise UnpairedRows(ran.pairing.strays[0].cause)
+        stray = ran.pairing.strays[0]
+        is_by_group = stray.is_by_group or (expression.drops_groups and not stray.is_renumbered)
+        raise UnpairedRows(BY_GROUP if is_by_group else OTHER_ROWS)
     if not has_other_labels(ran.value, inputs.index):
         return
     # An older result's term is aligned by label, unless a merge may have lost rows.
@@ -322,7 +359,10 @@ def first_that_runs(
             raise  # Without the gaps' rows, these would be learnt from fewer.
         if expression.has_lag or not absent_rows(blank.still_read(expression), inputs).any():
             raise
-        return Fitted(run_where_present(expression, inputs, blank, learning=True), blank)
+        factor = run_where_present(expression, inputs, blank, learning=True)
+        if inputs.unaligned and blank.constants:  # Aligning it may have made those gaps.
+            raise needs_other_rows(min(inputs.unaligned), expression) from fault
+        return Fitted(factor, blank)
     absent = absent_rows(learnt.still_read(expression), inputs)
     return Fitted(replace(factor, missing=factor.missing | absent), learnt)
 

@@ -18,6 +18,7 @@ from fastlogit.inference.formula._factors import (
     cannot_evaluate,
     first_that_runs,
     if_it_runs,
+    needs_other_rows,
     run_code,
     unlike_rows,
 )
@@ -125,10 +126,7 @@ def _changes_with_alignment(expression: Expression, inputs: Inputs, learnt: Lear
 def _refuse_other_rows_from_outside(expression: Expression, inputs: Inputs, learnt: Learnt) -> None:
     names = inputs.row_names(learnt.still_read(expression)) & inputs.unaligned.keys()
     if names and (expression.has_lag or _changes_with_alignment(expression, inputs, learnt)):
-        raise ValueError(
-            f"{min(names)!r} has another index than the table, and {expression.text} may depend on "
-            "its other rows or their order. Compute the term as a column first."
-        )
+        raise needs_other_rows(min(names), expression)
 
 
 def _refuse_lags_of_factors(expression: Expression) -> None:

@@ -20,9 +20,10 @@ OTHER_ROWS = (
     "it sorts, filters, merges or renumbers the rows, so its values cannot be paired with those in "
     "use. Compute it as a column first, or return an array in the table's order."
 )
-_BY_GROUP = (
-    "its lag does not return the table's rows in their order. End a window within groups with "
-    ".droplevel(0), or .droplevel([0, 1]) for two keys, or compute it as a column first."
+BY_GROUP = (
+    "its window within groups does not return the table's rows in their order. End it with "
+    ".droplevel(0), or .droplevel([0, 1]) for two keys. If more code follows that, sort the table "
+    "by the groups, or compute the window as a column first."
 )
 REPEATED_LABELS = (
     "its lag may return the rows in another order, and the table's index repeats labels. Use "
@@ -39,7 +40,7 @@ class UnpairedRows(ValueError):
 class Stray(NamedTuple):
     """A step whose values are not under the table's labels."""
 
-    cause: str
+    is_by_group: bool = False  # It is a window within groups, in their order.
     is_renumbered: bool = False
 
 
@@ -61,16 +62,16 @@ class Pairing:
     def checkpoint(self) -> Checkpoint:
         return Checkpoint(self.undecided.copy(), len(self.strays), self.alignments)
 
-    def summarised(self, since: Checkpoint) -> None:
+    def summarised(self, since: Checkpoint, may_be_of_rows: bool) -> None:
         """A summary has a value whatever a row lacks, and may sort or filter the rows."""
         self.undecided[:] = since.undecided
         # But fresh row numbers could have picked the wrong ones.
         own = self.strays[since.strays :]
-        self.strays[since.strays :] = [one for one in own if one.is_renumbered]
+        self.strays[since.strays :] = [one for one in own if one.is_renumbered and may_be_of_rows]
 
     def stray(self, found: Any) -> None:
-        cause = _BY_GROUP if found.index.nlevels > self.index.nlevels else OTHER_ROWS
-        self.strays.append(Stray(cause, found.index.identical(pd.RangeIndex(len(self.index)))))
+        is_renumbered = found.index.identical(pd.RangeIndex(len(self.index)))
+        self.strays.append(Stray(found.index.nlevels > self.index.nlevels, is_renumbered))
 
     def compared(self, operand: Any) -> Any:
         """A comparison with a missing value gives False, where the answer is unknown."""
@@ -85,7 +86,7 @@ class Pairing:
         before = len(self.strays)
         found = make()
         own = self.strays[before:]
-        self.strays[before:] = [one for one in own if one.is_renumbered or one.cause == _BY_GROUP]
+        self.strays[before:] = [one for one in own if one.is_renumbered or one.is_by_group]
         return found
 
     def lagged(self, method: str, make: Callable[[Callable[[Any], Any]], Any]) -> Any:
@@ -100,13 +101,14 @@ class Pairing:
             return function(*given, **options)
 
         found = make(lambda function: partial(call, function))
+        if method == "diff" and isinstance(getattr(found, "dtype", None), pd.BooleanDtype):
+            # pandas gives it a sign if the column is held as objects, and none if as booleans.
+            raise ValueError("True and False with gaps have no clear diff. Write .astype(float).")
         self.undecided |= outside
         return found
 
     def _move(self, owner: Any, method: str, given: Any, options: dict[str, Any]) -> None:
         """Marks the rows whose result reads an undecided one, by lagging the marks themselves."""
-        if self.strays:  # The term is refused for these, unless this is a summary or a lookup.
-            return
         is_grouped = isinstance(owner, pd.api.typing.SeriesGroupBy)
         source = owner.shift(0) if is_grouped else owner
         is_column = isinstance(source, pd.Series) and not has_other_labels(source, self.index)
@@ -144,5 +146,5 @@ class Pairing:
         if has_other_labels(lag, self.index):
             group_levels = list(range(lag.index.nlevels - self.index.nlevels))
             if not lag.index.droplevel(group_levels).equals(self.index):
-                self.strays.append(Stray(_BY_GROUP))
+                self.strays.append(Stray(is_by_group=True))
         return lag

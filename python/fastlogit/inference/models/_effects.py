@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from fastlogit._exceptions import warn
+from fastlogit._exceptions import listed, warn
 from fastlogit._fit.settings import choice
 from fastlogit._types import Floats
 from fastlogit.inference.covariance._grouping import SurveyDesign
@@ -303,7 +303,8 @@ class Effects(Predictions):
         """Effects on the probability, in statsmodels' form.
 
         A formula's variable that has several columns, or shares one, moves through them all, as in
-        `avg_slopes`. Any other column moves by itself, under its own name.
+        `avg_slopes`. So does a computed factor. Any other column moves by itself, under its own
+        name.
 
         Parameters
         ----------
@@ -317,7 +318,7 @@ class Effects(Predictions):
         choice("method", method, ("dydx",))
         choice("at", at, ("overall", "mean"))
         population = self._population(None, None, None)
-        spread_out = _spread_out(population)
+        spread_out, tied = _spread_out_and_tied(population, dummy)
         covered = set(columns_of(spread_out.values()).tolist())
         alone = [
             one for one in population.column_variables().values() if one.columns[0] not in covered
@@ -342,6 +343,13 @@ class Effects(Predictions):
         found = self._estimates(
             population, spread_out, effects, centre=centre if at == "mean" else None
         )[:, :, 0]
+        stuck = [one.name for one in alone if one.columns[0] in tied]
+        if stuck:
+            warn(
+                f"{listed(stuck)} cannot move alone, and the lag, date, text or outside frame that "
+                "ties them cannot be moved. So their effects are NaN. Compute it as a column first."
+            )
+            found[:, [effect.term in stuck for effect in effects]] = np.nan
         values, errors = found if self._classes else found[..., 0]
         return MarginalEffects(
             values,
@@ -358,16 +366,9 @@ def _mean(population: Population, name: Any) -> float:
     return float(np.ma.average(values, weights=population.weights[population.rows]))
 
 
-def _spread_out(population: Population) -> dict[Any, Variable]:
-    """A formula's variables that are not simply one column each."""
+def _spread_out_and_tied(population: Population, dummy: bool) -> tuple[dict[Any, Variable], Any]:
     if population.formula is None:
-        return {}
-    if terms := population.formula.terms_entangled_with_lags():
-        raise ValueError(
-            f"Nothing can be moved through {terms[0]}, as a lag is involved. Compute the lag as a "
-            "column before the fit."
-        )
-    known = population.variables()
-    known = {name: one for name, one in known.items() if one.has_slope or one.factor}
-    shared = columns_of([one for one in known.values() if len(one.columns) > 1])
-    return {name: one for name, one in known.items() if np.isin(one.columns, shared).any()}
+        return {}, []
+    from fastlogit.inference.formula._margin_variables import spread_out_and_tied
+
+    return spread_out_and_tied(population.formula, population.variables(), dummy)

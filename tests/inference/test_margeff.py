@@ -1,0 +1,131 @@
+"""`get_margeff` gives a computed factor or a lag the effects that it has as a column."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+from fastlogit import logit, mnlogit
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*have missing values")
+BANDS = "pd.cut(x, [-9, -0.5, 0.5, 9])"
+
+
+@pytest.fixture
+def data():
+    rng = np.random.default_rng(0)
+    x, z = rng.normal(size=(2, 600))
+    return pd.DataFrame(
+        {
+            "x": x,
+            "z": z,
+            "y": (x + x * z + rng.logistic(size=600) > 0) * 1,
+            "k": np.arange(600) % 3,
+            "job": rng.choice(["cook", "clerk", "nurse"], 600),
+            "day": pd.date_range("2020", periods=600, freq="2D"),
+        }
+    )
+
+
+def assert_as_columns_first(fit, formula, codes, data, **options):
+    columns = {f"c{at}": eval(code, {**globals(), **data}) for at, code in enumerate(codes)}
+    found = fit(formula.format(*codes), data).fit().get_margeff(**options)
+    right = fit(formula.format(*columns), data.assign(**columns)).fit().get_margeff(**options)
+    assert_allclose(found.margeff, right.margeff, rtol=1e-6)
+    assert_allclose(found.margeff_se, right.margeff_se, rtol=1e-6)
+
+
+@pytest.mark.parametrize("coding", ["{}", "0 + {}", "C({}, Sum)", "C({}, Poly)"])
+def test_the_effect_of_a_band_is_the_difference_of_two_rates(data, coding):
+    rates = data.y.groupby(eval(BANDS, {"pd": pd, **data}), observed=True).mean().to_numpy()
+    found = logit(f"y ~ {coding.format(BANDS)}", data).fit().get_margeff(dummy=True)
+    assert_allclose(found.margeff, rates[1:] - rates[0])
+
+
+@pytest.mark.parametrize("options", [{}, {"dummy": True}, {"at": "mean", "dummy": True}])
+@pytest.mark.parametrize(
+    ("formula", "code"),
+    [
+        ("y ~ {} * z", BANDS),
+        ("y ~ I({}) * z", "x > 0"),
+        ("y ~ I({}) * I(x > 0)", "job == 'cook'"),
+        ("y ~ C({}) + z", "day.dt.year"),
+        ("y ~ C({}, Treatment('n')) + z", "job.str.replace('urse', '')"),
+    ],
+)
+def test_a_computed_factor_moves_through_all_its_columns(data, formula, code, options):
+    assert_as_columns_first(logit, formula, [code], data, **options)
+
+
+def test_also_for_more_outcomes(data):
+    assert_as_columns_first(mnlogit, "job ~ {} * z", [BANDS], data, dummy=True)
+
+
+@pytest.mark.parametrize(
+    ("formula", "codes"),
+    [
+        ("y ~ x + I({}) + I({}) + z + I(z**2)", ["x.shift()", "x.shift(2)"]),
+        ("y ~ I({}) + I({})", ["x.diff().shift(1)", "x.diff().shift(2)"]),
+        ("y ~ I({}) + I({})", ["x.rolling(3).mean()", "x.rolling(3).std()"]),
+        ("y ~ C(k) + I({})", ["x.groupby(k).shift()"]),
+        ("y ~ k + I({})", ["x.groupby(k).shift()"]),
+        ("y ~ I({}) + I({})", ["day.dt.year", "day.dt.month"]),
+        ("y ~ I({}) + I({})", ["job.str.count('o')", "job.str.count('n')"]),
+    ],
+)
+def test_lags_and_parts_of_a_date_have_their_own_effects(data, formula, codes):
+    assert_as_columns_first(logit, formula, codes, data, dummy=True)
+
+
+@pytest.mark.parametrize(
+    "terms",
+    [
+        "lag(x) * z",
+        "x + I(x**2) + lag(x)",
+        "x * z + lag(x)",
+        "z + I(lag(x) * z)",
+        "lag(x) + I(lag(x)**2)",
+        "poly(lag(x), 2)",
+        "x + I(x.shift().fillna(x))",
+        "x + x.abs() + lag(x)",
+        "C(job.shift()) * z",
+        "I(day.dt.month) * z",
+        "I(day.dt.month) + I(day.dt.month**2)",
+        "ns(day.dt.dayofyear, 3)",
+        "np.sin(day.dt.month / 2) + np.cos(day.dt.month / 2)",
+        "data['x'] + I(data['x'] ** 2)",
+        "poly(data['x'], 2)",
+        "x.abs() + x.clip(0.5) + lag(x)",
+    ],
+)
+def test_no_column_moves_alone_that_is_tied_to_another(data, terms):
+    with pytest.warns(UserWarning, match="cannot move alone"):
+        found = logit(f"y ~ k + {terms}", data).fit().get_margeff()
+    assert np.isfinite(found.margeff[0])
+    rows = found.summary_frame().drop(["k", "z", "lag(x)"], errors="ignore")
+    assert len(rows)
+    assert rows.isna().all(axis=None)
+
+
+def test_the_other_variables_keep_their_effects(data):
+    result = logit("y ~ x * z + ns(day.dt.dayofyear, 3)", data).fit()
+    with pytest.warns(UserWarning, match="cannot move alone"):
+        assert_allclose(result.get_margeff().margeff[:2], result.avg_slopes().estimate)
+
+
+@pytest.mark.parametrize(
+    "terms",
+    ["X", "X[:, 0] + X[:, 1]", "data['x'] + data['z']", "I(data.x) + I(data.z)", "data[both]"],
+)
+def test_the_columns_of_a_matrix_from_outside_are_apart(data, terms):
+    both = ["x", "z"]
+    X = data[both].to_numpy()  # noqa: F841
+    found = logit(f"y ~ {terms}", data).fit().get_margeff()
+    assert_allclose(found.margeff, logit("y ~ x + z", data).fit().get_margeff().margeff)
+
+
+def test_a_lagged_factor_has_slopes_but_no_changes_of_level(data):
+    assert_as_columns_first(logit, "y ~ C({})", ["job.shift()"], data)
+    with pytest.warns(UserWarning, match="cannot move alone"):
+        found = logit("y ~ C(job.shift())", data).fit().get_margeff(dummy=True)
+    assert np.isnan(found.margeff).all()
