@@ -48,6 +48,7 @@ def test_the_effect_of_a_band_is_the_difference_of_two_rates(data, coding):
     [
         ("y ~ {} * z", BANDS),
         ("y ~ I({}) * z", "x > 0"),
+        ("y ~ z + I({}):z", "x > 0"),
         ("y ~ I({}) * I(x > 0)", "job == 'cook'"),
         ("y ~ C({}) + z", "day.dt.year"),
         ("y ~ C({}, Treatment('n')) + z", "job.str.replace('urse', '')"),

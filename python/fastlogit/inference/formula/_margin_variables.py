@@ -57,11 +57,10 @@ def spread_out_and_tied(
         if not formula.reads[text].isdisjoint(movable):
             continue
         terms = formula.terms_with([WholeFactor(text)])
-        if len(formula.columns_of_terms(terms)) < 2:
-            continue
+        has_several = len(formula.columns_of_terms(terms)) > 1
         if formula.has_levels(text) and not formula.has_lag(terms):
             known[WholeFactor(text)] = formula.whole_factor(text)
-        elif len(terms) > 1 or not _has_separate_columns(formula, text, dummy):
+        elif has_several and (len(terms) > 1 or not _has_separate_columns(formula, text, dummy)):
             tied.add(text)
     shared = columns_of([one for one in known.values() if len(one.columns) > 1])
     return (
