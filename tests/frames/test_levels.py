@@ -237,9 +237,51 @@ def test_rounded_labels_leave_the_numbers_at_an_inner_edge_undecided():
             except ValueError as refusal:
                 refusals.append((row["g"], str(refusal)))
         assert len(refusals) in refused
-        assert all(
-            raw["g"].min() < g < raw["g"].max() and "precision" in why for g, why in refusals
-        )
+        assert all(raw["g"].min() < g < raw["g"].max() and "retbins" in why for g, why in refusals)
+
+
+TENTHS = np.resize(np.arange(11, 62), ROWS) / 10
+
+
+@pytest.mark.parametrize(
+    ("raw", "cut"),
+    [
+        ((TENTHS + 0.3).astype("float32").astype(float), lambda x: pd.qcut(x, 5)),
+        (np.nextafter(TENTHS, 9), lambda x: pd.qcut(x, 5)),
+        (np.maximum(TENTHS + 0.0302, 1.2), lambda x: pd.qcut(x, 3)),
+        (np.sqrt(TENTHS), lambda x: pd.qcut(x, 10, precision=15)),
+        (np.log(TENTHS), lambda x: pd.qcut(x, 5, precision=5)),
+        (np.resize(np.arange(61), ROWS) / 10, lambda x: pd.cut(x, 5)),
+        (np.resize(np.arange(20, 45), ROWS) / 10, lambda x: pd.cut(x, 4, right=False)),
+    ],
+)
+def test_a_number_at_a_computed_edge_gets_its_own_band_or_is_refused(raw, cut):
+    banded = pd.DataFrame({"g": cut(raw)})
+    model, refused = LogisticRegression().fit(banded, NOISE < 0), 0
+    numbers, rows = np.unique(raw, return_index=True)
+    for number, expected in zip(numbers, model.predict_proba(banded)[rows], strict=True):
+        try:
+            found = model.predict_proba({"g": number})[0]
+        except ValueError:
+            refused += 1
+        else:
+            assert_allclose(found, expected)
+    assert refused < banded["g"].nunique()
+
+
+@pytest.mark.parametrize(
+    "cut",
+    [
+        lambda x: pd.qcut(x, 5),
+        lambda x: pd.cut(x, [1.1, 2.1, 3.1, 4.1, 5.1, 6.1], include_lowest=True),
+        lambda x: pd.cut(x, [0, 1.85, 2.5, 3.15, 9], include_lowest=True),
+    ],
+)
+def test_a_number_that_equals_a_short_edge_is_in_the_band_that_its_label_says(cut):
+    raw = pd.DataFrame({"g": np.append(TENTHS[2:], [1.85, 3.15])})
+    banded = raw.apply(cut)
+    model = LogisticRegression().fit(banded, NOISE < 0)
+    assert_allclose(model.predict_proba(raw), model.predict_proba(banded))
 
 
 def test_what_hides_a_level_is_refused():

@@ -190,11 +190,16 @@ def test_no_rows_are_stored_as_a_quantile(panel):
     assert not any(value.tobytes() in stored for value in panel.x.to_numpy())
 
 
-def test_booleans_with_gaps_have_no_clear_difference(panel):
-    panel["member"] = (panel.z > 0).astype(object).mask(panel.index % 47 == 7)
+@pytest.mark.parametrize("has_gaps", [True, False])
+@pytest.mark.parametrize(
+    "code",
+    ["{}.diff()", "{}.groupby(firm).diff()", "{}.groupby(firm).transform(lambda s: s.diff())"],
+)
+def test_booleans_held_as_objects_have_no_clear_difference(panel, code, has_gaps):
+    panel["member"] = (panel.z > 0).astype(object).mask(has_gaps & (panel.index % 47 == 7))
     with pytest.raises(ValueError, match="no clear diff"):
-        logit("y ~ I(member.diff())", panel)
-    assert_as_column_first("y ~ I({})", "member.astype(float).diff()", panel)
+        logit(f"y ~ I({code.format('member')})", panel)
+    assert_as_column_first("y ~ I({})", code.format("member.astype(float)"), panel)
 
 
 def test_a_cast_among_the_keys_does_not_keep_gaps_from_moving(panel):
@@ -257,6 +262,11 @@ def test_a_calendar_lag_goes_by_date(panel):
             "(x > 0).set_axis(x.index + 1).rolling(3).sum().values",
             TABLES["gaps"],
             "meets a missing",
+        ),
+        (
+            "(x > 0).groupby(firm).rolling(3).sum().droplevel(0)",
+            lambda one: TABLES["gaps"](one).set_index("year"),
+            "repeats labels",
         ),
         ("lag(np.where(x > 0, x, 0))", TABLES["gaps"], "meets a missing"),
         ("panel.x.shift(1)", lambda one: one[one.z < 1], "has another index"),

@@ -49,6 +49,7 @@ def test_the_effect_of_a_band_is_the_difference_of_two_rates(data, coding):
         ("y ~ {} * z", BANDS),
         ("y ~ I({}) * z", "x > 0"),
         ("y ~ z + I({}):z", "x > 0"),
+        ("y ~ I({}):z", "x > 0"),
         ("y ~ I({}) * I(x > 0)", "job == 'cook'"),
         ("y ~ C({}) + z", "day.dt.year"),
         ("y ~ C({}, Treatment('n')) + z", "job.str.replace('urse', '')"),
@@ -70,6 +71,11 @@ def test_also_for_more_outcomes(data):
         ("y ~ I({}) + I({})", ["x.rolling(3).mean()", "x.rolling(3).std()"]),
         ("y ~ C(k) + I({})", ["x.groupby(k).shift()"]),
         ("y ~ k + I({})", ["x.groupby(k).shift()"]),
+        ("y ~ I({}) + I({})", ["np.exp(x)", "np.exp(x).shift()"]),
+        ("y ~ I({}) + I({})", ["x.groupby(k).shift()", "z.groupby(k).shift()"]),
+        ("y ~ I({}) + I({})", ["day.dt.year - x", "day.dt.year - z"]),
+        ("y ~ I({}) + I({})", ["day > '2021'", "(day - pd.Timestamp('2020')).dt.days"]),
+        ("y ~ I({}) + I({})", ["x > 0", "x > 1"]),
         ("y ~ I({}) + I({})", ["day.dt.year", "day.dt.month"]),
         ("y ~ I({}) + I({})", ["job.str.count('o')", "job.str.count('n')"]),
     ],
@@ -89,6 +95,13 @@ def test_lags_and_parts_of_a_date_have_their_own_effects(data, formula, codes):
         "poly(lag(x), 2)",
         "x + I(x.shift().fillna(x))",
         "x + x.abs() + lag(x)",
+        "lag(x) + lag(x**2)",
+        "x.shift() + I(x.shift(periods=1) ** 2)",
+        "x.diff() + I((x * z).diff())",
+        "job + I((job == 'cook') * lag(x))",
+        "C(job.shift()) + I((job.shift() == 'cook') * z)",
+        "I(day > '2021') + z + I((day > '2021') * z)",
+        "I(x > 0) + I((x > 0) & (job == 'cook'))",
         "C(job.shift()) * z",
         "I(day.dt.month) * z",
         "I(day.dt.month) + I(day.dt.month**2)",
@@ -112,6 +125,14 @@ def test_the_other_variables_keep_their_effects(data):
     result = logit("y ~ x * z + ns(day.dt.dayofyear, 3)", data).fit()
     with pytest.warns(UserWarning, match="cannot move alone"):
         assert_allclose(result.get_margeff().margeff[:2], result.avg_slopes().estimate)
+    with pytest.raises(ValueError, match="no average row"):
+        result.get_margeff(at="mean")
+
+
+def test_hashed_columns_have_a_slope_each(data):
+    result = logit("y ~ 0 + hashed(job, levels=2)", data).fit()
+    risks = result.predict()
+    assert_allclose(result.get_margeff().margeff, np.mean(risks * (1 - risks)) * result.params)
 
 
 @pytest.mark.parametrize(

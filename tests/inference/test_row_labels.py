@@ -205,10 +205,47 @@ def test_values_from_outside_are_aligned_and_their_summaries_are_whole(data, cod
     assert_allclose(found.params, logit("y ~ c", data.assign(c=column)).fit().params)
 
 
-def test_a_longer_series_may_be_paired_with_the_table_in_a_summary_but_not_pooled(data):
+@pytest.mark.parametrize("rows", [300, 900])
+def test_a_series_that_is_pooled_with_the_table_is_whole(data, rows):
+    test = pd.Series(np.linspace(0, 3, rows))
+    for code in ("pd.concat([x, test]).median()", "np.percentile(np.r_[x, test], 60)"):
+        column = data.x.clip(upper=eval(code, {**globals(), **data, "test": test}))
+        found = logit(f"y ~ np.minimum(x, {code})", data).fit()
+        assert_allclose(found.params, logit("y ~ c", data.assign(c=column)).fit().params)
+
+
+def test_the_tables_own_gaps_are_not_blamed_on_an_outside_index(data):
+    whole, data = data, data.assign(n=data.k.mask(data.id % 50 == 0))[:500]
+    found = logit("y ~ I(n.astype(int) - whole.k.mean())", data).fit()
+    right = logit("y ~ c", data.assign(c=data.n - whole.k.mean())).fit()
+    assert_allclose(found.params, right.params)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "x - k.map(x.groupby(k).agg(lambda one: one.quantile(0.5)))",
+        "x - k.map(x.round().groupby(k).apply(lambda one: one.mode()[0]))",
+        "x / x.quantile([0.25, 0.75]).diff().iloc[-1]",
+        "x / np.diff(np.percentile(x, [25, 75]))[0]",
+    ],
+)
+def test_quantiles_and_modes_are_remembered(data, code):
+    right = logit("y ~ c", data.assign(c=eval(code, {**globals(), **data}))).fit()
+    assert_allclose(logit(f"y ~ I({code})", data).fit().predict(data[5:9]), right.predict()[5:9])
+
+
+@pytest.mark.parametrize(
+    "code", ["np.searchsorted(np.sort(x.dropna()), x)", "id.map(x.groupby(id // 1).quantile(0.5))"]
+)
+def test_nearly_all_the_rows_are_no_summary(data, code):
+    data.loc[3, ["x", "id"]] = [np.nan, 4]
+    with pytest.raises(ValueError, match="other rows"):
+        logit(f"y ~ I({code})", data)
+
+
+def test_a_longer_series_may_be_paired_with_the_table_in_a_summary(data):
     whole, data = data, data[data.z > -1]
-    with pytest.raises(ValueError, match="'whole' has another index"):
-        logit("y ~ I(x - pd.concat([x, whole.z]).median())", data)
     for code in ("(x - {}).mean()", "x[{} > 0].mean()"):
         found = logit(f"y ~ I(x - {code.format('whole.z')})", data).fit()
         assert_allclose(found.params, logit(f"y ~ I(x - {code.format('z')})", data).fit().params)

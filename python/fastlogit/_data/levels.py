@@ -297,8 +297,8 @@ class Levels:
         complaints = {
             OTHER_SORT: f"but in the fit its levels were of another type: {known}",
             OUTSIDE: f"which lies in none of the fit's bands, or too near a rounded edge to tell: "
-            f"{known}. For a gap, give None. Near an edge, cut the column as in the fit, or fit "
-            "with pd.cut's precision=15",
+            f"{known}. For a gap, give None. Near an edge, cut the column at the fit's own "
+            "edges, which retbins=True gives",
             ON_AN_EDGE: "which is a band's edge rounded to float32, and so could be on either side "
             "of it. Cut the column into bands as you did for the fit",
             OTHER_BAND: f"which overlaps the fit's bands: {known}. Cut the column at the fit's "

@@ -45,7 +45,6 @@ _CASTS = {"astype", "to_numpy", "array", "asarray"}
 RESCALERS = {"I", "C", "center", "scale", "standardize"}
 BASES = {"poly", "bs", "cr", "cc", "cs", "ns", "rcs", "vander"}
 ARITHMETIC = {*RESCALERS, "Q", "log", "log1p", "exp", "sqrt", "poly", "bs", "cr", "ns", "rcs"}
-_NUMERIC_CALLEES = {"np", "numpy", *ARITHMETIC, *BASES} - {"Q"}
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 OWN_SCOPE = (ast.Lambda, *_COMPREHENSIONS)
 
@@ -91,8 +90,18 @@ def is_cut_off(node: ast.AST) -> bool:
     return isinstance(node, ast.Compare)
 
 
+def _are_quantiles(node: ast.AST) -> bool:
+    if not isinstance(node, ast.Call) or ends_a_window(node):
+        return False
+    return callee_of(node) in ("quantile", "percentile", "nanquantile", "nanpercentile")
+
+
 def is_lag(call: ast.Call) -> bool:
     """A bare `diff` or `shift` is the user's own function, and may well read one row."""
+    if callee_of(call) == "diff":  # That of two quartiles is their range.
+        operands = [*call.args[:1], *filter(None, [_call_before(call)])]
+        if any(map(_are_quantiles, operands)):
+            return False
     if callee_of(call) in APPLIERS and call.args and isinstance(call.args[0], ast.Lambda):
         return any(is_lag(one) for one in ast.walk(call.args[0]) if isinstance(one, ast.Call))
     return callee_of(call) in (_LAGS if isinstance(call.func, ast.Attribute) else {"lag"})
@@ -112,31 +121,16 @@ def ends_a_window(call: ast.Call) -> bool:
     return before is not None and callee_of(before) in _WINDOWS
 
 
-def is_whole_lag(node: ast.AST) -> bool:
-    return isinstance(node, ast.Call) and (is_lag(node) or ends_a_window(node))
-
-
-def outside_lags(node: ast.AST) -> Iterator[ast.AST]:
-    """All the nodes of a tree, down to its outermost lags."""
-    yield node
-    for child in () if is_whole_lag(node) else ast.iter_child_nodes(node):
-        yield from outside_lags(child)
-
-
-def operands(node: ast.AST) -> Iterator[ast.AST]:
-    """What operators, transforms and NumPy's functions make a value from."""
+def quantile_or_mode(node: ast.AST) -> str | None:
+    """Which of the two a call takes of a column, or of each of its groups."""
     match node:
-        case ast.BinOp(left, _, right):
-            inner = [left, right]
-        case ast.UnaryOp(_, operand):
-            inner = [operand]
-        case ast.Call(func, inner) if (path_of(func) or ("",))[0] in _NUMERIC_CALLEES:
-            pass
-        case _:
-            yield node
-            return
-    for one in inner:
-        yield from operands(one)
+        case ast.Call(ast.Attribute(_, "agg" | "aggregate" | "apply"), [ast.Lambda(body=body), *_]):
+            while isinstance(body, ast.Attribute | ast.Subscript):
+                body = body.value
+            return quantile_or_mode(body)
+        case ast.Call() if callee_of(node) in ("quantile", "mode") and not ends_a_window(node):
+            return callee_of(node)
+    return None
 
 
 def _drops_a_level(call: ast.Call) -> bool:

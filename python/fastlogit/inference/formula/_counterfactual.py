@@ -69,8 +69,8 @@ class FormulaVariables:
         return any(self.expressions[text].has_lag for text in texts & self.expressions.keys())
 
     def has_levels(self, text: str) -> bool:
-        """`hashed` is coded, but has none."""
-        return "categories" in self.encoding["encoders"][text][1]
+        """`hashed` is coded, but has no contrasts between levels."""
+        return self.is_coded(text) and any(one.expr == text for one in self.spec.factor_contrasts)
 
     def is_coded(self, text: str) -> bool:
         return bool(self.encoding["encoders"][text][0] == "categorical")

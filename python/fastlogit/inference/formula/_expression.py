@@ -9,7 +9,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from fastlogit.inference.formula._calls import (
     APPLIERS,
@@ -21,19 +21,17 @@ from fastlogit.inference.formula._calls import (
     RESCALERS,
     callee_of,
     drops_groups,
-    ends_a_window,
     has_comparison_in_keys,
     is_cut_off,
     is_filler,
     is_lag,
-    is_whole_lag,
-    operands,
-    outside_lags,
     path_of,
+    quantile_or_mode,
     real_path,
     with_locals_marked,
 )
 from fastlogit.inference.formula._hooks import Hooks, Namespaces, run_with_hooks
+from fastlogit.inference.formula._sources import Source, sources
 
 
 @dataclass(frozen=True)
@@ -53,15 +51,6 @@ class Reference:
         """Whether it goes into a method that compares rows, other than to choose a reference."""
         chooses_reference = "treatment" in map(str.lower, self.callees)
         return not (chooses_reference or POOLERS.isdisjoint(self.callees))
-
-
-class Part(NamedTuple):
-    """A piece of a factor's code, at any depth."""
-
-    key: Any  # equal for the same piece in another factor
-    references: list[Reference]
-    is_name: bool
-    is_operand: bool  # It is a lag, or only arithmetic leads from it to the factor's value.
 
 
 def _before_filling(node: ast.expr) -> ast.expr:
@@ -122,9 +111,7 @@ class Expression:
         self.lags_in_spells = {ast.unparse(call) for call in lags if has_comparison_in_keys(call)}
         # The calls that may give a series of summaries, with their methods.
         self.series_summaries = {
-            ast.unparse(call): callee_of(call)
-            for call in calls
-            if callee_of(call) in ("quantile", "mode") and not ends_a_window(call)
+            ast.unparse(call): method for call in calls if (method := quantile_or_mode(call))
         }
         self.drops_groups = self.has_lag and any(map(drops_groups, calls))
         self.tests_missing = any(callee_of(call) in MISSING_TESTS for call in calls)
@@ -192,17 +179,8 @@ class Expression:
                 own["is_lookup"] = True
             yield from self._references(argument, {**how, **own})
 
-    def parts(self) -> Iterator[Part]:
-        """A lag is one piece, as what it reads is in other rows."""
-        numbers = set(operands(self._tree.body))
-        for node in outside_lags(self._tree.body):
-            path = self._named(node)
-            yield Part(
-                key=path or ast.unparse(node),
-                references=list(self._references(node, {})),
-                is_name=len(path or ()) == 1,
-                is_operand=node in numbers or is_whole_lag(node),
-            )
+    def sources(self) -> Iterator[Source]:
+        return sources(self._tree.body, self._aliases)
 
     def powers(self) -> Counter[Any]:
         """The code as a product of powers, whatever the origin and the unit of each part.

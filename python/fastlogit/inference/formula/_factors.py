@@ -6,6 +6,7 @@ import copy
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,7 +36,7 @@ from fastlogit.inference.formula._table import (
 )
 from fastlogit.inference.formula._transforms import FactorValues, formulaic, with_state
 
-_MOST_MODES, _FEW_ROWS = 5, 32
+_MOST_MODES, _FEW_ROWS, _MOST_SUMMARIES = 5, 32, 999
 
 
 @dataclass
@@ -104,12 +105,14 @@ def are_alike(one: Factor, other: Factor, noise: Any = 0) -> bool:
 
 def _is_constant(value: Any, method: str | None, rows: int) -> bool:
     """Whether a call has summarised the rows. `method` is from `Expression.series_summaries`."""
+    # What has nearly a value for each row holds the rows, which must not be stored.
+    most = min(rows - 1, max(rows // 2, _FEW_ROWS))
     if isinstance(value, pd.Series):
-        # Without ties every value is a mode, and the rows' values must not be stored.
+        # Without ties every value is a mode.
         is_summary = method == "quantile" or (method == "mode" and len(value) <= _MOST_MODES)
-        return is_summary and len(value) != rows
+        return is_summary and len(value) != rows and len(value) <= max(most, _FEW_ROWS)
     is_time = isinstance(value, pd.Timestamp | pd.Timedelta)
-    short = isinstance(value, np.ndarray | list) and np.size(value) < min(rows, 1000)
+    short = isinstance(value, np.ndarray | list) and np.size(value) <= min(most, _MOST_SUMMARIES)
     return is_time or (is_plain(value) and (short or np.isscalar(value)))
 
 
@@ -146,11 +149,9 @@ def needs_other_rows(name: str, expression: Expression) -> ValueError:
     )
 
 
-def _are_equal_summaries(one: Any, other: Any) -> bool:
-    one, other = np.asarray(one), np.asarray(other)
-    if one.shape == other.shape and one.dtype.kind == other.dtype.kind == "f":
-        return bool(np.allclose(one, other, rtol=1e-9, atol=1e-12, equal_nan=True))
-    return bool(np.array_equal(one, other))
+def _has_same_labels(values: Any, index: Any) -> bool:
+    """In any order."""
+    return len(values) == len(index) and bool(values.index.isin(index).all())
 
 
 def _unaligned_summary(summary: Expression, inputs: Inputs, learnt: Learnt) -> Any:
@@ -168,15 +169,11 @@ def _unaligned_summary(summary: Expression, inputs: Inputs, learnt: Learnt) -> A
     outside = sorted(names & inputs.unaligned.keys())
     if outside and len(outside) == len(names):
         return value_on(inputs.before_alignment(names))
-    # Beside the table's columns, a longer series may be paired with them, or pooled with them.
-    aligned = whole = value_on(inputs)
-    longer = [one for one in outside if not inputs.unaligned[one].index.isin(inputs.index).all()]
-    if longer:
-        with suppress(Exception):  # Then only the aligned reading exists.
-            whole = value_on(inputs.before_alignment(names))
-        if not _are_equal_summaries(aligned, whole):
-            raise needs_other_rows(longer[0], summary)
-    return aligned
+    # Beside the table's columns, one with other rows may be pooled with them, as by `pd.concat`.
+    if any(not _has_same_labels(inputs.unaligned[name], inputs.index) for name in outside):
+        with suppress(Exception):  # Then the code pairs them, and needs them aligned.
+            return value_on(inputs.before_alignment(names))
+    return value_on(inputs)
 
 
 def run_code(
@@ -207,7 +204,7 @@ def run_code(
         ):
             if inputs.unaligned or pairing.alignments > start.alignments:
                 found = _unaligned_summary(expression.part(call), inputs, learnt)
-            pairing.summarised(start, may_be_of_rows=not pairing.strays or is_of_rows(call))
+            pairing.summarised(start, partial(is_of_rows, call))
             for inner in learnt.constants.keys() - known:  # only this call needed them
                 del learnt.constants[inner]
             learnt.constants[call] = found
@@ -360,8 +357,9 @@ def first_that_runs(
         if expression.has_lag or not absent_rows(blank.still_read(expression), inputs).any():
             raise
         factor = run_where_present(expression, inputs, blank, learning=True)
-        if inputs.unaligned and blank.constants:  # Aligning it may have made those gaps.
-            raise needs_other_rows(min(inputs.unaligned), expression) from fault
+        for name, given in inputs.unaligned.items():
+            if blank.constants and not inputs.index.isin(given.index).all():
+                raise needs_other_rows(name, expression) from fault  # Aligning it made the gaps.
         return Fitted(factor, blank)
     absent = absent_rows(learnt.still_read(expression), inputs)
     return Fitted(replace(factor, missing=factor.missing | absent), learnt)

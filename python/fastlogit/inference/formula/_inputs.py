@@ -235,6 +235,16 @@ def _refuse_objects_read_as_text(column: Any, name: str, expression: Expression)
         )
 
 
+def _refuse_diff_of_flags(reference: Reference, expression: Expression) -> None:
+    """pandas gives it a sign if True and False are held as objects, and none once they are read."""
+    is_as_it_stands = len(reference.path) > 1 and reference.path[1] != "astype"
+    if is_as_it_stands and reference.is_indirect and ".diff(" in expression.text:
+        raise ValueError(
+            f"{reference.path[0]!r} holds True and False as objects, which have no clear diff in "
+            f"{expression.text}. Write .astype(float) after its name."
+        )
+
+
 def training_inputs(
     expressions: Collection[Expression], table: Table, scope: Mapping[str, Any]
 ) -> Inputs:
@@ -253,6 +263,8 @@ def training_inputs(
                 inputs.rows[name] = columns[name]
                 if columns[name].dtype == object and not expression.is_column_or_factor:
                     _refuse_objects_read_as_text(table[name], name, expression)
+                if columns[name].dtype.kind == "b" and table[name].dtype == object:
+                    _refuse_diff_of_flags(reference, expression)
             elif not reference.called and name in scope:
                 key, value = _from_caller(reference, scope)
                 if not reference.is_lookup:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -18,19 +19,33 @@ from fastlogit.inference.formula._calls import BASES
 from fastlogit.inference.formula._counterfactual import FormulaVariables, WholeFactor
 
 
-def _factors_that_share_a_number(formula: FormulaVariables, movable: set[Any]) -> set[str]:
-    """As in `lag(x) + I(lag(x)**2)`. A variable and its lags are apart, as in `x + lag(x)`."""
-    inputs, users, numbers = formula.inputs, defaultdict(set), set()
+def _factors_that_share_a_value(formula: FormulaVariables, movable: set[Any]) -> set[str]:
+    """As in `lag(x) + lag(x**2)`. Different lags are apart, and so are a date's year and month."""
+    inputs = formula.inputs
+    readers = defaultdict(list)  # by name and lags: each factor's text, and what it selects
     for text, expression in formula.expressions.items():
         stuck = formula.reads[text] - movable
-        for part in expression.parts() if stuck and not formula.is_coded(text) else ():
-            if names := inputs.row_names(part.references) & stuck:
-                users[part.key].add(text)
-                column = inputs.rows[names.pop()]
-                holds_numbers = column.ndim == 1 and column.dtype.kind in "iuf"
-                if part.is_operand or (part.is_name and holds_numbers):
-                    numbers.add(part.key)
-    return {text for key in numbers if len(users[key]) > 1 for text in users[key]}
+        if not stuck:
+            continue
+        keys = {one.path[0]: inputs.key(one) for one in expression.references}
+        for source in expression.sources():
+            if (key := keys.get(source.name)) in stuck:
+                column = inputs.rows[key]
+                is_number = column.ndim == 1 and column.dtype.kind in "biuf" and key == source.name
+                selection = None if is_number else source.selection
+                readers[source.name, source.lags].append((text, selection))
+
+    def is_grouping(text: str) -> bool:
+        """Two of these, as in `I(age > 30) + I(age > 60)`, may each be held as the other moves."""
+        return formula.is_coded(text) and len(formula.reads[text]) == 1
+
+    shared = set()
+    for own in readers.values():
+        for (one, selection), (other, others) in combinations(own, 2):
+            overlap = selection == others or None in (selection, others)
+            if one != other and overlap and not (is_grouping(one) and is_grouping(other)):
+                shared |= {one, other}
+    return shared
 
 
 def _has_separate_columns(formula: FormulaVariables, text: str, dummy: bool) -> bool:
@@ -50,20 +65,27 @@ def spread_out_and_tied(
     The first are variables, and computed factors such as `pd.cut(x, bins)`. The second come from
     lags, dates, text and outside frames, which effects cannot give other values.
     """
-    known = {name: one for name, one in variables.items() if one.has_slope or one.factor}
-    movable = set(known)
-    tied = _factors_that_share_a_number(formula, movable)
+    movable = {name for name, one in variables.items() if one.has_slope or one.factor}
+    sharing = _factors_that_share_a_value(formula, movable)
+    known: dict[Any, Variable] = {}
+    tied = []
     for text in formula.expressions:
-        if not formula.reads[text].isdisjoint(movable):
+        if own := formula.reads[text] & movable:
+            known |= {name: one for name, one in variables.items() if name in own}
             continue
-        terms = formula.terms_with([WholeFactor(text)])
-        has_several = len(formula.columns_of_terms(terms)) > 1
-        if formula.has_levels(text) and not formula.has_lag(terms):
-            known[WholeFactor(text)] = formula.whole_factor(text)
-        elif has_several and (len(terms) > 1 or not _has_separate_columns(formula, text, dummy)):
-            tied.add(text)
+        whole = WholeFactor(text)
+        terms = formula.terms_with([whole])
+        if text in sharing:
+            tied.append(whole)
+        elif formula.has_levels(text) and not formula.has_lag(terms):
+            known[whole] = formula.whole_factor(text)
+        elif len(terms) > 1 or (
+            len(formula.columns_of_terms(terms)) > 1
+            and not _has_separate_columns(formula, text, dummy)
+        ):
+            tied.append(whole)
     shared = columns_of([one for one in known.values() if len(one.columns) > 1])
     return (
         {name: one for name, one in known.items() if np.isin(one.columns, shared).any()},
-        formula.columns_of_terms(formula.terms_with([*map(WholeFactor, tied)])),
+        formula.columns_of_terms(formula.terms_with(tied)),
     )

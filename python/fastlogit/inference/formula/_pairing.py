@@ -62,12 +62,12 @@ class Pairing:
     def checkpoint(self) -> Checkpoint:
         return Checkpoint(self.undecided.copy(), len(self.strays), self.alignments)
 
-    def summarised(self, since: Checkpoint, may_be_of_rows: bool) -> None:
+    def summarised(self, since: Checkpoint, is_of_rows: Callable[[], bool]) -> None:
         """A summary has a value whatever a row lacks, and may sort or filter the rows."""
         self.undecided[:] = since.undecided
         # But fresh row numbers could have picked the wrong ones.
         own = self.strays[since.strays :]
-        self.strays[since.strays :] = [one for one in own if one.is_renumbered and may_be_of_rows]
+        self.strays[since.strays :] = [one for one in own if one.is_renumbered and is_of_rows()]
 
     def stray(self, found: Any) -> None:
         is_renumbered = found.index.identical(pd.RangeIndex(len(self.index)))
@@ -101,9 +101,6 @@ class Pairing:
             return function(*given, **options)
 
         found = make(lambda function: partial(call, function))
-        if method == "diff" and isinstance(getattr(found, "dtype", None), pd.BooleanDtype):
-            # pandas gives it a sign if the column is held as objects, and none if as booleans.
-            raise ValueError("True and False with gaps have no clear diff. Write .astype(float).")
         self.undecided |= outside
         return found
 
@@ -121,6 +118,8 @@ class Pairing:
                 "a comparison in its lag meets a missing value, which pandas would count as False. "
                 "Fill the gaps, or compute it as a column first."
             )
+        if is_grouped and method == "rolling" and self.index.has_duplicates:
+            raise UnpairedRows(REPEATED_LABELS)
         marks = pd.Series(self.undecided, self.index, float)
         marks = marks.groupby(owner.ngroup().to_numpy()) if is_grouped else marks
         if method == "rolling":

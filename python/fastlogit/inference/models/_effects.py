@@ -318,11 +318,20 @@ class Effects(Predictions):
         choice("method", method, ("dydx",))
         choice("at", at, ("overall", "mean"))
         population = self._population(None, None, None)
-        spread_out, tied = _spread_out_and_tied(population, dummy)
+        spread_out, tied = population.spread_out_and_tied(dummy)
         covered = set(columns_of(spread_out.values()).tolist())
         alone = [
             one for one in population.column_variables().values() if one.columns[0] not in covered
         ]
+        stuck = [one.name for one in alone if one.columns[0] in tied]
+        if stuck:
+            cause = (
+                f"{listed(stuck)} cannot move alone, and what ties them to other columns cannot "
+                "be moved. Compute a lag, or a part of a date or of text, as a column first."
+            )
+            if at == "mean":  # The mean of a square is not the square at the mean.
+                raise ValueError(f"There is no average row, as {cause}")
+            warn(f"Some effects are NaN, as {cause}")
         effects = []
         for one in sorted([*spread_out.values(), *alone], key=lambda one: one.columns[0]):
             for level in one.levels[1:] if one.levels else [1]:
@@ -343,13 +352,7 @@ class Effects(Predictions):
         found = self._estimates(
             population, spread_out, effects, centre=centre if at == "mean" else None
         )[:, :, 0]
-        stuck = [one.name for one in alone if one.columns[0] in tied]
-        if stuck:
-            warn(
-                f"{listed(stuck)} cannot move alone, and the lag, date, text or outside frame that "
-                "ties them cannot be moved. So their effects are NaN. Compute it as a column first."
-            )
-            found[:, [effect.term in stuck for effect in effects]] = np.nan
+        found[:, [effect.term in stuck for effect in effects]] = np.nan
         values, errors = found if self._classes else found[..., 0]
         return MarginalEffects(
             values,
@@ -364,11 +367,3 @@ class Effects(Predictions):
 def _mean(population: Population, name: Any) -> float:
     values = np.ma.masked_invalid(np.asarray(population.values(name), float))
     return float(np.ma.average(values, weights=population.weights[population.rows]))
-
-
-def _spread_out_and_tied(population: Population, dummy: bool) -> tuple[dict[Any, Variable], Any]:
-    if population.formula is None:
-        return {}, []
-    from fastlogit.inference.formula._margin_variables import spread_out_and_tied
-
-    return spread_out_and_tied(population.formula, population.variables(), dummy)
