@@ -275,11 +275,19 @@ def test_a_number_at_a_computed_edge_gets_its_own_band_or_is_refused(raw, cut):
         lambda x: pd.qcut(x, 5),
         lambda x: pd.cut(x, [1.1, 2.1, 3.1, 4.1, 5.1, 6.1], include_lowest=True),
         lambda x: pd.cut(x, [0, 1.85, 2.5, 3.15, 9], include_lowest=True),
+        lambda x: pd.cut(x, [-0.0001, 1.3, 2.6, 3.9, 5.2, 6.5]),
     ],
 )
 def test_a_number_that_equals_a_short_edge_is_in_the_band_that_its_label_says(cut):
     raw = pd.DataFrame({"g": np.append(TENTHS[2:], [1.85, 3.15])})
     banded = raw.apply(cut)
+    model = LogisticRegression().fit(banded, NOISE < 0)
+    assert_allclose(model.predict_proba(raw), model.predict_proba(banded))
+
+
+def test_written_edges_that_include_the_lowest_take_every_number():
+    raw = pd.DataFrame({"g": np.linspace(1.84, 1.86, ROWS)})
+    banded = raw.apply(pd.cut, bins=[0, 1.85, 9], include_lowest=True)
     model = LogisticRegression().fit(banded, NOISE < 0)
     assert_allclose(model.predict_proba(raw), model.predict_proba(banded))
 

@@ -193,13 +193,19 @@ def test_no_rows_are_stored_as_a_quantile(panel):
 @pytest.mark.parametrize("has_gaps", [True, False])
 @pytest.mark.parametrize(
     "code",
-    ["{}.diff()", "{}.groupby(firm).diff()", "{}.groupby(firm).transform(lambda s: s.diff())"],
+    [
+        "member.diff()",
+        "member.groupby(firm).diff()",
+        "member.groupby(firm).transform(lambda one: one.diff())",
+        "member.fillna(False).astype(int).diff()",
+    ],
 )
-def test_booleans_held_as_objects_have_no_clear_difference(panel, code, has_gaps):
+def test_the_difference_of_booleans_held_as_objects_has_a_sign(panel, code, has_gaps):
     panel["member"] = (panel.z > 0).astype(object).mask(has_gaps & (panel.index % 47 == 7))
-    with pytest.raises(ValueError, match="no clear diff"):
-        logit(f"y ~ I({code.format('member')})", panel)
-    assert_as_column_first("y ~ I({})", code.format("member.astype(float)"), panel)
+    column = eval(code, dict(panel)).astype(float)
+    assert column.min() == -1
+    found = logit(f"y ~ I({code})", panel).fit()
+    assert_allclose(found.params, logit("y ~ c", panel.assign(c=column)).fit().params)
 
 
 def test_a_cast_among_the_keys_does_not_keep_gaps_from_moving(panel):

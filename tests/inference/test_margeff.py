@@ -76,6 +76,9 @@ def test_also_for_more_outcomes(data):
         ("y ~ I({}) + I({})", ["day.dt.year - x", "day.dt.year - z"]),
         ("y ~ I({}) + I({})", ["day > '2021'", "(day - pd.Timestamp('2020')).dt.days"]),
         ("y ~ I({}) + I({})", ["x > 0", "x > 1"]),
+        ("y ~ I({}) + I({})", ["x > 0", "z / x > 1"]),
+        ("y ~ I({}) + I({})", [f"pd.to_datetime(day).dt.{part}" for part in ("year", "month")]),
+        ("y ~ I({}) + I({})", [f"x.rolling(min_periods=1, window={n}).mean()" for n in (3, 6)]),
         ("y ~ I({}) + I({})", ["day.dt.year", "day.dt.month"]),
         ("y ~ I({}) + I({})", ["job.str.count('o')", "job.str.count('n')"]),
     ],
@@ -96,6 +99,10 @@ def test_lags_and_parts_of_a_date_have_their_own_effects(data, formula, codes):
         "x + I(x.shift().fillna(x))",
         "x + x.abs() + lag(x)",
         "lag(x) + lag(x**2)",
+        "I(x > 0) + C(x > 0):z",
+        "C(job.shift()):C(x > 0)",
+        "I(job == 'cook') + z + I(job.eq('cook') * z)",
+        "np.where(x > 0, 1, 0) * z",
         "x.shift() + I(x.shift(periods=1) ** 2)",
         "x.diff() + I((x * z).diff())",
         "job + I((job == 'cook') * lag(x))",
@@ -127,6 +134,15 @@ def test_the_other_variables_keep_their_effects(data):
         assert_allclose(result.get_margeff().margeff[:2], result.avg_slopes().estimate)
     with pytest.raises(ValueError, match="no average row"):
         result.get_margeff(at="mean")
+
+
+@pytest.mark.parametrize("terms", ["job / poly(day.dt.month, 2)", "z + z:np.exp(x) + lag(x)"])
+def test_there_is_no_average_row_where_a_variable_covers_the_tied_columns(data, terms):
+    result = logit(f"y ~ {terms}", data).fit()
+    with pytest.raises(ValueError, match="no average row"):
+        result.get_margeff(at="mean")
+    with pytest.warns(UserWarning, match="left out"):
+        result.get_margeff()
 
 
 def test_hashed_columns_have_a_slope_each(data):

@@ -1,5 +1,6 @@
 """A term keeps the table's rows, so that no value is paired with the wrong one."""
 
+import pickle
 from enum import Enum
 
 import numpy as np
@@ -226,13 +227,23 @@ def test_the_tables_own_gaps_are_not_blamed_on_an_outside_index(data):
     [
         "x - k.map(x.groupby(k).agg(lambda one: one.quantile(0.5)))",
         "x - k.map(x.round().groupby(k).apply(lambda one: one.mode()[0]))",
+        "x / k.map(x.groupby(k).agg(lambda one: one.quantile(0.75) - one.quantile(0.25)))",
+        "x - (id % 9).map(x.round().groupby(id % 9).agg(lambda one: one.mode()[0]))",
+        "x - k.map(x.groupby(k).median())",
+        "np.digitize(x, x.quantile(np.arange(1, 400) / 400))",
         "x / x.quantile([0.25, 0.75]).diff().iloc[-1]",
         "x / np.diff(np.percentile(x, [25, 75]))[0]",
     ],
 )
-def test_quantiles_and_modes_are_remembered(data, code):
+def test_quantiles_modes_and_summaries_of_groups_are_remembered(data, code):
     right = logit("y ~ c", data.assign(c=eval(code, {**globals(), **data}))).fit()
     assert_allclose(logit(f"y ~ I({code})", data).fit().predict(data[5:9]), right.predict()[5:9])
+
+
+def test_a_frame_from_outside_is_not_stored_with_its_groups_summaries(data):
+    good = data[data.y == 0]
+    stored = pickle.dumps(logit("y ~ I(x - k.map(good.groupby('k').x.mean()))", data).fit())
+    assert not any(value.tobytes() in stored for value in good.z.to_numpy())
 
 
 @pytest.mark.parametrize(

@@ -83,8 +83,8 @@ def _are_equal_steps(edges: list[float], is_closed_above: bool) -> bool:
         return False
     step, unit = steps[1:].mean(), 10.0**-_DEFAULT_PRECISION
     move = steps[0] - step
-    # Written edges are not moved, or by one unit if they `include_lowest`.
-    is_written = np.isclose(move, [0, unit], rtol=0, atol=1e-9).any()
+    # Written edges are not moved, or by a power of ten, as with `include_lowest`.
+    is_written = np.isclose(move, [0, *10.0 ** -np.arange(3, 9)], rtol=0, atol=1e-9).any()
     errors = [*(steps[1:] - step), move - 0.001 * step * len(steps)]
     return not is_written and max(map(abs, errors)) <= 2 * unit
 
@@ -104,10 +104,12 @@ def _margins(bands: list[Band]) -> dict[float, _Margin]:
     # `pd.qcut` lowers its first edge by 0.001, and so does `include_lowest`.
     may_be_quantiles = is_bounded and _has_more_decimals(edges[0], _DEFAULT_PRECISION - 1)
     rounded, margins = _rounded_edges(edges, precision), {}
-    for edge in edges if are_steps or may_be_quantiles else rounded:
+    # The outer edges of quantiles are the data's extremes, which are seldom both round.
+    may_be_written = is_bounded and _is_round(round(edges[0] + 0.001, 9)) and _is_round(edges[-1])
+    for edge in edges if are_steps or may_be_quantiles or rounded else ():
         # A round 3.4 may still stand for a quantile of 3.4000001, which came from a float32.
         size = _FLOAT32_NOISE * abs(edge)
-        if edge in rounded or not _is_round(edge):
+        if edge in rounded or not (may_be_written or _is_round(edge)):
             size = _HALF * 10.0 ** -_decimals(edge, precision)
         margins[edge] = _Margin(size, edge in rounded or are_inexact_steps)
     return margins

@@ -6,6 +6,7 @@ import ast
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from enum import Enum, auto
 from itertools import pairwise
 from typing import Any, cast
 
@@ -28,6 +29,8 @@ _LAGS = {
     *("shift", "diff", "pct_change", *_WINDOWS),
     *("ffill", "bfill", "interpolate", "cumsum", "cumprod", "cummax", "cummin", "cumcount"),
 }
+_QUANTILES = {"quantile", "nanquantile", "percentile", "nanpercentile"}
+_REDUCTIONS = {"agg", "aggregate", "mean", "median", "quantile", "std", "var", "min", "max"}
 _INTEGER_TYPE = re.compile(
     r"(?i)\bu?int(\d*(dtype)?|[_pc])\b|\b(np|numpy)\.u?(byte|short|long|longlong)\b|'[iu][1248]'"
 )
@@ -90,17 +93,11 @@ def is_cut_off(node: ast.AST) -> bool:
     return isinstance(node, ast.Compare)
 
 
-def _are_quantiles(node: ast.AST) -> bool:
-    if not isinstance(node, ast.Call) or ends_a_window(node):
-        return False
-    return callee_of(node) in ("quantile", "percentile", "nanquantile", "nanpercentile")
-
-
 def is_lag(call: ast.Call) -> bool:
     """A bare `diff` or `shift` is the user's own function, and may well read one row."""
     if callee_of(call) == "diff":  # That of two quartiles is their range.
         operands = [*call.args[:1], *filter(None, [_call_before(call)])]
-        if any(map(_are_quantiles, operands)):
+        if Summary.QUANTILES in map(summary_of, operands):
             return False
     if callee_of(call) in APPLIERS and call.args and isinstance(call.args[0], ast.Lambda):
         return any(is_lag(one) for one in ast.walk(call.args[0]) if isinstance(one, ast.Call))
@@ -121,16 +118,26 @@ def ends_a_window(call: ast.Call) -> bool:
     return before is not None and callee_of(before) in _WINDOWS
 
 
-def quantile_or_mode(node: ast.AST) -> str | None:
-    """Which of the two a call takes of a column, or of each of its groups."""
-    match node:
-        case ast.Call(ast.Attribute(_, "agg" | "aggregate" | "apply"), [ast.Lambda(body=body), *_]):
-            while isinstance(body, ast.Attribute | ast.Subscript):
-                body = body.value
-            return quantile_or_mode(body)
-        case ast.Call() if callee_of(node) in ("quantile", "mode") and not ends_a_window(node):
-            return callee_of(node)
-    return None
+class Summary(Enum):
+    """A call that gives several numbers, but not one for each row."""
+
+    QUANTILES = auto()
+    MODES = auto()
+    BY_GROUP = auto()
+
+
+def summary_of(node: ast.AST) -> Summary | None:
+    if not isinstance(node, ast.Call) or ends_a_window(node):
+        return None
+    callee, before = callee_of(node), _call_before(node)
+    if before and callee_of(before) == "groupby":
+        # A function that `apply` calls may return rows, unless it is seen to take a summary.
+        inner = (one for argument in node.args for one in ast.walk(argument))
+        is_summary = callee in _REDUCTIONS or (callee == "apply" and any(map(summary_of, inner)))
+        return Summary.BY_GROUP if is_summary else None
+    if callee == "mode":
+        return Summary.MODES
+    return Summary.QUANTILES if callee in _QUANTILES else None
 
 
 def _drops_a_level(call: ast.Call) -> bool:

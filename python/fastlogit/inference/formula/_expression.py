@@ -26,8 +26,8 @@ from fastlogit.inference.formula._calls import (
     is_filler,
     is_lag,
     path_of,
-    quantile_or_mode,
     real_path,
+    summary_of,
     with_locals_marked,
 )
 from fastlogit.inference.formula._hooks import Hooks, Namespaces, run_with_hooks
@@ -109,10 +109,7 @@ class Expression:
         self.has_lag = bool(lags)
         self.lags = {ast.unparse(call): callee_of(call) for call in lags}  # with their methods
         self.lags_in_spells = {ast.unparse(call) for call in lags if has_comparison_in_keys(call)}
-        # The calls that may give a series of summaries, with their methods.
-        self.series_summaries = {
-            ast.unparse(call): method for call in calls if (method := quantile_or_mode(call))
-        }
+        self.summaries = {ast.unparse(call): kind for call in calls if (kind := summary_of(call))}
         self.drops_groups = self.has_lag and any(map(drops_groups, calls))
         self.tests_missing = any(callee_of(call) in MISSING_TESTS for call in calls)
         self.has_cut_off = any(map(is_cut_off, nodes))
@@ -146,6 +143,11 @@ class Expression:
         other = copy.copy(self)
         other._read(with_locals_marked(call))
         return other
+
+    def is_differenced(self, reference: Reference) -> bool:
+        """Whether it goes into `diff`, or into a lag whose lambda has one."""
+        lags = (self.part(call).lags for call in reference.calls if call in self.lags)
+        return any("diff" in own.values() for own in lags)
 
     def first_application(self, reference: Reference) -> str | None:
         """The call whose applied function meets its values first."""

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastlogit._types import Flags, Integers
-from fastlogit.inference.formula._calls import mentions_missing
+from fastlogit.inference.formula._calls import Summary, mentions_missing
 from fastlogit.inference.formula._date_text import with_safe_dates
 from fastlogit.inference.formula._expression import Expression, Reference
 from fastlogit.inference.formula._hooks import Hooks
@@ -36,7 +36,7 @@ from fastlogit.inference.formula._table import (
 )
 from fastlogit.inference.formula._transforms import FactorValues, formulaic, with_state
 
-_MOST_MODES, _FEW_ROWS, _MOST_SUMMARIES = 5, 32, 999
+_MOST_MODES, _FEW_ROWS, _LONGEST_ARRAY = 5, 32, 999
 
 
 @dataclass
@@ -103,16 +103,18 @@ def are_alike(one: Factor, other: Factor, noise: Any = 0) -> bool:
     return bool((one.missing == other.missing).all()) and not unlike_rows(one, other, noise).size
 
 
-def _is_constant(value: Any, method: str | None, rows: int) -> bool:
-    """Whether a call has summarised the rows. `method` is from `Expression.series_summaries`."""
-    # What has nearly a value for each row holds the rows, which must not be stored.
-    most = min(rows - 1, max(rows // 2, _FEW_ROWS))
+def _is_constant(value: Any, kind: Summary | None, rows: int) -> bool:
+    """Whether a call has summarised the rows, whose own values must not be stored."""
+    if kind is Summary.QUANTILES:
+        most = rows - 1
+    elif kind is Summary.MODES:  # Without ties every value is a mode.
+        most = min(rows - 1, _MOST_MODES)
+    else:
+        most = min(rows - 1, max(rows // 2, _FEW_ROWS))
     if isinstance(value, pd.Series):
-        # Without ties every value is a mode.
-        is_summary = method == "quantile" or (method == "mode" and len(value) <= _MOST_MODES)
-        return is_summary and len(value) != rows and len(value) <= max(most, _FEW_ROWS)
+        return kind is not None and len(value) <= most
     is_time = isinstance(value, pd.Timestamp | pd.Timedelta)
-    short = isinstance(value, np.ndarray | list) and np.size(value) <= min(most, _MOST_SUMMARIES)
+    short = isinstance(value, np.ndarray | list) and np.size(value) <= min(most, _LONGEST_ARRAY)
     return is_time or (is_plain(value) and (short or np.isscalar(value)))
 
 
@@ -199,9 +201,7 @@ def run_code(
         known, start = set(learnt.constants), pairing.checkpoint()
         method = None if call in expression.lags_in_spells else expression.lags.get(call)
         found = pairing.lagged(method, make) if method else make(adapt)
-        if learning and _is_constant(
-            found, expression.series_summaries.get(call), len(inputs.index)
-        ):
+        if learning and _is_constant(found, expression.summaries.get(call), len(inputs.index)):
             if inputs.unaligned or pairing.alignments > start.alignments:
                 found = _unaligned_summary(expression.part(call), inputs, learnt)
             pairing.summarised(start, partial(is_of_rows, call))

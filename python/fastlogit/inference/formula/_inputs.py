@@ -56,6 +56,8 @@ class Inputs:
     narrow: dict[str, str] = field(default_factory=dict)
     # Those of `rows` that came from outside under another index, as they were then.
     unaligned: dict[str, Any] = field(default_factory=dict)
+    # The columns of True and False that came as objects, whose `diff` in pandas has a sign.
+    flags_as_objects: set[str] = field(default_factory=set)
 
     def take(self, chosen: Any, index: Any = None) -> Inputs:
         """Some of the rows, under their own index or another."""
@@ -188,6 +190,10 @@ class Inputs:
                 functions[name] = found
             else:
                 values[key or name] = found
+        for reference in expression.references:
+            key = self.key(reference)
+            if key in self.flags_as_objects and expression.is_differenced(reference):
+                values[key] = values[key].astype(object).where(values[key].notna(), np.nan)
         return Namespaces(values, functions, held, self.users_functions(expression))
 
 
@@ -235,14 +241,9 @@ def _refuse_objects_read_as_text(column: Any, name: str, expression: Expression)
         )
 
 
-def _refuse_diff_of_flags(reference: Reference, expression: Expression) -> None:
-    """pandas gives it a sign if True and False are held as objects, and none once they are read."""
-    is_as_it_stands = len(reference.path) > 1 and reference.path[1] != "astype"
-    if is_as_it_stands and reference.is_indirect and ".diff(" in expression.text:
-        raise ValueError(
-            f"{reference.path[0]!r} holds True and False as objects, which have no clear diff in "
-            f"{expression.text}. Write .astype(float) after its name."
-        )
+def _has_flags_as_objects(given: Any, settled: Any) -> bool:
+    is_boolean = settled.ndim == 1 and settled.dtype.kind == "b"
+    return is_boolean and getattr(given, "dtype", None) == np.dtype(object)
 
 
 def training_inputs(
@@ -263,8 +264,8 @@ def training_inputs(
                 inputs.rows[name] = columns[name]
                 if columns[name].dtype == object and not expression.is_column_or_factor:
                     _refuse_objects_read_as_text(table[name], name, expression)
-                if columns[name].dtype.kind == "b" and table[name].dtype == object:
-                    _refuse_diff_of_flags(reference, expression)
+                if _has_flags_as_objects(table[name], columns[name]):
+                    inputs.flags_as_objects.add(name)
             elif not reference.called and name in scope:
                 key, value = _from_caller(reference, scope)
                 if not reference.is_lookup:
@@ -272,6 +273,8 @@ def training_inputs(
                 rows = None if reference.is_lookup else _as_rows(value, key, table.index)
                 if rows is not None:
                     inputs.rows[key] = rows
+                    if _has_flags_as_objects(value, rows):
+                        inputs.flags_as_objects.add(key)
                     if has_other_labels(value, table.index):
                         inputs.unaligned[key] = settle(value, key) if value.ndim == 1 else value
                     inputs.narrow |= narrow_type(key, value)

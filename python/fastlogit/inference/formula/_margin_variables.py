@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Mapping
 from itertools import combinations
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,20 @@ from fastlogit._types import Integers
 from fastlogit.inference.data._variables import Variable, columns_of
 from fastlogit.inference.formula._calls import BASES
 from fastlogit.inference.formula._counterfactual import FormulaVariables, WholeFactor
+
+
+class MarginVariables(NamedTuple):
+    # Variables, and computed factors such as `pd.cut(x, bins)`, that move several columns.
+    spread_out: dict[Any, Variable]
+    # Factors that other columns depend on, but which effects cannot give other values.
+    tied: list[str]
+    tied_columns: Integers
+
+
+def _is_main_effect(formula: FormulaVariables, text: str) -> bool:
+    """Whether it is in no interaction."""
+    terms = (formula.encoding["terms"][at] for at in formula.terms_with([WholeFactor(text)]))
+    return all(len(term) == 1 for term in terms)
 
 
 def _factors_that_share_a_value(formula: FormulaVariables, movable: set[Any]) -> set[str]:
@@ -29,27 +43,29 @@ def _factors_that_share_a_value(formula: FormulaVariables, movable: set[Any]) ->
             continue
         keys = {one.path[0]: inputs.key(one) for one in expression.references}
         for source in expression.sources():
-            if (key := keys.get(source.name)) in stuck:
-                column = inputs.rows[key]
-                is_number = column.ndim == 1 and column.dtype.kind in "biuf" and key == source.name
-                selection = None if is_number else source.selection
-                readers[source.name, source.lags].append((text, selection))
+            if keys.get(source.name) in stuck:
+                readers[source.name, source.lags].append((text, source.selection))
 
-    def is_grouping(text: str) -> bool:
-        """Two of these, as in `I(age > 30) + I(age > 60)`, may each be held as the other moves."""
-        return formula.is_coded(text) and len(formula.reads[text]) == 1
+    def are_tied(name: str, texts: set[str], selections: set[str | None]) -> bool:
+        overlap = len(selections) == 1 or None in selections
+        if all(formula.is_coded(text) and _is_main_effect(formula, text) for text in texts):
+            # Each of `pd.cut(age, bins) + I(age > 60)` may be held as the other moves.
+            return overlap and any(len(formula.reads[text]) > 1 for text in texts)
+        column = inputs.rows.get(name)
+        return overlap or (column is not None and column.ndim == 1 and column.dtype.kind in "biuf")
 
     shared = set()
-    for own in readers.values():
+    for (name, _), own in readers.items():
         for (one, selection), (other, others) in combinations(own, 2):
-            overlap = selection == others or None in (selection, others)
-            if one != other and overlap and not (is_grouping(one) and is_grouping(other)):
+            if one != other and are_tied(name, {one, other}, {selection, others}):
                 shared |= {one, other}
     return shared
 
 
 def _has_separate_columns(formula: FormulaVariables, text: str, dummy: bool) -> bool:
     """A matrix from outside has. A factor's dummies have a slope each, but cannot change alone."""
+    if len(formula.columns_of_terms(formula.terms_with([WholeFactor(text)]))) < 2:
+        return True
     if formula.is_coded(text):
         return not dummy
     callees = {callee for one in formula.expressions[text].references for callee in one.callees}
@@ -57,15 +73,14 @@ def _has_separate_columns(formula: FormulaVariables, text: str, dummy: bool) -> 
     return reads_matrices and callees.isdisjoint(BASES)
 
 
-def spread_out_and_tied(
+def margin_variables(
     formula: FormulaVariables, variables: Mapping[Any, Variable], dummy: bool
-) -> tuple[dict[Any, Variable], Integers]:
-    """Returns what moves through several columns, and the columns that must not move alone.
-
-    The first are variables, and computed factors such as `pd.cut(x, bins)`. The second come from
-    lags, dates, text and outside frames, which effects cannot give other values.
-    """
-    movable = {name for name, one in variables.items() if one.has_slope or one.factor}
+) -> MarginVariables:
+    movable = {
+        name
+        for name, one in variables.items()
+        if one.factor or (one.has_slope and (one.is_binary or formula.moves_smoothly(one)))
+    }
     sharing = _factors_that_share_a_value(formula, movable)
     known: dict[Any, Variable] = {}
     tied = []
@@ -73,19 +88,16 @@ def spread_out_and_tied(
         if own := formula.reads[text] & movable:
             known |= {name: one for name, one in variables.items() if name in own}
             continue
-        whole = WholeFactor(text)
-        terms = formula.terms_with([whole])
+        terms = formula.terms_with([WholeFactor(text)])
         if text in sharing:
-            tied.append(whole)
+            tied.append(text)
         elif formula.has_levels(text) and not formula.has_lag(terms):
-            known[whole] = formula.whole_factor(text)
-        elif len(terms) > 1 or (
-            len(formula.columns_of_terms(terms)) > 1
-            and not _has_separate_columns(formula, text, dummy)
-        ):
-            tied.append(whole)
+            known[WholeFactor(text)] = formula.whole_factor(text)
+        elif not (_is_main_effect(formula, text) and _has_separate_columns(formula, text, dummy)):
+            tied.append(text)
     shared = columns_of([one for one in known.values() if len(one.columns) > 1])
-    return (
+    return MarginVariables(
         {name: one for name, one in known.items() if np.isin(one.columns, shared).any()},
-        formula.columns_of_terms(formula.terms_with(tied)),
+        tied,
+        formula.columns_of_terms(formula.terms_with([*map(WholeFactor, tied)])),
     )

@@ -6,9 +6,15 @@ import ast
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from fastlogit.inference.formula._calls import callee_of, ends_a_window, is_lag, real_path
+from fastlogit.inference.formula._calls import (
+    COMPARISONS,
+    callee_of,
+    ends_a_window,
+    is_lag,
+    real_path,
+)
 
-_ACCESSORS = {"dt", "str", "cat", "loc", "iloc"}
+_PASSED_THROUGH = {"dt", "str", "cat", "loc", "iloc", "groupby", "to_datetime"}
 
 
 class Source(NamedTuple):
@@ -22,16 +28,25 @@ class Source(NamedTuple):
 def _spelt_lag(call: ast.Call) -> str:
     """`lag(x)`, `x.shift()` and `x.shift(periods=1)` are spelt alike."""
     callee = callee_of(call)
-    settings = [*call.args[callee == "lag" :], *(option.value for option in call.keywords)]
-    first = ast.unparse(settings[0]) if settings else "1"
-    return f"{'shift' if callee == 'lag' else callee}({first})"
+    options = (one.value for one in call.keywords if one.arg not in ("min_periods", "fill_value"))
+    settings = ", ".join(map(ast.unparse, [*call.args[callee == "lag" :], *options]))
+    return f"{'shift' if callee == 'lag' else callee}({settings or 1})"
+
+
+def _selects_nothing(node: ast.AST) -> bool:
+    name = callee_of(node) if isinstance(node, ast.Call) else getattr(node, "attr", None)
+    return name in _PASSED_THROUGH
 
 
 def _selection(ancestors: list[ast.AST]) -> str | None:
-    steps = [one for one in ancestors if getattr(one, "attr", None) not in _ACCESSORS]
-    match steps:
+    """A comparison goes by its constant, so `job == 'cook'` and `job.ne('cook')` are alike."""
+    match [one for one in ancestors if not _selects_nothing(one)]:
         case [ast.Attribute() as method, ast.Call() as call, *_] if call.func is method:
-            return None if is_lag(call) or method.attr == "groupby" else ast.unparse(call)
+            if method.attr in COMPARISONS and call.args:
+                return ast.unparse(call.args[0])
+            return None if is_lag(call) else ast.unparse(call)
+        case [ast.Compare(comparators=[ast.Constant() as constant]), *_]:
+            return ast.unparse(constant)
         case [ast.Attribute() | ast.Subscript() | ast.Compare() | ast.BinOp() as step, *_]:
             return ast.unparse(step)
     return None

@@ -318,20 +318,12 @@ class Effects(Predictions):
         choice("method", method, ("dydx",))
         choice("at", at, ("overall", "mean"))
         population = self._population(None, None, None)
-        spread_out, tied = population.spread_out_and_tied(dummy)
+        spread_out, tied_columns = _margin_variables(population, at, dummy)
         covered = set(columns_of(spread_out.values()).tolist())
         alone = [
             one for one in population.column_variables().values() if one.columns[0] not in covered
         ]
-        stuck = [one.name for one in alone if one.columns[0] in tied]
-        if stuck:
-            cause = (
-                f"{listed(stuck)} cannot move alone, and what ties them to other columns cannot "
-                "be moved. Compute a lag, or a part of a date or of text, as a column first."
-            )
-            if at == "mean":  # The mean of a square is not the square at the mean.
-                raise ValueError(f"There is no average row, as {cause}")
-            warn(f"Some effects are NaN, as {cause}")
+        stuck = [one.name for one in alone if one.columns[0] in tied_columns]
         effects = []
         for one in sorted([*spread_out.values(), *alone], key=lambda one: one.columns[0]):
             for level in one.levels[1:] if one.levels else [1]:
@@ -362,6 +354,26 @@ class Effects(Predictions):
             [("Dep. Variable", self._response), ("At", at)],
             self._t_df,
         )
+
+
+def _margin_variables(
+    population: Population, at: str, dummy: bool
+) -> tuple[dict[Any, Variable], Any]:
+    """What moves several columns, and the columns that must not move alone."""
+    if population.formula is None:
+        return {}, []
+    from fastlogit.inference.formula._margin_variables import margin_variables
+
+    found = margin_variables(population.formula, population.variables(), dummy)
+    if found.tied:
+        cause = (
+            f"{listed(found.tied)} cannot move alone, nor through the other columns that depend on "
+            "the same value. Compute that value as a column before the fit."
+        )
+        if at == "mean":  # The mean of a square is not the square at the mean.
+            raise ValueError(f"There is no average row, as {cause}")
+        warn(f"Some effects are NaN or left out, as {cause}")
+    return found.spread_out, found.tied_columns
 
 
 def _mean(population: Population, name: Any) -> float:

@@ -137,14 +137,6 @@ class Population:
             found[self._offset_column] = replace(found[self._offset_column], is_offset=True)
         return found
 
-    def spread_out_and_tied(self, dummy: bool) -> tuple[dict[Any, Variable], Integers]:
-        """For `get_margeff`. Without a formula, every column moves alone."""
-        if self.formula is None:
-            return {}, np.zeros(0, np.intp)
-        from fastlogit.inference.formula._margin_variables import spread_out_and_tied
-
-        return spread_out_and_tied(self.formula, self.variables(), dummy)
-
     def binary_variables(self) -> list[Any]:
         if self.formula is None:
             return [name for name, one in self.column_variables().items() if one.is_binary]
