@@ -136,7 +136,14 @@ def test_the_other_variables_keep_their_effects(data):
         result.get_margeff(at="mean")
 
 
-@pytest.mark.parametrize("terms", ["job / poly(day.dt.month, 2)", "z + z:np.exp(x) + lag(x)"])
+@pytest.mark.parametrize(
+    "terms",
+    [
+        "job / poly(day.dt.month, 2)",
+        "z + z:np.exp(x) + lag(x)",
+        "z * I(k.map({0: 1.5, 1: 4, 2: 2}).fillna(0))",
+    ],
+)
 def test_there_is_no_average_row_where_a_variable_covers_the_tied_columns(data, terms):
     result = logit(f"y ~ {terms}", data).fit()
     with pytest.raises(ValueError, match="no average row"):

@@ -240,6 +240,27 @@ def test_quantiles_modes_and_summaries_of_groups_are_remembered(data, code):
     assert_allclose(logit(f"y ~ I({code})", data).fit().predict(data[5:9]), right.predict()[5:9])
 
 
+def test_a_respelt_key_finds_its_group(data):
+    data["job"] = data.k.map({0: "cook", 1: "clerk", 2: "nurse"})
+    result = logit("y ~ I(x.clip(upper=job.map(x.groupby(job).quantile(0.9))))", data).fit()
+    cap = data.x[data.job == "cook"].quantile(0.9)
+    found = result.predict({"x": [9, 9], "job": ["cook", "Cook "]})
+    assert_allclose(found, expit(result.params @ [1, cap]))
+
+
+@pytest.mark.parametrize("summary", ["x.round().mode()", "x.groupby(k).mean()"])
+def test_a_series_of_summaries_does_not_fill_rows_by_their_position(data, summary):
+    with pytest.raises(ValueError, match="by their labels"):
+        logit(f"y ~ I(x.fillna({summary}))", data)
+
+
+def test_an_effect_has_no_value_where_a_comparison_meets_an_unseen_group(data):
+    result = logit("y ~ np.where(x > k.map(x.groupby(k).median()), 1, 0) + k", data).fit()
+    with pytest.warns(UserWarning, match="has no value"):
+        found = result.avg_predictions({"k": [2, 7]})
+    assert found.estimate.isna().tolist() == [False, True]
+
+
 def test_a_frame_from_outside_is_not_stored_with_its_groups_summaries(data):
     good = data[data.y == 0]
     stored = pickle.dumps(logit("y ~ I(x - k.map(good.groupby('k').x.mean()))", data).fit())
@@ -247,7 +268,13 @@ def test_a_frame_from_outside_is_not_stored_with_its_groups_summaries(data):
 
 
 @pytest.mark.parametrize(
-    "code", ["np.searchsorted(np.sort(x.dropna()), x)", "id.map(x.groupby(id // 1).quantile(0.5))"]
+    "code",
+    [
+        "np.searchsorted(np.sort(x.dropna()), x)",
+        "k.map(x.groupby(k).agg(list).map(len))",
+        "(id // 2).map(x.groupby(id // 2).max())",
+        "id.map(x.groupby(id // 1).quantile(0.5))",
+    ],
 )
 def test_nearly_all_the_rows_are_no_summary(data, code):
     data.loc[3, ["x", "id"]] = [np.nan, 4]

@@ -104,6 +104,8 @@ class FormulaVariables:
         factor = new_factor(expression, inputs, self.encoding)
         if self.is_coded(text) and factor.missing.any():
             raise ValueError(f"{text} has no level for some of the values that were asked for.")
+        if factor.missing.any() and factor.values.ndim == 1:  # A comparison may have met a gap.
+            factor = replace(factor, values=factor.values.astype(float).mask(factor.missing))
         everyone = np.ones(len(inputs.index), bool)
         return coded_as_fitted(expression, factor, everyone, self.encoding, inputs)
 
@@ -172,7 +174,8 @@ class FormulaVariables:
         sample = order[np.unique(np.linspace(0, len(order) - 1, _SAMPLE).astype(np.intp))]
         rows = FormulaRows(self, self.inputs.take(sample, pd.RangeIndex(len(sample))))
         try:
-            return bool(column_slopes(rows, variable).any())
+            # A key that is looked up, as in `k.map(rates)`, has a slope of NaN in every row.
+            return bool(np.nan_to_num(column_slopes(rows, variable)).any())
         except ValueError:  # The code refuses values between the rows' own.
             return False
 

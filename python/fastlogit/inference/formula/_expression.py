@@ -19,6 +19,7 @@ from fastlogit.inference.formula._calls import (
     MISSING_TESTS,
     POOLERS,
     RESCALERS,
+    Summary,
     callee_of,
     drops_groups,
     has_comparison_in_keys,
@@ -32,6 +33,8 @@ from fastlogit.inference.formula._calls import (
 )
 from fastlogit.inference.formula._hooks import Hooks, Namespaces, run_with_hooks
 from fastlogit.inference.formula._sources import Source, sources
+
+_NO_TEXTS: ast.expr = ast.List([], ast.Load())
 
 
 @dataclass(frozen=True)
@@ -110,6 +113,13 @@ class Expression:
         self.lags = {ast.unparse(call): callee_of(call) for call in lags}  # with their methods
         self.lags_in_spells = {ast.unparse(call) for call in lags if has_comparison_in_keys(call)}
         self.summaries = {ast.unparse(call): kind for call in calls if (kind := summary_of(call))}
+        # The arguments that pandas pairs with the rows by label, if they are series.
+        self.fallbacks = {
+            ast.unparse(argument)
+            for call in calls
+            if callee_of(call) in ("fillna", "combine_first", "where", "mask", "clip")
+            for argument in (*call.args, *(option.value for option in call.keywords))
+        }
         self.drops_groups = self.has_lag and any(map(drops_groups, calls))
         self.tests_missing = any(callee_of(call) in MISSING_TESTS for call in calls)
         self.has_cut_off = any(map(is_cut_off, nodes))
@@ -228,10 +238,16 @@ class Expression:
             match node:
                 case ast.Compare(left=left, ops=[ast.Eq() | ast.NotEq()], comparators=[right]):
                     pairs = [(left, right), (right, left)]
+                case ast.Call(func=ast.Attribute(_, "groupby"), args=[keys, *_]):
+                    pairs = [(key, _NO_TEXTS) for key in getattr(keys, "elts", [keys])]
+                case ast.Call(func=ast.Attribute(owner, "map"), args=[table]) if any(
+                    summary_of(one) is Summary.BY_GROUP for one in ast.walk(table)
+                ) and not isinstance(table, ast.Lambda):
+                    pairs = [(owner, _NO_TEXTS)]  # Its keys are the fit's own values.
                 case ast.Call(func=ast.Attribute(owner, method), args=[other], keywords=[]):
                     pairs = [(owner, other)] if method in COMPARERS else []
                 case ast.Call(func=ast.Attribute(owner, method)) if method in MISSING_TESTS:
-                    pairs = [(owner, ast.List([], ast.Load()))]
+                    pairs = [(owner, _NO_TEXTS)]
                 case _:
                     continue
             for subject, other in pairs:

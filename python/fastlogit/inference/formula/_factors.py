@@ -36,7 +36,7 @@ from fastlogit.inference.formula._table import (
 )
 from fastlogit.inference.formula._transforms import FactorValues, formulaic, with_state
 
-_MOST_MODES, _FEW_ROWS, _LONGEST_ARRAY = 5, 32, 999
+_MOST_MODES, _FEW_ROWS, _LONGEST_ARRAY, _ROWS_PER_SUMMARY = 5, 32, 999, 4
 
 
 @dataclass
@@ -110,9 +110,11 @@ def _is_constant(value: Any, kind: Summary | None, rows: int) -> bool:
     elif kind is Summary.MODES:  # Without ties every value is a mode.
         most = min(rows - 1, _MOST_MODES)
     else:
-        most = min(rows - 1, max(rows // 2, _FEW_ROWS))
+        most = min(rows - 1, max(rows // _ROWS_PER_SUMMARY, _FEW_ROWS))
     if isinstance(value, pd.Series):
-        return kind is not None and len(value) <= most
+        is_short = kind is not None and len(value) <= most
+        # `agg(list)` keeps every row.
+        return is_short and all(map(pd.api.types.is_scalar, value))
     is_time = isinstance(value, pd.Timestamp | pd.Timedelta)
     short = isinstance(value, np.ndarray | list) and np.size(value) <= min(most, _LONGEST_ARRAY)
     return is_time or (is_plain(value) and (short or np.isscalar(value)))
