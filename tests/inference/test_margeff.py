@@ -103,6 +103,7 @@ def test_lags_and_parts_of_a_date_have_their_own_effects(data, formula, codes):
         "C(job.shift()):C(x > 0)",
         "I(job == 'cook') + z + I(job.eq('cook') * z)",
         "np.where(x > 0, 1, 0) * z",
+        "np.where(x.round() == 0, 1, 0) + np.where(x.round() == 1, 1, 0)",
         "x.shift() + I(x.shift(periods=1) ** 2)",
         "x.diff() + I((x * z).diff())",
         "job + I((job == 'cook') * lag(x))",

@@ -30,7 +30,7 @@ _LAGS = {
     *("ffill", "bfill", "interpolate", "cumsum", "cumprod", "cummax", "cummin", "cumcount"),
 }
 _QUANTILES = {"quantile", "nanquantile", "percentile", "nanpercentile"}
-_REDUCTIONS = {"agg", "aggregate", "mean", "median", "quantile", "std", "var", "min", "max"}
+_REDUCTIONS = {"agg", "aggregate", "mean", "median", "std", "var", "min", "max"}
 _INTEGER_TYPE = re.compile(
     r"(?i)\bu?int(\d*(dtype)?|[_pc])\b|\b(np|numpy)\.u?(byte|short|long|longlong)\b|'[iu][1248]'"
 )
@@ -123,7 +123,8 @@ class Summary(Enum):
 
     QUANTILES = auto()
     MODES = auto()
-    BY_GROUP = auto()
+    QUANTILES_OR_MODES_BY_GROUP = auto()
+    OTHERS_BY_GROUP = auto()
 
 
 def summary_of(node: ast.AST) -> Summary | None:
@@ -131,10 +132,11 @@ def summary_of(node: ast.AST) -> Summary | None:
         return None
     callee, before = callee_of(node), _call_before(node)
     if before and callee_of(before) == "groupby":
-        # A function that `apply` calls may return rows, unless it is seen to take a summary.
         inner = (one for argument in node.args for one in ast.walk(argument))
-        is_summary = callee in _REDUCTIONS or (callee == "apply" and any(map(summary_of, inner)))
-        return Summary.BY_GROUP if is_summary else None
+        takes_function = callee in ("agg", "aggregate", "apply")
+        if callee == "quantile" or (takes_function and any(map(summary_of, inner))):
+            return Summary.QUANTILES_OR_MODES_BY_GROUP
+        return Summary.OTHERS_BY_GROUP if callee in _REDUCTIONS else None
     if callee == "mode":
         return Summary.MODES
     return Summary.QUANTILES if callee in _QUANTILES else None

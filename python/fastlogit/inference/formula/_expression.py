@@ -19,7 +19,6 @@ from fastlogit.inference.formula._calls import (
     MISSING_TESTS,
     POOLERS,
     RESCALERS,
-    Summary,
     callee_of,
     drops_groups,
     has_comparison_in_keys,
@@ -241,7 +240,7 @@ class Expression:
                 case ast.Call(func=ast.Attribute(_, "groupby"), args=[keys, *_]):
                     pairs = [(key, _NO_TEXTS) for key in getattr(keys, "elts", [keys])]
                 case ast.Call(func=ast.Attribute(owner, "map"), args=[table]) if any(
-                    summary_of(one) is Summary.BY_GROUP for one in ast.walk(table)
+                    summary_of(one) for one in ast.walk(table)
                 ) and not isinstance(table, ast.Lambda):
                     pairs = [(owner, _NO_TEXTS)]  # Its keys are the fit's own values.
                 case ast.Call(func=ast.Attribute(owner, method), args=[other], keywords=[]):

@@ -203,7 +203,12 @@ def run_code(
         known, start = set(learnt.constants), pairing.checkpoint()
         method = None if call in expression.lags_in_spells else expression.lags.get(call)
         found = pairing.lagged(method, make) if method else make(adapt)
-        if learning and _is_constant(found, expression.summaries.get(call), len(inputs.index)):
+        kind = expression.summaries.get(call)
+        if kind is Summary.OTHERS_BY_GROUP and is_of_rows(call):
+            # Only an outside frame's are kept. The table's could be the outcome's rate in each
+            # group, which `validate` would take as given.
+            kind = None
+        if learning and _is_constant(found, kind, len(inputs.index)):
             if inputs.unaligned or pairing.alignments > start.alignments:
                 found = _unaligned_summary(expression.part(call), inputs, learnt)
             pairing.summarised(start, partial(is_of_rows, call))
