@@ -103,10 +103,13 @@ def _margins(bands: list[Band]) -> dict[float, _Margin]:
     are_inexact_steps = are_steps and not all(map(_is_plain_fraction, edges[1:-1]))
     # `pd.qcut` lowers its first edge by 0.001, and so does `include_lowest`.
     may_be_quantiles = is_bounded and _has_more_decimals(edges[0], _DEFAULT_PRECISION - 1)
-    rounded, margins = _rounded_edges(edges, precision), {}
+    rounded = _rounded_edges(edges, precision)
+    if not (are_steps or may_be_quantiles or rounded):
+        return {}
     # The outer edges of quantiles are the data's extremes, which are seldom both round.
     may_be_written = is_bounded and _is_round(round(edges[0] + 0.001, 9)) and _is_round(edges[-1])
-    for edge in edges if are_steps or may_be_quantiles or rounded else ():
+    margins = {}
+    for edge in edges:
         # A round 3.4 may still stand for a quantile of 3.4000001, which came from a float32.
         size = _FLOAT32_NOISE * abs(edge)
         if edge in rounded or not (may_be_written or _is_round(edge)):

@@ -64,9 +64,15 @@ class FormulaVariables:
     def columns_of_terms(self, terms: list[int]) -> Integers:
         return np.flatnonzero(np.isin(self.owners, terms))
 
-    def has_lag(self, terms: list[int]) -> bool:
+    def terms_with_factor(self, text: str) -> list[int]:
+        return self.terms_with([WholeFactor(text)])
+
+    def factors_of(self, terms: list[int]) -> set[str]:
         texts = {text for at in terms for text, _ in self.encoding["terms"][at]}
-        return any(self.expressions[text].has_lag for text in texts & self.expressions.keys())
+        return texts & self.expressions.keys()
+
+    def has_lag(self, terms: list[int]) -> bool:
+        return any(self.expressions[text].has_lag for text in self.factors_of(terms))
 
     def has_levels(self, text: str) -> bool:
         """`hashed` is coded, but has no contrasts between levels."""
@@ -154,7 +160,7 @@ class FormulaVariables:
         )
 
     def whole_factor(self, text: str) -> Variable:
-        columns = self.columns_of_terms(self.terms_with([WholeFactor(text)]))
+        columns = self.columns_of_terms(self.terms_with_factor(text))
         return Variable(WholeFactor(text), columns, self._levels(text), text, has_slope=False)
 
     def variables(self) -> dict[Any, Variable]:
@@ -272,13 +278,12 @@ class FormulaRows:
         levels = {one.text: level for one, level in changes.items() if isinstance(one, WholeFactor)}
         changes = {one: new for one, new in changes.items() if not isinstance(one, WholeFactor)}
         inputs = formula.changed(self.inputs, changes)
-        texts = {text for at in terms for text, _ in formula.encoding["terms"][at]}
         if smooth:  # A slope's steps are too small for narrow floats.
             inputs.narrow = {
                 name: held for name, held in inputs.narrow.items() if name not in changes
             }
         only_steps = smooth and all(map(formula.enters_in_steps, changes))
-        for text in texts & formula.expressions.keys():
+        for text in formula.factors_of(terms):
             is_flat = only_steps or (smooth and formula.is_coded(text))
             if text in levels:
                 first = np.zeros(len(inputs.index), np.int8)

@@ -36,7 +36,10 @@ from fastlogit.inference.formula._table import (
 )
 from fastlogit.inference.formula._transforms import FactorValues, formulaic, with_state
 
-_MOST_MODES, _FEW_ROWS, _LONGEST_ARRAY, _ROWS_PER_SUMMARY = 5, 32, 999, 4
+_FEW_ROWS = 32  # on which an applied function is tried
+_MOST_MODES, _LONGEST_ARRAY = 5, 999
+# Any other summary may have a few values, or more if the table has enough rows for each.
+_FEW_VALUES, _ROWS_PER_VALUE = 32, 4
 
 
 @dataclass
@@ -110,7 +113,7 @@ def _is_constant(value: Any, kind: Summary | None, rows: int) -> bool:
     elif kind is Summary.MODES:  # Without ties every value is a mode.
         most = min(rows - 1, _MOST_MODES)
     else:
-        most = min(rows - 1, max(rows // _ROWS_PER_SUMMARY, _FEW_ROWS))
+        most = min(rows - 1, max(rows // _ROWS_PER_VALUE, _FEW_VALUES))
     if isinstance(value, pd.Series):
         is_short = kind is not None and len(value) <= most
         # `agg(list)` keeps every row.
@@ -188,6 +191,14 @@ def run_code(
     def is_of_rows(step: str) -> bool:
         return bool(inputs.row_names(learnt.still_read(expression.part(step))))
 
+    def kept_summary(call: str) -> Summary | None:
+        """Of other summaries by group, only an outside frame's are kept.
+
+        The table's could be the outcome's rate in each group, which `validate` would take as given.
+        """
+        kind = expression.summaries.get(call)
+        return None if kind is Summary.OTHERS_BY_GROUP and is_of_rows(call) else kind
+
     def on_call(call: str, make: Callable[[Callable[[Any], Any]], Any]) -> Any:
         def adapt(function: Any) -> Any:
             if getattr(function, "__is_stateful_transform__", False):
@@ -203,12 +214,7 @@ def run_code(
         known, start = set(learnt.constants), pairing.checkpoint()
         method = None if call in expression.lags_in_spells else expression.lags.get(call)
         found = pairing.lagged(method, make) if method else make(adapt)
-        kind = expression.summaries.get(call)
-        if kind is Summary.OTHERS_BY_GROUP and is_of_rows(call):
-            # Only an outside frame's are kept. The table's could be the outcome's rate in each
-            # group, which `validate` would take as given.
-            kind = None
-        if learning and _is_constant(found, kind, len(inputs.index)):
+        if learning and _is_constant(found, kept_summary(call), len(inputs.index)):
             if inputs.unaligned or pairing.alignments > start.alignments:
                 found = _unaligned_summary(expression.part(call), inputs, learnt)
             pairing.summarised(start, partial(is_of_rows, call))

@@ -29,7 +29,7 @@ class MarginVariables(NamedTuple):
 
 def _is_main_effect(formula: FormulaVariables, text: str) -> bool:
     """Whether it is in no interaction."""
-    terms = (formula.encoding["terms"][at] for at in formula.terms_with([WholeFactor(text)]))
+    terms = (formula.encoding["terms"][at] for at in formula.terms_with_factor(text))
     return all(len(term) == 1 for term in terms)
 
 
@@ -64,7 +64,7 @@ def _factors_that_share_a_value(formula: FormulaVariables, movable: set[Any]) ->
 
 def _has_separate_columns(formula: FormulaVariables, text: str, dummy: bool) -> bool:
     """A matrix from outside has. A factor's dummies have a slope each, but cannot change alone."""
-    if len(formula.columns_of_terms(formula.terms_with([WholeFactor(text)]))) < 2:
+    if len(formula.columns_of_terms(formula.terms_with_factor(text))) < 2:
         return True
     if formula.is_coded(text):
         return not dummy
@@ -88,7 +88,7 @@ def margin_variables(
         if own := formula.reads[text] & movable:
             known |= {name: one for name, one in variables.items() if name in own}
             continue
-        terms = formula.terms_with([WholeFactor(text)])
+        terms = formula.terms_with_factor(text)
         if text in sharing:
             tied.append(text)
         elif formula.has_levels(text) and not formula.has_lag(terms):
