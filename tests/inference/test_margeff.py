@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy.special import expit
 
 from fastlogit import logit, mnlogit
 
@@ -175,3 +176,15 @@ def test_a_lagged_factor_has_slopes_but_no_changes_of_level(data):
     with pytest.warns(UserWarning, match="cannot move alone"):
         found = logit("y ~ C(job.shift())", data).fit().get_margeff(dummy=True)
     assert np.isnan(found.margeff).all()
+
+
+@pytest.mark.parametrize("code", ["np.where(male == 1, x, 0)", "x * male.map({0: 0, 1: 1})"])
+def test_the_average_row_is_partly_on_each_side_of_a_compared_flag(data, code):
+    data["male"] = (data.z > 0.3) * 1
+    result = logit(f"y ~ x + I({code}) + male", data).fit()
+    _, of_x, of_product, _ = result.params
+    risk = expit(
+        result.params @ [1, data.x.mean(), data.x.mean() * data.male.mean(), data.male.mean()]
+    )
+    found = result.get_margeff(at="mean", dummy=True).margeff[0]
+    assert_allclose(found, risk * (1 - risk) * (of_x + of_product * data.male.mean()))

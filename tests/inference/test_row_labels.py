@@ -1,6 +1,5 @@
 """A term keeps the table's rows, so that no value is paired with the wrong one."""
 
-import pickle
 from enum import Enum
 
 import numpy as np
@@ -225,65 +224,85 @@ def test_the_tables_own_gaps_are_not_blamed_on_an_outside_index(data):
 @pytest.mark.parametrize(
     "code",
     [
-        "x - k.map(x.groupby(k).agg(lambda one: one.quantile(0.5)))",
-        "x - k.map(x.round().groupby(k).apply(lambda one: one.mode()[0]))",
-        "x / k.map(x.groupby(k).agg(lambda one: one.quantile(0.75) - one.quantile(0.25)))",
-        "x - (id % 9).map(x.round().groupby(id % 9).agg(lambda one: one.mode()[0]))",
+        "np.where(x.isna(), x.round().mode(), x)",
+        "(id // 3).isin((id // 3)[z > 0].unique())",
         "np.digitize(x, x.quantile(np.arange(1, 400) / 400))",
         "x / x.quantile([0.25, 0.75]).diff().iloc[-1]",
         "x / np.diff(np.percentile(x, [25, 75]))[0]",
     ],
 )
-def test_quantiles_modes_and_summaries_of_groups_are_remembered(data, code):
+def test_quantiles_modes_and_distinct_values_are_remembered(data, code):
     right = logit("y ~ c", data.assign(c=eval(code, {**globals(), **data}))).fit()
     assert_allclose(logit(f"y ~ I({code})", data).fit().predict(data[5:9]), right.predict()[5:9])
 
 
-def test_the_outcomes_rate_in_each_group_is_no_term(data):
-    with pytest.raises(ValueError, match="other rows"):
-        logit("y ~ I(k.map(y.groupby(k).mean()))", data)
+@pytest.mark.parametrize("end", ["", ".tolist()"])
+@pytest.mark.parametrize("dtype", [object, "category", "string"])
+def test_distinct_texts_are_remembered(data, dtype, end):
+    data["firm"] = (data.id // 3).map("firm {}".format).astype(dtype)
+    result = logit(f"y ~ I(firm.isin(firm[z > -1].unique(){end}))", data).fit()
+    is_listed = data.firm.isin(data.firm[data.z > -1])
+    new = data[is_listed & (data.z < -1)]
+    assert_allclose(result.predict(new), data.y[is_listed].mean())
 
 
-def test_a_respelt_key_finds_its_group(data):
+def test_levels_in_their_order_of_appearance_keep_the_fits_order(data):
     data["job"] = data.k.map({0: "cook", 1: "clerk", 2: "nurse"})
-    result = logit("y ~ I(x.clip(upper=job.map(x.groupby(job).quantile(0.9))))", data).fit()
-    cap = data.x[data.job == "cook"].quantile(0.9)
-    found = result.predict({"x": [9, 9], "job": ["cook", "Cook "]})
-    assert_allclose(found, expit(result.params @ [1, cap]))
-
-
-@pytest.mark.parametrize("summary", ["x.round().mode()", "x.groupby(k).quantile()"])
-def test_a_series_of_summaries_does_not_fill_rows_by_their_position(data, summary):
-    with pytest.raises(ValueError, match="by their labels"):
-        logit(f"y ~ I(x.fillna({summary}))", data)
-
-
-def test_an_effect_has_no_value_where_a_comparison_meets_an_unseen_group(data):
-    result = logit("y ~ np.where(x > k.map(x.groupby(k).quantile()), 1, 0) + k", data).fit()
-    with pytest.warns(UserWarning, match="has no value"):
-        found = result.avg_predictions({"k": [2, 7]})
-    assert found.estimate.isna().tolist() == [False, True]
-
-
-def test_a_frame_from_outside_is_not_stored_with_its_groups_summaries(data):
-    good = data[data.y == 0]
-    stored = pickle.dumps(logit("y ~ I(x - k.map(good.groupby('k').x.mean()))", data).fit())
-    assert not any(value.tobytes() in stored for value in good.z.to_numpy())
+    result = logit("y ~ C(job, Poly, levels=job.unique())", data).fit()
+    rates = data.groupby("job").y.mean()
+    for jobs in (rates.index, rates.index[::-1], rates.index[:1]):
+        assert_allclose(result.predict({"job": list(jobs)}), rates[jobs])
 
 
 @pytest.mark.parametrize(
     "code",
     [
+        "k.map(y.groupby(k).mean())",
+        "x - k.map(x.groupby(k).quantile(0.9))",
+        "x - k.map(x.groupby(k).agg(lambda one: one.quantile(0.5)))",
+        "k.isin(k[z > -9])",
+        "np.isin(k, k[z > -9])",
         "np.searchsorted(np.sort(x.dropna()), x)",
-        "k.map(x.groupby(k).agg(lambda s: [*(s - s.quantile())]).map(len))",
-        "(id // 2).map(x.groupby(id // 2).quantile(1))",
-        "id.map(x.groupby(id // 1).quantile(0.5))",
+        "x.isin(x.dropna().unique())",
     ],
 )
-def test_nearly_all_the_rows_are_no_summary(data, code):
-    data.loc[3, ["x", "id"]] = [np.nan, 4]
-    with pytest.raises(ValueError, match="other rows"):
+def test_summaries_of_groups_and_nearly_all_the_rows_are_not_remembered(data, code):
+    data.loc[3, "x"] = np.nan
+    with pytest.raises(ValueError, match="depends on the other rows"):
         logit(f"y ~ I({code})", data)
+
+
+def test_a_respelt_key_finds_its_groups_summary_in_a_variable(data):
+    data["job"] = data.k.map({0: "cook", 1: "clerk", 2: "nurse"})
+    caps = data.groupby("job").x.quantile(0.9)
+    result = logit("y ~ I(x.clip(upper=job.map(caps)))", data).fit()
+    found = result.predict({"x": [9, 9], "job": ["cook", "Cook "]})
+    assert_allclose(found, expit(result.params @ [1, caps["cook"]]))
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "x.fillna(x.round().mode())",
+        "x.fillna(x.round().mode().astype(int)[:1])",
+        "x.fillna(medians)",
+        "x.add(medians, fill_value=0)",
+        "x.where(x > 0, other=medians)",
+    ],
+)
+def test_a_series_of_summaries_does_not_fill_rows_by_their_position(data, code):
+    medians = data.groupby("k").x.median()  # noqa: F841
+    with pytest.raises(ValueError, match="pairs the rows by label"):
+        logit(f"y ~ I({code})", data)
+
+
+@pytest.mark.parametrize("term", ["np.where({}, 1, 0) + k", "poly(np.where({}, x, 0), 2)"])
+def test_an_effect_has_no_value_where_a_comparison_meets_an_unseen_group(data, term):
+    medians = data.groupby("k").x.median()  # noqa: F841
+    result = logit(f"y ~ {term.format('x > k.map(medians)')}", data).fit()
+    with pytest.warns(UserWarning, match="has no value"):
+        found = result.avg_predictions({"k": [2, 7]})
+    assert found.estimate.isna().tolist() == [False, True]
 
 
 def test_a_longer_series_may_be_paired_with_the_table_in_a_summary(data):

@@ -23,14 +23,15 @@ _FILLING_OPTIONS = {
     "cat": "na_rep",
     "to_numpy": "na_value",
 }
-POOLERS = {"groupby", "rank", "duplicated", "value_counts"}
+POOLERS = {"groupby", "rank", "duplicated", "value_counts", "unique"}
+# The methods of a series that pair another series with it by label, and keep its own labels.
+PAIRERS = {"fillna", "combine_first", "combine", "where", "mask", "clip", *SUMS, *_PRODUCTS}
 _WINDOWS = {"rolling", "expanding", "ewm"}
 _LAGS = {
     *("shift", "diff", "pct_change", *_WINDOWS),
     *("ffill", "bfill", "interpolate", "cumsum", "cumprod", "cummax", "cummin", "cumcount"),
 }
 _QUANTILES = {"quantile", "nanquantile", "percentile", "nanpercentile"}
-_REDUCTIONS = {"agg", "aggregate", "mean", "median", "std", "var", "min", "max"}
 _INTEGER_TYPE = re.compile(
     r"(?i)\bu?int(\d*(dtype)?|[_pc])\b|\b(np|numpy)\.u?(byte|short|long|longlong)\b|'[iu][1248]'"
 )
@@ -123,23 +124,30 @@ class Summary(Enum):
 
     QUANTILES = auto()
     MODES = auto()
-    QUANTILES_OR_MODES_BY_GROUP = auto()
-    OTHERS_BY_GROUP = auto()
+    DISTINCT_VALUES = auto()
 
 
 def summary_of(node: ast.AST) -> Summary | None:
+    """Those by group are none: `validate` would take them as given, and a new group has none."""
     if not isinstance(node, ast.Call) or ends_a_window(node):
         return None
     callee, before = callee_of(node), _call_before(node)
     if before and callee_of(before) == "groupby":
-        inner = (one for argument in node.args for one in ast.walk(argument))
-        takes_function = callee in ("agg", "aggregate", "apply")
-        if callee == "quantile" or (takes_function and any(map(summary_of, inner))):
-            return Summary.QUANTILES_OR_MODES_BY_GROUP
-        return Summary.OTHERS_BY_GROUP if callee in _REDUCTIONS else None
-    if callee == "mode":
-        return Summary.MODES
-    return Summary.QUANTILES if callee in _QUANTILES else None
+        return None
+    if callee in _QUANTILES:
+        return Summary.QUANTILES
+    return {"mode": Summary.MODES, "unique": Summary.DISTINCT_VALUES}.get(callee)
+
+
+def searched_table(call: ast.Call) -> ast.expr | None:
+    """The argument of `isin` or `map` that each row is looked up in."""
+    arguments = [*call.args, *(option.value for option in call.keywords)]
+    match call.func:
+        case ast.Attribute(ast.Name("np" | "numpy"), "isin"):
+            return next(iter(arguments[1:]), None)
+        case ast.Attribute(_, "isin" | "map") if arguments:
+            return None if isinstance(arguments[0], ast.Lambda) else arguments[0]
+    return None
 
 
 def _drops_a_level(call: ast.Call) -> bool:

@@ -110,8 +110,9 @@ class FormulaVariables:
         factor = new_factor(expression, inputs, self.encoding)
         if self.is_coded(text) and factor.missing.any():
             raise ValueError(f"{text} has no level for some of the values that were asked for.")
-        if factor.missing.any() and factor.values.ndim == 1:  # A comparison may have met a gap.
-            factor = replace(factor, values=factor.values.astype(float).mask(factor.missing))
+        if factor.missing.any():  # A comparison may have met a gap, and given it an answer.
+            gaps = np.where(factor.missing, np.nan, 1.0)
+            factor = replace(factor, values=factor.values.astype(float).mul(gaps, axis=0))
         everyone = np.ones(len(inputs.index), bool)
         return coded_as_fitted(expression, factor, everyone, self.encoding, inputs)
 

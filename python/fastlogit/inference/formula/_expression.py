@@ -27,13 +27,12 @@ from fastlogit.inference.formula._calls import (
     is_lag,
     path_of,
     real_path,
+    searched_table,
     summary_of,
     with_locals_marked,
 )
 from fastlogit.inference.formula._hooks import Hooks, Namespaces, run_with_hooks
 from fastlogit.inference.formula._sources import Source, sources
-
-_NO_TEXTS: ast.expr = ast.List([], ast.Load())
 
 
 @dataclass(frozen=True)
@@ -47,12 +46,13 @@ class Reference:
     is_lookup: bool = False  # it is a table of values or a setting, and not one value for each row
     is_filled: bool = False  # the code deals with its missing values
     is_indirect: bool = False  # its value may not be the one that this row's result needs
+    is_searched: bool = False  # each row is looked up among all its values
 
     @property
     def is_pooled(self) -> bool:
         """Whether it goes into a method that compares rows, other than to choose a reference."""
         chooses_reference = "treatment" in map(str.lower, self.callees)
-        return not (chooses_reference or POOLERS.isdisjoint(self.callees))
+        return not chooses_reference and (self.is_searched or not POOLERS.isdisjoint(self.callees))
 
 
 def _before_filling(node: ast.expr) -> ast.expr:
@@ -112,13 +112,6 @@ class Expression:
         self.lags = {ast.unparse(call): callee_of(call) for call in lags}  # with their methods
         self.lags_in_spells = {ast.unparse(call) for call in lags if has_comparison_in_keys(call)}
         self.summaries = {ast.unparse(call): kind for call in calls if (kind := summary_of(call))}
-        # The arguments that pandas pairs with the rows by label, if they are series.
-        self.fallbacks = {
-            ast.unparse(argument)
-            for call in calls
-            if callee_of(call) in ("fillna", "combine_first", "where", "mask", "clip")
-            for argument in (*call.args, *(option.value for option in call.keywords))
-        }
         self.drops_groups = self.has_lag and any(map(drops_groups, calls))
         self.tests_missing = any(callee_of(call) in MISSING_TESTS for call in calls)
         self.has_cut_off = any(map(is_cut_off, nodes))
@@ -188,6 +181,8 @@ class Expression:
             own = {"is_indirect": True} if is_fallback else {}
             if callee in LOOKUPS or (is_option and not is_fallback):
                 own["is_lookup"] = True
+            if argument is searched_table(node):
+                own["is_searched"] = True
             yield from self._references(argument, {**how, **own})
 
     def sources(self) -> Iterator[Source]:
@@ -237,16 +232,10 @@ class Expression:
             match node:
                 case ast.Compare(left=left, ops=[ast.Eq() | ast.NotEq()], comparators=[right]):
                     pairs = [(left, right), (right, left)]
-                case ast.Call(func=ast.Attribute(_, "groupby"), args=[keys, *_]):
-                    pairs = [(key, _NO_TEXTS) for key in getattr(keys, "elts", [keys])]
-                case ast.Call(func=ast.Attribute(owner, "map"), args=[table]) if any(
-                    summary_of(one) for one in ast.walk(table)
-                ) and not isinstance(table, ast.Lambda):
-                    pairs = [(owner, _NO_TEXTS)]  # Its keys are the fit's own values.
                 case ast.Call(func=ast.Attribute(owner, method), args=[other], keywords=[]):
                     pairs = [(owner, other)] if method in COMPARERS else []
                 case ast.Call(func=ast.Attribute(owner, method)) if method in MISSING_TESTS:
-                    pairs = [(owner, _NO_TEXTS)]
+                    pairs = [(owner, ast.List([], ast.Load()))]
                 case _:
                     continue
             for subject, other in pairs:

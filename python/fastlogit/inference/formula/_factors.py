@@ -37,9 +37,7 @@ from fastlogit.inference.formula._table import (
 from fastlogit.inference.formula._transforms import FactorValues, formulaic, with_state
 
 _FEW_ROWS = 32  # on which an applied function is tried
-_MOST_MODES, _LONGEST_ARRAY = 5, 999
-# Any other summary may have a few values, or more if the table has enough rows for each.
-_FEW_VALUES, _ROWS_PER_VALUE = 32, 4
+_MOST_MODES, _FEW_VALUES, _LONGEST_ARRAY = 5, 32, 999
 
 
 @dataclass
@@ -108,19 +106,21 @@ def are_alike(one: Factor, other: Factor, noise: Any = 0) -> bool:
 
 def _is_constant(value: Any, kind: Summary | None, rows: int) -> bool:
     """Whether a call has summarised the rows, whose own values must not be stored."""
+    most = max(rows // 2, _FEW_VALUES)
     if kind is Summary.QUANTILES:
-        most = rows - 1
+        most = rows
     elif kind is Summary.MODES:  # Without ties every value is a mode.
-        most = min(rows - 1, _MOST_MODES)
-    else:
-        most = min(rows - 1, max(rows // _ROWS_PER_VALUE, _FEW_VALUES))
+        most = _MOST_MODES
+    elif kind is None:
+        most = min(most, _LONGEST_ARRAY)
     if isinstance(value, pd.Series):
-        is_short = kind is not None and len(value) <= most
-        # `agg(list)` keeps every row.
-        return is_short and all(map(pd.api.types.is_scalar, value))
-    is_time = isinstance(value, pd.Timestamp | pd.Timedelta)
-    short = isinstance(value, np.ndarray | list) and np.size(value) <= min(most, _LONGEST_ARRAY)
-    return is_time or (is_plain(value) and (short or np.isscalar(value)))
+        return kind is not None and len(value) <= min(most, rows - 1)
+    if isinstance(value, np.ndarray | list | pd.api.extensions.ExtensionArray):
+        is_short = np.size(value) <= min(most, rows - 1)
+        return is_short and (is_plain(value) or all(map(pd.api.types.is_scalar, value)))
+    return isinstance(value, pd.Timestamp | pd.Timedelta) or (
+        is_plain(value) and np.isscalar(value)
+    )
 
 
 def as_factor(
@@ -191,19 +191,13 @@ def run_code(
     def is_of_rows(step: str) -> bool:
         return bool(inputs.row_names(learnt.still_read(expression.part(step))))
 
-    def kept_summary(call: str) -> Summary | None:
-        """Of other summaries by group, only an outside frame's are kept.
-
-        The table's could be the outcome's rate in each group, which `validate` would take as given.
-        """
-        kind = expression.summaries.get(call)
-        return None if kind is Summary.OTHERS_BY_GROUP and is_of_rows(call) else kind
-
     def on_call(call: str, make: Callable[[Callable[[Any], Any]], Any]) -> Any:
         def adapt(function: Any) -> Any:
             if getattr(function, "__is_stateful_transform__", False):
                 state = learnt.transforms.setdefault(call, {})
                 return with_state(function, state, inputs.frequencies)
+            if not expression.has_lag and pairing.pairs_with_rows(function):
+                return partial(pairing.paired, function)
             if (safe := with_safe_dates(function)) is function:
                 return function
             reads_rows = inputs.row_names(one for one in expression.references if call in one.calls)
@@ -214,7 +208,7 @@ def run_code(
         known, start = set(learnt.constants), pairing.checkpoint()
         method = None if call in expression.lags_in_spells else expression.lags.get(call)
         found = pairing.lagged(method, make) if method else make(adapt)
-        if learning and _is_constant(found, kept_summary(call), len(inputs.index)):
+        if learning and _is_constant(found, expression.summaries.get(call), len(inputs.index)):
             if inputs.unaligned or pairing.alignments > start.alignments:
                 found = _unaligned_summary(expression.part(call), inputs, learnt)
             pairing.summarised(start, partial(is_of_rows, call))
@@ -265,7 +259,7 @@ def _check_pairing(ran: Ran, expression: Expression, inputs: Inputs, learnt: Lea
     if learnt.keeps_rows and ran.pairing.strays:
         stray = ran.pairing.strays[0]
         is_by_group = stray.is_by_group or (expression.drops_groups and not stray.is_renumbered)
-        raise UnpairedRows(BY_GROUP if is_by_group else OTHER_ROWS)
+        raise UnpairedRows(BY_GROUP if is_by_group else stray.reason)
     if not has_other_labels(ran.value, inputs.index):
         return
     # An older result's term is aligned by label, unless a merge may have lost rows.

@@ -28,7 +28,6 @@ from fastlogit.inference.formula._integers import (
     columns_to_keep_whole,
     disputed_rows,
 )
-from fastlogit.inference.formula._table import pd
 
 
 def _with_fewest_integers(expression: Expression, inputs: Inputs) -> Fitted:
@@ -96,7 +95,6 @@ def learn(expression: Expression, inputs: Inputs) -> tuple[Factor, Learnt]:
     except Exception as fault:
         raise cannot_evaluate(expression, fault) from fault
     _refuse_lags_of_factors(expression)
-    _refuse_fills_by_label(expression, found.learnt)
     _refuse_other_rows_from_outside(expression, inputs, found.learnt)
     if inputs.frequencies is not None:
         _refuse_unweighted_summaries(expression, inputs, found.learnt)
@@ -138,16 +136,6 @@ def _refuse_lags_of_factors(expression: Expression) -> None:
         callees = (one for one in reference.callees if one != "groupby")
         if any(outer in lags and inner == "C" for outer, inner in pairwise(callees)):
             raise ValueError(f"{expression.text} lags a factor. Put C() outside: C(x.shift(1)).")
-
-
-def _refuse_fills_by_label(expression: Expression, learnt: Learnt) -> None:
-    """A new row would get the summary's entry at its own position in the batch."""
-    for call in sorted(expression.fallbacks & learnt.constants.keys()):
-        if isinstance(learnt.constants[call], pd.Series):
-            raise ValueError(
-                f"{call} is a series, which {expression.text} would pair with the rows by their "
-                "labels. Take one value of it with .iloc[0], or look it up with key.map(...)."
-            )
 
 
 def _refuse_unweighted_summaries(expression: Expression, inputs: Inputs, learnt: Learnt) -> None:

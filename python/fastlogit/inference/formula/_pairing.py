@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastlogit._types import Flags
+from fastlogit.inference.formula._calls import PAIRERS
 from fastlogit.inference.formula._table import has_other_labels, pd
 from fastlogit.inference.formula._transforms import TRANSFORMS
 
@@ -24,6 +25,11 @@ BY_GROUP = (
     "its window within groups does not return the table's rows in their order. End it with "
     ".droplevel(0), or .droplevel([0, 1]) for two keys. If more code follows that, sort the table "
     "by the groups, or compute the window as a column first."
+)
+BY_LABEL = (
+    "it pairs the rows by label with a series that has other labels, so a new row would get the "
+    "entry at its position. Take one value of it with .iloc[0], look it up with key.map(...), or "
+    "compute the term as a column first."
 )
 REPEATED_LABELS = (
     "its lag may return the rows in another order, and the table's index repeats labels. Use "
@@ -42,6 +48,7 @@ class Stray(NamedTuple):
 
     is_by_group: bool = False  # It is a window within groups, in their order.
     is_renumbered: bool = False
+    reason: str = OTHER_ROWS
 
 
 class Checkpoint(NamedTuple):
@@ -80,6 +87,18 @@ class Pairing:
             if has_other_labels(operand, self.index):
                 self.stray(operand)
         return operand
+
+    def pairs_with_rows(self, method: Any) -> bool:
+        """Whether it is a method of the rows that aligns its arguments, as `x.fillna` does."""
+        owner = getattr(method, "__self__", None)
+        is_pairer = isinstance(owner, pd.Series) and method.__name__ in PAIRERS
+        return is_pairer and not has_other_labels(owner, self.index)
+
+    def paired(self, method: Any, /, *given: Any, **options: Any) -> Any:
+        """Calls such a method. Its result has the table's labels, and would not show a stray."""
+        if any(has_other_labels(one, self.index) for one in (*given, *options.values())):
+            self.strays.append(Stray(reason=BY_LABEL))
+        return method(*given, **options)
 
     def looked_up(self, make: Callable[[], Any]) -> Any:
         """Its labels are the keys that are looked up, and not those of the rows."""

@@ -74,7 +74,8 @@ def check_row_by_row(
             "new ones. The formula's own center(x), scale(x), poly(x, 2) and bs(x, df=4) "
             "remember the training rows, unless you import a function of that name. Give "
             "pd.cut fixed edges and pd.to_datetime a format, write the commonest value as "
-            "x.mode()[0] if at most five tie, and compute anything else as a column first."
+            "x.mode()[0] if at most five tie, look a group's summary up in a variable, as in "
+            "job.map(medians), and compute anything else as a column first."
         )
 
 

@@ -338,7 +338,7 @@ class Effects(Predictions):
             [
                 (one, _mean(population, name))
                 for name, one in spread_out.items()
-                if at == "mean" and one.levels is None
+                if at == "mean" and _can_take_its_mean(population, one)
             ]
         )
         found = self._estimates(
@@ -374,6 +374,13 @@ def _margin_variables(
             raise ValueError(f"There is no average row, as {cause}")
         warn(f"Some effects are NaN or left out, as {cause}")
     return found.spread_out, found.tied_columns
+
+
+def _can_take_its_mean(population: Population, variable: Variable) -> bool:
+    """Otherwise its columns are averaged, as a factor's are. `male == 1` is False at 0.6."""
+    assert population.formula is not None
+    is_compared = variable.is_binary and population.formula.is_seen_as_held(variable.name)
+    return variable.levels is None and not is_compared
 
 
 def _mean(population: Population, name: Any) -> float:
