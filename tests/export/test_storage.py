@@ -76,6 +76,18 @@ def test_pickles_hold_plain_state_and_no_rows():
         assert len(blob) < 4000  # less than a byte for each row
 
 
+@pytest.mark.parametrize("dtype", [object, "category", "string"])
+@pytest.mark.parametrize(
+    "term",
+    ["I(g == g.mode()[0])", "C(g, levels=g.unique())", "I(a > a.quantile([0.1, 0.9])[0.9])"],
+)
+def test_a_formulas_summaries_are_stored_as_plain_values(term, dtype):
+    data = table(200).astype({"g": dtype})
+    result = fastlogit.logit(f"two ~ {term}", data).fit()
+    stored = PublicOnly(io.BytesIO(pickle.dumps(result))).load()
+    assert_allclose(stored.predict(data[7:8]), result.predict()[7:8])
+
+
 def test_a_stored_result_says_what_needs_rows():
     result = pickle.loads(pickle.dumps(models()["logit"]))
     with pytest.raises(ValueError, match="does not hold"):

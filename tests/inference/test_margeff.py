@@ -144,6 +144,9 @@ def test_the_other_variables_keep_their_effects(data):
         "job / poly(day.dt.month, 2)",
         "z + z:np.exp(x) + lag(x)",
         "z * I(k.map({0: 1.5, 1: 4, 2: 2}).fillna(0))",
+        "poly(x - k.map({0: 1.5, 1: 4, 2: 2}), 3)",
+        "poly(x - job.map({'cook': 1.5, 'clerk': 4, 'nurse': 2}), 3)",
+        "z + I((x > 0) * z)",
     ],
 )
 def test_there_is_no_average_row_where_a_variable_covers_the_tied_columns(data, terms):

@@ -305,6 +305,14 @@ def test_an_effect_has_no_value_where_a_comparison_meets_an_unseen_group(data, t
     assert found.estimate.isna().tolist() == [False, True]
 
 
+def test_an_average_says_that_it_leaves_out_the_rows_of_an_unseen_group(data):
+    result = logit("y ~ I(x - k.map({0: 1, 1: 3, 2: 0}))", data).fit()
+    new = data[:9].assign(k=[0, 1, 7] * 3)
+    with pytest.warns(UserWarning, match="3 of newdata's 9 rows are left out"):
+        found = result.avg_predictions(newdata=new)
+    assert_allclose(found.estimate, result.predict(new[new.k < 7]).mean())
+
+
 def test_a_longer_series_may_be_paired_with_the_table_in_a_summary(data):
     whole, data = data, data[data.z > -1]
     for code in ("(x - {}).mean()", "x[{} > 0].mean()"):

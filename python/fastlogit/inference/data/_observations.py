@@ -29,6 +29,9 @@ from fastlogit._frames.values import Dictionary
 from fastlogit._threads import default_threads
 from fastlogit._types import Array, Flags, Floats, Integers
 
+# Leaving out more than this share of the rows, from a fit or a mean, earns a warning.
+NOTABLE_LOSS = 0.2
+
 
 def declared_order(y: Any) -> Dictionary | None:
     """The codes and categories of outcomes whose order the user has declared."""

@@ -12,7 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastlogit._types import Flags, Integers
-from fastlogit.inference.formula._calls import Summary, mentions_missing
+from fastlogit.inference.formula._calls import mentions_missing
+from fastlogit.inference.formula._constants import as_stored, is_constant, restored
 from fastlogit.inference.formula._date_text import with_safe_dates
 from fastlogit.inference.formula._expression import Expression, Reference
 from fastlogit.inference.formula._hooks import Hooks
@@ -24,7 +25,6 @@ from fastlogit.inference.formula._pairing import (
     Pairing,
     UnpairedRows,
 )
-from fastlogit.inference.formula._scope import is_plain
 from fastlogit.inference.formula._table import (
     as_text_if_empty,
     as_written,
@@ -37,7 +37,6 @@ from fastlogit.inference.formula._table import (
 from fastlogit.inference.formula._transforms import FactorValues, formulaic, with_state
 
 _FEW_ROWS = 32  # on which an applied function is tried
-_MOST_MODES, _FEW_VALUES, _LONGEST_ARRAY = 5, 32, 999
 
 
 @dataclass
@@ -102,25 +101,6 @@ def unlike_rows(one: Factor, other: Factor, noise: Any = 0) -> Integers:
 def are_alike(one: Factor, other: Factor, noise: Any = 0) -> bool:
     """Whether two factors lack the same rows, and agree in the others up to rounding."""
     return bool((one.missing == other.missing).all()) and not unlike_rows(one, other, noise).size
-
-
-def _is_constant(value: Any, kind: Summary | None, rows: int) -> bool:
-    """Whether a call has summarised the rows, whose own values must not be stored."""
-    most = max(rows // 2, _FEW_VALUES)
-    if kind is Summary.QUANTILES:
-        most = rows
-    elif kind is Summary.MODES:  # Without ties every value is a mode.
-        most = _MOST_MODES
-    elif kind is None:
-        most = min(most, _LONGEST_ARRAY)
-    if isinstance(value, pd.Series):
-        return kind is not None and len(value) <= min(most, rows - 1)
-    if isinstance(value, np.ndarray | list | pd.api.extensions.ExtensionArray):
-        is_short = np.size(value) <= min(most, rows - 1)
-        return is_short and (is_plain(value) or all(map(pd.api.types.is_scalar, value)))
-    return isinstance(value, pd.Timestamp | pd.Timedelta) or (
-        is_plain(value) and np.isscalar(value)
-    )
 
 
 def as_factor(
@@ -204,17 +184,17 @@ def run_code(
             return safe if reads_rows else function
 
         if call in learnt.constants:
-            return copy.deepcopy(learnt.constants[call])
+            return restored(learnt.constants[call])
         known, start = set(learnt.constants), pairing.checkpoint()
         method = None if call in expression.lags_in_spells else expression.lags.get(call)
         found = pairing.lagged(method, make) if method else make(adapt)
-        if learning and _is_constant(found, expression.summaries.get(call), len(inputs.index)):
+        if learning and is_constant(found, expression.summaries.get(call), len(inputs.index)):
             if inputs.unaligned or pairing.alignments > start.alignments:
                 found = _unaligned_summary(expression.part(call), inputs, learnt)
             pairing.summarised(start, partial(is_of_rows, call))
             for inner in learnt.constants.keys() - known:  # only this call needed them
                 del learnt.constants[inner]
-            learnt.constants[call] = found
+            learnt.constants[call] = as_stored(found)
         return found
 
     def on_step(step: str, found: Any) -> Any:

@@ -96,8 +96,15 @@ def margin_variables(
         elif not (_is_main_effect(formula, text) and _has_separate_columns(formula, text, dummy)):
             tied.append(text)
     shared = columns_of([one for one in known.values() if len(one.columns) > 1])
+    spread_out = {name: one for name, one in known.items() if np.isin(one.columns, shared).any()}
+    # In `I((x > 2) * z) + z`, z moves both columns, and x has neither an effect nor a mean.
+    tied += [
+        text
+        for text, names in formula.reads.items()
+        if not names.isdisjoint(spread_out) and not names <= movable
+    ]
     return MarginVariables(
-        {name: one for name, one in known.items() if np.isin(one.columns, shared).any()},
+        spread_out,
         tied,
         formula.columns_of_terms(formula.terms_with([*map(WholeFactor, tied)])),
     )

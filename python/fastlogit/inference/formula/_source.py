@@ -18,7 +18,7 @@ from fastlogit._frames.reading import frame_of, library_column, to_numpy
 from fastlogit._types import Flags, Floats
 from fastlogit.inference.data._groups import column_names
 from fastlogit.inference.data._labelled import row_index
-from fastlogit.inference.data._observations import check_frequencies
+from fastlogit.inference.data._observations import NOTABLE_LOSS, check_frequencies
 from fastlogit.inference.formula import _response
 from fastlogit.inference.formula._absorbed import split_absorbed
 from fastlogit.inference.formula._encoding import Encoding, encode_training
@@ -29,8 +29,6 @@ from fastlogit.inference.formula._learning import learn_on
 from fastlogit.inference.formula._probe import check_row_by_row
 from fastlogit.inference.formula._syntax import Parsed, expressions_of, parse
 from fastlogit.inference.formula._table import Table, as_series, pd, settle
-
-_NOTABLE_LOSS = 0.2  # of the rows
 
 
 @dataclass
@@ -298,7 +296,7 @@ class Source:
         gaps |= {name: np.asarray(own.isna())[chosen] for name, own in self.labels.items()}
         missing = [factor.missing for factor in (*left.values(), *factors.values())]
         complete = ~np.any([*missing, *gaps.values()], axis=0)
-        if complete.mean() < 1 - _NOTABLE_LOSS and counted is None:
+        if complete.mean() < 1 - NOTABLE_LOSS and counted is None:
             blamed = _blame([*parsed.left, *right.values()], {**factors, **left}, inputs)
             blamed |= {self.named.get(name, name): rows for name, rows in gaps.items()}
             _report_loss(complete, blamed)

@@ -14,6 +14,7 @@ from fastlogit._exceptions import import_extra, listed, warn
 from fastlogit._frames.matrices import dense
 from fastlogit._types import Floats, Integers
 from fastlogit.inference.data._groups import crossed
+from fastlogit.inference.data._observations import NOTABLE_LOSS
 from fastlogit.inference.data._variables import (
     Counterfactual,
     PlainColumns,
@@ -56,6 +57,11 @@ class Population:
         self.rows = np.flatnonzero(self.weights)
         if not len(self.rows):
             raise ValueError("newdata has no complete row with weight that the model can predict.")
+        if complete is not None and np.mean(~complete) > NOTABLE_LOSS:
+            warn(
+                f"{np.count_nonzero(~complete)} of newdata's {len(complete)} rows are left out of "
+                "the mean, as they are incomplete or the model cannot predict them."
+            )
         self.groups = np.zeros(len(self.rows), np.intp)
         self.keys: list[tuple[Any, ...]] = [()]
         self.by: list[Any] = []
