@@ -225,7 +225,8 @@ def test_the_tables_own_gaps_are_not_blamed_on_an_outside_index(data):
     "code",
     [
         "np.where(x.isna(), x.round().mode(), x)",
-        "(id // 3).isin((id // 3)[z > 0].unique())",
+        "z.round().isin(z.round().mode())",
+        "k.isin([0, z.max().round()])",
         "np.digitize(x, x.quantile(np.arange(1, 400) / 400))",
         "x / x.quantile([0.25, 0.75]).diff().iloc[-1]",
         "x / np.diff(np.percentile(x, [25, 75]))[0]",
@@ -240,10 +241,10 @@ def test_quantiles_modes_and_distinct_values_are_remembered(data, code):
 @pytest.mark.parametrize("dtype", [object, "category", "string"])
 def test_distinct_texts_are_remembered(data, dtype, end):
     data["firm"] = (data.id // 3).map("firm {}".format).astype(dtype)
-    result = logit(f"y ~ I(firm.isin(firm[z > -1].unique(){end}))", data).fit()
-    is_listed = data.firm.isin(data.firm[data.z > -1])
-    new = data[is_listed & (data.z < -1)]
-    assert_allclose(result.predict(new), data.y[is_listed].mean())
+    result = logit(f"y ~ I(firm.isin(firm[firm != 'firm 0'].unique()[:40]{end}))", data).fit()
+    is_listed = data.firm.isin(data.firm[data.firm != "firm 0"].unique()[:40])
+    assert_allclose(result.predict(data[is_listed][::-7]), data.y[is_listed].mean())
+    assert_allclose(result.predict(data[~is_listed][::-7]), data.y[~is_listed].mean())
 
 
 def test_levels_in_their_order_of_appearance_keep_the_fits_order(data):
@@ -262,6 +263,10 @@ def test_levels_in_their_order_of_appearance_keep_the_fits_order(data):
         "x - k.map(x.groupby(k).agg(lambda one: one.quantile(0.5)))",
         "k.isin(k[z > -9])",
         "np.isin(k, k[z > -9])",
+        "(id // 3).isin((id // 3)[z > 0].unique())",
+        "np.isin(id, np.unique(id[z > 2]))",
+        "id.isin(id[z > 2].tolist())",
+        "id.isin(k.unique())",
         "np.searchsorted(np.sort(x.dropna()), x)",
         "x.isin(x.dropna().unique())",
     ],

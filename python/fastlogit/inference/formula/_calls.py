@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from enum import Enum, auto
 from itertools import pairwise
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 # Methods and functions by what they do with missing values and with other rows.
 MISSING_TESTS = {"isna", "isnull", "notna", "notnull", "isnan", "isfinite"}
@@ -139,14 +139,18 @@ def summary_of(node: ast.AST) -> Summary | None:
     return {"mode": Summary.MODES, "unique": Summary.DISTINCT_VALUES}.get(callee)
 
 
-def searched_table(call: ast.Call) -> ast.expr | None:
-    """The argument of `isin` or `map` that each row is looked up in."""
-    arguments = [*call.args, *(option.value for option in call.keywords)]
-    match call.func:
-        case ast.Attribute(ast.Name("np" | "numpy"), "isin"):
-            return next(iter(arguments[1:]), None)
-        case ast.Attribute(_, "isin" | "map") if arguments:
-            return None if isinstance(arguments[0], ast.Lambda) else arguments[0]
+class Search(NamedTuple):
+    key: ast.expr
+    table: ast.expr  # in which each row's key is looked up
+
+
+def search_of(call: ast.Call) -> Search | None:
+    """The operands of `isin`, or of a `map` that applies no lambda."""
+    match call.func, [*call.args, *(option.value for option in call.keywords)]:
+        case ast.Attribute(ast.Name("np" | "numpy"), "isin"), [key, table, *_]:
+            return Search(key, table)
+        case ast.Attribute(key, "isin" | "map"), [table, *_] if not isinstance(table, ast.Lambda):
+            return Search(key, table)
     return None
 
 

@@ -27,7 +27,7 @@ from fastlogit.inference.formula._calls import (
     is_lag,
     path_of,
     real_path,
-    searched_table,
+    search_of,
     summary_of,
     with_locals_marked,
 )
@@ -46,13 +46,13 @@ class Reference:
     is_lookup: bool = False  # it is a table of values or a setting, and not one value for each row
     is_filled: bool = False  # the code deals with its missing values
     is_indirect: bool = False  # its value may not be the one that this row's result needs
-    is_searched: bool = False  # each row is looked up among all its values
+    sought: str | None = None  # the code of the key that is looked up among all its values
 
     @property
     def is_pooled(self) -> bool:
         """Whether it goes into a method that compares rows, other than to choose a reference."""
         chooses_reference = "treatment" in map(str.lower, self.callees)
-        return not chooses_reference and (self.is_searched or not POOLERS.isdisjoint(self.callees))
+        return not chooses_reference and (bool(self.sought) or not POOLERS.isdisjoint(self.callees))
 
 
 def _before_filling(node: ast.expr) -> ast.expr:
@@ -166,7 +166,7 @@ class Expression:
             for child in ast.iter_child_nodes(node):
                 yield from self._references(child, how)
             return
-        callee, fills = callee_of(node), is_filler(node)
+        callee, fills, search = callee_of(node), is_filler(node), search_of(node)
         how = {**how, "called": False}
         how["calls"] = (*how.get("calls", ()), ast.unparse(node))
         how["callees"] = (*how.get("callees", ()), callee)
@@ -178,11 +178,11 @@ class Expression:
         for at, argument in enumerate([*node.args, *(option.value for option in node.keywords)]):
             is_option = at >= len(node.args)
             is_fallback = fills or (callee in ("where", "mask", "select") and at > 0)
-            own = {"is_indirect": True} if is_fallback else {}
+            own: dict[str, Any] = {"is_indirect": True} if is_fallback else {}
             if callee in LOOKUPS or (is_option and not is_fallback):
                 own["is_lookup"] = True
-            if argument is searched_table(node):
-                own["is_searched"] = True
+            if search and argument is search.table:
+                own["sought"] = ast.unparse(search.key)
             yield from self._references(argument, {**how, **own})
 
     def sources(self) -> Iterator[Source]:

@@ -53,12 +53,31 @@ def _agrees(
     return are_alike(factor.take(rows), alone, noise)
 
 
+def _searches_a_summary_by_group(expression: Expression, inputs: Inputs, learnt: Learnt) -> bool:
+    """As `id.isin(id[union == 1].unique())` does. No new person is in the list that the fit kept.
+
+    A list that comes from the key alone, such as its commonest values, holds for new keys too.
+    """
+    numbers = {call for call, value in learnt.constants.items() if np.isscalar(value)}
+    return any(
+        inputs.row_names([one]) - inputs.row_names(expression.part(one.sought).references)
+        for one in expression.references
+        if one.sought and numbers.isdisjoint(one.calls)
+    )
+
+
 def check_row_by_row(
     expression: Expression, factor: Factor, inputs: Inputs, learnt: Learnt, chosen: Any
 ) -> None:
     """`chosen` are the factor's rows among those of `inputs`."""
     if expression.is_column or expression.has_lag or factor.missing.all():
         return
+    if _searches_a_summary_by_group(expression, inputs, learnt):
+        raise ValueError(
+            f"{expression.text} depends on the other rows of each group, so a new group would be "
+            "missed. Compute it as a column first. For a fixed list or table, keep that in a "
+            "variable, as in job.isin(manual) or job.map(medians)."
+        )
     references = learnt.still_read(expression)
     inputs = inputs.only(references)
     inputs = inputs if chosen.all() else inputs.take(np.flatnonzero(chosen))
