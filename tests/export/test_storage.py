@@ -79,7 +79,12 @@ def test_pickles_hold_plain_state_and_no_rows():
 @pytest.mark.parametrize("dtype", [object, "category", "string"])
 @pytest.mark.parametrize(
     "term",
-    ["I(g == g.mode()[0])", "C(g, levels=g.unique())", "I(a > a.quantile([0.1, 0.9])[0.9])"],
+    [
+        "I(g == g.mode()[0])",
+        "C(g, levels=g.unique())",
+        "C(g, Treatment(g.value_counts().index[1]))",
+        "I(a > a.quantile([0.1, 0.9])[0.9])",
+    ],
 )
 def test_a_formulas_summaries_are_stored_as_plain_values(term, dtype):
     data = table(200).astype({"g": dtype})

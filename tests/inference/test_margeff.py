@@ -191,3 +191,34 @@ def test_the_average_row_is_partly_on_each_side_of_a_compared_flag(data, code):
     )
     found = result.get_margeff(at="mean", dummy=True).margeff[0]
     assert_allclose(found, risk * (1 - risk) * (of_x + of_product * data.male.mean()))
+
+
+@pytest.mark.parametrize("at", ["overall", "mean"])
+@pytest.mark.parametrize(
+    "terms",
+    [
+        "male + x + np.where(male, x, 0)",
+        "male + x + I(male.astype(bool) * x)",
+        "male + x + I((male > 0) * x)",
+        "male + x + I(male == 1):x",
+        "sex + x + I((sex == 2) * x)",
+        "male + x + I(male * x)",
+    ],
+)
+def test_a_flags_interaction_has_the_same_effects_in_every_spelling(data, terms, at):
+    data["male"] = (data.z > 0.3) * 1
+    data["sex"] = data.male + 1
+    constant, of_male, of_x, of_both = logit("y ~ male * x", data).fit().params
+    male, x = (data.male, data.x) if at == "overall" else (data.male.mean(), data.x.mean())
+    risk = expit(constant + of_male * male + (of_x + of_both * male) * x)
+    right = [np.mean(risk * (1 - risk) * b) for b in (of_male + of_both * x, of_x + of_both * male)]
+    assert_allclose(logit(f"y ~ {terms}", data).fit().get_margeff(at).margeff, right, rtol=1e-6)
+
+
+@pytest.mark.parametrize("both", ["I(a & b)", "I((a == 1) & (b == 1))", "C(a * b)"])
+def test_a_flag_moves_through_its_conjunction_with_another(data, both):
+    data["a"], data["b"] = (data.x > 0) * 1, (data.z > 0.3) * 1
+    result = logit(f"y ~ a + b + {both}", data).fit()
+    risk, (_, of_a, _, of_both) = result.predict(), result.params
+    right = np.mean(risk * (1 - risk) * (of_a + of_both * data.b))
+    assert_allclose(result.get_margeff().summary_frame().loc["a"].iloc[0], right)

@@ -247,6 +247,50 @@ def test_distinct_texts_are_remembered(data, dtype, end):
     assert_allclose(result.predict(data[~is_listed][::-7]), data.y[~is_listed].mean())
 
 
+def test_an_outcome_that_lists_groups_is_refused_if_subset_would_change_it(data):
+    data["firm"] = (data.id // 3).map("firm {}".format)
+    formula = "I(firm.isin(firm[z > 1].unique())) ~ 1"
+    assert_allclose(logit(formula, data).fit().predict(), (data.groupby("firm").z.max() > 1).mean())
+    with pytest.raises(ValueError, match="subset"):
+        logit(formula, data, subset=data.k == 0)
+
+
+@pytest.mark.parametrize(
+    "term",
+    [
+        "C(band, Treatment(band.value_counts().index[0]))",
+        "C(np.digitize(z, z.quantile([0.2, 0.4, 0.8])))",
+        "band.isin(band.cat.categories[2:]) + band.isin(band.cat.categories[::2]) + I(band == 'a')",
+    ],
+)
+def test_a_few_new_rows_get_their_bands_rates(data, term):
+    data["band"] = pd.qcut(data.z, [0, 0.2, 0.4, 0.8, 1], labels=[*"abcd"])
+    result, rates = logit(f"y ~ {term}", data).fit(), data.groupby("band").y.transform("mean")
+    for count in (1, 2, 3, 4):
+        assert_allclose(result.predict(data[:count]), rates[:count])
+
+
+def test_distinct_values_need_no_frequencies(data):
+    data["n"] = 1 + data.id % 4
+    result = logit("y ~ C(k, levels=k.dropna().unique())", data, freq_weights="n").fit()
+    assert_allclose(
+        result.predict(data[:3]), data.loc[data.id.repeat(data.n)].groupby("k").y.mean()
+    )
+
+
+def test_a_gap_among_the_levels_is_named(data):
+    data["job"] = data.k.map({0: "cook", 1: "clerk", 2: "nurse"}).mask(data.id == 5)
+    with pytest.raises(ValueError, match=r"levels= has a missing value in .*C\(job"):
+        logit("y ~ C(job, levels=job.unique())", data)
+
+
+def test_an_average_says_that_it_leaves_out_the_rows_without_a_weight(data):
+    result = logit("y ~ x", data.assign(w=2.0), sampling_weights="w").fit()
+    with pytest.warns(UserWarning, match="400 of newdata's 600 rows are left out"):
+        found = result.avg_predictions(newdata=data.assign(w=data.k.map({0: 1.0})))
+    assert_allclose(found.estimate, result.predict(data[::3]).mean())
+
+
 def test_levels_in_their_order_of_appearance_keep_the_fits_order(data):
     data["job"] = data.k.map({0: "cook", 1: "clerk", 2: "nurse"})
     result = logit("y ~ C(job, Poly, levels=job.unique())", data).fit()
@@ -267,12 +311,17 @@ def test_levels_in_their_order_of_appearance_keep_the_fits_order(data):
         "np.isin(id, np.unique(id[z > 2]))",
         "id.isin(id[z > 2].tolist())",
         "id.isin(k.unique())",
+        "pd.Categorical(job).codes",
+        "job.astype('category').cat.codes",
+        "C(job, Poly, levels=job.drop_duplicates().values)",
+        "C(job, Poly, levels=pd.factorize(job)[1])",
         "np.searchsorted(np.sort(x.dropna()), x)",
         "x.isin(x.dropna().unique())",
     ],
 )
 def test_summaries_of_groups_and_nearly_all_the_rows_are_not_remembered(data, code):
     data.loc[3, "x"] = np.nan
+    data["job"] = np.where((data.k == 1), "nurse", "clerk")
     with pytest.raises(ValueError, match="depends on the other rows"):
         logit(f"y ~ I({code})", data)
 
@@ -293,6 +342,10 @@ def test_a_respelt_key_finds_its_groups_summary_in_a_variable(data):
         "x.fillna(medians)",
         "x.add(medians, fill_value=0)",
         "x.where(x > 0, other=medians)",
+        "x.fillna(medians.to_dict())",
+        "x.fillna(x.round().mode()).values",
+        "x.case_when([(x.isna(), medians)])",
+        "pd.concat([x, z], axis=1).fillna(RATES)",
     ],
 )
 def test_a_series_of_summaries_does_not_fill_rows_by_their_position(data, code):

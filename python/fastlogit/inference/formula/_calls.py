@@ -23,9 +23,20 @@ _FILLING_OPTIONS = {
     "cat": "na_rep",
     "to_numpy": "na_value",
 }
-POOLERS = {"groupby", "rank", "duplicated", "value_counts", "unique"}
-# The methods of a series that pair another series with it by label, and keep its own labels.
-PAIRERS = {"fillna", "combine_first", "combine", "where", "mask", "clip", *SUMS, *_PRODUCTS}
+POOLERS = {
+    "groupby",
+    "rank",
+    "duplicated",
+    "drop_duplicates",
+    "value_counts",
+    "unique",
+    "factorize",
+}
+# The methods of a series or frame that pair another with it by label, and keep its own labels.
+PAIRERS = {
+    *("fillna", "combine_first", "combine", "where", "mask", "case_when", "clip"),
+    *(SUMS | _PRODUCTS),
+}
 _WINDOWS = {"rolling", "expanding", "ewm"}
 _LAGS = {
     *("shift", "diff", "pct_change", *_WINDOWS),

@@ -10,7 +10,9 @@ import numpy as np
 from fastlogit.inference.formula._calls import Summary
 from fastlogit.inference.formula._scope import is_plain
 from fastlogit.inference.formula._table import pd
+from fastlogit.inference.formula._transforms import formulaic
 
+_TREATMENT = formulaic.transforms.contrasts.TreatmentContrasts
 _MOST_MODES, _FEW_VALUES, _LONGEST_ARRAY = 5, 32, 999
 
 
@@ -35,11 +37,18 @@ def is_constant(value: Any, kind: Summary | None, rows: int) -> bool:
     return is_time or (is_plain(value) and np.isscalar(value))
 
 
+def is_reference(value: Any) -> bool:
+    """As `Treatment(job.value_counts().index[0])` is, whose level no call gives."""
+    return type(value) is _TREATMENT and pd.api.types.is_scalar(value.base)
+
+
 def as_stored(value: Any) -> Any:
     """pandas' containers become dicts, as their own pickles need one version of pandas."""
     if isinstance(value, pd.Series):
         values = value.to_numpy() if isinstance(value.dtype, np.dtype) else as_stored(value.array)
         return {"series": values, "labels": value.index.tolist(), "name": value.name}
+    if is_reference(value):
+        return {"reference": value.base}
     if isinstance(value, pd.Categorical):
         levels = value.categories.tolist()
         return {"codes": np.array(value.codes), "levels": levels, "ordered": value.ordered}
@@ -56,6 +65,8 @@ def restored(stored: Any) -> Any:
             return pd.Series(values, pd.Index(labels), values.dtype, name)
         case {"codes": codes, "levels": levels, "ordered": ordered}:
             return pd.Categorical.from_codes(codes.copy(), levels, ordered)
+        case {"reference": level}:
+            return _TREATMENT(level)
         case {"array": values}:
             return pd.array(values)
     return copy.deepcopy(stored)

@@ -88,6 +88,11 @@ def model_matrix(
         raise ValueError(f"The data has {extra and extra[0]}, which levels= leaves out.") from None
     except formulaic.errors.FormulaicError as fault:
         raise ValueError(f"The formula does not fit the data: {fault}") from fault
+    except ValueError as fault:
+        if "cannot be null" not in str(fault):
+            raise
+        suspects = listed([text for text in values if "levels" in text])
+        raise ValueError(f"levels= has a missing value in {suspects}. Use dropna().") from None
     names = list(matrix.model_spec.column_names)
     for text in booleans:  # the column of True goes by the boolean's own name
         pattern = rf"(^|:)({re.escape(text)})\[(T\.)?True\](?=:|$)"

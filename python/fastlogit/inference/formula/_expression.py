@@ -50,9 +50,9 @@ class Reference:
 
     @property
     def is_pooled(self) -> bool:
-        """Whether it goes into a method that compares rows, other than to choose a reference."""
-        chooses_reference = "treatment" in map(str.lower, self.callees)
-        return not chooses_reference and (bool(self.sought) or not POOLERS.isdisjoint(self.callees))
+        """Whether it goes into a method that compares rows. Declared levels are no rows."""
+        is_declared = self.path[-2:] in (("cat", "categories"), ("dtype", "categories"))
+        return not is_declared and (bool(self.sought) or not POOLERS.isdisjoint(self.callees))
 
 
 def _before_filling(node: ast.expr) -> ast.expr:

@@ -13,7 +13,7 @@ import numpy as np
 
 from fastlogit._types import Flags, Integers
 from fastlogit.inference.formula._calls import mentions_missing
-from fastlogit.inference.formula._constants import as_stored, is_constant, restored
+from fastlogit.inference.formula._constants import as_stored, is_constant, is_reference, restored
 from fastlogit.inference.formula._date_text import with_safe_dates
 from fastlogit.inference.formula._expression import Expression, Reference
 from fastlogit.inference.formula._hooks import Hooks
@@ -163,13 +163,32 @@ def _unaligned_summary(summary: Expression, inputs: Inputs, learnt: Learnt) -> A
     return value_on(inputs)
 
 
+def _lists_groups(call: str, expression: Expression, inputs: Inputs) -> bool:
+    """As the `unique` of `id.isin(id[union == 1].unique())` does, where no new id would be found.
+
+    A list that comes from the key alone, such as its commonest values, holds for new keys too.
+    """
+    return any(
+        inputs.row_names([one]) - inputs.row_names(expression.part(one.sought).references)
+        for one in expression.references
+        if one.sought and call in one.calls
+    )
+
+
 def run_code(
     expression: Expression, inputs: Inputs, learnt: Learnt, learning: bool, aligns: bool = True
 ) -> Ran:
-    pairing = Pairing(inputs.index, expression.tests_missing)
+    pairing = Pairing(inputs.index, expression.tests_missing, is_fit=learning)
 
     def is_of_rows(step: str) -> bool:
         return bool(inputs.row_names(learnt.still_read(expression.part(step))))
+
+    def is_remembered(call: str, found: Any) -> bool:
+        if is_reference(found):
+            return is_of_rows(call)
+        return is_constant(found, expression.summaries.get(call), len(inputs.index)) and (
+            np.isscalar(found) or not _lists_groups(call, expression, inputs)
+        )
 
     def on_call(call: str, make: Callable[[Callable[[Any], Any]], Any]) -> Any:
         def adapt(function: Any) -> Any:
@@ -188,7 +207,7 @@ def run_code(
         known, start = set(learnt.constants), pairing.checkpoint()
         method = None if call in expression.lags_in_spells else expression.lags.get(call)
         found = pairing.lagged(method, make) if method else make(adapt)
-        if learning and is_constant(found, expression.summaries.get(call), len(inputs.index)):
+        if learning and is_remembered(call, found):
             if inputs.unaligned or pairing.alignments > start.alignments:
                 found = _unaligned_summary(expression.part(call), inputs, learnt)
             pairing.summarised(start, partial(is_of_rows, call))

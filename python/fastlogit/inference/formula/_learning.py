@@ -141,7 +141,10 @@ def _refuse_lags_of_factors(expression: Expression) -> None:
 def _refuse_unweighted_summaries(expression: Expression, inputs: Inputs, learnt: Learnt) -> None:
     for reference in expression.references:
         calls = [call for call in reference.calls if call in learnt.constants]
-        if calls and inputs.key(reference) in inputs.rows:
+        # Repeating rows changes neither their distinct values nor the order of those.
+        first_use = next((one for one in reversed(reference.callees) if one != "dropna"), None)
+        is_unchanged = first_use == "unique" and np.all(inputs.frequencies)
+        if calls and inputs.key(reference) in inputs.rows and not is_unchanged:
             raise ValueError(
                 f"{calls[0]} in the formula would ignore freq_weights. Use center(), scale() or "
                 "bs(), which count them, or write the number out."

@@ -6,7 +6,7 @@ while every step keeps the table's rows in their order.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -27,9 +27,9 @@ BY_GROUP = (
     "by the groups, or compute the window as a column first."
 )
 BY_LABEL = (
-    "it pairs the rows by label with a series that has other labels, so a new row would get the "
-    "entry at its position. Take one value of it with .iloc[0], look it up with key.map(...), or "
-    "compute the term as a column first."
+    "it pairs the rows by label with a series or dict that has other labels, so a new row would "
+    "get the entry at its position. Take one value of it with .iloc[0], look it up with "
+    "key.map(...), or compute the term as a column first."
 )
 REPEATED_LABELS = (
     "its lag may return the rows in another order, and the table's index repeats labels. Use "
@@ -57,11 +57,19 @@ class Checkpoint(NamedTuple):
     alignments: int
 
 
+def _flattened(arguments: Any) -> Iterator[Any]:
+    """With the conditions and values that `case_when` takes in a list of pairs."""
+    for one in arguments:
+        yield from _flattened(one) if isinstance(one, list | tuple) else [one]
+
+
 class Pairing:
     """What one run of a term's code has done to the rows so far."""
 
-    def __init__(self, index: Any, tests_missing: bool) -> None:
+    def __init__(self, index: Any, tests_missing: bool, is_fit: bool) -> None:
         self.index, self.tests_missing = index, tests_missing
+        # Only the fit judges operands. Later, three new rows would take three edges for rows.
+        self.is_fit = is_fit
         self.undecided = np.zeros(len(index), bool)  # the rows in which it compared a gap
         self.strays: list[Stray] = []
         self.alignments = 0
@@ -84,19 +92,22 @@ class Pairing:
         """A comparison with a missing value gives False, where the answer is unknown."""
         if hasattr(operand, "dtype") and np.shape(operand) == self.undecided.shape:
             self.undecided[np.asarray(pd.isna(operand))] = not self.tests_missing
-            if has_other_labels(operand, self.index):
+            if self.is_fit and has_other_labels(operand, self.index):
                 self.stray(operand)
         return operand
 
     def pairs_with_rows(self, method: Any) -> bool:
         """Whether it is a method of the rows that aligns its arguments, as `x.fillna` does."""
         owner = getattr(method, "__self__", None)
-        is_pairer = isinstance(owner, pd.Series) and method.__name__ in PAIRERS
-        return is_pairer and not has_other_labels(owner, self.index)
+        is_pairer = isinstance(owner, pd.Series | pd.DataFrame) and method.__name__ in PAIRERS
+        return self.is_fit and is_pairer and not has_other_labels(owner, self.index)
 
     def paired(self, method: Any, /, *given: Any, **options: Any) -> Any:
         """Calls such a method. Its result has the table's labels, and would not show a stray."""
-        if any(has_other_labels(one, self.index) for one in (*given, *options.values())):
+        arguments = _flattened((*given, *options.values()))
+        if method.__self__.ndim == 2:  # A frame pairs a series or a dict with its columns.
+            arguments = (one for one in arguments if isinstance(one, pd.DataFrame))
+        if any(isinstance(one, Mapping) or has_other_labels(one, self.index) for one in arguments):
             self.strays.append(Stray(reason=BY_LABEL))
         return method(*given, **options)
 
@@ -105,7 +116,9 @@ class Pairing:
         before = len(self.strays)
         found = make()
         own = self.strays[before:]
-        self.strays[before:] = [one for one in own if one.is_renumbered or one.is_by_group]
+        self.strays[before:] = [
+            one for one in own if one.is_renumbered or one.is_by_group or one.reason is BY_LABEL
+        ]
         return found
 
     def lagged(self, method: str, make: Callable[[Callable[[Any], Any]], Any]) -> Any:

@@ -28,9 +28,16 @@ def _first_and_last(gaps: list[Any]) -> set[Any]:
     return {row for own in gaps for row in (*own[:1], *own[-1:])}
 
 
-def _telling_rows(usable: Any, inputs: Inputs) -> list[Any]:
-    """The rows that others would most likely change: gaps are filled, and extremes are trimmed."""
+def _telling_rows(factor: Factor, inputs: Inputs) -> list[Any]:
+    """The rows that others would most likely change: gaps are filled, and extremes are trimmed.
+
+    The factor's own extremes show codes that count the levels which are there, as `cat.codes` do.
+    """
+    usable = np.flatnonzero(~factor.missing)
     rows = {usable[0], usable[-1]} | _first_and_last(_gaps(usable, inputs))
+    if factor.values.ndim == 1 and factor.values.dtype.kind in "biuf":
+        own = factor.values.to_numpy(float, na_value=np.nan)[usable]
+        rows |= {usable[own.argmin()], usable[own.argmax()]}
     for name, column in inputs.rows.items():
         if (
             column.ndim == 1
@@ -53,37 +60,18 @@ def _agrees(
     return are_alike(factor.take(rows), alone, noise)
 
 
-def _searches_a_summary_by_group(expression: Expression, inputs: Inputs, learnt: Learnt) -> bool:
-    """As `id.isin(id[union == 1].unique())` does. No new person is in the list that the fit kept.
-
-    A list that comes from the key alone, such as its commonest values, holds for new keys too.
-    """
-    numbers = {call for call, value in learnt.constants.items() if np.isscalar(value)}
-    return any(
-        inputs.row_names([one]) - inputs.row_names(expression.part(one.sought).references)
-        for one in expression.references
-        if one.sought and numbers.isdisjoint(one.calls)
-    )
-
-
 def check_row_by_row(
     expression: Expression, factor: Factor, inputs: Inputs, learnt: Learnt, chosen: Any
 ) -> None:
     """`chosen` are the factor's rows among those of `inputs`."""
     if expression.is_column or expression.has_lag or factor.missing.all():
         return
-    if _searches_a_summary_by_group(expression, inputs, learnt):
-        raise ValueError(
-            f"{expression.text} depends on the other rows of each group, so a new group would be "
-            "missed. Compute it as a column first. For a fixed list or table, keep that in a "
-            "variable, as in job.isin(manual) or job.map(medians)."
-        )
     references = learnt.still_read(expression)
     inputs = inputs.only(references)
     inputs = inputs if chosen.all() else inputs.take(np.flatnonzero(chosen))
     usable = np.flatnonzero(~factor.missing)
     half = np.random.default_rng(0).choice(usable, min(_MOST_ROWS, (len(usable) + 1) // 2), False)
-    single = _telling_rows(usable, inputs)
+    single = _telling_rows(factor, inputs)
     evaluate = partial(apply, expression, learnt=learnt)
     if inputs.row_names(one for one in references if one.is_pooled) or not all(
         _agrees(rows, factor, inputs, evaluate) for rows in (half, *([row] for row in single))
@@ -146,7 +134,7 @@ def check_new_fills(
         return
     usable = np.flatnonzero(~factor.missing)
     inputs = inputs.only(expression.references)
-    rows, values = _telling_rows(usable, inputs), factor.values.iloc[usable].to_numpy()
+    rows, values = _telling_rows(factor, inputs), factor.values.iloc[usable].to_numpy()
     noise = 0 if factor.is_categorical else _NOISE * _mean_size(values)
     agrees = partial(_agrees, factor=factor, inputs=inputs, evaluate=evaluate, noise=noise)
     differs = (values != values[0]).reshape(len(usable), -1).any(axis=1)

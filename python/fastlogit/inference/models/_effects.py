@@ -327,7 +327,7 @@ class Effects(Predictions):
         effects = []
         for one in sorted([*spread_out.values(), *alone], key=lambda one: one.columns[0]):
             for level in one.levels[1:] if one.levels else [1]:
-                is_plain = one.levels is None or (one.levels == [False, True] and level is True)
+                is_plain = one.factor is None or (one.levels == [False, True] and level is True)
                 name = str(one.factor or one.name) if is_plain else f"{one.factor}[T.{level}]"
                 if dummy and one.contrasted:
                     low = Setting([(one, one.contrasted[0])])
@@ -338,7 +338,7 @@ class Effects(Predictions):
             [
                 (one, _mean(population, name))
                 for name, one in spread_out.items()
-                if at == "mean" and _can_take_its_mean(population, one)
+                if at == "mean" and one.levels is None
             ]
         )
         found = self._estimates(
@@ -374,13 +374,6 @@ def _margin_variables(
             raise ValueError(f"There is no average row, as {cause}")
         warn(f"Some effects are NaN or left out, as {cause}")
     return found.spread_out, found.tied_columns
-
-
-def _can_take_its_mean(population: Population, variable: Variable) -> bool:
-    """Otherwise its columns are averaged, as a factor's are. `male == 1` is False at 0.6."""
-    assert population.formula is not None
-    is_compared = variable.is_binary and population.formula.is_seen_as_held(variable.name)
-    return variable.levels is None and not is_compared
 
 
 def _mean(population: Population, name: Any) -> float:

@@ -53,7 +53,9 @@ class Population:
         if result._encoding is not None:
             weights = self._read_formula(newdata, weights)
         weights = np.ones(self.design.rows) if weights is None else weights
-        self.weights = weights if complete is None else weights * complete
+        if complete is not None:
+            complete = complete & ~np.isnan(weights)
+        self.weights = weights if complete is None else np.where(complete, weights, 0)
         self.rows = np.flatnonzero(self.weights)
         if not len(self.rows):
             raise ValueError("newdata has no complete row with weight that the model can predict.")
@@ -100,8 +102,9 @@ class Population:
         found = np.ones(len(self.table))
         for names in result._weight_columns or ():
             if (own := weights_in(names, self.table)) is not None:
-                own = np.nan_to_num(own, posinf=np.inf)
-                found *= np.asarray(row_weights(own, len(found), names[0]))
+                present = np.nan_to_num(own, posinf=np.inf)
+                found *= np.asarray(row_weights(present, len(found), names[0]))
+                found[np.isnan(own)] = np.nan
             elif len(found) > 1:
                 warn("The fit has weights or trials that newdata lacks, so its rows count equally.")
         return found
