@@ -278,6 +278,22 @@ def test_distinct_values_need_no_frequencies(data):
     )
 
 
+@pytest.mark.parametrize("outcome", ["z > z.median()", "pd.qcut(z, 2, labels=False)"])
+def test_an_outcome_does_not_ignore_frequencies(data, outcome):
+    data["n"] = 1 + 3 * (data.z > 0)
+    with pytest.raises(ValueError, match="would ignore freq_weights"):
+        logit(f"I({outcome}) ~ x", data, freq_weights="n")
+    found = logit("I(k == k.max()) ~ 1", data, freq_weights="n").fit().predict()
+    assert_allclose(found, np.average(data.k == 2, weights=data.n))
+
+
+def test_a_panels_index_does_not_meet_that_of_its_summaries(data):
+    ends = data.x.quantile([0.1, 0.9])
+    right = logit("y ~ c", data.assign(c=data.x.clip(*ends))).fit()
+    found = logit("y ~ I(x.clip(ends[0.1], ends[0.9]))", data.set_index(["k", "id"])).fit()
+    assert_allclose(found.params, right.params)
+
+
 def test_a_gap_among_the_levels_is_named(data):
     data["job"] = data.k.map({0: "cook", 1: "clerk", 2: "nurse"}).mask(data.id == 5)
     with pytest.raises(ValueError, match=r"levels= has a missing value in .*C\(job"):
@@ -312,6 +328,8 @@ def test_levels_in_their_order_of_appearance_keep_the_fits_order(data):
         "id.isin(id[z > 2].tolist())",
         "id.isin(k.unique())",
         "pd.Categorical(job).codes",
+        "np.where(job == job.iloc[0], 'first', 'other')",
+        "C(job, Poly, levels=[*dict.fromkeys(job)])",
         "job.astype('category').cat.codes",
         "C(job, Poly, levels=job.drop_duplicates().values)",
         "C(job, Poly, levels=pd.factorize(job)[1])",

@@ -24,13 +24,8 @@ _FILLING_OPTIONS = {
     "to_numpy": "na_value",
 }
 POOLERS = {
-    "groupby",
-    "rank",
-    "duplicated",
-    "drop_duplicates",
-    "value_counts",
-    "unique",
-    "factorize",
+    *("groupby", "rank", "qcut", "duplicated", "value_counts"),
+    *("unique", "drop_duplicates", "factorize", "fromkeys", "set"),
 }
 # The methods of a series or frame that pair another with it by label, and keep its own labels.
 PAIRERS = {

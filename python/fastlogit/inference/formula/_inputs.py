@@ -207,9 +207,10 @@ def _as_rows(value: Any, name: str, index: Any) -> Any:
         value = as_series(value).array
     if isinstance(value, pd.Series | pd.DataFrame):
         if not value.index.equals(index):
-            if len(value) != len(index) and 2 * index.isin(value.index).sum() < len(index):
+            shared = index.isin(value.index).sum() if value.index.nlevels == index.nlevels else 0
+            if len(value) != len(index) and 2 * shared < len(index):
                 return None
-            if not value.index.is_unique or not index.isin(value.index).any():
+            if not value.index.is_unique or not shared:
                 raise ValueError(f"The indices of {name!r} and the data are not aligned.")
             value = value.reindex(index)
         return settle(value, name) if value.ndim == 1 else value

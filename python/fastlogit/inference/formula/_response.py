@@ -62,7 +62,7 @@ def _outcome(expression: Expression, inputs: Inputs, chosen: Flags) -> Factor:
 
 
 def evaluate(left: list[Expression], inputs: Inputs, chosen: Flags) -> dict[str, Factor]:
-    own = replace(inputs, frequencies=None, overrides={"C": declared_outcomes})
+    own = replace(inputs, overrides={"C": declared_outcomes})
     factors = {expression.text: _outcome(expression, own, chosen) for expression in left}
     if len(factors) > 1:
         for text, factor in factors.items():
