@@ -1,5 +1,7 @@
 """`get_margeff` gives a computed factor or a lag the effects that it has as a column."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -215,10 +217,41 @@ def test_a_flags_interaction_has_the_same_effects_in_every_spelling(data, terms,
     assert_allclose(logit(f"y ~ {terms}", data).fit().get_margeff(at).margeff, right, rtol=1e-6)
 
 
-@pytest.mark.parametrize("both", ["I(a & b)", "I((a == 1) & (b == 1))", "C(a * b)"])
+@pytest.mark.parametrize(
+    "both", ["I(a & b)", "np.minimum(a, b)", "I((a == 1) & (b == 1))", "C(a * b)"]
+)
 def test_a_flag_moves_through_its_conjunction_with_another(data, both):
     data["a"], data["b"] = (data.x > 0) * 1, (data.z > 0.3) * 1
     result = logit(f"y ~ a + b + {both}", data).fit()
     risk, (_, of_a, _, of_both) = result.predict(), result.params
     right = np.mean(risk * (1 - risk) * (of_a + of_both * data.b))
     assert_allclose(result.get_margeff().summary_frame().loc["a"].iloc[0], right)
+
+
+def test_two_years_move_as_a_factor_does_beside_a_large_column(data):
+    data["year"], data["pay"] = np.where(data.k == 0, 78, 85), 1e7 * data.z
+    result = logit("y ~ year * pay + x + I(year == 85):x", data).fit()
+    found = result.get_margeff().summary_frame()
+    right = logit("y ~ C(year) * (pay + x)", data).fit().get_margeff().summary_frame()
+    assert_allclose(found.loc["year[T.85]"], right.loc["C(year)[T.85]"], rtol=1e-6)
+
+
+def test_a_code_that_only_rows_without_weight_have_leaves_a_flag_a_flag(data):
+    data["n"], data["male"] = data.k, np.where(data.k == 0, 9, data.z > 0)
+    result = logit("y ~ male + x + I(male == 1):x", data, freq_weights="n").fit()
+    right = logit("y ~ male * x", data.loc[data.index.repeat(data.n)]).fit()
+    assert_allclose(result.get_margeff().margeff, right.get_margeff().margeff, rtol=1e-6)
+    assert_allclose(result.avg_slopes().estimate, right.avg_slopes().estimate, rtol=1e-6)
+
+
+def test_two_compared_codes_are_contrasted_also_in_one_new_row_of_a_stored_result(data):
+    data = data.assign(sex=1 + (data.z > 0.3)).set_axis(data.index[::-1])
+    result = logit("y ~ sex + x + I(sex == 2):x", data).fit()
+    stored = pickle.loads(pickle.dumps(result))
+    for rows, found in (
+        (data, result.avg_slopes("sex")),
+        (data[:1], stored.avg_slopes("sex", newdata=data[:1])),
+    ):
+        change = result.predict(rows.assign(sex=2)) - result.predict(rows.assign(sex=1))
+        assert found.contrast.tolist() == ["2 - 1"]
+        assert_allclose(found.estimate, change.mean())

@@ -241,8 +241,8 @@ def test_quantiles_modes_and_distinct_values_are_remembered(data, code):
 @pytest.mark.parametrize("dtype", [object, "category", "string"])
 def test_distinct_texts_are_remembered(data, dtype, end):
     data["firm"] = (data.id // 3).map("firm {}".format).astype(dtype)
-    result = logit(f"y ~ I(firm.isin(firm[firm != 'firm 0'].unique()[:40]{end}))", data).fit()
-    is_listed = data.firm.isin(data.firm[data.firm != "firm 0"].unique()[:40])
+    result = logit(f"y ~ I(firm.isin(firm.unique()[:40]{end}))", data).fit()
+    is_listed = data.firm.isin(data.firm.unique()[:40])
     assert_allclose(result.predict(data[is_listed][::-7]), data.y[is_listed].mean())
     assert_allclose(result.predict(data[~is_listed][::-7]), data.y[~is_listed].mean())
 
@@ -270,21 +270,30 @@ def test_a_few_new_rows_get_their_bands_rates(data, term):
         assert_allclose(result.predict(data[:count]), rates[:count])
 
 
-def test_distinct_values_need_no_frequencies(data):
-    data["n"] = 1 + data.id % 4
-    result = logit("y ~ C(k, levels=k.dropna().unique())", data, freq_weights="n").fit()
+@pytest.mark.parametrize("option", ["levels=k.dropna().unique()", "Treatment(k.cat.categories[1])"])
+def test_distinct_values_need_no_frequencies(data, option):
+    data = data.assign(n=1 + data.id % 4).astype({"k": "category"})
+    result = logit(f"y ~ C(k, {option})", data, freq_weights="n").fit()
     assert_allclose(
         result.predict(data[:3]), data.loc[data.id.repeat(data.n)].groupby("k").y.mean()
     )
 
 
-@pytest.mark.parametrize("outcome", ["z > z.median()", "pd.qcut(z, 2, labels=False)"])
+@pytest.mark.parametrize(
+    "outcome", ["z > z.median()", "pd.qcut(z, 2, labels=False)", "z > z.describe().iloc[5]"]
+)
 def test_an_outcome_does_not_ignore_frequencies(data, outcome):
     data["n"] = 1 + 3 * (data.z > 0)
     with pytest.raises(ValueError, match="would ignore freq_weights"):
         logit(f"I({outcome}) ~ x", data, freq_weights="n")
-    found = logit("I(k == k.max()) ~ 1", data, freq_weights="n").fit().predict()
-    assert_allclose(found, np.average(data.k == 2, weights=data.n))
+
+
+@pytest.mark.parametrize("scale", [1, 10**9])
+@pytest.mark.parametrize("code", ["k == k.max()", "z.groupby(id // 3).transform('max') > 1"])
+def test_an_outcome_that_repeats_cannot_change_takes_frequencies(data, code, scale):
+    data["n"] = scale * (1 + 3 * (data.z > 0))
+    found = logit(f"I({code}) ~ 1", data, freq_weights="n").fit().predict()
+    assert_allclose(found, np.average(eval(code, dict(data.items())), weights=data.n))
 
 
 def test_a_panels_index_does_not_meet_that_of_its_summaries(data):
@@ -328,6 +337,9 @@ def test_levels_in_their_order_of_appearance_keep_the_fits_order(data):
         "id.isin(id[z > 2].tolist())",
         "id.isin(k.unique())",
         "pd.Categorical(job).codes",
+        "poly(pd.Categorical(job).codes, 1)",
+        "k.isin(k[k.duplicated()].unique())",
+        "k.isin(k[data.z > 2].unique())",
         "np.where(job == job.iloc[0], 'first', 'other')",
         "C(job, Poly, levels=[*dict.fromkeys(job)])",
         "job.astype('category').cat.codes",

@@ -19,6 +19,7 @@ class Variable:
     levels: list[Any] | None = None  # of a factor, the reference first
     factor: str | None = None  # the formula's text for it, if it is a factor as it stands
     is_binary: bool = False  # a number that is 0 or 1
+    codes: list[float] | None = None  # of another number that only steps between two values
     is_linear: bool = True  # every column is linear in it
     has_slope: bool = True  # or it enters only in steps
     is_whole: bool = False  # some term takes no fractions of it
@@ -28,7 +29,7 @@ class Variable:
 
     @property
     def contrasted(self) -> list[Any] | None:
-        return [0, 1] if self.is_binary else self.levels
+        return [0, 1] if self.is_binary else self.codes or self.levels
 
     def grid(self, values: Floats) -> list[float]:
         """The distinct values near these that it can take, in order."""

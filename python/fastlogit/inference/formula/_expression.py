@@ -46,13 +46,18 @@ class Reference:
     is_lookup: bool = False  # it is a table of values or a setting, and not one value for each row
     is_filled: bool = False  # the code deals with its missing values
     is_indirect: bool = False  # its value may not be the one that this row's result needs
+    is_filtered: bool = False  # brackets pick some of its values
     sought: str | None = None  # the code of the key that is looked up among all its values
 
     @property
+    def is_declared(self) -> bool:
+        """Whether it reads a categorical's levels, and none of its rows."""
+        return self.path[-2:] in (("cat", "categories"), ("dtype", "categories"))
+
+    @property
     def is_pooled(self) -> bool:
-        """Whether it goes into a method that compares rows. Declared levels are no rows."""
-        is_declared = self.path[-2:] in (("cat", "categories"), ("dtype", "categories"))
-        return not is_declared and (bool(self.sought) or not POOLERS.isdisjoint(self.callees))
+        """Whether it goes into a method that compares rows."""
+        return not self.is_declared and (bool(self.sought) or not POOLERS.isdisjoint(self.callees))
 
 
 def _before_filling(node: ast.expr) -> ast.expr:
@@ -161,6 +166,10 @@ class Expression:
     def _references(self, node: ast.AST, how: dict[str, Any]) -> Iterator[Reference]:
         if path := self._named(node):
             yield Reference(path, **how)
+            return
+        if isinstance(node, ast.Subscript) and (path := self._named(node.value)):
+            yield Reference(path, **how, is_filtered=True)
+            yield from self._references(node.slice, how)
             return
         if not isinstance(node, ast.Call):
             for child in ast.iter_child_nodes(node):

@@ -166,12 +166,12 @@ def _unaligned_summary(summary: Expression, inputs: Inputs, learnt: Learnt) -> A
 def _lists_groups(call: str, expression: Expression, inputs: Inputs) -> bool:
     """As the `unique` of `id.isin(id[union == 1].unique())` does, where no new id would be found.
 
-    A list that comes from the key alone, such as its commonest values, holds for new keys too.
+    A summary of the whole key alone, such as its commonest values, holds for new keys too.
     """
     return any(
-        inputs.row_names([one]) - inputs.row_names(expression.part(one.sought).references)
+        one.is_filtered or inputs.key(one) not in inputs.row_names(expression.part(key).references)
         for one in expression.references
-        if one.sought and call in one.calls
+        if (key := one.sought) and call in one.calls and inputs.key(one) in inputs.rows
     )
 
 

@@ -9,7 +9,7 @@ from itertools import pairwise
 import numpy as np
 
 from fastlogit._types import Flags
-from fastlogit.inference.formula._expression import Expression, Reference
+from fastlogit.inference.formula._expression import Expression
 from fastlogit.inference.formula._factors import (
     Factor,
     Fitted,
@@ -138,23 +138,16 @@ def _refuse_lags_of_factors(expression: Expression) -> None:
             raise ValueError(f"{expression.text} lags a factor. Put C() outside: C(x.shift(1)).")
 
 
-def _ignores_repeats(reference: Reference) -> bool:
-    """Whether its first summary is the same however often each row occurs."""
-    first = next((one for one in reversed(reference.callees) if one != "dropna"), None)
-    return first in ("unique", "min", "max")
-
-
 def _refuse_unweighted_summaries(expression: Expression, inputs: Inputs, learnt: Learnt) -> None:
-    has_all_rows = np.all(inputs.frequencies)
     for reference in expression.references:
-        if inputs.key(reference) not in inputs.rows or (
-            has_all_rows and _ignores_repeats(reference)
-        ):
-            continue
         calls = [call for call in reference.calls if call in learnt.constants]
-        if calls or (reference.is_pooled and not expression.has_lag):
+        # Repeating rows changes neither their distinct values nor the order of those.
+        first_use = next((one for one in reversed(reference.callees) if one != "dropna"), None)
+        is_unchanged = reference.is_declared or (
+            first_use == "unique" and np.all(inputs.frequencies)
+        )
+        if calls and inputs.key(reference) in inputs.rows and not is_unchanged:
             raise ValueError(
-                f"{calls[0] if calls else expression.text} in the formula would ignore "
-                "freq_weights. Use center(), scale() or bs(), which count them, write the number "
-                "out, or compute a column first."
+                f"{calls[0]} in the formula would ignore freq_weights. Use center(), scale() or "
+                "bs(), which count them, or write the number out."
             )

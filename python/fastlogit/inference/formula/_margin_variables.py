@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import replace
 from itertools import combinations
 from typing import Any, NamedTuple
@@ -19,8 +18,7 @@ from fastlogit._types import Integers
 from fastlogit.inference.data._variables import Variable, columns_of
 from fastlogit.inference.formula._calls import BASES
 from fastlogit.inference.formula._counterfactual import FormulaVariables, WholeFactor
-
-_ROUNDING = 1e-6  # of a column's change, as it may be computed in float32
+from fastlogit.inference.formula._two_codes import codes_of
 
 
 class MarginVariables(NamedTuple):
@@ -77,28 +75,18 @@ def _has_separate_columns(formula: FormulaVariables, text: str, dummy: bool) -> 
     return reads_matrices and callees.isdisjoint(BASES)
 
 
-def _as_factor_if_flag(formula: FormulaVariables, variable: Variable) -> Variable:
-    """Codes such as 0 and 1, or 1 and 2, have neither slope nor mean in `(male == 1) * age`.
-
-    So unless its columns are straight between the two codes, it moves as a factor does.
-    """
-    if variable.is_linear or not variable.has_slope:
+def _as_factor_if_coded(formula: FormulaVariables, variable: Variable) -> Variable:
+    """A step that is no unit gets a row under its level's name, as a factor's does."""
+    if (codes := codes_of(formula, variable) if variable.is_binary else variable.codes) is None:
         return variable
-    codes = sorted(formula.inputs.rows[variable.name].dropna().unique().tolist())
-    if len(codes) != 2 or codes[1] - codes[0] != 1:
-        return variable
-    rows = formula.rows(formula.inputs, {})
-    with suppress(ValueError):  # The code may take nothing in between.
-        low, inner, high = (rows.columns({variable.name: codes[0] + step}) for step in (0, 0.25, 1))
-        if abs(3 * low + high - 4 * inner).max() <= _ROUNDING * abs(high - low).max():
-            return variable
-    return replace(variable, levels=codes)
+    factor = None if codes[1] - codes[0] == 1 else str(variable.name)
+    return replace(variable, levels=codes, factor=factor)
 
 
 def margin_variables(
     formula: FormulaVariables, variables: Mapping[Any, Variable], dummy: bool
 ) -> MarginVariables:
-    variables = {name: _as_factor_if_flag(formula, one) for name, one in variables.items()}
+    variables = {name: _as_factor_if_coded(formula, one) for name, one in variables.items()}
     movable = {
         name
         for name, one in variables.items()

@@ -35,8 +35,7 @@ def _telling_rows(factor: Factor, inputs: Inputs) -> list[Any]:
     """
     usable = np.flatnonzero(~factor.missing)
     rows = {usable[0], usable[-1]} | _first_and_last(_gaps(usable, inputs))
-    if factor.values.ndim == 1:
-        own = factor.values.iloc[usable]
+    for _, own in pd.DataFrame(factor.values).iloc[usable, :1].items():
         own = pd.factorize(own)[0] if own.dtype.kind not in "biuf" else own.to_numpy(float)
         rows |= {usable[own.argmin()], usable[own.argmax()]}
     for name, column in inputs.rows.items():

@@ -8,16 +8,17 @@ from typing import Any
 import numpy as np
 
 from fastlogit._exceptions import listed
-from fastlogit._types import Flags
+from fastlogit._types import Flags, Floats
 from fastlogit.inference.formula._conform import as_levels
 from fastlogit.inference.formula._expression import Expression
 from fastlogit.inference.formula._factors import Factor, are_alike, run_where_present
 from fastlogit.inference.formula._inputs import Inputs
-from fastlogit.inference.formula._learning import learn_on
+from fastlogit.inference.formula._learning import learn, learn_on
 from fastlogit.inference.formula._table import pd, settle
 from fastlogit.inference.formula._transforms import formulaic
 
 _CONTRASTS = formulaic.transforms.contrasts
+_MOST_REPEATS = 200_000
 
 
 def declared_outcomes(data: Any, contrasts: Any = None, *, levels: Any = None) -> Any:
@@ -61,9 +62,38 @@ def _outcome(expression: Expression, inputs: Inputs, chosen: Flags) -> Factor:
     return factor
 
 
+def _check_repeats(
+    expression: Expression, factor: Factor, inputs: Inputs, chosen: Flags, frequencies: Floats
+) -> None:
+    """An outcome such as `x > x.median()` must be the same if each row comes as often as it counts.
+
+    Large counts are scaled down, and rounded up, so that the trial stays near the table's size.
+    """
+    counts = frequencies[chosen]
+    if expression.has_lag or expression.is_column_or_factor or not counts.any():
+        return
+    scale = min(max(_MOST_REPEATS, 2 * len(counts)) / counts.sum(), 1)
+    rows = np.repeat(np.arange(len(counts)), np.ceil(scale * counts).astype(np.intp))
+    own = inputs.only(expression.references)
+    try:
+        repeated, _ = learn(
+            expression, own.take(np.flatnonzero(chosen)[rows], pd.RangeIndex(len(rows)))
+        )
+    except ValueError:  # It may need the table's own labels.
+        return
+    if not are_alike(factor.take(rows), repeated):
+        raise ValueError(
+            f"{expression.text} reads other rows, and would ignore freq_weights. Write its summary "
+            "out as a number, or compute it as a column first."
+        )
+
+
 def evaluate(left: list[Expression], inputs: Inputs, chosen: Flags) -> dict[str, Factor]:
-    own = replace(inputs, overrides={"C": declared_outcomes})
-    factors = {expression.text: _outcome(expression, own, chosen) for expression in left}
+    own, factors = replace(inputs, frequencies=None, overrides={"C": declared_outcomes}), {}
+    for expression in left:
+        factors[expression.text] = _outcome(expression, own, chosen)
+        if inputs.frequencies is not None:
+            _check_repeats(expression, factors[expression.text], own, chosen, inputs.frequencies)
     if len(factors) > 1:
         for text, factor in factors.items():
             if factor.values.ndim > 1 or factor.values.dtype.kind not in "iuf":

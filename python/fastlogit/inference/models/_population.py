@@ -74,7 +74,7 @@ class Population:
             from fastlogit.inference.formula._counterfactual import FormulaVariables
 
             # What kind of variable each is, is for the fit's rows to say.
-            known = self._fitted_inputs if result.model else self._some(self.rows)
+            known = self._counted_inputs() if result.model else self._some(self.rows)
             self.formula = FormulaVariables(result._encoding, known)
 
     @cached_property
@@ -82,6 +82,11 @@ class Population:
         model: Any = self.result.model
         inputs = replace(model._source.inputs, frequencies=None)
         return inputs if model._used.all() else inputs.take(np.flatnonzero(model._used))
+
+    def _counted_inputs(self) -> Any:
+        """A value that only rows without weight have is none of the variable's."""
+        weights, inputs = self.result._rows()[0].explicit_weights, self._fitted_inputs
+        return inputs if weights.all() else inputs.take(np.flatnonzero(weights))
 
     def _read_formula(self, newdata: Any, weights: Floats | None) -> Floats | None:
         from fastlogit.inference.formula._encoding import fitted_inputs
@@ -137,6 +142,7 @@ class Population:
 
     def variables(self) -> dict[Any, Variable]:
         found = self.formula.variables() if self.formula else self.column_variables()
+        found = {name: replace(one, codes=self._codes(one)) for name, one in found.items()}
         if (binary := self.result._binary_variables) is not None:
             found = {name: replace(one, is_binary=name in binary) for name, one in found.items()}
         for name, facts in (self.result._variable_facts or {}).items():
@@ -146,10 +152,28 @@ class Population:
             found[self._offset_column] = replace(found[self._offset_column], is_offset=True)
         return found
 
+    def _codes(self, variable: Variable) -> list[float] | None:
+        """Only the fit's rows can tell. A stored result has them among its facts."""
+        if self.formula is None or self.result.model is None or variable.is_binary:
+            return None
+        from fastlogit.inference.formula._two_codes import codes_of
+
+        return codes_of(self.formula, variable)
+
+    def facts(self) -> dict[Any, dict[str, Any]] | None:
+        """What a stored result keeps of each of a formula's variables."""
+        if self.formula is None:
+            return None
+        facts = self.formula.facts()
+        for name, one in self.variables().items():
+            if one.codes:
+                facts[name]["codes"] = one.codes
+        return facts
+
     def binary_variables(self) -> list[Any]:
         if self.formula is None:
             return [name for name, one in self.column_variables().items() if one.is_binary]
-        return [name for name, column in self.inputs.rows.items() if is_binary(column)]
+        return [name for name, column in self.formula.inputs.rows.items() if is_binary(column)]
 
     def values(self, name: Any) -> Any:
         """Of a variable or any other column, for each row that counts."""

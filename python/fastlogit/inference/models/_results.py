@@ -48,7 +48,7 @@ class Results(Effects):
         if has_effects:
             population = self._population(None, None, None)
             state["_binary_variables"] = population.binary_variables()
-            state["_variable_facts"] = population.formula and population.formula.facts()
+            state["_variable_facts"] = population.facts()
         return pack(state)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
