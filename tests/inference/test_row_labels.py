@@ -356,6 +356,23 @@ def test_summaries_of_groups_and_nearly_all_the_rows_are_not_remembered(data, co
         logit(f"y ~ I({code})", data)
 
 
+@pytest.mark.parametrize(
+    "code",
+    [
+        "job == job.mode()[0]",
+        "job.isin(job.mode())",
+        "job.isin(job.value_counts().head(1).index.tolist())",
+        "job.isin(counts.index[:1])",
+        "job == settings['usual']",
+    ],
+)
+def test_a_respelt_level_equals_one_that_the_code_picks(data, code):
+    data["job"] = np.where(data.k > 0, "cook", "clerk")
+    counts, settings = data.job.value_counts(), {"usual": "cook"}  # noqa: F841
+    found = logit(f"y ~ I({code})", data).fit().predict({"job": ["Clerk", "COOK "]})
+    assert_allclose(found, data.groupby("job").y.mean())
+
+
 def test_a_respelt_key_finds_its_groups_summary_in_a_variable(data):
     data["job"] = data.k.map({0: "cook", 1: "clerk", 2: "nurse"})
     caps = data.groupby("job").x.quantile(0.9)

@@ -44,6 +44,11 @@ _INTEGER_TYPE = re.compile(
 LOOKUPS = {"map", "replace", "isin"}
 TO_POSITIONS = {"array", "asarray", "list", "values", "to_numpy", "tolist"}
 COMPARERS = {"eq", "ne", "isin", "map"}
+# These choose among values, and leave their letters alone.
+PICKERS = {
+    *("mode", "value_counts", "unique", "min", "max", "idxmin", "idxmax", "nlargest", "nsmallest"),
+    *("dropna", "head", "tail", "keys", "tolist", "to_list", "list", "set", "sorted"),
+}
 # These give a gap an answer, as the operators of comparison do.
 COMPARISONS = {
     *("between", "lt", "le", "gt", "ge", "eq", "ne", "less", "less_equal", "greater"),

@@ -17,6 +17,7 @@ from fastlogit.inference.formula._calls import (
     COMPARERS,
     LOOKUPS,
     MISSING_TESTS,
+    PICKERS,
     POOLERS,
     RESCALERS,
     callee_of,
@@ -230,6 +231,13 @@ class Expression:
 
         return of(self._tree.body)
 
+    def _picks_values(self, node: ast.expr, name: str, values: Mapping[str, Any]) -> bool:
+        """Whether it takes whole values from a column or a variable, as `job.mode()[0]` does."""
+        return all(
+            one.called or (one.path[0] in (name, *values) and PICKERS.issuperset(one.callees))
+            for one in self._references(node, {})
+        )
+
     def compared_texts(self, name: str, values: Mapping[str, Any]) -> list[str] | None:
         """The texts that it compares a column with, or None if it may read the column's letters.
 
@@ -238,6 +246,7 @@ class Expression:
         texts: list[str] = []
         compared = 0
         for node in ast.walk(self._tree):
+            may_apply = isinstance(node, ast.Call) and callee_of(node) in APPLIERS
             match node:
                 case ast.Compare(left=left, ops=[ast.Eq() | ast.NotEq()], comparators=[right]):
                     pairs = [(left, right), (right, left)]
@@ -248,10 +257,13 @@ class Expression:
                 case _:
                     continue
             for subject, other in pairs:
-                is_column = self._named(_before_filling(subject)) == (name,)
-                if is_column and (known := _known_texts(other, values)) is not None:
+                if self._named(_before_filling(subject)) != (name,):
+                    continue
+                if (known := _known_texts(other, values)) is not None:
                     compared += 1
                     texts += known
+                elif not may_apply and self._picks_values(other, name, values):
+                    compared += 1 + sum(one.path[0] == name for one in self._references(other, {}))
         return texts if compared == sum(one.path[0] == name for one in self.references) else None
 
     def run(self, names: Namespaces, hooks: Hooks, sees_methods: bool) -> Any:
