@@ -279,6 +279,8 @@ def test_two_columns_of_text_that_are_compared_with_each_other():
     [
         ("w.isin(URGENT)", 1),
         ("w.map(SCORES)", 9),
+        ("w.isin(sorted(URGENT)[:9])", 1),
+        ("w.isin([w.max(), 'HELP'])", 1),
         ("w.isin(values=['HELP', 'HELLO'])", 1),
         ("w.isin('HELP HELLO'.split())", 1),
     ],

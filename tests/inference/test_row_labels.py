@@ -337,6 +337,7 @@ def test_levels_in_their_order_of_appearance_keep_the_fits_order(data):
         "id.isin(id[z > 2].tolist())",
         "id.isin(k.unique())",
         "pd.Categorical(job).codes",
+        "z + 1e-3 * (job == job.iloc[0])",
         "poly(pd.Categorical(job).codes, 1)",
         "k.isin(k[k.duplicated()].unique())",
         "k.isin(k[data.z > 2].unique())",

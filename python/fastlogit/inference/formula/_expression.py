@@ -69,10 +69,16 @@ def _before_filling(node: ast.expr) -> ast.expr:
 
 
 def _known_texts(node: ast.expr, values: Mapping[str, Any]) -> list[str] | None:
-    """The texts in a constant, a collection or a mapping's keys. None if only the rows can tell."""
+    """The texts in a constant, a collection or a mapping's keys. None if only the rows can tell.
+
+    It may be a part of one of the caller's variables, as `counts.index[:3]` is.
+    """
+    if any(isinstance(one, ast.Call) and callee_of(one) not in PICKERS for one in ast.walk(node)):
+        return None
+    known = {"__builtins__": {"list": list, "set": set, "sorted": sorted}, **values}
     try:
-        value = values[node.id] if isinstance(node, ast.Name) else ast.literal_eval(node)
-    except (KeyError, TypeError, ValueError):
+        value = eval(ast.unparse(node), known)
+    except Exception:  # It reads a column. Any other fault shows when the term runs.
         return None
     if callable(value):
         return None
@@ -231,12 +237,11 @@ class Expression:
 
         return of(self._tree.body)
 
-    def _picks_values(self, node: ast.expr, name: str, values: Mapping[str, Any]) -> bool:
-        """Whether it takes whole values from a column or a variable, as `job.mode()[0]` does."""
-        return all(
-            one.called or (one.path[0] in (name, *values) and PICKERS.issuperset(one.callees))
-            for one in self._references(node, {})
-        )
+    def _own_picks(self, node: ast.expr, name: str) -> int:
+        """How often it reads a column, if it only takes whole values of it, as `mode` does."""
+        uses = [one for one in self._references(node, {}) if not one.called]
+        are_picks = all(one.path[0] == name and PICKERS.issuperset(one.callees) for one in uses)
+        return len(uses) if are_picks else 0
 
     def compared_texts(self, name: str, values: Mapping[str, Any]) -> list[str] | None:
         """The texts that it compares a column with, or None if it may read the column's letters.
@@ -246,7 +251,6 @@ class Expression:
         texts: list[str] = []
         compared = 0
         for node in ast.walk(self._tree):
-            may_apply = isinstance(node, ast.Call) and callee_of(node) in APPLIERS
             match node:
                 case ast.Compare(left=left, ops=[ast.Eq() | ast.NotEq()], comparators=[right]):
                     pairs = [(left, right), (right, left)]
@@ -262,8 +266,10 @@ class Expression:
                 if (known := _known_texts(other, values)) is not None:
                     compared += 1
                     texts += known
-                elif not may_apply and self._picks_values(other, name, values):
-                    compared += 1 + sum(one.path[0] == name for one in self._references(other, {}))
+                elif picks := self._own_picks(other, name):
+                    compared += 1 + picks
+                    beside = (one.value for one in ast.walk(other) if isinstance(one, ast.Constant))
+                    texts += [one for one in beside if isinstance(one, str)]
         return texts if compared == sum(one.path[0] == name for one in self.references) else None
 
     def run(self, names: Namespaces, hooks: Hooks, sees_methods: bool) -> Any:

@@ -28,6 +28,15 @@ def _first_and_last(gaps: list[Any]) -> set[Any]:
     return {row for own in gaps for row in (*own[:1], *own[-1:])}
 
 
+def _extremes(column: Any) -> Any:
+    """Where it is least and greatest. Text is ranked by its first appearance."""
+    is_number = column.dtype.kind in "biuf"
+    present = np.flatnonzero(column.notna())
+    own = column.iloc[present]
+    ranks = own.to_numpy(float) if is_number else pd.factorize(own)[0]
+    return present[[ranks.argmin(), ranks.argmax()]] if present.size else present
+
+
 def _telling_rows(factor: Factor, inputs: Inputs) -> list[Any]:
     """The rows that others would most likely change: gaps are filled, and extremes are trimmed.
 
@@ -35,17 +44,10 @@ def _telling_rows(factor: Factor, inputs: Inputs) -> list[Any]:
     """
     usable = np.flatnonzero(~factor.missing)
     rows = {usable[0], usable[-1]} | _first_and_last(_gaps(usable, inputs))
-    for _, own in pd.DataFrame(factor.values).iloc[usable, :1].items():
-        own = pd.factorize(own)[0] if own.dtype.kind not in "biuf" else own.to_numpy(float)
-        rows |= {usable[own.argmin()], usable[own.argmax()]}
-    for name, column in inputs.rows.items():
-        if (
-            column.ndim == 1
-            and column.dtype.kind in "iuf"
-            and not inputs.missing(name)[usable].all()
-        ):
-            values = column.to_numpy(float, na_value=np.nan)[usable]
-            rows |= {usable[np.nanargmin(values)], usable[np.nanargmax(values)]}
+    own = [column for _, column in pd.DataFrame(factor.values).iloc[:, :1].items()]
+    for column in (*own, *inputs.rows.values()):
+        if column.ndim == 1:
+            rows |= {*usable[_extremes(column.iloc[usable])]}
     return sorted(rows)
 
 
