@@ -255,3 +255,16 @@ def test_two_compared_codes_are_contrasted_also_in_one_new_row_of_a_stored_resul
         change = result.predict(rows.assign(sex=2)) - result.predict(rows.assign(sex=1))
         assert found.contrast.tolist() == ["2 - 1"]
         assert_allclose(found.estimate, change.mean())
+
+
+@pytest.mark.parametrize("effect", ["avg_slopes", "avg_comparisons"])
+@pytest.mark.parametrize(
+    "terms",
+    ["I(year == 85) * x", "C(year > 80) * x", "year + x + np.maximum(year - 80, 0):x"],
+)
+def test_two_years_are_contrasted_however_their_step_is_spelt(data, terms, effect):
+    data["year"] = np.where(data.k == 0, 78, 85)
+    right = logit("y ~ C(year) * x", data).fit().avg_comparisons("year")
+    found = getattr(logit(f"y ~ {terms}", data).fit(), effect)("year")
+    assert found.contrast.tolist() == ["85 - 78"]
+    assert_allclose(found[["estimate", "std_error"]], right[["estimate", "std_error"]], rtol=1e-6)

@@ -227,6 +227,7 @@ def test_the_tables_own_gaps_are_not_blamed_on_an_outside_index(data):
         "np.where(x.isna(), x.round().mode(), x)",
         "z.round().isin(z.round().mode())",
         "k.isin([0, z.max().round()])",
+        "k.isin(k[z > 1].mode())",
         "np.digitize(x, x.quantile(np.arange(1, 400) / 400))",
         "x / x.quantile([0.25, 0.75]).diff().iloc[-1]",
         "x / np.diff(np.percentile(x, [25, 75]))[0]",
@@ -272,7 +273,7 @@ def test_a_few_new_rows_get_their_bands_rates(data, term):
 
 @pytest.mark.parametrize("option", ["levels=k.dropna().unique()", "Treatment(k.cat.categories[1])"])
 def test_distinct_values_need_no_frequencies(data, option):
-    data = data.assign(n=1 + data.id % 4).astype({"k": "category"})
+    data = data.assign(n=data.id % 4).astype({"k": "category"})
     result = logit(f"y ~ C(k, {option})", data, freq_weights="n").fit()
     assert_allclose(
         result.predict(data[:3]), data.loc[data.id.repeat(data.n)].groupby("k").y.mean()
@@ -340,6 +341,7 @@ def test_levels_in_their_order_of_appearance_keep_the_fits_order(data):
         "z + 1e-3 * (job == job.iloc[0])",
         "poly(pd.Categorical(job).codes, 1)",
         "k.isin(k[k.duplicated()].unique())",
+        "k.isin(k.where(k.duplicated()).dropna().unique())",
         "k.isin(k[data.z > 2].unique())",
         "np.where(job == job.iloc[0], 'first', 'other')",
         "C(job, Poly, levels=[*dict.fromkeys(job)])",

@@ -44,6 +44,7 @@ _INTEGER_TYPE = re.compile(
 LOOKUPS = {"map", "replace", "isin"}
 TO_POSITIONS = {"array", "asarray", "list", "values", "to_numpy", "tolist"}
 COMPARERS = {"eq", "ne", "isin", "map"}
+FILTERS = {"where", "mask", "filter", "duplicated"}
 # These choose among values, and leave their letters alone.
 PICKERS = {
     *("mode", "value_counts", "unique", "min", "max", "idxmin", "idxmax", "nlargest", "nsmallest"),

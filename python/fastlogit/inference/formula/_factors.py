@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastlogit._types import Flags, Integers
-from fastlogit.inference.formula._calls import mentions_missing
+from fastlogit.inference.formula._calls import FILTERS, mentions_missing
 from fastlogit.inference.formula._constants import as_stored, is_constant, is_reference, restored
 from fastlogit.inference.formula._date_text import with_safe_dates
 from fastlogit.inference.formula._expression import Expression, Reference
@@ -166,13 +166,17 @@ def _unaligned_summary(summary: Expression, inputs: Inputs, learnt: Learnt) -> A
 def _lists_groups(call: str, expression: Expression, inputs: Inputs) -> bool:
     """As the `unique` of `id.isin(id[union == 1].unique())` does, where no new id would be found.
 
-    A summary of the whole key alone, such as its commonest values, holds for new keys too.
+    Modes, and a summary of the whole key alone, hold for new keys too.
     """
-    return any(
-        one.is_filtered or inputs.key(one) not in inputs.row_names(expression.part(key).references)
-        for one in expression.references
-        if (key := one.sought) and call in one.calls and inputs.key(one) in inputs.rows
-    )
+    for one in expression.references:
+        if not (one.sought and call in one.calls and inputs.key(one) in inputs.rows):
+            continue
+        steps = one.callees[one.calls.index(call) :]
+        is_key = inputs.key(one) in inputs.row_names(expression.part(one.sought).references)
+        is_whole = not one.is_filtered and FILTERS.isdisjoint(steps)
+        if "mode" not in steps and not (is_key and is_whole):
+            return True
+    return False
 
 
 def run_code(

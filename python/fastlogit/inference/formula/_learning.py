@@ -143,9 +143,7 @@ def _refuse_unweighted_summaries(expression: Expression, inputs: Inputs, learnt:
         calls = [call for call in reference.calls if call in learnt.constants]
         # Repeating rows changes neither their distinct values nor the order of those.
         first_use = next((one for one in reversed(reference.callees) if one != "dropna"), None)
-        is_unchanged = reference.is_declared or (
-            first_use == "unique" and np.all(inputs.frequencies)
-        )
+        is_unchanged = reference.is_declared or first_use == "unique"
         if calls and inputs.key(reference) in inputs.rows and not is_unchanged:
             raise ValueError(
                 f"{calls[0]} in the formula would ignore freq_weights. Use center(), scale() or "

@@ -31,12 +31,15 @@ def _is_straight(formula: FormulaVariables, name: Any, low: float, high: float) 
 
 def codes_of(formula: FormulaVariables, variable: Variable) -> list[float] | None:
     """Its two values, if it must step from one to the other. `formula` has the fit's rows."""
-    if variable.is_linear or not variable.has_slope:
+    if variable.is_linear or variable.levels is not None:
         return None
     name = variable.name
     codes = sorted(formula.inputs.rows[name].dropna().unique()[:3].tolist())
     if len(codes) != 2:
         return None
-    # Two doses that no term compares keep their slope, as in `np.log(dose)`.
-    is_coded = codes[1] - codes[0] == 1 or formula.is_seen_as_held(name)
-    return codes if is_coded and not _is_straight(formula, name, *codes) else None
+    # Two doses keep their slope in smooth arithmetic, such as `np.log(dose)`.
+    readers = (formula.expressions[text] for text in formula.readers(name))
+    is_smooth = all(one.is_arithmetic and not one.has_cut_off for one in readers)
+    if is_smooth and variable.has_slope and codes[1] - codes[0] != 1:
+        return None
+    return None if _is_straight(formula, name, *codes) else codes
