@@ -283,8 +283,9 @@ def test_distinct_values_need_no_frequencies(data, option):
 @pytest.mark.parametrize(
     "outcome", ["z > z.median()", "pd.qcut(z, 2, labels=False)", "z > z.describe().iloc[5]"]
 )
-def test_an_outcome_does_not_ignore_frequencies(data, outcome):
-    data["n"] = 1 + 3 * (data.z > 0)
+@pytest.mark.parametrize("scale", [1, 10**9])
+def test_an_outcome_does_not_ignore_frequencies(data, outcome, scale):
+    data["n"] = scale * (1 + 3 * (data.z > 0))
     with pytest.raises(ValueError, match="would ignore freq_weights"):
         logit(f"I({outcome}) ~ x", data, freq_weights="n")
 
@@ -302,6 +303,19 @@ def test_a_panels_index_does_not_meet_that_of_its_summaries(data):
     right = logit("y ~ c", data.assign(c=data.x.clip(*ends))).fit()
     found = logit("y ~ I(x.clip(ends[0.1], ends[0.9]))", data.set_index(["k", "id"])).fit()
     assert_allclose(found.params, right.params)
+
+
+def test_an_outcome_that_cannot_be_tried_on_repeated_rows_takes_no_frequencies(data):
+    def is_high(z):
+        return z > z[data.k.to_numpy() == 0].median()
+
+    with pytest.raises(ValueError, match="would ignore freq_weights"):
+        logit("I(is_high(z)) ~ x", data, freq_weights=1 + data.k)
+
+
+def test_the_groups_of_a_larger_frame_are_not_cut_to_the_tables_rows(data):
+    with pytest.raises(ValueError, match="'data' has another index"):
+        logit("I(z > data.groupby('k').z.transform('median')) ~ x", data[data.z > -0.5])
 
 
 def test_a_gap_among_the_levels_is_named(data):

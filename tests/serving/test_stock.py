@@ -463,3 +463,11 @@ def test_labels_that_are_not_text_go_into_onnx_by_position(table):
     inputs = {name: X[[name]].to_numpy() for name in X}
     found = runtime.InferenceSession(graph.SerializeToString()).run(None, inputs)[1]
     assert_allclose(found, model.predict_proba(X.to_numpy()), atol=1e-5)
+
+
+@pytest.mark.parametrize("runtime", ["onnxruntime", "onnx.reference"])
+def test_a_level_is_not_hidden_by_the_decimal_that_shares_its_float32(runtime):
+    levels = [0.2, 0.2 * 3, 0.80000001, 1 / 3, 0.1 * 7 - 1e-15]
+    model = fit_levels(levels)
+    expected = [python_answer(model, level)[0] for level in levels]
+    assert_allclose(list(map(in_onnx(model, np.float32, runtime), levels)), expected, atol=1e-6)

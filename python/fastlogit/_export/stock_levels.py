@@ -217,7 +217,9 @@ class LevelEncoder:
         forms = [known, short, short.astype(str).astype(float), [gap_filler]]
         values = np.unique(np.concatenate(forms, dtype=float))
         slots = np.where(values == gap_filler, answers.gap, answers.slots_of_array(values))
-        return values, slots.tolist()
+        # ONNX keys are float32, where an unseen 0.6 would hide the level 0.6000000000000001.
+        is_needed = (slots != answers.unseen) | np.isin(values, [*known, *short, gap_filler])
+        return values[is_needed], slots[is_needed].tolist()
 
     def _fill_gaps(self, known: Array) -> float:
         """Adds a step that turns gaps into a number that is no level, and returns that number.

@@ -125,7 +125,13 @@ def _changes_with_alignment(expression: Expression, inputs: Inputs, learnt: Lear
 
 def _refuse_other_rows_from_outside(expression: Expression, inputs: Inputs, learnt: Learnt) -> None:
     names = inputs.row_names(learnt.still_read(expression)) & inputs.unaligned.keys()
-    if names and (expression.has_lag or _changes_with_alignment(expression, inputs, learnt)):
+    pooled = inputs.row_names(one for one in learnt.still_read(expression) if one.is_pooled)
+    pools_others = any(
+        not inputs.unaligned[name].index.isin(inputs.index).all() for name in names & pooled
+    )
+    if pools_others or (
+        names and (expression.has_lag or _changes_with_alignment(expression, inputs, learnt))
+    ):
         raise needs_other_rows(min(names), expression)
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from fastlogit.inference.formula._expression import Expression
 from fastlogit.inference.formula._factors import Factor, Learnt, apply, are_alike
 from fastlogit.inference.formula._inputs import Inputs
-from fastlogit.inference.formula._table import pd
+from fastlogit.inference.formula._table import extremes, pd
 
 _MOST_ROWS = 10_000
 _NOISE = 1e-5  # of a column's mean size, as the rounding of a float32 product varies with the batch
@@ -28,15 +28,6 @@ def _first_and_last(gaps: list[Any]) -> set[Any]:
     return {row for own in gaps for row in (*own[:1], *own[-1:])}
 
 
-def _extremes(column: Any) -> Any:
-    """Where it is least and greatest. Text is ranked by its first appearance."""
-    is_number = column.dtype.kind in "biuf"
-    present = np.flatnonzero(column.notna())
-    own = column.iloc[present]
-    ranks = own.to_numpy(float) if is_number else pd.factorize(own)[0]
-    return present[[ranks.argmin(), ranks.argmax()]] if present.size else present
-
-
 def _telling_rows(factor: Factor, inputs: Inputs) -> list[Any]:
     """The rows that others would most likely change: gaps are filled, and extremes are trimmed.
 
@@ -47,7 +38,7 @@ def _telling_rows(factor: Factor, inputs: Inputs) -> list[Any]:
     own = [column for _, column in pd.DataFrame(factor.values).iloc[:, :1].items()]
     for column in (*own, *inputs.rows.values()):
         if column.ndim == 1:
-            rows |= {*usable[_extremes(column.iloc[usable])]}
+            rows |= {*usable[extremes(column.iloc[usable])]}
     return sorted(rows)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -14,7 +15,7 @@ from fastlogit.inference.formula._expression import Expression
 from fastlogit.inference.formula._factors import Factor, are_alike, run_where_present
 from fastlogit.inference.formula._inputs import Inputs
 from fastlogit.inference.formula._learning import learn, learn_on
-from fastlogit.inference.formula._table import pd, settle
+from fastlogit.inference.formula._table import extremes, pd, settle
 from fastlogit.inference.formula._transforms import formulaic
 
 _CONTRASTS = formulaic.transforms.contrasts
@@ -62,26 +63,28 @@ def _outcome(expression: Expression, inputs: Inputs, chosen: Flags) -> Factor:
     return factor
 
 
+def _trial_counts(factor: Factor, counts: Floats) -> list[Floats]:
+    """The counts themselves. If those are too many, one row in turn outnumbers the rest."""
+    if counts.sum() <= max(_MOST_REPEATS, 2 * len(counts)):
+        return [counts]
+    once, rows = np.sign(counts), np.arange(len(counts))
+    ends = extremes(pd.DataFrame(factor.values).iloc[:, 0].where(~factor.missing))
+    return [once + 2 * len(rows) * (rows == end) for end in ends]
+
+
 def _check_repeats(
     expression: Expression, factor: Factor, inputs: Inputs, chosen: Flags, frequencies: Floats
 ) -> None:
-    """An outcome such as `x > x.median()` must be the same if each row comes as often as it counts.
-
-    Large counts are scaled down, and rounded up, so that the trial stays near the table's size.
-    """
-    counts = frequencies[chosen]
-    if expression.has_lag or expression.is_column_or_factor or not counts.any():
+    """An outcome such as `x > x.median()` must be the same on the repeated rows."""
+    if expression.has_lag or expression.is_column_or_factor or not frequencies[chosen].any():
         return
-    scale = min(max(_MOST_REPEATS, 2 * len(counts)) / counts.sum(), 1)
-    rows = np.repeat(np.arange(len(counts)), np.ceil(scale * counts).astype(np.intp))
-    own = inputs.only(expression.references)
-    try:
-        repeated, _ = learn(
-            expression, own.take(np.flatnonzero(chosen)[rows], pd.RangeIndex(len(rows)))
-        )
-    except ValueError:  # It may need the table's own labels.
-        return
-    if not are_alike(factor.take(rows), repeated):
+    own = inputs.only(expression.references).take(np.flatnonzero(chosen))
+    for counts in _trial_counts(factor, frequencies[chosen]):
+        rows = np.repeat(np.arange(len(counts)), counts.astype(np.intp))
+        with suppress(ValueError):  # Code that fails on them reads more than each row.
+            repeated, _ = learn(expression, own.take(rows, pd.RangeIndex(len(rows))))
+            if are_alike(factor.take(rows), repeated):
+                continue
         raise ValueError(
             f"{expression.text} reads other rows, and would ignore freq_weights. Write its summary "
             "out as a number, or compute it as a column first."

@@ -218,6 +218,15 @@ def has_other_labels(value: Any, index: Any) -> bool:
     return isinstance(value, pd.Series | pd.DataFrame) and not value.index.equals(index)
 
 
+def extremes(column: Any) -> Any:
+    """Where a column is least and greatest. Text is ranked by its first appearance."""
+    is_number = column.dtype.kind in "biuf"
+    present = np.flatnonzero(column.notna())
+    own = column.iloc[present]
+    ranks = own.to_numpy(float) if is_number else pd.factorize(own)[0]
+    return present[[ranks.argmin(), ranks.argmax()]] if present.size else present
+
+
 def as_text_if_empty(column: Any) -> Any:
     """For a column of objects, which settles as numbers if only its gaps are left."""
     return pd.Series(np.nan, column.index, object) if column.isna().all() else column
