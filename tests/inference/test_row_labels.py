@@ -1,6 +1,7 @@
 """A term keeps the table's rows, so that no value is paired with the wrong one."""
 
 from enum import Enum
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -313,9 +314,13 @@ def test_an_outcome_that_cannot_be_tried_on_repeated_rows_takes_no_frequencies(d
         logit("I(is_high(z)) ~ x", data, freq_weights=1 + data.k)
 
 
-def test_the_groups_of_a_larger_frame_are_not_cut_to_the_tables_rows(data):
-    with pytest.raises(ValueError, match="'data' has another index"):
-        logit("I(z > data.groupby('k').z.transform('median')) ~ x", data[data.z > -0.5])
+@pytest.mark.parametrize("code", ["data.groupby('k').z.transform('median')", "centred(data.z)"])
+def test_a_larger_frame_is_not_cut_to_the_tables_rows_before_they_are_pooled(data, code):
+    def centred(values):
+        return values - values.mean()
+
+    with pytest.raises(ValueError, match="has another index"):
+        logit(f"I(x > {code}) ~ x", data[data.z > -0.5])
 
 
 def test_a_gap_among_the_levels_is_named(data):
@@ -381,11 +386,18 @@ def test_summaries_of_groups_and_nearly_all_the_rows_are_not_remembered(data, co
         "job.isin(job.value_counts().head(1).index.tolist())",
         "job.isin(counts.index[:1])",
         "job == settings['usual']",
+        "job == settings.get('usual')",
+        "job == options.usual",
+        "job == job.mode().item()",
+        "job.fillna(job.mode()[0]) == 'cook'",
+        "np.isin(job, ['cook'])",
     ],
 )
 def test_a_respelt_level_equals_one_that_the_code_picks(data, code):
     data["job"] = np.where(data.k > 0, "cook", "clerk")
-    counts, settings = data.job.value_counts(), {"usual": "cook"}  # noqa: F841
+    counts = data.job.value_counts()  # noqa: F841
+    settings = {"usual": "cook"}
+    options = SimpleNamespace(**settings)  # noqa: F841
     found = logit(f"y ~ I({code})", data).fit().predict({"job": ["Clerk", "COOK "]})
     assert_allclose(found, data.groupby("job").y.mean())
 

@@ -48,7 +48,19 @@ FILTERS = {"where", "mask", "filter", "duplicated"}
 # These choose among values, and leave their letters alone.
 PICKERS = {
     *("mode", "value_counts", "unique", "min", "max", "idxmin", "idxmax", "nlargest", "nsmallest"),
-    *("dropna", "head", "tail", "keys", "tolist", "to_list", "list", "set", "sorted"),
+    *(
+        "dropna",
+        "head",
+        "tail",
+        "item",
+        "get",
+        "keys",
+        "tolist",
+        "to_list",
+        "list",
+        "set",
+        "sorted",
+    ),
 }
 # These give a gap an answer, as the operators of comparison do.
 COMPARISONS = {

@@ -61,11 +61,12 @@ class Reference:
         return not self.is_declared and (bool(self.sought) or not POOLERS.isdisjoint(self.callees))
 
 
-def _before_filling(node: ast.expr) -> ast.expr:
+def _split_fill(node: ast.expr) -> tuple[ast.expr, list[ast.expr]]:
+    """The values before `fillna`, and what it fills them with."""
     match node:
-        case ast.Call(func=ast.Attribute(owner, "fillna")):
-            return owner
-    return node
+        case ast.Call(func=ast.Attribute(owner, "fillna"), args=fills):
+            return owner, fills
+    return node, []
 
 
 def _known_texts(node: ast.expr, values: Mapping[str, Any]) -> list[str] | None:
@@ -77,7 +78,8 @@ def _known_texts(node: ast.expr, values: Mapping[str, Any]) -> list[str] | None:
         return None
     known = {"__builtins__": {"list": list, "set": set, "sorted": sorted}, **values}
     try:
-        value = eval(ast.unparse(node), known)
+        code = ast.unparse(node)  # An attribute of the caller's object is kept by its dotted name.
+        value = values[code] if code in values else eval(code, known)
     except Exception:  # It reads a column. Any other fault shows when the term runs.
         return None
     if callable(value):
@@ -254,6 +256,8 @@ class Expression:
             match node:
                 case ast.Compare(left=left, ops=[ast.Eq() | ast.NotEq()], comparators=[right]):
                     pairs = [(left, right), (right, left)]
+                case ast.Call(args=[_, _], keywords=[]) if search := search_of(node):
+                    pairs = [search] if callee_of(node) == "isin" else []
                 case ast.Call(func=ast.Attribute(owner, method), args=[other], keywords=[]):
                     pairs = [(owner, other)] if method in COMPARERS else []
                 case ast.Call(func=ast.Attribute(owner, method)) if method in MISSING_TESTS:
@@ -261,8 +265,10 @@ class Expression:
                 case _:
                     continue
             for subject, other in pairs:
-                if self._named(_before_filling(subject)) != (name,):
+                column, fills = _split_fill(subject)
+                if self._named(column) != (name,):
                     continue
+                compared += sum(self._own_picks(fill, name) for fill in fills)
                 if (known := _known_texts(other, values)) is not None:
                     compared += 1
                     texts += known

@@ -89,8 +89,9 @@ class Inputs:
 
     def compared_texts(self, expression: Expression, name: str) -> list[str] | None:
         """The texts that the code compares a column with, or None if it may read its letters."""
-        names = {one.path[0] for one in expression.references} & self.frozen.keys()
-        return expression.compared_texts(name, {one: thaw(self.frozen[one], one) for one in names})
+        keys = {self.key(one) for one in expression.references if not one.called}
+        values = {key: thaw(one, key) for key, one in self.frozen.items() if key in keys}
+        return expression.compared_texts(name, values)
 
     def seen_by(self, expression: Expression) -> Inputs:
         """With matched text in each column that this code only compares."""

@@ -125,12 +125,17 @@ def _changes_with_alignment(expression: Expression, inputs: Inputs, learnt: Lear
 
 def _refuse_other_rows_from_outside(expression: Expression, inputs: Inputs, learnt: Learnt) -> None:
     names = inputs.row_names(learnt.still_read(expression)) & inputs.unaligned.keys()
-    pooled = inputs.row_names(one for one in learnt.still_read(expression) if one.is_pooled)
-    pools_others = any(
-        not inputs.unaligned[name].index.isin(inputs.index).all() for name in names & pooled
-    )
-    if pools_others or (
-        names and (expression.has_lag or _changes_with_alignment(expression, inputs, learnt))
+    if not names:
+        return
+    # pandas cannot compare a call on outside values with a column, so it is tried alone too.
+    calls = {call for one in learnt.still_read(expression) for call in one.calls}
+    parts = [
+        part
+        for part in map(expression.part, calls)
+        if (own := inputs.row_names(learnt.still_read(part))) and own <= names
+    ]
+    if expression.has_lag or any(
+        _changes_with_alignment(one, inputs, learnt) for one in (expression, *parts)
     ):
         raise needs_other_rows(min(names), expression)
 
