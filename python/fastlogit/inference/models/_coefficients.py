@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import compress
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -217,7 +218,7 @@ class Coefficients:
     @property
     def dropped(self) -> list[str]:
         """The names of the collinear columns, whose results are NaN."""
-        return [self._names[at] for at in np.flatnonzero(self._dropped)]
+        return list(compress(self._names, self._dropped))
 
     @property
     def params(self) -> Any:

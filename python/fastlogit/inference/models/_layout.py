@@ -30,7 +30,7 @@ def _level_lines(result: Results, term: str, columns: range) -> list[Line] | Non
     """None unless the term is one factor, with a column for each level or for all but one."""
     encoders = (result._encoding or {}).get("encoders", {})
     levels = encoders.get(term, ("", {}))[1].get("categories") or []
-    places = {result._names[at]: at for at in columns} if levels else {}
+    places = {str(result._labels[at]): at for at in columns} if levels else {}
     found = [places.get(f"{term}[T.{one}]", places.get(f"{term}[{one}]")) for one in levels]
     if not columns or len(found) - found.count(None) != len(columns) or found.count(None) > 1:
         return None

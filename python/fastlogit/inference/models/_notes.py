@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import compress
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -50,7 +51,7 @@ def _described(result: Results, estimate: Estimate, model: Model) -> list[str]:
 
 def _names(result: Results, flat: Flags) -> str:
     columns = flat.reshape(result._params.shape).any(axis=0)
-    return listed([result._names[at] for at in np.flatnonzero(columns)])
+    return listed(list(compress(result._names, columns)))
 
 
 def _findings(result: Results, estimate: Estimate, model: Model) -> list[tuple[str, type[Warning]]]:
