@@ -51,7 +51,7 @@ def _described(result: Results, estimate: Estimate, model: Model) -> list[str]:
 
 def _names(result: Results, flat: Flags) -> str:
     columns = flat.reshape(result._params.shape).any(axis=0)
-    return listed(list(compress(result._names, columns)))
+    return listed(list(compress(result._names, np.ravel(columns))))
 
 
 def _findings(result: Results, estimate: Estimate, model: Model) -> list[tuple[str, type[Warning]]]:
