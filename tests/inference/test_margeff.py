@@ -268,3 +268,11 @@ def test_two_years_are_contrasted_however_their_step_is_spelt(data, terms, effec
     found = getattr(logit(f"y ~ {terms}", data).fit(), effect)("year")
     assert found.contrast.tolist() == ["85 - 78"]
     assert_allclose(found[["estimate", "std_error"]], right[["estimate", "std_error"]], rtol=1e-6)
+
+
+def test_two_doses_keep_their_slope_in_a_smooth_term(data):
+    data["dose"] = np.where(data.k == 0, 10, 50)
+    result = logit("y ~ np.log10(dose) + x", data).fit()
+    risk = result.predict()
+    right = np.mean(risk * (1 - risk) * result.params.iloc[1] / (data.dose * np.log(10)))
+    assert_allclose(result.avg_slopes("dose").estimate, right, rtol=1e-6)

@@ -229,6 +229,7 @@ def test_the_tables_own_gaps_are_not_blamed_on_an_outside_index(data):
         "z.round().isin(z.round().mode())",
         "k.isin([0, z.max().round()])",
         "k.isin(k[z > 1].mode())",
+        "k.isin(k.mask(k == 0).value_counts().index[:1].tolist())",
         "np.digitize(x, x.quantile(np.arange(1, 400) / 400))",
         "x / x.quantile([0.25, 0.75]).diff().iloc[-1]",
         "x / np.diff(np.percentile(x, [25, 75]))[0]",
@@ -282,7 +283,13 @@ def test_distinct_values_need_no_frequencies(data, option):
 
 
 @pytest.mark.parametrize(
-    "outcome", ["z > z.median()", "pd.qcut(z, 2, labels=False)", "z > z.describe().iloc[5]"]
+    "outcome",
+    [
+        "z > z.median()",
+        "pd.qcut(z, 2, labels=False)",
+        "z > z.describe().iloc[5]",
+        "z > z[k == 1].median()",
+    ],
 )
 @pytest.mark.parametrize("scale", [1, 10**9])
 def test_an_outcome_does_not_ignore_frequencies(data, outcome, scale):
@@ -314,13 +321,24 @@ def test_an_outcome_that_cannot_be_tried_on_repeated_rows_takes_no_frequencies(d
         logit("I(is_high(z)) ~ x", data, freq_weights=1 + data.k)
 
 
-@pytest.mark.parametrize("code", ["data.groupby('k').z.transform('median')", "centred(data.z)"])
+@pytest.mark.parametrize(
+    "code", ["data.groupby('k').z.transform('median')", "centred(data.z)", "centred(data, x)"]
+)
 def test_a_larger_frame_is_not_cut_to_the_tables_rows_before_they_are_pooled(data, code):
-    def centred(values):
-        return values - values.mean()
+    def centred(values, limits=None):
+        return values - values.mean() if limits is None else centred(values.z) > limits
 
     with pytest.raises(ValueError, match="has another index"):
         logit(f"I(x > {code}) ~ x", data[data.z > -0.5])
+
+
+@pytest.mark.parametrize("outcome", ["whole['y']", "y.groupby(level=0).transform('max')"])
+def test_an_outcome_may_go_by_labels_beside_frequencies(data, outcome):
+    whole = data.set_index([data.id // 2, data.k])
+    part = whole[:400]
+    found = logit(f"I({outcome}) ~ 1", part, freq_weights=1 + part.k).fit().predict()
+    right = eval(outcome, {"whole": whole, "y": part.y})[:400]
+    assert_allclose(found, np.average(right, weights=1 + part.k))
 
 
 def test_a_gap_among_the_levels_is_named(data):
@@ -388,6 +406,9 @@ def test_summaries_of_groups_and_nearly_all_the_rows_are_not_remembered(data, co
         "job == settings['usual']",
         "job == settings.get('usual')",
         "job == options.usual",
+        "job.isin(tuple([options.usual]))",
+        "job.fillna(value=job.mode()[0]) == 'cook'",
+        "np.isin(job, ['cook'], invert=True)",
         "job == job.mode().item()",
         "job.fillna(job.mode()[0]) == 'cook'",
         "np.isin(job, ['cook'])",

@@ -471,3 +471,16 @@ def test_a_level_is_not_hidden_by_the_decimal_that_shares_its_float32(runtime):
     model = fit_levels(levels)
     expected = [python_answer(model, level)[0] for level in levels]
     assert_allclose(list(map(in_onnx(model, np.float32, runtime), levels)), expected, atol=1e-6)
+
+
+def test_a_fraction_that_float32_makes_whole_is_refused():
+    with pytest.raises(ValueError, match=r"98\.000002, which are whole numbers in float32"):
+        fit_levels([1.5, 98.000002]).to_sklearn()
+
+
+def test_doubles_find_the_levels_that_were_fitted_as_float32():
+    model = fit_levels([0, 1 / 3, 2 / 3], np.float32)
+    predict = in_pipeline(model)
+    found = [predict(value, float) for value in (0, 1 / 3, 2 / 3, 0.3)]
+    expected = model.predict_proba(pd.DataFrame({"g": np.float32([0, 1 / 3, 2 / 3, 0.3])}))
+    assert_allclose(found, expected[:, 1])

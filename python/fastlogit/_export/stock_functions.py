@@ -89,6 +89,14 @@ def _on_objects(*functions: Function) -> Function:
     return _chain(as_objects, flat, series, *functions, as_objects, column)
 
 
+def through_float32(levels: list[float]) -> Function:
+    """Gives each number that rounds to one of these levels in float32 that level."""
+    rounded = _chain(methodcaller("astype", np.float32), methodcaller("astype", float))
+    is_level = _chain(rounded, methodcaller("isin", levels))
+    snap = _on_objects(methodcaller("astype", float), methodcaller("mask", is_level, rounded))
+    return _chain(snap, methodcaller("astype", float))
+
+
 def only_gaps(blanks: Collection[str], other: Any) -> Function:
     """Gives NaN for a gap or for text that folds to one of the `blanks`, and else `other`."""
     is_gap = methodcaller("isna")

@@ -214,12 +214,29 @@ class LevelEncoder:
         gap_filler = self._fill_gaps(known)
         with np.errstate(over="ignore"):
             short = known[:0] if are_whole else known.astype(np.float32)
+        if not are_whole:
+            self._match_roundings(known, short)
         forms = [known, short, short.astype(str).astype(float), [gap_filler]]
         values = np.unique(np.concatenate(forms, dtype=float))
         slots = np.where(values == gap_filler, answers.gap, answers.slots_of_array(values))
         # ONNX keys are float32, where an unseen 0.6 would hide the level 0.6000000000000001.
         is_needed = (slots != answers.unseen) | np.isin(values, [*known, *short, gap_filler])
         return values[is_needed], slots[is_needed].tolist()
+
+    def _match_roundings(self, known: Array, short: Array) -> None:
+        """The table sees doubles, and cannot tell which of them came as float32."""
+        slots, widened = self._answers.slots_of_array, short.astype(float)
+        own = np.array(slots(known))
+        if (lost := known[own != slots(widened)]).size:
+            raise self._refusal(
+                f"has the levels {listed(lost.tolist())}, which are whole numbers in float32, as "
+                "ONNX reads them",
+                "Round the column",
+            )
+        # A level that may have been a float32 stands for every double that rounds to it.
+        is_wide = (widened == known) & (own == slots(np.nextafter(widened, np.inf)))
+        if is_wide.any():
+            self._prepare = stock_functions.through_float32(widened[is_wide].tolist())
 
     def _fill_gaps(self, known: Array) -> float:
         """Adds a step that turns gaps into a number that is no level, and returns that number.

@@ -44,23 +44,17 @@ _INTEGER_TYPE = re.compile(
 LOOKUPS = {"map", "replace", "isin"}
 TO_POSITIONS = {"array", "asarray", "list", "values", "to_numpy", "tolist"}
 COMPARERS = {"eq", "ne", "isin", "map"}
+# These are not smooth, though the last digits of their operands decide nothing.
+KINKS = {
+    *("maximum", "minimum", "fmax", "fmin", "clip"),
+    *("abs", "absolute", "sign", "isclose", "where"),
+}
 FILTERS = {"where", "mask", "filter", "duplicated"}
 # These choose among values, and leave their letters alone.
 PICKERS = {
     *("mode", "value_counts", "unique", "min", "max", "idxmin", "idxmax", "nlargest", "nsmallest"),
-    *(
-        "dropna",
-        "head",
-        "tail",
-        "item",
-        "get",
-        "keys",
-        "tolist",
-        "to_list",
-        "list",
-        "set",
-        "sorted",
-    ),
+    *("dropna", "head", "tail", "item", "get", "keys"),
+    *("tolist", "to_list", "list", "tuple", "set", "sorted"),
 }
 # These give a gap an answer, as the operators of comparison do.
 COMPARISONS = {

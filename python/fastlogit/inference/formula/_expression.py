@@ -64,8 +64,8 @@ class Reference:
 def _split_fill(node: ast.expr) -> tuple[ast.expr, list[ast.expr]]:
     """The values before `fillna`, and what it fills them with."""
     match node:
-        case ast.Call(func=ast.Attribute(owner, "fillna"), args=fills):
-            return owner, fills
+        case ast.Call(func=ast.Attribute(owner, "fillna"), args=fills, keywords=options):
+            return owner, [*fills, *(option.value for option in options)]
     return node, []
 
 
@@ -76,10 +76,13 @@ def _known_texts(node: ast.expr, values: Mapping[str, Any]) -> list[str] | None:
     """
     if any(isinstance(one, ast.Call) and callee_of(one) not in PICKERS for one in ast.walk(node)):
         return None
-    known = {"__builtins__": {"list": list, "set": set, "sorted": sorted}, **values}
+    # An attribute of one of the caller's objects is kept under its dotted name.
+    code, known = ast.unparse(node), {**values, "_kept": values}
+    for name in filter(lambda one: "." in one, values):
+        code = re.sub(rf"(?<![\w.'\"]){re.escape(name)}\b", f"_kept[{name!r}]", code)
+    builtins = {one.__name__: one for one in (list, tuple, set, sorted)}
     try:
-        code = ast.unparse(node)  # An attribute of the caller's object is kept by its dotted name.
-        value = values[code] if code in values else eval(code, known)
+        value = eval(code, {"__builtins__": builtins, **known})
     except Exception:  # It reads a column. Any other fault shows when the term runs.
         return None
     if callable(value):
@@ -256,7 +259,7 @@ class Expression:
             match node:
                 case ast.Compare(left=left, ops=[ast.Eq() | ast.NotEq()], comparators=[right]):
                     pairs = [(left, right), (right, left)]
-                case ast.Call(args=[_, _], keywords=[]) if search := search_of(node):
+                case ast.Call(args=[_, _]) if search := search_of(node):
                     pairs = [search] if callee_of(node) == "isin" else []
                 case ast.Call(func=ast.Attribute(owner, method), args=[other], keywords=[]):
                     pairs = [(owner, other)] if method in COMPARERS else []

@@ -173,7 +173,8 @@ def _lists_groups(call: str, expression: Expression, inputs: Inputs) -> bool:
             continue
         steps = one.callees[one.calls.index(call) :]
         is_key = inputs.key(one) in inputs.row_names(expression.part(one.sought).references)
-        is_whole = not one.is_filtered and FILTERS.isdisjoint(steps)
+        # A mask before `value_counts` only keeps some values from being among the commonest.
+        is_whole = not one.is_filtered and ("value_counts" in steps or FILTERS.isdisjoint(steps))
         if "mode" not in steps and not (is_key and is_whole):
             return True
     return False

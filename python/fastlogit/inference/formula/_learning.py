@@ -57,7 +57,7 @@ def _are_spelt_as_floats(kept: Fitted, floats: Fitted) -> bool:
     return any(label.endswith(".0") for label in _labels(kept.factor))
 
 
-def _in_best_types(expression: Expression, inputs: Inputs) -> Fitted:
+def in_best_types(expression: Expression, inputs: Inputs) -> Fitted:
     """Integers are read as floats, which never wrap around and take any new value.
 
     A column keeps its integers if floats would give another answer, as when the code indexes with
@@ -91,7 +91,7 @@ def learn(expression: Expression, inputs: Inputs) -> tuple[Factor, Learnt]:
         return as_factor(values, expression, inputs.index), Learnt()
     inputs = inputs.only(expression.references)
     try:
-        found = _in_best_types(expression, inputs)
+        found = in_best_types(expression, inputs)
     except Exception as fault:
         raise cannot_evaluate(expression, fault) from fault
     _refuse_lags_of_factors(expression)
@@ -120,7 +120,10 @@ def _changes_with_alignment(expression: Expression, inputs: Inputs, learnt: Lear
         theirs = as_factor(theirs.values, expression, inputs.index)
         theirs = replace(theirs, metadata=ours.metadata)
         return bool((ours.missing & ~theirs.missing).any() or unlike_rows(ours, theirs).size)
-    return False
+    # Without that trial, nothing shows what a function of the user's does with a whole frame.
+    names = inputs.row_names(expression.references) & inputs.unaligned.keys()
+    has_frame = any(inputs.rows[name].ndim == 2 for name in names)
+    return has_frame and bool(inputs.users_functions(expression))
 
 
 def _refuse_other_rows_from_outside(expression: Expression, inputs: Inputs, learnt: Learnt) -> None:

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from fastlogit._exceptions import listed
-from fastlogit._types import Flags, Floats
+from fastlogit._types import Flags, Floats, Integers
 from fastlogit.inference.formula._conform import as_levels
 from fastlogit.inference.formula._expression import Expression
 from fastlogit.inference.formula._factors import Factor, are_alike, run_where_present
 from fastlogit.inference.formula._inputs import Inputs
-from fastlogit.inference.formula._learning import learn, learn_on
+from fastlogit.inference.formula._learning import in_best_types, learn_on
 from fastlogit.inference.formula._table import extremes, pd, settle
 from fastlogit.inference.formula._transforms import formulaic
 
@@ -64,12 +64,24 @@ def _outcome(expression: Expression, inputs: Inputs, chosen: Flags) -> Factor:
 
 
 def _trial_counts(factor: Factor, counts: Floats) -> list[Floats]:
-    """The counts themselves. If those are too many, one row in turn outnumbers the rest."""
-    if counts.sum() <= max(_MOST_REPEATS, 2 * len(counts)):
+    """The counts, or else scaled down. As that blurs them, one row then outweighs all too."""
+    most = max(_MOST_REPEATS, 2 * len(counts))
+    if counts.sum() <= most:
         return [counts]
-    once, rows = np.sign(counts), np.arange(len(counts))
+    rows = np.arange(len(counts))
     ends = extremes(pd.DataFrame(factor.values).iloc[:, 0].where(~factor.missing))
-    return [once + 2 * len(rows) * (rows == end) for end in ends]
+    lopsided = (np.sign(counts) + 2 * len(rows) * (rows == end) for end in ends)
+    return [np.ceil(counts * (most / counts.sum())), *lopsided]
+
+
+def _is_alike_on(rows: Integers, expression: Expression, factor: Factor, inputs: Inputs) -> bool:
+    """Some code needs the rows' own labels, and some needs distinct ones. Other faults count."""
+    for index in (pd.RangeIndex(len(rows)), None):
+        with suppress(Exception):
+            repeated = in_best_types(expression, inputs.take(rows, index)).factor
+            if are_alike(factor.take(rows), repeated):
+                return True
+    return False
 
 
 def _check_repeats(
@@ -81,14 +93,11 @@ def _check_repeats(
     own = inputs.only(expression.references).take(np.flatnonzero(chosen))
     for counts in _trial_counts(factor, frequencies[chosen]):
         rows = np.repeat(np.arange(len(counts)), counts.astype(np.intp))
-        with suppress(ValueError):  # Code that fails on them reads more than each row.
-            repeated, _ = learn(expression, own.take(rows, pd.RangeIndex(len(rows))))
-            if are_alike(factor.take(rows), repeated):
-                continue
-        raise ValueError(
-            f"{expression.text} reads other rows, and would ignore freq_weights. Write its summary "
-            "out as a number, or compute it as a column first."
-        )
+        if not _is_alike_on(rows, expression, factor, own):
+            raise ValueError(
+                f"{expression.text} reads other rows, and would ignore freq_weights. Write its "
+                "summary out as a number, or compute it as a column first."
+            )
 
 
 def evaluate(left: list[Expression], inputs: Inputs, chosen: Flags) -> dict[str, Factor]:

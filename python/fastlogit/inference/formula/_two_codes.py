@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from fastlogit.inference.data._variables import Variable
+from fastlogit.inference.formula._calls import KINKS
 from fastlogit.inference.formula._counterfactual import FormulaVariables
 from fastlogit.inference.formula._table import pd
 
@@ -38,8 +39,12 @@ def codes_of(formula: FormulaVariables, variable: Variable) -> list[float] | Non
     if len(codes) != 2:
         return None
     # Two doses keep their slope in smooth arithmetic, such as `np.log(dose)`.
-    readers = (formula.expressions[text] for text in formula.readers(name))
-    is_smooth = all(one.is_arithmetic and not one.has_cut_off for one in readers)
+    is_smooth = not any(
+        formula.is_coded(text)
+        or formula.expressions[text].has_cut_off
+        or any(KINKS.intersection(one.callees) for one in formula.expressions[text].references)
+        for text in formula.readers(name)
+    )
     if is_smooth and variable.has_slope and codes[1] - codes[0] != 1:
         return None
     return None if _is_straight(formula, name, *codes) else codes
