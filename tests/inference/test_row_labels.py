@@ -423,6 +423,17 @@ def test_a_respelt_level_equals_one_that_the_code_picks(data, code):
     assert_allclose(found, data.groupby("job").y.mean())
 
 
+def test_a_remembered_text_is_matched_beside_a_term_that_reads_letters(data):
+    data["job"], settings = data.k.map({0: "cook", 1: "clerk", 2: "nurse"}), {"usual": "clerk"}
+    result = logit("y ~ I(job == settings.get('usual')) + job.str.len()", data).fit()
+    assert_allclose(result.predict({"job": "CLERK"}), data.y[data.job == settings["usual"]].mean())
+
+
+def test_a_summary_of_distinct_values_does_not_count_empty_cells(data):
+    with pytest.raises(ValueError, match="would ignore freq_weights"):
+        logit("y ~ I(k - k.unique().mean())", data, freq_weights="k")
+
+
 def test_a_respelt_key_finds_its_groups_summary_in_a_variable(data):
     data["job"] = data.k.map({0: "cook", 1: "clerk", 2: "nurse"})
     caps = data.groupby("job").x.quantile(0.9)

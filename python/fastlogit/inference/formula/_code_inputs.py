@@ -45,13 +45,14 @@ def texts_in_code(
     Those are the texts that the code compares it with, and the fit's own values. Of names and free
     text, only other spellings of the former are kept, as a result holds no rows. "spelt" lists
     the columns whose letters some term may read, so that new text must reach that term as it is.
+    "comparers" has the other terms, as a stored result may lack the variables that show them.
     "time_layouts" says how to spell new times for the columns whose text spells times.
     "blanks_are_gaps" lists the columns that had gaps and no blank text, which is how another reader
     would give those gaps.
     """
     plain = (one for one in expressions.values() if one.is_column_or_factor)
     factors = inputs.row_names(reference for one in plain for reference in one.references)
-    texts, spelt, layouts, with_gaps = {}, [], {}, []
+    texts, spelt, comparers, layouts, with_gaps = {}, [], {}, {}, []
     for name, column in inputs.rows.items():
         is_text = isinstance(column, pd.Series) and column.dtype == object
         if not is_text or name not in read or name in factors:
@@ -77,7 +78,15 @@ def texts_in_code(
         texts[name] = list(dict.fromkeys([*values, *literals]))
         if None in uses:
             spelt.append(name)
-    return {"texts": texts, "spelt": spelt, "time_layouts": layouts, "blanks_are_gaps": with_gaps}
+            pairs = zip(expressions, uses, strict=True)
+            comparers[name] = [text for text, use in pairs if use]
+    return {
+        "texts": texts,
+        "spelt": spelt,
+        "comparers": comparers,
+        "time_layouts": layouts,
+        "blanks_are_gaps": with_gaps,
+    }
 
 
 def _apply_with(

@@ -299,6 +299,7 @@ def fitted_inputs(encoding: Encoding, table: Table) -> Inputs:
     types, layouts = encoding["types"], encoding.get("time_layouts", {})
     blanks_are_gaps = encoding.get("blanks_are_gaps", ())
     inputs = new_inputs(table, types, encoding["frozen"], levels, layouts, blanks_are_gaps)
+    inputs.comparers = encoding.get("comparers", {})
     if not all(expression.is_column for expression in expressions.values()):
         floats = [name for name in types if types[name] != "integer"]
         inputs.narrow = table.narrow_types(floats) | encoding.get("narrow", {})

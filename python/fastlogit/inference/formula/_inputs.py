@@ -52,6 +52,7 @@ class Inputs:
     # New text in the fit's spelling, for the terms that only compare it. It is here, and not in
     # `rows`, if another term reads the column's letters.
     matched: dict[str, Any] = field(default_factory=dict)
+    comparers: dict[str, list[str]] = field(default_factory=dict)  # of each, as the fit found
     # The types of the columns that came as float32 or float16, before they were widened.
     narrow: dict[str, str] = field(default_factory=dict)
     # Those of `rows` that came from outside under another index, as they were then.
@@ -98,7 +99,8 @@ class Inputs:
         compared = {
             name: text
             for name, text in self.matched.items()
-            if self.compared_texts(expression, name) is not None
+            if expression.text in self.comparers.get(name, ())
+            or self.compared_texts(expression, name) is not None
         }
         return replace(self, rows=self.rows | compared) if compared else self
 

@@ -157,7 +157,10 @@ def _refuse_unweighted_summaries(expression: Expression, inputs: Inputs, learnt:
         calls = [call for call in reference.calls if call in learnt.constants]
         # Repeating rows changes neither their distinct values nor the order of those.
         first_use = next((one for one in reversed(reference.callees) if one != "dropna"), None)
-        is_unchanged = reference.is_declared or first_use == "unique"
+        # A row that counts 0 times may still name one of a factor's levels.
+        is_level = reference.is_lookup and "C" in reference.callees
+        is_distinct = first_use == "unique" and (is_level or np.all(inputs.frequencies))
+        is_unchanged = reference.is_declared or is_distinct
         if calls and inputs.key(reference) in inputs.rows and not is_unchanged:
             raise ValueError(
                 f"{calls[0]} in the formula would ignore freq_weights. Use center(), scale() or "
