@@ -322,9 +322,17 @@ def test_an_outcome_that_cannot_be_tried_on_repeated_rows_takes_no_frequencies(d
 
 
 @pytest.mark.parametrize(
-    "code", ["data.groupby('k').z.transform('median')", "centred(data.z)", "centred(data, x)"]
+    "code",
+    [
+        "data.groupby('k').z.transform('median')",
+        "centred(data.z)",
+        "centred(data, x)",
+        "data.groupby('k').transform('max').z",
+    ],
 )
 def test_a_larger_frame_is_not_cut_to_the_tables_rows_before_they_are_pooled(data, code):
+    data["country"] = "US"
+
     def centred(values, limits=None):
         return values - values.mean() if limits is None else centred(values.z) > limits
 

@@ -120,10 +120,15 @@ def _changes_with_alignment(expression: Expression, inputs: Inputs, learnt: Lear
         theirs = as_factor(theirs.values, expression, inputs.index)
         theirs = replace(theirs, metadata=ours.metadata)
         return bool((ours.missing & ~theirs.missing).any() or unlike_rows(ours, theirs).size)
-    # Without that trial, nothing shows what a function of the user's does with a whole frame.
-    names = inputs.row_names(expression.references) & inputs.unaligned.keys()
-    has_frame = any(inputs.rows[name].ndim == 2 for name in names)
-    return has_frame and bool(inputs.users_functions(expression))
+    # Without that trial, nothing shows whether a larger frame's other rows were pooled.
+    larger = {
+        name
+        for name, given in inputs.unaligned.items()
+        if given.ndim == 2 and not given.index.isin(inputs.index).all()
+    }
+    is_opaque = bool(inputs.users_functions(expression))
+    uses = learnt.still_read(expression)
+    return any(is_opaque or one.is_pooled for one in uses if inputs.key(one) in larger)
 
 
 def _refuse_other_rows_from_outside(expression: Expression, inputs: Inputs, learnt: Learnt) -> None:
