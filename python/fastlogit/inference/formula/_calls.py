@@ -84,8 +84,13 @@ def callee_of(call: ast.Call) -> str:
     return getattr(call.func, "attr", None) or getattr(call.func, "id", "")
 
 
+def arguments_of(call: ast.Call) -> list[ast.expr]:
+    """Those by position, and then those by name."""
+    return [*call.args, *(option.value for option in call.keywords)]
+
+
 def _is_cast_to_integers(call: ast.Call) -> bool:
-    options = [*call.args, *(option.value for option in call.keywords)]
+    options = arguments_of(call)
     spelt = [callee_of(call), *(map(ast.unparse, options) if callee_of(call) in _CASTS else ())]
     return any(map(_INTEGER_TYPE.search, spelt))
 
@@ -164,7 +169,7 @@ class Search(NamedTuple):
 
 def search_of(call: ast.Call) -> Search | None:
     """The operands of `isin`, or of a `map` that applies no lambda."""
-    match call.func, [*call.args, *(option.value for option in call.keywords)]:
+    match call.func, arguments_of(call):
         case ast.Attribute(ast.Name("np" | "numpy"), "isin"), [key, table, *_]:
             return Search(key, table)
         case ast.Attribute(key, "isin" | "map"), [table, *_] if not isinstance(table, ast.Lambda):

@@ -20,6 +20,7 @@ from fastlogit.inference.formula._calls import (
     PICKERS,
     POOLERS,
     RESCALERS,
+    arguments_of,
     callee_of,
     drops_groups,
     has_comparison_in_keys,
@@ -64,8 +65,8 @@ class Reference:
 def _split_fill(node: ast.expr) -> tuple[ast.expr, list[ast.expr]]:
     """The values before `fillna`, and what it fills them with."""
     match node:
-        case ast.Call(func=ast.Attribute(owner, "fillna"), args=fills, keywords=options):
-            return owner, [*fills, *(option.value for option in options)]
+        case ast.Call(func=ast.Attribute(owner, "fillna")):
+            return owner, arguments_of(node)
     return node, []
 
 
@@ -196,7 +197,7 @@ class Expression:
         if is_lag(node):
             how["is_indirect"] = True
         yield from self._references(node.func, {**how, "called": isinstance(node.func, ast.Name)})
-        for at, argument in enumerate([*node.args, *(option.value for option in node.keywords)]):
+        for at, argument in enumerate(arguments_of(node)):
             is_option = at >= len(node.args)
             is_fallback = fills or (callee in ("where", "mask", "select") and at > 0)
             own: dict[str, Any] = {"is_indirect": True} if is_fallback else {}

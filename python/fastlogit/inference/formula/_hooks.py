@@ -14,6 +14,7 @@ from fastlogit.inference.formula._calls import (
     OWN_SCOPE,
     SUMS,
     TO_POSITIONS,
+    arguments_of,
     callee_of,
     follows_a_lag,
     is_cut_off,
@@ -68,7 +69,7 @@ def _mark_uses(node: ast.AST) -> None:
         if isinstance(node.func, ast.Attribute) and (is_lag(node) or callee == "groupby"):
             vars(node.func.value)["any_labels"] = follows_a_lag(node.func.value)
         if callee in LOOKUPS | TO_POSITIONS:
-            lookups = [*node.args, *(option.value for option in node.keywords)]
+            lookups = arguments_of(node)
     owner = stripped_of_labels(node)
     if owner and (is_window_within_groups(owner) or may_reorder_rows(owner)):
         vars(owner)["needs_order"] = True

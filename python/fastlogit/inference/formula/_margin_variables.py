@@ -77,8 +77,10 @@ def _has_separate_columns(formula: FormulaVariables, text: str, dummy: bool) -> 
 
 def _as_factor_if_coded(formula: FormulaVariables, variable: Variable) -> Variable:
     """A step that is no unit gets a row under its level's name, as a factor's does."""
+    if not variable.has_slope:  # Computed factors move under their own names.
+        return variable
     codes = codes_of(formula, variable) if variable.is_binary else variable.codes
-    if codes is None or not variable.has_slope:  # Computed factors move under their own names.
+    if codes is None:
         return variable
     factor = None if codes[1] - codes[0] == 1 else str(variable.name)
     return replace(variable, levels=codes, factor=factor)
